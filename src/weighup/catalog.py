@@ -1,0 +1,39 @@
+"""Permanent names, and the modules that hold them.
+
+The catalog drives `weighup`'s lazy exports, the loading of model files and the tests that every
+estimator must pass. A model file records a name and never a module, so code can move freely.
+"""
+
+from importlib import import_module
+from typing import Any
+
+#: What `weighup` exports.
+PUBLIC = {
+    "fit": "workflow.fit",
+    "Advisor": "workflow.advisor",
+    "Costs": "decisions.costs",
+    "decide": "decisions.decide",
+    "predict_dist": "decisions.beliefs",
+    "read_table": "data.read",
+    "save": "storage.model_file",
+    "load": "storage.model_file",
+    "TableEncoder": "features.table_encoder",
+    "LinearRegression": "supervised.linear",
+    "LogisticRegression": "supervised.linear",
+    "Categorical": "distributions.categorical",
+    "Normal": "distributions.normal",
+    "Quantiles": "distributions.quantiles",
+    "InputError": "errors",
+    "WeighupWarning": "errors",
+}
+
+#: Classes that occur only inside a model file's objects.
+PARTS = {
+    "Spelling": "data.spelling",
+}
+
+
+def resolve(name: str) -> Any:
+    """Import the object that a catalog name stands for. An unknown name is a `KeyError`."""
+    module = PUBLIC.get(name) or PARTS[name]
+    return getattr(import_module(f"weighup.{module}"), name)

@@ -1,0 +1,1 @@
+"""Tables and arrays on their way in and out."""

@@ -1,0 +1,1 @@
+"""From a predictive distribution and costs to actions."""

@@ -1,0 +1,1 @@
+"""Predictive distributions: all that passes from a model to a decision."""

@@ -1,0 +1,1 @@
+"""How good predictions and decisions are, and how sure that is."""

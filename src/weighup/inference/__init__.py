@@ -1,0 +1,1 @@
+"""Likelihoods, priors, and the ways of turning them into estimates."""

@@ -1,0 +1,152 @@
+"""The weighted Gram matrix Σ wᵢ zᵢ zᵢᵀ, where zᵢ = (extraᵢ, (xᵢ − shift) / scale).
+
+One pass, with no centred copy of X and no cancellation. A few rows at a time are shifted into a
+cache-sized buffer of narrow panels. A tile of the result then stays in registers while those rows
+stream past it.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from weighup.numerics.jit import jit
+from weighup.numerics.products import as_lines, read_only
+from weighup.numerics.simd import LANES, REGISTER_BYTES, broadcast, fma, load, load_double, prefetch, store
+
+_PANEL_BYTES = 3 * REGISTER_BYTES  # a tile of 4 × 3 vectors and its operands fill 16 registers
+_DEPTH = 128  # rows in the buffer: one panel of them stays in the first-level cache
+_ROUNDS = 16  # buffers summed in the working precision before the sum moves to float64
+
+
+def gram(
+    X: Any,
+    shift: np.ndarray,
+    scale: np.ndarray,
+    weight: np.ndarray,
+    extra: np.ndarray,
+    precision: DTypeLike = np.float64,
+) -> np.ndarray:
+    """The Gram matrix of the columns `extra` (given as rows), then of X's standardised columns.
+
+    X is dense or sparse, and no weight is negative. float32 is twice as fast, for seven digits.
+
+    >>> X, one = np.array([[1.0], [3.0]]), np.ones(1)
+    >>> gram(X, shift=2 * one, scale=one, weight=np.ones(2), extra=np.ones((1, 2)))
+    array([[2., 0.],
+           [0., 2.]])
+    """
+    if not isinstance(X, np.ndarray):
+        return _sparse_gram(X, shift, scale, weight, extra)
+    columns, size = X.shape[1], X.shape[1] + len(extra)
+    width = _PANEL_BYTES // np.dtype(precision).itemsize
+    padded = -(-size // width) * width
+    panels = _aligned_zeros((padded // width, _DEPTH, width), precision)
+    partial, result = _aligned_zeros((padded, padded), precision), np.zeros((size, size))
+    lines, by_column = as_lines(X)
+    vectors = (read_only(np.ascontiguousarray(part, dtype=float)) for part in (shift, 1 / scale, weight, extra))
+    _accumulate(lines, by_column, *vectors, panels, partial, result)
+    order = np.arange(-len(extra), columns)  # the kernel puts X first, where it is aligned
+    return result.take(order, axis=0).take(order, axis=1)
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = np.dtype(dtype).itemsize
+    for length in shape:
+        size *= length
+    memory = np.zeros(size + 64, dtype=np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _sparse_gram(
+    X: Any, shift: np.ndarray, scale: np.ndarray, weight: np.ndarray, extra: np.ndarray
+) -> np.ndarray:
+    """Shift after multiplying, since shifting first would fill in the zeros."""
+    weighted, weighted_extra = X.multiply(weight[:, None]).tocsr(), extra * weight
+    sums = weight @ X
+    inner = (X.T @ weighted).toarray()
+    inner -= np.outer(shift, sums) + np.outer(sums - weight.sum() * shift, shift)
+    cross = (weighted_extra @ X - np.outer(weighted_extra.sum(axis=1), shift)) / scale
+    return np.block([[weighted_extra @ extra.T, cross], [cross.T, inner / np.outer(scale, scale)]])
+
+
+@jit
+def _accumulate(
+    lines: np.ndarray,
+    by_column: bool,
+    shift: np.ndarray,
+    inverse_scale: np.ndarray,
+    weight: np.ndarray,
+    extra: np.ndarray,
+    panels: np.ndarray,
+    partial: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    rows, columns, size, width = len(weight), len(shift), len(result), panels.shape[2]
+    vectorised = 0 if by_column else columns - columns % LANES
+    root = np.empty(_DEPTH)
+    for start in range(0, rows, _DEPTH):
+        depth = min(_DEPTH, rows - start)
+        for i in range(depth):
+            root[i] = np.sqrt(weight[start + i])
+            panel = lane = 0
+            for j in range(0, vectorised, LANES):
+                prefetch(lines, (start + i + 6, j))
+                z = load_double(lines, (start + i, j)) - load_double(shift, (j,))
+                z = z * load_double(inverse_scale, (j,)) * broadcast(root[i])
+                store(panels, (panel, i, lane), z)
+                lane += LANES
+                if lane == width:
+                    panel, lane = panel + 1, 0
+        for j in range(vectorised, size):
+            panel, lane = j // width, j % width
+            if j >= columns:
+                for i in range(depth):
+                    panels[panel, i, lane] = extra[j - columns, start + i] * root[i]
+            else:
+                for i in range(depth):
+                    x = lines[j, start + i] if by_column else lines[start + i, j]
+                    panels[panel, i, lane] = (x - shift[j]) * inverse_scale[j] * root[i]
+        _add_tiles(panels, depth, size, partial)
+        if start + depth == rows or (start // _DEPTH + 1) % _ROUNDS == 0:
+            for a in range(size):
+                for b in range(a + 1):
+                    result[a, b] += partial[a, b]
+                    partial[a, b] = 0
+    for a in range(size):
+        for b in range(a):
+            result[b, a] = result[a, b]
+
+
+@jit
+def _add_tiles(panels: np.ndarray, depth: int, size: int, out: np.ndarray) -> None:
+    """Add the buffer's Gram matrix to the lower triangle of `out`."""
+    width = panels.shape[2]
+    one, two = width // 3, 2 * (width // 3)
+    for right in range(len(panels)):
+        j = right * width
+        for i in range(j, size, 4):
+            first, at = i // width, i % width
+            second, at_second = (i + 2) // width, (i + 2) % width
+            a0 = a1 = a2 = b0 = b1 = b2 = broadcast(out.dtype.type(0))
+            c0 = c1 = c2 = d0 = d1 = d2 = a0
+            for k in range(depth):
+                v0 = load(panels, (right, k, 0))
+                v1 = load(panels, (right, k, one))
+                v2 = load(panels, (right, k, two))
+                x = broadcast(panels[first, k, at])
+                a0, a1, a2 = fma(x, v0, a0), fma(x, v1, a1), fma(x, v2, a2)
+                x = broadcast(panels[first, k, at + 1])
+                b0, b1, b2 = fma(x, v0, b0), fma(x, v1, b1), fma(x, v2, b2)
+                x = broadcast(panels[second, k, at_second])
+                c0, c1, c2 = fma(x, v0, c0), fma(x, v1, c1), fma(x, v2, c2)
+                x = broadcast(panels[second, k, at_second + 1])
+                d0, d1, d2 = fma(x, v0, d0), fma(x, v1, d1), fma(x, v2, d2)
+            row = i
+            for s0, s1, s2 in ((a0, a1, a2), (b0, b1, b2), (c0, c1, c2), (d0, d1, d2)):
+                store(out, (row, j), load(out, (row, j)) + s0)
+                store(out, (row, j + one), load(out, (row, j + one)) + s1)
+                store(out, (row, j + two), load(out, (row, j + two)) + s2)
+                row += 1

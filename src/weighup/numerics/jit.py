@@ -1,0 +1,67 @@
+"""The one way in which weighup compiles a kernel."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def _shared_source_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@cache
+def _announce_compilation() -> None:
+    log.warning("Compiling for this machine. This takes a few seconds and happens once.")
+
+
+class _KernelCache(FunctionCache):
+    """Numba's disk cache, made quicker to load and aware of the helpers in `numerics`."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        # Numba watches a kernel's own file only, and would miss an edit to a helper that it calls.
+        return (*super()._index_key(sig, codegen), _shared_source_digest())
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba first loads its whole compiler, though cached code needs only the runtime.
+        rtsys.initialize(target_context)
+        compiled = None
+        with self._guard_against_spurious_io_errors():
+            compiled = self._load_overload(sig, target_context)
+        if compiled is None:
+            _announce_compilation()
+        return compiled
+
+
+def _compile(function: Kernel, **options: Any) -> Kernel:
+    kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in every process
+        kernel._cache = _KernelCache(function)
+    return cast(Kernel, kernel)
+
+
+def jit(function: Kernel) -> Kernel:
+    """Compile on first call: cached on disk, without the GIL, with NumPy's arithmetic errors.
+
+    Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
+    A kernel may call kernels of its own file and of `numerics`; the cache watches no others.
+    """
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def jit_exact(function: Kernel) -> Kernel:
+    """Like `jit`, for a small helper that depends on the order of its roundings. It is inlined."""
+    return _compile(function, fastmath=False, forceinline=True)

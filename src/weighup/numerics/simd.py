@@ -1,0 +1,178 @@
+"""An explicit vector type for kernels: one CPU register of floats.
+
+It is LLVM's generic vector, so the same kernel compiles to NEON, SSE, AVX2 or AVX-512. Nothing
+here checks bounds, and an array's last axis must be contiguous.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils, codegen
+from numba.extending import intrinsic, models, overload, register_model
+
+
+def _register_bytes() -> int:
+    features = config.CPU_FEATURES
+    enabled = (codegen.get_host_cpu_features() if features is None else features).split(",")
+    return 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
+
+
+REGISTER_BYTES = _register_bytes()
+#: How many float64 a vector holds.
+LANES = REGISTER_BYTES // 8
+
+
+class Vector(types.Type):
+    """The Numba type of a register of float32 or float64."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.lanes = dtype, REGISTER_BYTES * 8 // dtype.bitwidth
+        super().__init__(name=f"Vector({self.lanes} x {dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: int) -> Any:
+    """Point at `lanes` elements, for arguments that start with an array and a tuple of indices."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    indices = [
+        context.cast(builder, index, kind, types.intp)
+        for index, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    ]
+    start = cgutils.get_item_pointer(context, builder, array_type, array, [*indices[:-1], indices[-1].type(0)])
+    element = context.get_value_type(array_type.dtype)
+    pointer = builder.gep(builder.bitcast(start, element.as_pointer()), indices[-1:])
+    return builder.bitcast(pointer, ir.VectorType(element, lanes).as_pointer())
+
+
+def _loader(array: Any, index: Any, vector: Vector) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, signature, arguments, vector.lanes), align=1)
+        same = array.dtype == vector.dtype
+        return values if same else builder.fpext(values, context.get_value_type(vector))
+
+    return vector(array, index), generate
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """The vector that starts at array[index]."""
+    return _loader(array, index, Vector(array.dtype))
+
+
+@intrinsic
+def load_double(typing: Any, array: Any, index: Any) -> Any:
+    """The float64 vector that starts at array[index], widened if the array is float32."""
+    return _loader(array, index, Vector(types.float64))
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector from array[index] on, rounded if the array is narrower."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, values = _address(context, builder, signature, arguments, vector.lanes), arguments[2]
+        if array.dtype != vector.dtype:
+            values = builder.fptrunc(values, ir.VectorType(ir.FloatType(), vector.lanes))
+        builder.store(values, pointer, align=1)
+
+    return types.void(array, index, vector), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for array[index] to be brought into the cache. An index past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.bitcast(_address(context, builder, signature, arguments, 1), cgutils.voidptr_t)
+        read, keep_close, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, read, keep_close, data])
+
+    return types.void(array, index), generate
+
+
+@intrinsic
+def broadcast(typing: Any, value: Any) -> Any:
+    """A vector with this float in every lane."""
+    vector = Vector(value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        blank = ir.Constant(context.get_value_type(vector), None)
+        first = builder.insert_element(blank, arguments[0], cgutils.int32_t(0))
+        lane_zero = ir.Constant(ir.VectorType(cgutils.int32_t, vector.lanes), None)
+        return builder.shuffle_vector(first, blank, lane_zero)
+
+    return vector(value), generate
+
+
+def _call(builder: Any, name: str, result: Any, arguments: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **flags)
+
+
+def _suffix(kind: Any) -> str:
+    """How LLVM spells a type in an intrinsic's name."""
+    return f"v{kind.lanes}f{kind.dtype.bitwidth}" if isinstance(kind, Vector) else f"f{kind.bitwidth}"
+
+
+def _multiply_add(name: str) -> Any:
+    @intrinsic
+    def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _call(builder, f"llvm.{name}.{_suffix(a)}", arguments[0].type, arguments)
+
+        return a(a, a, a), generate
+
+    return multiply_add
+
+
+#: a·b + c for vectors or floats, in one instruction where the CPU has it.
+fma = _multiply_add("fmuladd")
+#: a·b + c with a single rounding on every CPU.
+exact_fma = _multiply_add("fma")
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of a vector's lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        element, name = arguments[0].type.element, f"llvm.vector.reduce.fadd.{_suffix(vector)}"
+        return _call(builder, name, element, [element(-0.0), *arguments], fastmath=("reassoc",))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def reinterpret(typing: Any, value: Any) -> Any:
+    """The bits of a float64 as an int64, or the other way round."""
+    result = types.int64 if value == types.float64 else types.float64
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(value), generate
+
+
+def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(typing: Any, a: Any, b: Any) -> Any:
+        return a(a, a), lambda context, builder, signature, pair: getattr(builder, instruction)(*pair)
+
+    @overload(operation, inline="always")
+    def for_vectors(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (Numba compares signatures)
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")

@@ -1,0 +1,96 @@
+"""One shared thread pool, for kernels that release the GIL."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_thread = threading.local()
+
+
+def thread_count() -> int:
+    """The CPUs that this process may use, capped by WEIGHUP_NUM_THREADS or OMP_NUM_THREADS."""
+    if getattr(_thread, "in_pool", False):
+        return 1
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("WEIGHUP_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cpus, int(limit))) if limit.isdecimal() else cpus
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "in_pool", True))
+
+
+@cache
+def _blas_libraries(scipy_loaded: bool) -> ThreadpoolController:
+    """The BLAS libraries in this process. SciPy brings its own, so its import prompts a new look."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasHold:
+    """Counts who wants BLAS on one thread, so that only the last to leave restores it."""
+
+    def __init__(self) -> None:
+        self.lock, self.holders, self.limit = threading.Lock(), 0, ExitStack()
+
+
+_hold = _BlasHold()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. Its idle threads spin, and would take cores from the pool."""
+    hold = _hold
+    with hold.lock:
+        if not hold.holders:
+            hold.limit.enter_context(_blas_libraries("scipy.linalg" in sys.modules).limit(limits=1))
+        hold.holders += 1
+    try:
+        yield
+    finally:
+        with hold.lock:
+            hold.holders -= 1
+            if not hold.holders:
+                hold.limit.close()
+
+
+def _forget_threads() -> None:
+    """A forked child has none of its parent's threads, and may have inherited a held lock."""
+    global _hold
+    _pool.cache_clear()
+    _hold = _BlasHold()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
+
+
+def row_blocks(rows: int, width: int, largest: int = 2**21) -> list[slice]:
+    """Cut rows of `width` numbers into even blocks of about `largest` numbers at most.
+
+    The bounds depend on the shape alone, so sums come out the same on any number of threads.
+    A small table stays in one block, since handing it to a thread would cost more than its work.
+    """
+    size = rows * max(width, 1)
+    to_share = min(8, 1 << (max(size >> 17, 1).bit_length() - 1))
+    count = max(1, min(rows, max(to_share, -(-size // largest))))
+    return [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield function(item) in order, computed on the pool. A lone or nested call runs inline."""
+    if len(items) < 2 or (threads := thread_count()) == 1:
+        yield from map(function, items)
+    else:
+        with serial_blas():
+            yield from _pool(threads).map(function, items)

@@ -1,0 +1,1 @@
+"""Solvers, and the one driver that runs them."""
