@@ -4,7 +4,7 @@ A distribution on numbers needs only its quantile function Q, since E f(Y) = ∫
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -22,14 +22,28 @@ QUADRATURE_NODES = 512
 
 
 @dataclass(frozen=True, eq=False)
+class Plausible:
+    """The same rows' distributions under other models that the data supports about as well.
+
+    They are built on demand: number i is `build(i, *arrays)`, each array having an entry per row.
+    """
+
+    count: int
+    build: Callable[..., "Distribution"]
+    arrays: tuple[Any, ...]
+
+    def __iter__(self) -> Iterator["Distribution"]:
+        return (self.build(index, *self.arrays) for index in range(self.count))
+
+
+@dataclass(frozen=True, eq=False)
 class Distribution(ABC):
     """What a model believes about each row's outcome.
 
-    `plausible` holds the same rows' distributions under other models that the training data
-    supports about as well, such as posterior draws. It is empty for a point estimate.
+    `plausible` yields the distributions under posterior draws. A point estimate has none.
     """
 
-    plausible: tuple["Distribution", ...] = field(default=(), kw_only=True, repr=False)
+    plausible: Plausible | None = field(default=None, kw_only=True, repr=False)
 
     #: The fields that have one entry for each row.
     by_row: ClassVar[tuple[str, ...]]
@@ -41,7 +55,9 @@ class Distribution(ABC):
         """The distributions of some of the rows."""
         chosen = [rows] if isinstance(rows, int | np.integer) else rows
         parts: dict[str, Any] = {name: getattr(self, name)[chosen] for name in self.by_row}
-        return replace(self, **parts, plausible=tuple(model[rows] for model in self.plausible))
+        if others := self.plausible:
+            parts["plausible"] = replace(others, arrays=tuple(a[chosen] for a in others.arrays))
+        return replace(self, **parts)
 
     def _store(self, **values: object) -> None:
         """Replace fields by their checked form, while the frozen object is being built."""
@@ -59,8 +75,14 @@ class Distribution(ABC):
         """The log probability, or log density, of each row's outcome."""
 
     @abstractmethod
+    def nodes(self, count: int = QUADRATURE_NODES) -> tuple[np.ndarray, np.ndarray]:
+        """Outcomes and their probabilities, which broadcast to (rows, k), to take averages with."""
+
     def expect(self, f: OutcomeFunction) -> np.ndarray:
         """The expected value of f(outcome) for each row."""
+        outcomes, probabilities = self.nodes()
+        terms = probabilities * np.asarray(f(outcomes), dtype=float)
+        return np.broadcast_to(terms, (len(self), terms.shape[1])).sum(axis=1)
 
     @abstractmethod
     def cdf(self, y: ArrayLike) -> np.ndarray:
@@ -94,15 +116,11 @@ class Distribution(ABC):
 class Numeric(Distribution):
     """A distribution on numbers."""
 
-    def expect(self, f: OutcomeFunction) -> np.ndarray:
-        """The expected value of f(outcome), by quadrature over the quantiles.
-
-        A step in f is placed to within 0.2% of probability, and much closer in the tails.
-        """
+    def nodes(self, count: int = QUADRATURE_NODES) -> tuple[np.ndarray, np.ndarray]:
+        """Quantiles. The default count places a step to within 0.2% of probability."""
         # Cells are even in the angle, so they shrink towards the tails, where Q is steep.
-        edges = np.sin(np.linspace(0, np.pi / 2, QUADRATURE_NODES + 1)) ** 2
-        outcomes = self.quantiles((edges[None, 1:] + edges[None, :-1]) / 2)
-        return np.broadcast_to(f(outcomes), outcomes.shape) @ np.diff(edges)
+        edges = np.sin(np.linspace(0, np.pi / 2, count + 1))[None, :] ** 2
+        return self.quantiles((edges[:, 1:] + edges[:, :-1]) / 2), np.diff(edges)
 
     @abstractmethod
     def excess(self, threshold: ArrayLike) -> np.ndarray:

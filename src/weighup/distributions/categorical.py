@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from weighup.distributions.base import Distribution, OutcomeFunction
+from weighup.distributions.base import Distribution
 from weighup.errors import InputError, listing
 
 
@@ -58,8 +58,8 @@ class Categorical(Distribution):
     def std(self) -> np.ndarray:
         return np.sqrt(self.probabilities * (1 - self.probabilities))
 
-    def expect(self, f: OutcomeFunction) -> np.ndarray:
-        return (self.probabilities * np.asarray(f(self.labels[None, :]), dtype=float)).sum(axis=1)
+    def nodes(self, count: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        return self.labels[None, :], self.probabilities
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         return self.probabilities.cumsum(axis=1)[np.arange(len(self)), self._columns(y)]

@@ -44,15 +44,29 @@ class Normal(Numeric):
         return np.clip((np.asarray(y, dtype=float) - self.loc) / self.scale, -1e150, 1e150)
 
     def log_prob(self, y: ArrayLike) -> np.ndarray:
-        return -0.5 * self._standardize(y) ** 2 - np.log(self.scale * np.sqrt(2 * np.pi))
+        return self._log_density(self._standardize(y)) - np.log(self.scale)
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
-        return ndtr(self._standardize(y))
+        return self._cdf(self._standardize(y))
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
-        return self.loc[:, None] + self.scale[:, None] * ndtri(levels)
+        return self.loc[:, None] + self.scale[:, None] * self._quantile(levels)
 
     def excess(self, threshold: ArrayLike) -> np.ndarray:
         z = self._standardize(threshold)
-        density = np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
-        return self.scale * density + (self.loc - threshold) * ndtr(-z)
+        return self.scale * self._tail_mean(z) + (self.loc - np.asarray(threshold)) * self._cdf(-z)
+
+    # The standard form, which a heavier-tailed relative replaces.
+
+    def _log_density(self, z: np.ndarray) -> np.ndarray:
+        return -0.5 * (z**2 + np.log(2 * np.pi))
+
+    def _cdf(self, z: np.ndarray) -> np.ndarray:
+        return ndtr(z)
+
+    def _quantile(self, levels: np.ndarray) -> np.ndarray:
+        return ndtri(levels)
+
+    def _tail_mean(self, z: np.ndarray) -> np.ndarray:
+        """The integral of t · density(t) from z upwards."""
+        return np.exp(self._log_density(z))

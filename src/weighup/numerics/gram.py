@@ -11,10 +11,20 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from weighup.numerics.jit import jit
-from weighup.numerics.products import as_lines, read_only
-from weighup.numerics.simd import LANES, REGISTER_BYTES, broadcast, fma, load, load_double, prefetch, store
+from weighup.numerics.products import as_lines
+from weighup.numerics.simd import (
+    LANES,
+    REGISTER_BYTES,
+    broadcast,
+    fma,
+    load,
+    load_double,
+    prefetch,
+    store,
+)
 
 _PANEL_BYTES = 3 * REGISTER_BYTES  # a tile of 4 × 3 vectors and its operands fill 16 registers
+_WHOLE = REGISTER_BYTES  # a count that covers every lane in either precision
 _DEPTH = 128  # rows in the buffer: one panel of them stays in the first-level cache
 _ROUNDS = 16  # buffers summed in the working precision before the sum moves to float64
 
@@ -38,26 +48,21 @@ def gram(
     """
     if not isinstance(X, np.ndarray):
         return _sparse_gram(X, shift, scale, weight, extra)
-    columns, size = X.shape[1], X.shape[1] + len(extra)
-    width = _PANEL_BYTES // np.dtype(precision).itemsize
+    size, itemsize = X.shape[1] + len(extra), np.dtype(precision).itemsize
+    width = _PANEL_BYTES // itemsize
     padded = -(-size // width) * width
-    panels = _aligned_zeros((padded // width, _DEPTH, width), precision)
-    partial, result = _aligned_zeros((padded, padded), precision), np.zeros((size, size))
-    lines, by_column = as_lines(X)
-    vectors = (read_only(np.ascontiguousarray(part, dtype=float)) for part in (shift, 1 / scale, weight, extra))
-    _accumulate(lines, by_column, *vectors, panels, partial, result)
-    order = np.arange(-len(extra), columns)  # the kernel puts X first, where it is aligned
-    return result.take(order, axis=0).take(order, axis=1)
+    memory = np.zeros((_DEPTH + padded) * padded + 64, precision)
+    memory = memory[_to_cache_line(memory) // itemsize :]  # so that no vector straddles two
+    panels = memory[: _DEPTH * padded].reshape(-1, _DEPTH, width)
+    partial = memory[_DEPTH * padded : (_DEPTH + padded) * padded].reshape(padded, padded)
+    result, root = np.zeros((size, size)), np.sqrt(weight)
+    _accumulate(*as_lines(X), shift, 1 / scale, root, extra, panels, partial, result)
+    return result
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = np.dtype(dtype).itemsize
-    for length in shape:
-        size *= length
-    memory = np.zeros(size + 64, dtype=np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
+@jit
+def _to_cache_line(memory: np.ndarray) -> int:
+    return -np.intp(memory.ctypes.data) % 64
 
 
 def _sparse_gram(
@@ -78,51 +83,58 @@ def _accumulate(
     by_column: bool,
     shift: np.ndarray,
     inverse_scale: np.ndarray,
-    weight: np.ndarray,
+    root: np.ndarray,
     extra: np.ndarray,
     panels: np.ndarray,
     partial: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    rows, columns, size, width = len(weight), len(shift), len(result), panels.shape[2]
-    vectorised = 0 if by_column else columns - columns % LANES
-    root = np.empty(_DEPTH)
+    rows, columns, size, width = len(root), len(shift), len(result), panels.shape[2]
     for start in range(0, rows, _DEPTH):
         depth = min(_DEPTH, rows - start)
-        for i in range(depth):
-            root[i] = np.sqrt(weight[start + i])
-            panel = lane = 0
-            for j in range(0, vectorised, LANES):
-                prefetch(lines, (start + i + 6, j))
-                z = load_double(lines, (start + i, j)) - load_double(shift, (j,))
-                z = z * load_double(inverse_scale, (j,)) * broadcast(root[i])
-                store(panels, (panel, i, lane), z)
-                lane += LANES
-                if lane == width:
-                    panel, lane = panel + 1, 0
-        for j in range(vectorised, size):
+        for j in range(0, 0 if by_column else columns, LANES):
+            panel, lane, count = j // width, j % width, columns - j
+            centre, factor = (
+                load_double(shift, (j,), count),
+                load_double(inverse_scale, (j,), count),
+            )
+            for i in range(depth):
+                z = (load_double(lines, (start + i, j), count) - centre) * factor
+                store(panels, (panel, i, lane), z * broadcast(root[start + i]), LANES)
+        for j in range(0 if by_column else columns, size):
             panel, lane = j // width, j % width
-            if j >= columns:
-                for i in range(depth):
-                    panels[panel, i, lane] = extra[j - columns, start + i] * root[i]
-            else:
-                for i in range(depth):
-                    x = lines[j, start + i] if by_column else lines[start + i, j]
-                    panels[panel, i, lane] = (x - shift[j]) * inverse_scale[j] * root[i]
-        _add_tiles(panels, depth, size, partial)
+            for i in range(depth):
+                if j < columns:
+                    x = (lines[j, start + i] - shift[j]) * inverse_scale[j]
+                else:
+                    x = extra[j - columns, start + i]
+                panels[panel, i, lane] = x * root[start + i]
+        _add_tiles(panels, depth, size, partial, lines, by_column, start + depth)
         if start + depth == rows or (start // _DEPTH + 1) % _ROUNDS == 0:
             for a in range(size):
                 for b in range(a + 1):
-                    result[a, b] += partial[a, b]
+                    # In the buffer X comes first, where it is aligned. In the result it is last.
+                    i = a + len(extra) if a < columns else a - columns
+                    j = b + len(extra) if b < columns else b - columns
+                    result[i, j] = result[j, i] = result[i, j] + partial[a, b]
                     partial[a, b] = 0
-    for a in range(size):
-        for b in range(a):
-            result[b, a] = result[a, b]
 
 
 @jit
-def _add_tiles(panels: np.ndarray, depth: int, size: int, out: np.ndarray) -> None:
-    """Add the buffer's Gram matrix to the lower triangle of `out`."""
+def _add_tiles(
+    panels: np.ndarray,
+    depth: int,
+    size: int,
+    out: np.ndarray,
+    lines: np.ndarray,
+    by_column: bool,
+    upcoming: int,
+) -> None:
+    """Add the buffer's Gram matrix to the lower triangle of `out`.
+
+    Meanwhile each tile fetches eight columns of the rows from `upcoming` on.
+    """
+    column = 0
     width = panels.shape[2]
     one, two = width // 3, 2 * (width // 3)
     for right in range(len(panels)):
@@ -133,6 +145,12 @@ def _add_tiles(panels: np.ndarray, depth: int, size: int, out: np.ndarray) -> No
             a0 = a1 = a2 = b0 = b1 = b2 = broadcast(out.dtype.type(0))
             c0 = c1 = c2 = d0 = d1 = d2 = a0
             for k in range(depth):
+                prefetch(
+                    lines,
+                    (column + k // 16, upcoming + k % 16 * 8)
+                    if by_column
+                    else (upcoming + k, column),
+                )
                 v0 = load(panels, (right, k, 0))
                 v1 = load(panels, (right, k, one))
                 v2 = load(panels, (right, k, two))
@@ -144,9 +162,9 @@ def _add_tiles(panels: np.ndarray, depth: int, size: int, out: np.ndarray) -> No
                 c0, c1, c2 = fma(x, v0, c0), fma(x, v1, c1), fma(x, v2, c2)
                 x = broadcast(panels[second, k, at_second + 1])
                 d0, d1, d2 = fma(x, v0, d0), fma(x, v1, d1), fma(x, v2, d2)
-            row = i
+            row, column = i, min(column + 8, size)
             for s0, s1, s2 in ((a0, a1, a2), (b0, b1, b2), (c0, c1, c2), (d0, d1, d2)):
-                store(out, (row, j), load(out, (row, j)) + s0)
-                store(out, (row, j + one), load(out, (row, j + one)) + s1)
-                store(out, (row, j + two), load(out, (row, j + two)) + s2)
+                store(out, (row, j), load(out, (row, j)) + s0, _WHOLE)
+                store(out, (row, j + one), load(out, (row, j + one)) + s1, _WHOLE)
+                store(out, (row, j + two), load(out, (row, j + two)) + s2, _WHOLE)
                 row += 1

@@ -10,7 +10,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -36,8 +35,7 @@ class _KernelCache(FunctionCache):
         return (*super()._index_key(sig, codegen), _shared_source_digest())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba first loads its whole compiler, though cached code needs only the runtime.
-        rtsys.initialize(target_context)
+        # Numba first loads its whole compiler, which code that allocates nothing can do without.
         compiled = None
         with self._guard_against_spurious_io_errors():
             compiled = self._load_overload(sig, target_context)
@@ -47,7 +45,9 @@ class _KernelCache(FunctionCache):
 
 
 def _compile(function: Kernel, **options: Any) -> Kernel:
-    kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    # Without Numba's runtime (_nrt), slices carry no reference counts for threads to fight over.
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    kernel = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         kernel._cache = _KernelCache(function)
     return cast(Kernel, kernel)
@@ -57,7 +57,8 @@ def jit(function: Kernel) -> Kernel:
     """Compile on first call: cached on disk, without the GIL, with NumPy's arithmetic errors.
 
     Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
-    A kernel may call kernels of its own file and of `numerics`; the cache watches no others.
+    A kernel allocates nothing and returns no array: its caller passes outputs and scratch space.
+    It may call kernels of its own file and of `numerics`; the cache watches no others.
     """
     return _compile(function, fastmath={"reassoc", "contract"})
 

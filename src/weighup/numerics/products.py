@@ -3,14 +3,17 @@
 A *line* is a contiguous row of a row-major table, or a contiguous column of a column-major one.
 X·β is one dot product per line in the first case and a combination of lines in the second, and
 Xᵀ·r is the reverse, so two kernels serve all four.
+
+Each takes four lines at a time, and meanwhile fetches half as many from line `upcoming` on. Used
+in turn on one chunk of rows, they keep the next chunk arriving from memory all the while.
 """
+
+from typing import Any
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_exact
 from weighup.numerics.simd import LANES, broadcast, fma, load_double, prefetch, store, total
-
-_AHEAD = 8  # lines between the one in use and the one being fetched from memory
 
 
 def as_lines(X: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -28,42 +31,64 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 
 @jit
-def dot_lines(lines: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
+def dot_lines(lines: np.ndarray, vector: np.ndarray, out: np.ndarray, upcoming: int) -> None:
     """out[i] += lines[i] · vector"""
     count, length = lines.shape
-    whole = length - length % LANES
-    for i in range(0, count - 3, 4):
-        a = b = c = d = broadcast(0.0)
+    whole, last = length - length % LANES, count - 1
+    for i in range(0, count, 4):
+        # Past the end, the last line is read again and its product is dropped.
+        four = (i, min(i + 1, last), min(i + 2, last), min(i + 3, last))
+        zero = broadcast(0.0)
+        sums = (zero, zero, zero, zero)
         for j in range(0, whole, LANES):
-            prefetch(lines, (i + _AHEAD, 4 * j))
-            prefetch(lines, (i + _AHEAD, 4 * j + 2 * LANES))
-            v = load_double(vector, (j,))
-            a = fma(load_double(lines, (i, j)), v, a)
-            b = fma(load_double(lines, (i + 1, j)), v, b)
-            c = fma(load_double(lines, (i + 2, j)), v, c)
-            d = fma(load_double(lines, (i + 3, j)), v, d)
-        out[i] += total(a)
-        out[i + 1] += total(b)
-        out[i + 2] += total(c)
-        out[i + 3] += total(d)
-    for i in range(0 if whole < length else count - count % 4, count):
-        for j in range(whole if i < count - count % 4 else 0, length):
-            out[i] += lines[i, j] * vector[j]
+            prefetch(lines, (upcoming + i // 2, j))
+            prefetch(lines, (upcoming + i // 2 + 1, j))
+            sums = _dot_four(lines, four, j, LANES, vector, sums)
+        sums = _dot_four(lines, four, whole, length - whole, vector, sums)
+        for k in range(4):
+            if i + k < count:
+                out[i + k] += total(sums[k])
+
+
+@jit_exact
+def _dot_four(
+    lines: np.ndarray, four: Any, j: int, width: int, vector: np.ndarray, sums: Any
+) -> Any:
+    v = load_double(vector, (j,), width)
+    return (
+        fma(load_double(lines, (four[0], j), width), v, sums[0]),
+        fma(load_double(lines, (four[1], j), width), v, sums[1]),
+        fma(load_double(lines, (four[2], j), width), v, sums[2]),
+        fma(load_double(lines, (four[3], j), width), v, sums[3]),
+    )
 
 
 @jit
-def combine_lines(lines: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
+def combine_lines(lines: np.ndarray, factors: np.ndarray, out: np.ndarray, upcoming: int) -> None:
     """out += Σ factors[i] · lines[i]"""
     count, length = lines.shape
-    whole = length - length % LANES
-    for i in range(0, count - 3, 4):
-        a, b = broadcast(factors[i]), broadcast(factors[i + 1])
-        c, d = broadcast(factors[i + 2]), broadcast(factors[i + 3])
+    whole, last = length - length % LANES, count - 1
+    for i in range(0, count, 4):
+        four = (i, min(i + 1, last), min(i + 2, last), min(i + 3, last))
+        scales = (
+            broadcast(factors[i]),
+            broadcast(factors[i + 1] if i + 1 < count else 0.0),
+            broadcast(factors[i + 2] if i + 2 < count else 0.0),
+            broadcast(factors[i + 3] if i + 3 < count else 0.0),
+        )
         for j in range(0, whole, LANES):
-            v = fma(load_double(lines, (i, j)), a, load_double(out, (j,)))
-            v = fma(load_double(lines, (i + 1, j)), b, v)
-            v = fma(load_double(lines, (i + 2, j)), c, v)
-            store(out, (j,), fma(load_double(lines, (i + 3, j)), d, v))
-    for i in range(0 if whole < length else count - count % 4, count):
-        for j in range(whole if i < count - count % 4 else 0, length):
-            out[j] += lines[i, j] * factors[i]
+            prefetch(lines, (upcoming + i // 2, j))
+            prefetch(lines, (upcoming + i // 2 + 1, j))
+            _add_four(lines, four, j, LANES, scales, out)
+        if whole < length:
+            _add_four(lines, four, whole, length - whole, scales, out)
+
+
+@jit_exact
+def _add_four(
+    lines: np.ndarray, four: Any, j: int, width: int, scales: Any, out: np.ndarray
+) -> None:
+    v = load_double(lines, (four[0], j), width) * scales[0]
+    for k in range(1, 4):
+        v = fma(load_double(lines, (four[k], j), width), scales[k], v)
+    store(out, (j,), load_double(out, (j,), width) + v, width)

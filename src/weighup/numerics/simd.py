@@ -48,44 +48,93 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: 
         context.cast(builder, index, kind, types.intp)
         for index, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     ]
-    start = cgutils.get_item_pointer(context, builder, array_type, array, [*indices[:-1], indices[-1].type(0)])
+    start = cgutils.get_item_pointer(
+        context, builder, array_type, array, [*indices[:-1], indices[-1].type(0)]
+    )
     element = context.get_value_type(array_type.dtype)
     pointer = builder.gep(builder.bitcast(start, element.as_pointer()), indices[-1:])
     return builder.bitcast(pointer, ir.VectorType(element, lanes).as_pointer())
 
 
-def _loader(array: Any, index: Any, vector: Vector) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = builder.load(_address(context, builder, signature, arguments, vector.lanes), align=1)
-        same = array.dtype == vector.dtype
-        return values if same else builder.fpext(values, context.get_value_type(vector))
+def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+    """A mask of the lanes before `count`."""
+    positions = ir.Constant(ir.VectorType(count.type, lanes), list(range(lanes)))
+    return builder.icmp_signed("<", positions, _splat(builder, count, lanes))
 
-    return vector(array, index), generate
+
+def _splat(builder: Any, value: Any, lanes: int) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, lanes), None)
+    first = builder.insert_element(blank, value, cgutils.int32_t(0))
+    return builder.shuffle_vector(
+        first, blank, ir.Constant(ir.VectorType(cgutils.int32_t, lanes), None)
+    )
 
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """The vector that starts at array[index]."""
-    return _loader(array, index, Vector(array.dtype))
+    vector = Vector(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, vector.lanes), align=1)
+
+    return vector(array, index), generate
 
 
 @intrinsic
-def load_double(typing: Any, array: Any, index: Any) -> Any:
-    """The float64 vector that starts at array[index], widened if the array is float32."""
-    return _loader(array, index, Vector(types.float64))
+def load_double(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """Up to `count` numbers from array[index] on, as float64. Lanes past them are zero.
+
+    With the constant LANES for a count, this compiles to a plain load.
+    """
+    vector = Vector(types.float64)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = _address(context, builder, signature, arguments, LANES)
+        stored = ir.VectorType(context.get_value_type(array.dtype), LANES)
+        operands = [
+            pointer,
+            cgutils.int32_t(1),
+            _first_lanes(builder, arguments[2], LANES),
+            stored(None),
+        ]
+        values = _call(
+            builder, f"llvm.masked.load.v{LANES}f{array.dtype.bitwidth}.p0", stored, operands
+        )
+        return (
+            values
+            if array.dtype == vector.dtype
+            else builder.fpext(values, context.get_value_type(vector))
+        )
+
+    return vector(array, index, types.intp), generate
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write a vector from array[index] on, rounded if the array is narrower."""
+def store(typing: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
+    """Write up to `count` lanes from array[index] on, rounded if the array is narrower."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, values = _address(context, builder, signature, arguments, vector.lanes), arguments[2]
+        pointer, values = (
+            _address(context, builder, signature, arguments, vector.lanes),
+            arguments[2],
+        )
         if array.dtype != vector.dtype:
             values = builder.fptrunc(values, ir.VectorType(ir.FloatType(), vector.lanes))
-        builder.store(values, pointer, align=1)
+        operands = [
+            values,
+            pointer,
+            cgutils.int32_t(1),
+            _first_lanes(builder, arguments[3], vector.lanes),
+        ]
+        _call(
+            builder,
+            f"llvm.masked.store.v{vector.lanes}f{array.dtype.bitwidth}.p0",
+            ir.VoidType(),
+            operands,
+        )
 
-    return types.void(array, index, vector), generate
+    return types.void(array, index, vector, types.intp), generate
 
 
 @intrinsic
@@ -93,7 +142,9 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Ask for array[index] to be brought into the cache. An index past the end is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = builder.bitcast(_address(context, builder, signature, arguments, 1), cgutils.voidptr_t)
+        pointer = builder.bitcast(
+            _address(context, builder, signature, arguments, 1), cgutils.voidptr_t
+        )
         read, keep_close, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, read, keep_close, data])
 
@@ -106,22 +157,23 @@ def broadcast(typing: Any, value: Any) -> Any:
     vector = Vector(value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        blank = ir.Constant(context.get_value_type(vector), None)
-        first = builder.insert_element(blank, arguments[0], cgutils.int32_t(0))
-        lane_zero = ir.Constant(ir.VectorType(cgutils.int32_t, vector.lanes), None)
-        return builder.shuffle_vector(first, blank, lane_zero)
+        return _splat(builder, arguments[0], vector.lanes)
 
     return vector(value), generate
 
 
 def _call(builder: Any, name: str, result: Any, arguments: Any, **flags: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **flags)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, name), arguments, **flags
+    )
 
 
 def _suffix(kind: Any) -> str:
     """How LLVM spells a type in an intrinsic's name."""
-    return f"v{kind.lanes}f{kind.dtype.bitwidth}" if isinstance(kind, Vector) else f"f{kind.bitwidth}"
+    return (
+        f"v{kind.lanes}f{kind.dtype.bitwidth}" if isinstance(kind, Vector) else f"f{kind.bitwidth}"
+    )
 
 
 def _multiply_add(name: str) -> Any:
@@ -166,7 +218,9 @@ def reinterpret(typing: Any, value: Any) -> Any:
 def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:
-        return a(a, a), lambda context, builder, signature, pair: getattr(builder, instruction)(*pair)
+        return a(a, a), lambda context, builder, signature, pair: getattr(builder, instruction)(
+            *pair
+        )
 
     @overload(operation, inline="always")
     def for_vectors(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (Numba compares signatures)

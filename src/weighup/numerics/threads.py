@@ -75,7 +75,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_threads)
 
 
-def row_blocks(rows: int, width: int, largest: int = 2**21) -> list[slice]:
+def row_blocks(rows: int, width: int, largest: int = 2**20) -> list[slice]:
     """Cut rows of `width` numbers into even blocks of about `largest` numbers at most.
 
     The bounds depend on the shape alone, so sums come out the same on any number of threads.

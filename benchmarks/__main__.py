@@ -1,0 +1,63 @@
+"""Run benchmark topics, and rewrite their sections of docs/benchmarks.md."""
+
+import argparse
+import os
+import platform
+import re
+import warnings
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from weighup.numerics.simd import REGISTER_BYTES
+from weighup.numerics.threads import thread_count
+
+TOPICS = ["savings", "commands", "logistic"]
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+INTRODUCTION = """# Benchmarks
+
+`make bench` writes this page, and `make bench TOPICS=logistic` one section of it. In a race,
+answers are compared first, and each peer gets the loosest of its settings that reaches the answer.
+weighup and the fastest such peer then run in turn, through their public interfaces, with warm
+caches. The ratio is the median of the peer's time over weighup's, so above 1 weighup is faster.
+"""
+
+
+def machine():
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "lightgbm"))
+    return (
+        f"Measured on {thread_count()} cores of {found[1] if found else platform.machine()} with "
+        f"{8 * REGISTER_BYTES}-bit vectors, Python {platform.python_version()}, {libraries}."
+    )
+
+
+def section(topic):
+    module = import_module(f"benchmarks.{topic}")
+    title, method = module.__doc__.strip().split("\n\n", 1)
+    lines = []
+    for row in module.table():
+        lines.append("| " + " | ".join(row) + " |")
+        print(lines[-1], flush=True)
+    lines.insert(1, "|" + "---|" * len(row))
+    return "\n\n".join([f"## {title}", method, "\n".join(lines), machine()]) + "\n"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(TOPICS)}")
+    topics = parser.parse_args().topics or TOPICS
+    if unknown := set(topics) - set(TOPICS):
+        parser.error(f"no such topic: {', '.join(unknown)}")
+    warnings.simplefilter("ignore")  # peers warn at the loose settings that they are offered
+    os.environ["PYTHONWARNINGS"] = "ignore"
+    for topic in topics:
+        text = section(topic)
+        parts = re.split(r"\n<!-- (\w+) -->\n", PAGE.read_text() if PAGE.exists() else "")
+        sections = dict(zip(parts[1::2], parts[2::2], strict=True)) | {topic: text}
+        kept = [f"\n<!-- {name} -->\n{sections[name]}" for name in TOPICS if name in sections]
+        PAGE.write_text(INTRODUCTION + "".join(kept))
+
+
+main()

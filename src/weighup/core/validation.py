@@ -1,0 +1,112 @@
+"""Checking an estimator's input without a pass over X, which can cost more than the fit."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from weighup.errors import InputError, listing
+
+
+def check_features(estimator: Any, X: Any, reset: bool) -> Any:
+    """X as float32 or float64, dense or CSR. NaN is left for the first real pass to reveal."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32):
+        # On a small table, scikit-learn's search for column names takes a tenth of the fit.
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if not hasattr(estimator, "feature_names_in_") and X.shape[1] == estimator.n_features_in_:
+            return X
+    options: dict[str, Any] = {
+        "accept_sparse": "csr",
+        "dtype": [np.float64, np.float32],
+        "ensure_all_finite": False,
+    }
+    return validate_data(estimator, X, reset=reset, **options)
+
+
+def _one_per_row(values: Any, rows: int, name: str) -> np.ndarray:
+    if values is None:
+        raise InputError("This model requires y to be passed, but the target y is None.")
+    if not (type(values) is np.ndarray and values.ndim == 1):
+        values = column_or_1d(np.asarray(values), warn=True, input_name=name)
+    if len(values) != rows:
+        raise InputError(
+            f"X has {rows:,} rows but {name} has {len(values):,}. Give one for each row."
+        )
+    return values
+
+
+def check_numbers(values: Any, rows: int, name: str, least: float = -np.inf) -> np.ndarray:
+    """One finite float64 for each row, none of them below `least`."""
+    values = _one_per_row(values, rows, name)
+    if values.dtype.kind not in "fiub":
+        values = check_array(values, ensure_2d=False, dtype=float, ensure_all_finite=False)
+    values = np.ascontiguousarray(values, dtype=float)
+    if not (values.min() >= max(least, -1e300) and values.max() <= 1e300):
+        row = int((~np.isfinite(values) | (values < least) | (np.abs(values) > 1e300)).argmax())
+        found = (
+            "NaN" if np.isnan(values[row]) else "infinity" if np.isinf(values[row]) else values[row]
+        )
+        wanted = "a finite number" + (f" of {least:g} or more" if least > -np.inf else "")
+        raise InputError(
+            f"{name} contains {found} in row {row} (counting from 0). Give {wanted}, or drop the row."
+        )
+    return values
+
+
+def check_weights(weights: Any, rows: int) -> np.ndarray:
+    if weights is None:
+        return np.ones(rows)
+    if np.ndim(weights := np.asarray(weights)) > 1:
+        raise InputError("sample_weight must be 1D: give one weight for each row.")
+    weights = check_numbers(
+        np.full(rows, weights) if weights.ndim == 0 else weights, rows, "sample_weight", 0
+    )
+    if not weights.any():
+        raise InputError("Every sample weight is zero. At least one weight must be non-zero.")
+    return weights
+
+
+def check_classes(y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted labels, and each row's position among them as a float."""
+    y = _one_per_row(y, len(weights), "y")
+    if y.dtype.kind == "f":
+        check_numbers(y, len(y), "y")
+    if y.dtype.kind in "fiub" and (low := y.min()) % 1 == (high := y.max()) % 1 == 0:
+        # Two classes, the usual case, need no sort.
+        if ((upper := y == high) | (y == low)).all() and low != high:
+            return _with_two_classes(np.array([low, high]), upper.astype(float), weights)
+    if (
+        y.dtype.kind == "O"
+        and (missing := np.array([v is None or v != v for v in y.tolist()])).any()
+    ):
+        raise InputError(
+            f"y has no label in row {missing.argmax()} (counting from 0). Drop the row."
+        )
+    if y.dtype.kind not in "iubU":
+        check_classification_targets(y)
+    labels, positions = np.unique(y, return_inverse=True)
+    return _with_two_classes(labels, positions.astype(float), weights)
+
+
+def _with_two_classes(
+    labels: np.ndarray, positions: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    if not weights.all():  # a weight of 0 deletes its row, and a class's last row takes the class
+        present = np.bincount(positions.astype(np.intp), weights) > 0
+        labels, positions = (
+            labels[present],
+            np.maximum(present.cumsum() - 1.0, 0)[positions.astype(np.intp)],
+        )
+    if len(labels) < 2:
+        raise InputError(
+            f"y has only one class, {listing(labels)}. Give rows of two or more classes."
+        )
+    return labels, positions
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+        raise InputError(f"{name}={value!r} is not known. Choose one of {listing(choices)}.")

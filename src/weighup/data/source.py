@@ -1,0 +1,164 @@
+"""Re-readable blocks of rows.
+
+Every fit is written as *summarise a block, add the summaries, update*. It then runs unchanged on
+arrays cut up for the thread pool and on batches that arrive one at a time.
+"""
+
+import operator
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from weighup.errors import InputError
+from weighup.numerics.threads import in_parallel, row_blocks
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows: X (dense or CSR), outcomes, weights, and an offset to the linear predictor.
+
+    `start` is the position of the first row in its source.
+    """
+
+    X: Any
+    y: np.ndarray
+    weight: np.ndarray
+    offset: np.ndarray | None = None
+    start: int = 0
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: slice | np.ndarray, start: int = 0) -> "Block":
+        offset = None if self.offset is None else self.offset[rows]
+        return Block(self.X[rows], self.y[rows], self.weight[rows], offset, start)
+
+    def dense_parts(self) -> Iterator["Block"]:
+        """The same rows with a dense X, in parts that stay in the cache."""
+        for rows in row_blocks(
+            len(self), self.X.shape[1], largest=max(2**16, self.X.shape[1] * 256)
+        ):
+            part = self.take(rows)
+            X = part.X if isinstance(part.X, np.ndarray) else part.X.toarray()
+            yield Block(X, part.y, part.weight, part.offset, self.start + rows.start)
+
+
+class Source(ABC):
+    """A table of `rows` by `columns` that can be read in blocks, any number of times."""
+
+    rows: int
+    columns: int
+    #: The numbers stored for an average row: fewer than `columns` if the table is sparse.
+    width: float
+
+    @abstractmethod
+    def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
+        """Yield f(block) for each block, in the order of the rows."""
+
+    def sum(self, f: Callable[[Block], Result]) -> Result:
+        """Add f(block) over the blocks, always in the same order."""
+        return reduce(operator.add, self.map(f))
+
+    def sample(self, rows: int, seed: int = 0) -> "Arrays":
+        """At least this many rows in memory, evenly spaced from a random start.
+
+        They are the same rows however the source is cut up.
+        """
+        step = max(1, (self.rows // rows - 1) | 1)  # odd, in case the rows come in pairs
+        return Arrays(self._every(step, random.Random(seed).randrange(step)))
+
+    def _every(self, step: int, first: int) -> Block:
+        return _join(
+            list(self.map(lambda b: b.take(np.arange((first - b.start) % step, len(b), step))))
+        )
+
+    def check_finite(self) -> None:
+        """Name the first NaN or infinity. Fits call this once a sum has revealed that there is one."""
+
+        def check(block: Block) -> None:
+            for part in block.dense_parts():
+                refuse_non_finite(part.X, part.start)
+
+        list(self.map(check))
+        raise InputError("The numbers are too large to fit: a sum overflowed. Rescale the columns.")
+
+
+def refuse_non_finite(X: np.ndarray, start: int = 0) -> None:
+    """Raise if X, whose first row has position `start`, holds NaN or infinity."""
+    for row, column in np.argwhere(~np.isfinite(X))[:1]:
+        raise InputError(
+            f"X contains {'NaN' if np.isnan(X[row, column]) else 'infinity'} in row {start + row}, "
+            f"column {column} (counting from 0). Fill it in or drop the row; TableEncoder fills "
+            "in missing values."
+        )
+
+
+def _join(blocks: list[Block]) -> Block:
+    if isinstance(blocks[0].X, np.ndarray):
+        X = np.concatenate([block.X for block in blocks])
+    else:
+        from scipy.sparse import vstack
+
+        X = vstack([block.X for block in blocks], format="csr")
+    offsets = [block.offset for block in blocks if block.offset is not None]
+    y, weight = np.concatenate([b.y for b in blocks]), np.concatenate([b.weight for b in blocks])
+    return Block(X, y, weight, np.concatenate(offsets) if offsets else None)
+
+
+class Arrays(Source):
+    """A table in memory, whose slices go to the thread pool. A dense one is not copied."""
+
+    def __init__(self, whole: Block) -> None:
+        self.whole = whole
+        self.rows, self.columns = whole.X.shape
+        self.width = whole.X.size / max(self.rows, 1)
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        # A row's loss takes about as long as reading 16 numbers. Blocks keep enough rows for a
+        # summary as large as the Gram matrix to be worth making.
+        largest = max(2**23, 512 * self.columns)
+        cuts = row_blocks(self.rows, int(self.width) + 16, largest)
+        return (
+            [self.whole] if len(cuts) == 1 else [self.whole.take(rows, rows.start) for rows in cuts]
+        )
+
+    def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
+        return in_parallel(f, self._blocks)
+
+    def _every(self, step: int, first: int) -> Block:
+        rows = self.whole.take(slice(first, None, step))  # whole rows of X stay where they are
+        scattered = isinstance(rows.X, np.ndarray) and rows.X.itemsize not in rows.X.strides
+        offset = None if rows.offset is None else rows.offset.copy()
+        return Block(
+            rows.X.copy(order="F") if scattered else rows.X,
+            rows.y.copy(),
+            rows.weight.copy(),
+            offset,
+        )
+
+
+class Batches(Source):
+    """Blocks from a function that starts over at each call. One is in memory at a time."""
+
+    def __init__(self, read: Callable[[], Iterable[Block]]) -> None:
+        self._read = read
+        shapes = [(*block.X.shape, block.X.size) for block in read()]
+        self.rows = sum(shape[0] for shape in shapes)
+        if not self.rows:
+            raise InputError("The batches hold no rows. Give at least one.")
+        self.columns, self.width = shapes[0][1], sum(shape[2] for shape in shapes) / self.rows
+
+    def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
+        start = 0
+        for batch in self._read():
+            cuts = row_blocks(*batch.X.shape) if len(batch) else []
+            yield from in_parallel(f, [batch.take(rows, start + rows.start) for rows in cuts])
+            start += len(batch)

@@ -1,0 +1,1 @@
+"""Likelihoods: an outcome's loss, derivatives and distribution, given its linear predictors."""

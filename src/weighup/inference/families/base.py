@@ -1,0 +1,63 @@
+"""What a likelihood must say for every kind of inference to work with it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from weighup.distributions.base import Distribution
+from weighup.inference.row_losses import MULTINOMIAL, ORDINAL, row_losses
+from weighup.numerics.products import read_only
+
+#: (a, b, ∂²loss/∂ηₐ∂η_b for each row), for a ≥ b. All rows of an entry have one sign.
+Curvatures = Iterator[tuple[int, int, np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Family(ABC):
+    """A likelihood. `eta` always has shape (predictors, rows)."""
+
+    #: The family's number in `row_losses`.
+    code: ClassVar[int]
+    #: Whether the predictors differ by their intercepts only.
+    shares_slopes: ClassVar[bool] = False
+    #: Whether adding one number to every predictor changes nothing.
+    shift_invariant: ClassVar[bool] = False
+
+    @property
+    def predictors(self) -> int:
+        return 1
+
+    def work(self, rows: int) -> np.ndarray | None:
+        """The scratch space that the family's kernel needs."""
+        return np.empty((2, rows)) if self.code in (MULTINOMIAL, ORDINAL) else None
+
+    def loss(self, eta: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
+        """The weighted negative log-likelihood, up to a constant, and its derivatives by eta."""
+        slope = np.empty(eta.shape)
+        y, weight = (read_only(np.ascontiguousarray(part, dtype=float)) for part in (y, weight))
+        return row_losses(
+            self.code, np.ascontiguousarray(eta), y, weight, slope, self.work(len(y))
+        ), slope
+
+    @abstractmethod
+    def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
+        """The second derivatives of each row's loss, unweighted. Entries left out are zero."""
+
+    def totals(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Sums over rows that determine `baseline`."""
+        return np.array([weight.sum(), weight @ y])
+
+    @abstractmethod
+    def baseline(self, totals: np.ndarray) -> np.ndarray:
+        """Intercepts that fit the outcomes well without any column."""
+
+    @abstractmethod
+    def typical_curvature(self, totals: np.ndarray) -> float:
+        """A row's second derivative at the baseline, roughly. It sets the scale of tolerances."""
+
+    @abstractmethod
+    def distribution(self, eta: np.ndarray) -> Distribution:
+        """The outcome's distribution, averaged over the draws in eta: (draws, predictors, rows)."""

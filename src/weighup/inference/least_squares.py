@@ -1,0 +1,149 @@
+"""Least squares and ridge regression, to nearly every digit that the data holds.
+
+One pass gives the Gram matrix of the standardised columns and y. If that is well conditioned, its
+Cholesky factor gives the answer. If not, the answer is refined from residuals in extra precision,
+and a Gram matrix too ill conditioned even for that gives way to a QR factorisation.
+"""
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from weighup.data.source import Block
+from weighup.inference.likelihood import Likelihood
+from weighup.inference.priors import Prior
+from weighup.numerics.gram import gram
+from weighup.numerics.qr import Triangle
+from weighup.numerics.residuals import ResidualSums
+from weighup.optimize.curvature import Curvature
+
+_QR_BELOW = 1e-10  # the Gram matrix's conditioning
+_REFINE_BELOW = 1e-3  # the share of any quantity that survives cancellation
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`coefficients` has θ's layout and the user's units, in which it is refined."""
+
+    theta: np.ndarray
+    coefficients: np.ndarray
+    curvature: Curvature
+    squared_error: float
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """The normal equations of a Gaussian likelihood, formed once and solved under any ridge."""
+
+    likelihood: Likelihood
+
+    @cached_property
+    def _level(self) -> float:
+        """What is taken off y, so that its sum of squares does not drown the residual's."""
+        return float(self.likelihood.baseline()[0]) if self.likelihood.design.has_intercept else 0.0
+
+    def block_gram(self, block: Block) -> np.ndarray:
+        """The Gram matrix of (y, 1, standardised columns)."""
+        design = self.likelihood.design
+        extra = np.ones((1 + design.has_intercept, len(block)))
+        extra[0] = block.y - self._level
+        return gram(block.X, design.scaling.shift, design.scaling.scale, block.weight, extra)
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        self._level  # noqa: B018 (computed here, before the threads ask for it)
+        with np.errstate(invalid="ignore", over="ignore"):
+            total = self.likelihood.source.sum(self.block_gram)
+        if not np.isfinite(total.diagonal()).all():
+            self.likelihood.source.check_finite()
+        return total
+
+    def pull(self, prior: Prior) -> np.ndarray:
+        """Minus the objective's gradient at the baseline."""
+        return self.gram[0, 1:] + prior.precision * (prior.mean - self.likelihood.baseline())
+
+    def curvature(self, prior: Prior) -> Curvature:
+        curvature = Curvature.of(self.gram[1:, 1:] + np.diag(prior.precision))
+        if curvature.conditioning > _QR_BELOW:
+            return curvature
+        return Curvature.of_factor(
+            self._triangle.with_rows(np.diag(np.sqrt(prior.precision))).factor
+        )
+
+    @cached_property
+    def _triangle(self) -> Triangle:
+        design = self.likelihood.design
+
+        def of_block(block: Block) -> Triangle:
+            triangle = Triangle(np.zeros((design.size, design.size)))
+            for part in block.dense_parts():
+                triangle = triangle.with_rows(
+                    design.standardized(part.X) * np.sqrt(part.weight)[:, None]
+                )
+            return triangle
+
+        return self.likelihood.source.sum(of_block)
+
+    def solve(self, prior: Prior) -> Solution:
+        design, curvature = self.likelihood.design, self.curvature(prior)
+        step = curvature.solve(self.pull(prior))
+        theta = self.likelihood.baseline() + step
+        coefficients = design.in_user_units(theta)
+        residual = np.append(1.0, -step)
+        squared_error = residual @ self.gram @ residual
+        cancelled = np.abs(
+            theta[design.intercepts :] * design.scaling.shift / design.scaling.scale
+        ).sum()
+        if (
+            curvature.conditioning > _REFINE_BELOW
+            and squared_error > _REFINE_BELOW * self.gram[0, 0]
+            and _REFINE_BELOW * cancelled <= np.sqrt(squared_error / self.likelihood.weight)
+        ):
+            return Solution(theta, coefficients, curvature, squared_error)
+        return self._refine(prior, Solution(theta, coefficients, curvature, squared_error))
+
+    def _refine(self, prior: Prior, solution: Solution) -> Solution:
+        design, scaling, curvature = (
+            self.likelihood.design,
+            self.likelihood.design.scaling,
+            solution.curvature,
+        )
+        theta, coefficients, last_size = solution.theta, solution.coefficients, np.inf
+        for _ in range(10):
+            sums = self._residual_sums(coefficients)
+            pull = (sums.shifted(scaling.shift) / np.append(1.0, scaling.scale))[
+                1 - design.has_intercept :
+            ]
+            step = curvature.solve(pull - prior.precision * (theta - prior.mean))
+            squared_error = max(
+                sums.squares
+                - step
+                @ (2 * pull - self.gram[1:, 1:] @ step)
+                * (curvature.conditioning > _QR_BELOW),
+                0.0,
+            )
+            change = design.in_user_units(step)
+            theta, coefficients = theta + step, coefficients + change
+            size = np.abs(step).max()
+            # Each round leaves about this share of the error that it found.
+            rate = min(1e-14 / max(curvature.conditioning, 1e-30), 1.0)
+            if (
+                rate * np.abs(change) <= 1e-16 * np.abs(coefficients)
+            ).all() or size > last_size / 4:
+                break
+            last_size = size
+        return Solution(theta, coefficients, curvature, squared_error)
+
+    def _residual_sums(self, coefficients: np.ndarray) -> ResidualSums:
+        intercept, coef = np.split(coefficients, [self.likelihood.design.intercepts])
+
+        def of_block(block: Block) -> ResidualSums:
+            parts = (
+                ResidualSums.of(p.X, p.y, p.weight, intercept.sum(), coef)
+                for p in block.dense_parts()
+            )
+            return reduce(operator.add, parts)
+
+        return self.likelihood.source.sum(of_block)

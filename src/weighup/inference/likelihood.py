@@ -1,0 +1,163 @@
+"""A linear model's summed loss over a source, with its gradient and Hessian by θ."""
+
+import operator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from weighup.data.source import Block, Source
+from weighup.inference.design import Design
+from weighup.inference.row_losses import CHUNK, sweep
+from weighup.numerics.gram import gram
+from weighup.numerics.products import as_lines, read_only
+
+_NOTHING = read_only(np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """A loss with its derivatives. Those of two blocks add."""
+
+    loss: float
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(
+            self.loss + other.loss, self.gradient + other.gradient, self.hessian + other.hessian
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """The loss of a design's θ on a source. `multiple` makes a sample stand for a larger table."""
+
+    design: Design
+    source: Source
+    multiple: float = 1.0
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        def totals(block: Block) -> np.ndarray:
+            weight = block.weight.sum()
+            exposure = weight if block.offset is None else block.weight @ np.exp(block.offset)
+            return np.append((weight, exposure), self.design.family.totals(block.y, block.weight))
+
+        return self.source.sum(totals)
+
+    @property
+    def weight(self) -> float:
+        """The rows' total weight."""
+        return self.multiple * self._totals[0]
+
+    @property
+    def totals(self) -> np.ndarray:
+        """The family's sums over the outcomes."""
+        return self._totals[2:]
+
+    def baseline(self) -> np.ndarray:
+        """θ with no slopes, and intercepts that match the outcomes."""
+        theta, (weight, exposure) = np.zeros(self.design.size), self._totals[:2]
+        intercepts = self.design.family.baseline(self.totals) - np.log(exposure / weight)
+        theta[: self.design.intercepts] = intercepts[: self.design.intercepts]
+        return theta
+
+    def sample(self, rows: int) -> "Likelihood":
+        sample = self.source.sample(rows)
+        return replace(self, source=sample, multiple=self.multiple * self.source.rows / sample.rows)
+
+    def at(self, theta: np.ndarray, hessian: DTypeLike | None = None) -> Sums:
+        """The loss and gradient, and the Hessian if a precision is given for it."""
+        design, scaling = self.design, self.design.scaling
+
+        def of_block(block: Block) -> Sums:
+            copied = scaling.far_off and isinstance(block.X, np.ndarray)
+            parts = block.dense_parts() if copied else [block]
+            return reduce(operator.add, (self._of_block(part, theta, hessian) for part in parts))
+
+        sums = self.source.sum(of_block)
+        by_intercept = sums.gradient[:, -1]
+        by_slope = sums.gradient[: design.vectors, :-1]
+        slope_totals = by_intercept.reshape(design.vectors, -1).sum(axis=1, keepdims=True)
+        with np.errstate(
+            invalid="ignore", over="ignore"
+        ):  # a step too far is for the solver to undo
+            if not scaling.far_off:
+                by_slope = by_slope - slope_totals * scaling.shift
+            gradient = np.concatenate(
+                [by_intercept[: design.intercepts], (by_slope / scaling.scale).ravel()]
+            )
+            return Sums(
+                self.multiple * sums.loss, self.multiple * gradient, self.multiple * sums.hessian
+            )
+
+    def _of_block(self, block: Block, theta: np.ndarray, hessian: DTypeLike | None) -> Sums:
+        design, family = self.design, self.design.family
+        gradient = np.zeros((family.predictors, design.columns + 1))
+        shifted = design.scaling.far_off
+        if isinstance(block.X, np.ndarray):
+            X = block.X - design.scaling.shift if shifted else block.X
+            eta = np.empty((family.predictors, 0 if hessian is None else len(block)))
+            offset = _NOTHING if block.offset is None else read_only(block.offset)
+            rows = read_only(block.y), read_only(block.weight), offset
+            scratch = np.empty((2, family.predictors, CHUNK)), family.work(CHUNK)
+            loss = sweep(
+                family.code,
+                *as_lines(X),
+                *rows,
+                *design.unpack(theta, shifted),
+                gradient,
+                eta,
+                *scratch,
+            )
+        else:
+            eta = self.eta(block, theta)
+            loss, slope = family.loss(eta, block.y, block.weight)
+            gradient[:, -1] = slope.sum(axis=1)
+            slope = slope.sum(axis=0, keepdims=True) if family.shares_slopes else slope
+            gradient[: len(slope), :-1] = slope @ block.X
+            if shifted:
+                gradient[: len(slope), :-1] -= np.outer(slope.sum(axis=1), design.scaling.shift)
+        return Sums(
+            loss, gradient, _NOTHING if hessian is None else self._hessian(block, eta, hessian)
+        )
+
+    def eta(self, block: Block, theta: np.ndarray) -> np.ndarray:
+        eta = self.design.eta(block.X, theta)
+        return eta if block.offset is None else eta + block.offset
+
+    def gram(
+        self, block: Block, weight: np.ndarray, precision: DTypeLike = np.float64
+    ) -> np.ndarray:
+        """The weighted Gram matrix of a block's standardised columns, after the intercept's."""
+        scaling, ones = self.design.scaling, np.ones((int(self.design.has_intercept), len(block)))
+        return gram(block.X, scaling.shift, scaling.scale, weight, ones, precision)
+
+    def _hessian(self, block: Block, eta: np.ndarray, precision: DTypeLike) -> np.ndarray:
+        design = self.design
+        curvatures = design.family.curvatures(eta, block.y)
+        if len(eta) == 1:
+            return self.gram(block, block.weight * next(curvatures)[2], precision)
+        hessian = np.zeros((design.size, design.size))
+        if design.family.shares_slopes:  # one Gram matrix then serves all the predictors
+            count, mixed = len(eta), np.zeros(eta.shape)
+            for a, b, curvature in curvatures:
+                hessian[a, b] = hessian[b, a] = block.weight @ curvature
+                mixed[list({a, b})] += block.weight * curvature
+            cross = sum(
+                mixed[:, part.start - block.start :][:, : len(part)]
+                @ design.standardized(part.X)[:, 1:]
+                for part in block.dense_parts()
+            )
+            hessian[:count, count:], hessian[count:, :count] = cross, np.transpose(cross)
+            hessian[count:, count:] = self.gram(block, np.abs(mixed.sum(axis=0)), precision)[1:, 1:]
+            return hessian
+        for a, b, curvature in curvatures:
+            part = self.gram(block, block.weight * np.abs(curvature), precision) * np.sign(
+                curvature.sum()
+            )
+            hessian[np.ix_(design.places(a), design.places(b))] = part
+            hessian[np.ix_(design.places(b), design.places(a))] = part
+        return hessian

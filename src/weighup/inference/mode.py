@@ -1,0 +1,153 @@
+"""The posterior's mode, which under the flat prior is the maximum-likelihood estimate.
+
+A tall table is first solved on two growing samples. The larger one's Hessian then guides a few
+gradient passes over all rows, and one exact Hessian both finishes the fit and gives its errors.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weighup.inference.likelihood import Likelihood
+from weighup.inference.objective import LogPosterior
+from weighup.inference.priors import Prior
+from weighup.optimize.curvature import Curvature
+from weighup.optimize.driver import run
+from weighup.optimize.newton import Newton
+from weighup.optimize.quasi_newton import QuasiNewton
+
+#: The most parameters for which a Hessian is ever formed.
+LARGEST_HESSIAN = 4000
+
+_SAMPLE_ROWS_PER_COLUMN = (40, 320)
+_TOLERANCE = 1e-11  # of the objective, for each unit of its size
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """θ, the curvature there if it was asked for, and the solver's last step."""
+
+    theta: np.ndarray
+    curvature: Curvature | None
+    last_step: np.ndarray
+    steps: int
+    converged: bool
+
+
+def hessian_cost(likelihood: Likelihood) -> float:
+    """Roughly how many gradients take as long as forming and factorising one Hessian."""
+    design, source = likelihood.design, likelihood.source
+    if design.size > LARGEST_HESSIAN:
+        return math.inf
+    gradient = source.rows * (source.width + 16) * design.vectors + 2e5  # a call's fixed cost
+    sparse_penalty = 1 if source.width == source.columns else 200
+    products = source.rows * (source.width * design.vectors) ** 2 * sparse_penalty
+    return (products / 50 + design.size**3 / 8) / gradient
+
+
+def find_mode(
+    likelihood: Likelihood,
+    prior: Prior,
+    *,
+    curvature: bool,
+    start: Mode | None = None,
+    solver: str = "auto",
+) -> Mode:
+    """Minimise a smooth objective. `start` is the mode of a similar one."""
+    objective = LogPosterior(likelihood, prior, single_above=1e-3)
+    theta = likelihood.baseline() if start is None else start.theta
+    size, diagonal = _sizes(likelihood, prior)
+    guess: Curvature | np.ndarray = diagonal
+    if start is not None and start.curvature is not None:
+        guess = start.curvature
+    elif start is None and solver == "auto":
+        theta, guess = _solve_samples(likelihood, prior, theta, diagonal)
+    cost, steps = hessian_cost(likelihood) if solver == "auto" else math.inf, 0
+    if solver == "quasi-newton" or (solver == "auto" and (cost > 0.5 or not curvature)):
+        # With an exact Newton step still to come, the gradient passes can stop early.
+        gap = size * _TOLERANCE * (max(1e4, 50 * _slack(likelihood)) if curvature else 1)
+        result = run(QuasiNewton(guess, cost), objective, theta, gap=gap, max_steps=5000)
+        _check_finite(likelihood, result.values[0], result.state.gap)
+        theta, steps = (
+            result.state.point.x + result.converged * result.state.direction,
+            result.steps,
+        )
+        if not curvature:
+            return Mode(theta, None, result.state.direction, steps, result.converged)
+    # The Hessian is that of the last point but one, so the two must be very close.
+    result = run(
+        Newton(), objective, theta, gap=size * _TOLERANCE * _slack(likelihood), max_steps=200
+    )
+    _check_finite(likelihood, result.values[0], result.state.gap)
+    point, step = result.state.point, result.state.direction
+    return Mode(
+        point.x + result.converged * step,
+        point.curvature,
+        step,
+        steps + result.steps + 1,
+        result.converged,
+    )
+
+
+def _slack(likelihood: Likelihood) -> float:
+    """A further Hessian is worth its time on a small table, and would change nothing on a large."""
+    return min(max((likelihood.source.rows / 5e3) ** 2, 1), 2000)
+
+
+def _sizes(likelihood: Likelihood, prior: Prior) -> tuple[float, np.ndarray]:
+    """The size of the objective, and a guess at its Hessian's diagonal."""
+    curvature = likelihood.weight * likelihood.design.family.typical_curvature(likelihood.totals)
+    return min(
+        curvature, likelihood.weight
+    ) * likelihood.design.vectors, curvature + prior.precision
+
+
+def _solve_samples(
+    likelihood: Likelihood, prior: Prior, theta: np.ndarray, diagonal: np.ndarray
+) -> tuple[np.ndarray, Curvature | np.ndarray]:
+    guess: Curvature | np.ndarray = diagonal
+    rows, columns, cost = (
+        likelihood.source.rows,
+        likelihood.design.columns,
+        hessian_cost(likelihood),
+    )
+    for sampled in (max(columns, 25) * each for each in _SAMPLE_ROWS_PER_COLUMN):
+        if 8 * sampled > rows or cost * sampled / rows > 3:
+            break
+        sample = likelihood.sample(sampled)
+        # A tether worth one row keeps a sample's fit finite where a rare class or flag is missing.
+        objective = LogPosterior(sample, prior.tethered(diagonal / sampled, theta))
+        noise = sample.multiple * likelihood.weight / rows * likelihood.design.size
+        result = run(
+            QuasiNewton(guess, hessian_cost(sample)), objective, theta, gap=noise / 20, max_steps=50
+        )
+        _check_finite(likelihood, result.values[0], result.state.gap)
+        point = objective.at(result.state.point.x, curvature=True)
+        assert point.curvature is not None
+        theta, guess = point.x - point.curvature.solve(point.gradient), point.curvature
+    return theta, guess
+
+
+def _check_finite(likelihood: Likelihood, *values: float) -> None:
+    if not all(map(math.isfinite, values)):
+        likelihood.source.check_finite()
+
+
+def separating_columns(likelihood: Likelihood, mode: Mode) -> np.ndarray:
+    """The columns along which the loss keeps falling, so that no finite estimate is the best.
+
+    At a true minimum the last step is tiny. Here it still moves some row's predictor by about 1.
+    """
+    design = likelihood.design
+    sizes = np.abs(mode.last_step[design.intercepts :]).reshape(design.vectors, -1).max(axis=0)
+    if sizes.max(initial=0) > 1e-4:
+        moves = likelihood.source.map(
+            lambda block: np.abs(
+                likelihood.eta(replace(block, offset=None), mode.last_step) * (block.weight > 0)
+            ).max()
+        )
+        if max(moves) > 0.2:
+            order = np.argsort(-sizes)
+            return order[sizes[order] > 0.05 * sizes.max()]
+    return np.empty(0, dtype=int)

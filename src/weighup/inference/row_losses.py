@@ -1,0 +1,172 @@
+"""Each family's loss and slope for a run of rows, and the pass that fuses them with X.
+
+The linear predictors `eta` have shape (predictors, rows), so that rows fill the vector lanes. A
+kernel returns the weighted sum of the losses and writes their weighted derivatives to `slope`.
+Numba cannot cache a function that takes a function, so a family is known here by its number.
+"""
+
+import numpy as np
+
+from weighup.numerics.elementary import exp, log
+from weighup.numerics.jit import jit
+from weighup.numerics.products import combine_lines, dot_lines
+
+GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, ORDINAL = range(5)
+#: The most rows that `sweep` holds in its scratch space.
+CHUNK = 512
+
+
+@jit
+def row_losses(
+    family: int,
+    eta: np.ndarray,
+    y: np.ndarray,
+    w: np.ndarray,
+    slope: np.ndarray,
+    work: np.ndarray | None,
+) -> float:
+    """The loss of the first len(y) columns of eta.
+
+    Only the families of several classes get two rows of `work` space, so Numba compiles them only
+    when they are used.
+    """
+    loss = 0.0
+    if work is not None:
+        loss = (
+            _multinomial(eta, y, w, slope, work)
+            if family == MULTINOMIAL
+            else _ordinal(eta, y, w, slope, work)
+        )
+    elif family == GAUSSIAN:
+        for i in range(len(y)):
+            residual = eta[0, i] - y[i]
+            slope[0, i] = w[i] * residual
+            loss += 0.5 * w[i] * residual * residual
+    elif family == BINOMIAL:
+        for i in range(len(y)):
+            t = eta[0, i]
+            odds = exp(-abs(t))  # of the less likely outcome, so nothing overflows
+            unlikely = odds / (1.0 + odds)
+            surprise = 1.0 - y[i] if t > 0 else y[i]
+            slope[0, i] = w[i] * (surprise - unlikely if t > 0 else unlikely - surprise)
+            loss += w[i] * (log(1.0 + odds) + abs(t) * surprise)
+    else:
+        for i in range(len(y)):
+            rate = exp(eta[0, i])
+            slope[0, i] = w[i] * (rate - y[i])
+            loss += w[i] * (rate - y[i] * eta[0, i])
+    return loss
+
+
+@jit
+def _multinomial(
+    eta: np.ndarray, y: np.ndarray, w: np.ndarray, slope: np.ndarray, work: np.ndarray
+) -> float:
+    rows, loss = len(y), 0.0
+    largest, total = work[0], work[1]
+    for i in range(rows):
+        largest[i], total[i] = eta[0, i], 0.0
+    for k in range(1, len(eta)):
+        for i in range(rows):
+            largest[i] = eta[k, i] if eta[k, i] > largest[i] else largest[i]
+    for k in range(len(eta)):
+        for i in range(rows):
+            slope[k, i] = exp(eta[k, i] - largest[i])
+            total[i] += slope[k, i]
+    for i in range(rows):
+        loss += w[i] * log(total[i])
+        total[i] = 1.0 / total[i]
+    for k in range(len(eta)):
+        for i in range(rows):
+            observed = 1.0 if y[i] == k else 0.0
+            slope[k, i] = w[i] * (slope[k, i] * total[i] - observed)
+            loss += w[i] * observed * (largest[i] - eta[k, i])
+    return loss
+
+
+@jit
+def _ordinal(
+    eta: np.ndarray, y: np.ndarray, w: np.ndarray, slope: np.ndarray, work: np.ndarray
+) -> float:
+    """P(y = k) = σ(a) − σ(b) = σ(a) σ(−b) (1 − e^(b−a)), with a = eta[k − 1] and b = eta[k]."""
+    rows, loss = len(y), 0.0
+    lower, upper = work[0], work[1]
+    for i in range(rows):
+        lower[i], upper[i] = 300.0, -300.0  # the outermost thresholds are infinite
+    for k in range(len(eta)):
+        for i in range(rows):
+            lower[i] = eta[k, i] if y[i] == k + 1 else lower[i]
+            upper[i] = eta[k, i] if y[i] == k else upper[i]
+    for i in range(rows):
+        a, b = lower[i], upper[i]
+        odds_a, odds_b = exp(-abs(a)), exp(-abs(b))
+        inner = 0 < y[i] < len(eta)
+        ratio = exp(b - a) if inner else 0.0
+        share = (1.0 - ratio) / ((1.0 + odds_a) * (1.0 + odds_b))
+        row_loss = (-a if a < 0 else 0.0) + (b if b > 0 else 0.0) - log(share)
+        loss += w[i] * row_loss if ratio < 1 else np.inf
+        squeeze = ratio / (1.0 - ratio)
+        lower[i] = -w[i] * ((odds_a if a > 0 else 1.0) / (1.0 + odds_a) + squeeze)
+        upper[i] = w[i] * ((1.0 if b > 0 else odds_b) / (1.0 + odds_b) + squeeze)
+    for k in range(len(eta)):
+        for i in range(rows):
+            slope[k, i] = (lower[i] if y[i] == k + 1 else 0.0) + (upper[i] if y[i] == k else 0.0)
+    return loss
+
+
+@jit
+def sweep(
+    family: int,
+    lines: np.ndarray,
+    by_column: bool,
+    y: np.ndarray,
+    w: np.ndarray,
+    offset: np.ndarray,
+    intercepts: np.ndarray,
+    coef: np.ndarray,
+    gradient: np.ndarray,
+    kept: np.ndarray,
+    scratch: np.ndarray,
+    work: np.ndarray | None,
+) -> float:
+    """The loss, with its gradient added to `gradient`, in one trip through memory.
+
+    Each chunk of X is used for X·β and then, still cached, for Xᵀ·slope. Row k of `gradient` ends
+    with intercept k's entry. `offset` may be empty. If `kept` is not, it receives eta.
+    """
+    predictors, (vectors, columns) = len(intercepts), coef.shape
+    chunk = CHUNK if by_column else min(CHUNK, max(32, 4096 // (columns + 1) // 32 * 32))
+    eta, slope, loss = scratch[0], scratch[1], 0.0
+    for start in range(0, len(y), chunk):
+        stop = min(start + chunk, len(y))
+        rows = stop - start
+        part = lines[:, start:stop] if by_column else lines[start:stop, :]
+        # Where the next chunk's lines start. Columns are long enough for the CPU to fetch itself.
+        first_half, second_half = (0, 0) if by_column else (rows, rows + rows // 2)
+        for k in range(vectors):
+            for i in range(rows):
+                eta[k, i] = offset[start + i] if len(offset) else 0.0
+            if by_column:
+                combine_lines(part, coef[k], eta[k], first_half)
+            else:
+                dot_lines(part, coef[k], eta[k], first_half)
+        for k in range(predictors - 1, -1, -1):  # downwards, as the others may share eta[0]
+            shared = k if k < vectors else 0
+            for i in range(rows):
+                eta[k, i] = eta[shared, i] + intercepts[k]
+        loss += row_losses(family, eta, y[start:stop], w[start:stop], slope, work)
+        for k in range(predictors):
+            total = 0.0
+            for i in range(rows):
+                total += slope[k, i]
+            gradient[k, columns] += total
+            for i in range(rows if k >= vectors else 0):
+                slope[0, i] += slope[k, i]
+            for i in range(rows if kept.size else 0):
+                kept[k, start + i] = eta[k, i]
+        for k in range(vectors):
+            if by_column:
+                dot_lines(part, slope[k], gradient[k], second_half)
+            else:
+                combine_lines(part, slope[k], gradient[k], second_half)
+    return loss
