@@ -22,6 +22,8 @@ PUBLIC = {
     "LogisticRegression": "supervised.linear",
     "Categorical": "distributions.categorical",
     "Normal": "distributions.normal",
+    "StudentT": "distributions.student",
+    "Counts": "distributions.counts",
     "Quantiles": "distributions.quantiles",
     "InputError": "errors",
     "WeighupWarning": "errors",
@@ -29,7 +31,15 @@ PUBLIC = {
 
 #: Classes that occur only inside a model file's objects.
 PARTS = {
-    "Spelling": "data.spelling",
+    "LinearPredictor": "inference.predictor",
+    "Uncertainty": "inference.predictor",
+    "Design": "inference.design",
+    "Scaling": "inference.scaling",
+    "Gaussian": "inference.families.numbers",
+    "Poisson": "inference.families.numbers",
+    "Binomial": "inference.families.classes",
+    "Multinomial": "inference.families.classes",
+    "Ordinal": "inference.families.classes",
 }
 
 

@@ -1,0 +1,66 @@
+"""When two spellings of a column's name, or of a label, mean the same."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from weighup.errors import listing
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_FLAGS = dict.fromkeys(["true", "yes", "y", "t", "1"], "1") | dict.fromkeys(
+    ["false", "no", "n", "f", "0"], "0"
+)
+
+
+def label_key(label: object) -> str:
+    """A label without its letter case, padding and full stop. 1.0 is 1.
+
+    >>> label_key("  New   YORK "), label_key(1.0)
+    ('new york', '1')
+    """
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).replace("’", "'").casefold().split())
+    text = text[:-1] if text[-1:] == "." and text[-2:-1].isalpha() else text
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def match_labels(given: Iterable[object], known: Iterable[object]) -> list[int]:
+    """The position of each given label among the known ones, or −1.
+
+    Where all the known labels are yes-or-no flags, any spelling of a flag matches.
+
+    >>> match_labels(["BAD ", "ugly"], ["good", "bad"]), match_labels([True], ["no", "yes"])
+    ([1, -1], [1])
+    """
+    names = [str(label) for label in known]
+    exact = {name: place for place, name in enumerate(names)}
+    keys = {label_key(name): place for name, place in exact.items()}
+    if len({_FLAGS.get(key) for key in keys} - {None}) == len(keys):
+        by_flag = {_FLAGS[key]: place for key, place in keys.items()}
+        keys = {word: by_flag[flag] for word, flag in _FLAGS.items() if flag in by_flag}
+    return [
+        exact[text] if (text := str(label)) in exact else keys.get(label_key(text), -1)
+        for label in given
+    ]
+
+
+def find_name(name: str, names: Sequence[str]) -> str | None:
+    """The name itself, or the only one that differs from it in letter case and word breaks.
+
+    >>> find_name("amount_dm", ["Age", "Amount DM"])
+    'Amount DM'
+    """
+    if name in names:
+        return name
+    alike = [other for other in names if _name_key(other) == _name_key(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _name_key(name: str) -> str:
+    return re.sub(r"[\s_]+|(?<=[^\W\d])[.-](?=\w)", "", label_key(name))
+
+
+def suggest(name: str, names: Sequence[str], taken: Iterable[str | None] = ()) -> str:
+    """A sentence that points to the likeliest name that is not `taken`, or lists them all."""
+    close = difflib.get_close_matches(name, sorted(set(names).difference(taken)), n=1, cutoff=0.75)
+    return f"Did you mean {close[0]!r}?" if close else f"It has {listing(names, 12)}."

@@ -1,0 +1,275 @@
+"""A table's cells as they were given, and their reading as numbers, dates or labels.
+
+A column is converted only when someone asks, and as what they ask for. So a new file is read by
+the types learned from the old one, and an ID comes back exactly as it was written.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from weighup.data import dates, numbers
+from weighup.data.names import find_name, label_key, suggest
+from weighup.errors import InputError, listing
+
+Kind = Literal["number", "date", "text", "empty"]
+
+_SAMPLE = 400  # cells that reveal what a column holds
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What settles 1,200 and 01/02/2024: `decimal` is "." or ",", and `dates` "dmy" or "mdy"."""
+
+    decimal: str | None = None
+    dates: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.dates not in (None, "dmy", "mdy"):
+            raise InputError(f"The order of dates is 'dmy' or 'mdy', not {self.dates!r}.")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column as floats, NaN where there is none, and the rows that held something unreadable."""
+
+    values: np.ndarray
+    unreadable: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`name` and `lines`, each row's number in its file, are for messages.
+
+    `stated` is the spelling that the user gave. `separator` is that of a delimited file.
+    """
+
+    cells: pl.DataFrame
+    name: str = "the table"
+    lines: np.ndarray | None = None
+    stated: Spelling = field(default_factory=Spelling)
+    separator: str | None = None
+    _readings: dict[tuple[str, str], Reading] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return self.cells.height
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.cells.columns
+
+    def find(self, name: str) -> str | None:
+        return find_name(name, self.columns)
+
+    def require(self, names: Iterable[str], purpose: str) -> list[str]:
+        """The table's own names for these columns. `purpose` ends the sentence "..., which"."""
+        found = {name: self.find(name) for name in names}
+        if missing := [name for name, own in found.items() if own is None]:
+            raise InputError(
+                f"{self.name} has no column {listing(missing)}, which {purpose}. "
+                f"Add or rename it. {suggest(missing[0], self.columns, taken=found.values())}"
+            )
+        return [own for own in found.values() if own is not None]
+
+    def where(self, row: int, column: str) -> str:
+        return f"{self.name}, row {row + 1 if self.lines is None else self.lines[row]}, column {column!r}"
+
+    def kind(self, column: str) -> Kind:
+        """What a column holds. A few stray words do not turn many numbers into categories."""
+        cells = self.cells[column]
+        if cells.null_count() == len(cells):
+            return "empty"
+        if cells.dtype.is_numeric() or cells.dtype == pl.Duration:
+            return "number"
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return "date"
+        if (
+            cells.dtype != pl.String
+            or (sample := self._sample(column)).is_empty()
+            or numbers.are_codes(sample)
+        ):
+            return "text"
+        kinds: list[tuple[Kind, Callable[[pl.Series], pl.DataFrame]]] = [
+            ("number", numbers.readings),
+            ("date", dates.readings),
+        ]
+        if sample.cast(pl.Float64, strict=False).null_count():
+            kinds = kinds if sample.str.contains(r"\d").mean() > 0.5 else []  # type: ignore[operator]
+            kind = next(
+                (k for k, read in kinds if max(read(sample).count().row(0)) >= 0.9 * len(sample)),
+                None,
+            )
+        else:
+            kind = "number"
+        if kind is None:
+            return "text"
+        reading = self.numbers(column) if kind == "number" else self.dates(column)
+        if len(reading.unreadable) and len(np.unique(reading.values)) <= 20:
+            return "text"  # such as 1, 2, 3 and "4 or more"
+        return kind if len(reading.unreadable) <= 0.1 * cells.count() else "text"
+
+    def _sample(self, column: str) -> pl.Series:
+        cells = self.cells[column].drop_nulls()
+        cells = cells.gather_every(max(1, len(cells) // _SAMPLE))
+        return cells.filter(~numbers.is_blank(cells))
+
+    def numbers(self, column: str) -> Reading:
+        if (column, "number") not in self._readings:
+            self._readings[column, "number"] = self._read_numbers(column)
+        return self._readings[column, "number"]
+
+    def dates(self, column: str) -> Reading:
+        """Seconds since 1970."""
+        if (column, "date") not in self._readings:
+            self._readings[column, "date"] = self._read_dates(column)
+        return self._readings[column, "date"]
+
+    def _read_numbers(self, column: str) -> Reading:
+        cells = self.cells[column]
+        if cells.dtype == pl.Duration:
+            cells = cells.dt.total_microseconds() / 1e6
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+            return _reading(cells.cast(pl.Float64), None)
+        text = self.text(column)
+        plain = text.cast(pl.Float64, strict=False)
+        if plain.null_count() == text.null_count() and not self._may_group_by_points(text):
+            return _reading(plain, None)
+        distinct = text.drop_nulls().unique()
+        read = numbers.readings(distinct)
+        mark = (
+            self.stated.decimal
+            or numbers.decimal_mark(read)
+            or self._settle_decimal(column, distinct, read)
+        )
+        values = text.replace_strict(distinct, read[mark], default=None, return_dtype=pl.Float64)
+        return _reading(values.fill_null(plain.set(plain.is_finite().fill_null(True), None)), text)
+
+    def _may_group_by_points(self, cells: pl.Series) -> bool:
+        """Whether cells that read as plain numbers, such as 1.200, could mean thousands."""
+        if self.stated.decimal:
+            return self.stated.decimal == ","
+        pointed = cells.filter(cells.str.contains(".", literal=True)).head(_SAMPLE)
+        return len(pointed) > 0 and pointed.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all()
+
+    def _settle_decimal(self, column: str, cells: pl.Series, read: pl.DataFrame) -> str:
+        """The mark of a column whose own cells, such as 1,200, could go either way."""
+        unclear = cells.filter(read["."] != read[","])
+        if unclear.is_empty() or unclear.str.contains(r"[$£].*,").any():
+            return "."
+        usual = None if self.separator == ";" else "."
+        if self.separator in ("\t", "|") and unclear.str.contains(",").any():
+            usual = None
+        if mark := self._evidence("decimal") or usual:
+            return mark
+        raise self._unclear(
+            column,
+            unclear[0],
+            "could have a decimal mark or a thousands mark",
+            "--decimal . or --decimal ,",
+            "decimal",
+        )
+
+    def _read_dates(self, column: str) -> Reading:
+        cells = self.cells[column]
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return _reading(cells.dt.epoch("us") / 1e6, None)
+        text = self.text(column)
+        distinct = text.drop_nulls().unique()
+        read = dates.readings(distinct)
+        order = self.stated.dates or dates.date_order(read)
+        if (
+            order is None
+            and not (unclear := distinct.filter(read["dmy"] != read["mdy"])).is_empty()
+        ):
+            if not (order := self._evidence("dates")):
+                raise self._unclear(
+                    column,
+                    unclear[0],
+                    "could have the day or the month first",
+                    "--dates dmy or --dates mdy",
+                    "dates",
+                )
+        seconds = read[order or "dmy"].dt.epoch("us") / 1e6
+        return _reading(
+            text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64), text
+        )
+
+    def _evidence(self, about: str) -> str | None:
+        """The spelling that the other columns show, if those that show one agree."""
+        found = set()
+        for column in self.cells.select(pl.col(pl.String)).columns:
+            sample = self._sample(column)
+            read = numbers.readings(sample) if about == "decimal" else dates.readings(sample)
+            if max(read.count().row(0)) >= 0.9 * len(sample):
+                found.add(
+                    numbers.decimal_mark(read) if about == "decimal" else dates.date_order(read)
+                )
+        found.discard(None)
+        return found.pop() if len(found) == 1 else None
+
+    def _unclear(
+        self, column: str, cell: str, doubt: str, options: str, keyword: str
+    ) -> InputError:
+        row = int(self.text(column).index_of(cell) or 0)
+        return InputError(
+            f"{self.where(row, column)}: {cell!r} {doubt}. Say which with {options} ({keyword}= in Python)."
+        )
+
+    def text(self, column: str) -> pl.Series:
+        """A column's cells as text."""
+        cells = self.cells[column]
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+            raise InputError(
+                f"{self.name}, column {column!r} holds {cells.dtype} values. Flatten it, or drop it."
+            )
+        if cells.dtype.is_float():
+            return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+
+    def labels(self, column: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's position among the column's labels, −1 if blank, and those labels in order.
+
+        Spellings that differ in case or padding are one label, written as it most often is.
+        """
+        text = self.text(column).rename("label")
+        counts = text.drop_nulls().value_counts().sort("count", "label", descending=[True, False])
+        keys = [label_key(label) for label in counts["label"]]
+        shown = dict(zip(reversed(keys), counts["label"].str.strip_chars().reverse(), strict=True))
+        places = {key: place for place, key in enumerate(sorted(shown.keys() - {""}))}
+        codes = pl.Series([places.get(key, -1) for key in keys], dtype=pl.Int64)
+        positions = text.replace_strict(counts["label"], codes, default=-1, return_dtype=pl.Int64)
+        return positions.to_numpy(), [shown[key] for key in places]
+
+    def strict_numbers(self, column: str, role: str) -> np.ndarray:
+        """Numbers that may be missing, but not unreadable or infinite."""
+        reading = self.numbers(column)
+        for row in np.union1d(reading.unreadable, np.flatnonzero(np.isinf(reading.values)))[:1]:
+            raise InputError(
+                f"{self.where(row, column)}: {self.text(column)[int(row)]!r} is not a finite number, "
+                f"and {role} must be one. Correct it, or leave the cell empty."
+            )
+        return reading.values
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """Some rows, which remember their places in the file and how they were read."""
+        lines = np.arange(1, len(self) + 1) if self.lines is None else self.lines
+        part = replace(self, cells=self.cells[rows], lines=lines[rows])
+        for key, whole in self._readings.items():
+            part._readings[key] = Reading(
+                whole.values[rows], np.flatnonzero(np.isin(rows, whole.unreadable))
+            )
+        return part
+
+
+def _reading(values: pl.Series, text: pl.Series | None) -> Reading:
+    unreadable = np.empty(0, dtype=np.intp)
+    if text is not None and values.null_count() > text.null_count():
+        failed = values.is_null().arg_true()
+        unreadable = failed.filter(~numbers.is_blank(text[failed])).to_numpy().astype(np.intp)
+    return Reading(values.to_numpy(), unreadable)

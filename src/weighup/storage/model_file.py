@@ -1,0 +1,101 @@
+"""The model file: a ZIP of one JSON manifest and NumPy arrays. Nothing in it is pickled."""
+
+import io
+import json
+import zipfile
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from weighup.data.files import FilePath, display_name, read_bytes, replacing
+from weighup.errors import InputError
+from weighup.storage.codec import decode, encode
+
+FORMAT = 1
+#: For each older format, a pure function from its manifest to the next format's.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+
+#: The most bytes that a model file may unpack to, in all and in its manifest.
+LARGEST = 2 * 2**30
+LARGEST_MANIFEST = 128 * 2**20
+
+_MANIFEST = "model.json"
+
+
+def save(model: Any, path: FilePath) -> None:
+    """Write any fitted weighup object. The file appears whole, or an old one stays as it was.
+
+    >>> import tempfile, weighup as wu
+    >>> model = wu.LinearRegression().fit([[0.0], [1.0], [2.0]], [1.0, 3.0, 5.0])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/line.weighup")
+    ...     load(f"{folder}/line.weighup").coef_
+    array([2.])
+    """
+    members: dict[str, bytes] = {}
+
+    def keep(array: np.ndarray) -> str:
+        name, stream = f"arrays/{len(members)}.npy", io.BytesIO()
+        np.save(stream, array, allow_pickle=False)
+        members[name] = stream.getvalue()
+        return name
+
+    content = encode(model, keep)
+    if not isinstance(content, dict) or "class" not in content:
+        raise InputError(f"A {type(model).__name__} is not a model. Call save(model, path).")
+    members[_MANIFEST] = json.dumps({"weighup_format": FORMAT, "model": content}).encode()
+    _check_size({name: len(member) for name, member in members.items()}, "This model")
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, member in members.items():
+            # A ZipInfo carries a fixed date, so the same model is always the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def load(path: FilePath) -> Any:
+    """Read a model file. It runs no code from the file, and is checked before anything uses it."""
+    name, content = display_name(path), read_bytes(path)
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+        manifest = None if _too_large(sizes) else json.loads(archive.read(_MANIFEST))
+        version = FORMAT if manifest is None else manifest["weighup_format"]
+        if manifest is not None and version <= FORMAT:
+            for older in range(version, FORMAT):
+                manifest = MIGRATIONS[older](manifest)
+            return _model(manifest, archive)
+    except Exception as error:  # damage can show as almost any exception, from any constructor
+        raise InputError(
+            f"{name} is not a whole weighup model file: it is cut off, damaged or something else. "
+            "Copy it again, or make a new one with 'weighup fit'."
+        ) from error
+    _check_size(sizes, name)
+    raise InputError(
+        f"{name} was saved by a newer weighup (format {version}; this one reads up to {FORMAT}). "
+        "Upgrade weighup to open it."
+    )
+
+
+def _model(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Any:
+    unread = set(archive.namelist())
+
+    def fetch(member: str) -> np.ndarray:
+        unread.remove(member)  # once each, or a small file could name one large array many times
+        with archive.open(member) as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
+    if "class" not in manifest["model"]:
+        raise ValueError("no model")
+    return decode(manifest["model"], fetch)
+
+
+def _too_large(sizes: dict[str, int]) -> bool:
+    return sum(sizes.values()) > LARGEST or sizes.get(_MANIFEST, 0) > LARGEST_MANIFEST
+
+
+def _check_size(sizes: dict[str, int], name: str) -> None:
+    if _too_large(sizes):
+        raise InputError(
+            f"{name} unpacks to more than a model file may: {LARGEST >> 30} GiB, of which "
+            f"{LARGEST_MANIFEST >> 20} MiB is text. Fit a model with fewer columns or categories."
+        )
