@@ -12,7 +12,7 @@ from pathlib import Path
 from weighup.numerics.simd import REGISTER_BYTES
 from weighup.numerics.threads import thread_count
 
-TOPICS = ["savings", "commands", "logistic"]
+TOPICS = ["savings", "quantities", "guards", "intervals", "commands", "decisions", "logistic"]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks
 

@@ -22,6 +22,7 @@ class Race:
     loss: Callable
     target: float
     tolerance: float = 1e-8
+    least_rounds: int = 3
 
     def row(self):
         our_loss = self.loss(self.ours())
@@ -38,7 +39,7 @@ class Race:
                     entrants[name] = seconds, run
                     break
         name, (seconds, peer) = min((entrants or nearest).items(), key=lambda item: item[1][0])
-        rounds = max(3, min(41, int(3 / seconds)))
+        rounds = max(self.least_rounds, min(41, int(3 / seconds)))
         pairs = [(timed(self.ours)[0], timed(peer)[0]) for _ in range(rounds)]
         ratio = statistics.median(theirs / ours for ours, theirs in pairs)
         ours, theirs = (duration(statistics.median(times)) for times in zip(*pairs, strict=True))

@@ -27,7 +27,8 @@ def label_key(label: object) -> str:
 def match_labels(given: Iterable[object], known: Iterable[object]) -> list[int]:
     """The position of each given label among the known ones, or −1.
 
-    Where all the known labels are yes-or-no flags, any spelling of a flag matches.
+    Where all the known labels are yes-or-no flags, any spelling of a flag matches. A code matches
+    with or without the zeros in front, which spreadsheets drop.
 
     >>> match_labels(["BAD ", "ugly"], ["good", "bad"]), match_labels([True], ["no", "yes"])
     ([1, -1], [1])
@@ -38,10 +39,13 @@ def match_labels(given: Iterable[object], known: Iterable[object]) -> list[int]:
     if len({_FLAGS.get(key) for key in keys} - {None}) == len(keys):
         by_flag = {_FLAGS[key]: place for key, place in keys.items()}
         keys = {word: by_flag[flag] for word, flag in _FLAGS.items() if flag in by_flag}
-    return [
-        exact[text] if (text := str(label)) in exact else keys.get(label_key(text), -1)
-        for label in given
-    ]
+    keys = {key.lstrip("0"): place for key, place in keys.items() if key.isdigit()} | keys
+
+    def place_of(text: str) -> int:
+        key = label_key(text)
+        return keys.get(key, keys.get(key.lstrip("0"), -1) if key.isdigit() else -1)
+
+    return [exact[text] if (text := str(label)) in exact else place_of(text) for label in given]
 
 
 def find_name(name: str, names: Sequence[str]) -> str | None:

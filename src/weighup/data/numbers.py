@@ -64,4 +64,4 @@ def decimal_mark(read: pl.DataFrame) -> str | None:
 
 def are_codes(cells: pl.Series) -> bool:
     """Whether digits that look like numbers would be damaged as such: 007, or a card number."""
-    return bool(cells.str.contains(r"^\s*(?:0\d+|\d{16,})\s*$").any())
+    return bool(cells.str.contains(r"^\s*(?:0\d{2,}|\d{16,})\s*$").any())

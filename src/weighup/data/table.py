@@ -7,7 +7,7 @@ the types learned from the old one, and an ID comes back exactly as it was writt
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from weighup.data.names import find_name, label_key, suggest
 from weighup.errors import InputError, listing
 
 Kind = Literal["number", "date", "text", "empty"]
+Answer = TypeVar("Answer")
 
 _SAMPLE = 400  # cells that reveal what a column holds
 
@@ -47,15 +48,18 @@ class Reading:
 class Table:
     """`name` and `lines`, each row's number in its file, are for messages.
 
-    `stated` is the spelling that the user gave. `separator` is that of a delimited file.
+    `stated` is the spelling that the user gave, and `assumed` one to fall back on where the cells
+    leave a doubt. `found` gathers what the columns read so far have shown. `separator` is that of a delimited file.
     """
 
     cells: pl.DataFrame
     name: str = "the table"
     lines: np.ndarray | None = None
     stated: Spelling = field(default_factory=Spelling)
+    assumed: Spelling = field(default_factory=Spelling)
     separator: str | None = None
-    _readings: dict[tuple[str, str], Reading] = field(default_factory=dict, init=False, repr=False)
+    found: dict[str, str] = field(default_factory=dict, repr=False)
+    _answers: dict[tuple[str, str], Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return self.cells.height
@@ -77,11 +81,22 @@ class Table:
             )
         return [own for own in found.values() if own is not None]
 
+    def line(self, row: int) -> int:
+        return int(row + 1 if self.lines is None else self.lines[row])
+
     def where(self, row: int, column: str) -> str:
-        return f"{self.name}, row {row + 1 if self.lines is None else self.lines[row]}, column {column!r}"
+        return f"{self.name}, row {self.line(row)}, column {column!r}"
+
+    def _once(self, question: Callable[[str], Answer], column: str) -> Answer:
+        if (question.__name__, column) not in self._answers:
+            self._answers[question.__name__, column] = question(column)
+        return self._answers[question.__name__, column]
 
     def kind(self, column: str) -> Kind:
         """What a column holds. A few stray words do not turn many numbers into categories."""
+        return self._once(self._kind, column)
+
+    def _kind(self, column: str) -> Kind:
         cells = self.cells[column]
         if cells.null_count() == len(cells):
             return "empty"
@@ -120,15 +135,11 @@ class Table:
         return cells.filter(~numbers.is_blank(cells))
 
     def numbers(self, column: str) -> Reading:
-        if (column, "number") not in self._readings:
-            self._readings[column, "number"] = self._read_numbers(column)
-        return self._readings[column, "number"]
+        return self._once(self._read_numbers, column)
 
     def dates(self, column: str) -> Reading:
         """Seconds since 1970."""
-        if (column, "date") not in self._readings:
-            self._readings[column, "date"] = self._read_dates(column)
-        return self._readings[column, "date"]
+        return self._once(self._read_dates, column)
 
     def _read_numbers(self, column: str) -> Reading:
         cells = self.cells[column]
@@ -142,11 +153,9 @@ class Table:
             return _reading(plain, None)
         distinct = text.drop_nulls().unique()
         read = numbers.readings(distinct)
-        mark = (
-            self.stated.decimal
-            or numbers.decimal_mark(read)
-            or self._settle_decimal(column, distinct, read)
-        )
+        if mark := self.stated.decimal or numbers.decimal_mark(read):
+            self.found["decimal"] = mark
+        mark = mark or self._settle_decimal(column, distinct, read)
         values = text.replace_strict(distinct, read[mark], default=None, return_dtype=pl.Float64)
         return _reading(values.fill_null(plain.set(plain.is_finite().fill_null(True), None)), text)
 
@@ -165,7 +174,11 @@ class Table:
         usual = None if self.separator == ";" else "."
         if self.separator in ("\t", "|") and unclear.str.contains(",").any():
             usual = None
-        if mark := self._evidence("decimal") or usual:
+        if (
+            mark := self._evidence("decimal")
+            or (None if self.separator == "," else self.assumed.decimal)
+            or usual
+        ):
             return mark
         raise self._unclear(
             column,
@@ -187,7 +200,7 @@ class Table:
             order is None
             and not (unclear := distinct.filter(read["dmy"] != read["mdy"])).is_empty()
         ):
-            if not (order := self._evidence("dates")):
+            if not (order := self._evidence("dates") or self.assumed.dates):
                 raise self._unclear(
                     column,
                     unclear[0],
@@ -195,6 +208,7 @@ class Table:
                     "--dates dmy or --dates mdy",
                     "dates",
                 )
+        self.found.update({"dates": order} if order else {})
         seconds = read[order or "dmy"].dt.epoch("us") / 1e6
         return _reading(
             text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64), text
@@ -221,9 +235,9 @@ class Table:
             f"{self.where(row, column)}: {cell!r} {doubt}. Say which with {options} ({keyword}= in Python)."
         )
 
-    def text(self, column: str) -> pl.Series:
-        """A column's cells as text."""
-        cells = self.cells[column]
+    def text(self, column: str, rows: np.ndarray | None = None) -> pl.Series:
+        """A column's cells as text, in all the rows or in some."""
+        cells = self.cells[column] if rows is None else self.cells[column].gather(rows)
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
             raise InputError(
                 f"{self.name}, column {column!r} holds {cells.dtype} values. Flatten it, or drop it."
@@ -237,6 +251,9 @@ class Table:
 
         Spellings that differ in case or padding are one label, written as it most often is.
         """
+        return self._once(self._read_labels, column)
+
+    def _read_labels(self, column: str) -> tuple[np.ndarray, list[str]]:
         text = self.text(column).rename("label")
         counts = text.drop_nulls().value_counts().sort("count", "label", descending=[True, False])
         keys = [label_key(label) for label in counts["label"]]
@@ -257,14 +274,9 @@ class Table:
         return reading.values
 
     def take(self, rows: np.ndarray) -> "Table":
-        """Some rows, which remember their places in the file and how they were read."""
+        """Some rows, which remember their places in the file."""
         lines = np.arange(1, len(self) + 1) if self.lines is None else self.lines
-        part = replace(self, cells=self.cells[rows], lines=lines[rows])
-        for key, whole in self._readings.items():
-            part._readings[key] = Reading(
-                whole.values[rows], np.flatnonzero(np.isin(rows, whole.unreadable))
-            )
-        return part
+        return replace(self, cells=self.cells[rows], lines=lines[rows])
 
 
 def _reading(values: pl.Series, text: pl.Series | None) -> Reading:

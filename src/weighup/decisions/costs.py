@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from numbers import Real
@@ -114,6 +114,14 @@ class Costs:
         return list(
             dict.fromkeys(name for formula in self.formulas.values() for name in formula.columns)
         )
+
+    def for_sample(self, share: float) -> "Costs":
+        """The costs for this share of the cases: limits that are counts shrink or grow with them."""
+        scaled = {
+            a: limit if isinstance(limit, str) else math.ceil(limit * share - 1e-9)
+            for a, limit in self.capacity.items()
+        }
+        return replace(self, capacity=scaled)
 
     def limits(self, rows: int) -> list[int | None]:
         """For each action, how many of this many rows may take it."""

@@ -4,7 +4,7 @@ A distribution on numbers needs only its quantile function Q, since E f(Y) = ∫
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -125,3 +125,13 @@ class Numeric(Distribution):
     @abstractmethod
     def excess(self, threshold: ArrayLike) -> np.ndarray:
         """E max(outcome − threshold, 0) for each row, exactly."""
+
+
+def concatenate(
+    beliefs: Sequence[Distribution], plausible: Plausible | None = None
+) -> Distribution:
+    """The rows of several distributions of one kind, one after another."""
+    parts: dict[str, Any] = {
+        name: np.concatenate([getattr(b, name) for b in beliefs]) for name in beliefs[0].by_row
+    }
+    return replace(beliefs[0], **parts, plausible=plausible)

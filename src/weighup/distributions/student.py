@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import betaln, stdtr, stdtrit
 
 from weighup.distributions.normal import Normal

@@ -1,6 +1,6 @@
 """What a linear fit leaves: arrays that map rows to a predictive distribution."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from weighup.data.source import Arrays, Block, refuse_non_finite
-from weighup.distributions.base import Distribution, Plausible
+from weighup.distributions.base import Distribution, Plausible, concatenate
 from weighup.distributions.normal import Normal
 from weighup.distributions.student import StudentT
 from weighup.errors import InputError
@@ -127,14 +127,11 @@ class LinearPredictor:
         family, rows = self.design.family, len(arrays[1])
         cuts = row_blocks(rows, count * family.predictors, largest=2**18)
         parts = [family.distribution(eta(slice(None), *(a[cut] for a in arrays))) for cut in cuts]
-        joined: dict[str, Any] = {
-            name: np.concatenate([getattr(p, name) for p in parts]) for name in parts[0].by_row
-        }
         stride = max(1, count // _NORMAL_DRAWS)
         others = Plausible(
             count // stride, lambda i, *some: family.distribution(eta([i * stride], *some)), arrays
         )
-        return replace(parts[0], **joined, plausible=others)
+        return concatenate(parts, others)
 
 
 def _rows(X: Any) -> Arrays:

@@ -1,0 +1,98 @@
+"""Reasons and capacity
+
+On simulated rows. The reasons are each column's effect on a million rows, beside LightGBM's
+`pred_contrib` on the same 100 trees of 15 leaves; the two define an effect differently, so only
+the trees' scores are compared. A capacity's answer is its total cost, beside SciPy's HiGHS.
+"""
+
+from functools import partial
+
+import lightgbm
+import numpy as np
+import scipy.optimize
+import scipy.sparse
+
+import weighup as wu
+from benchmarks import simulated
+from benchmarks.race import HEADER, Race, duration, timed
+from weighup.numerics.threads import in_parallel, row_blocks
+from weighup.supervised.boosting import to_forest
+
+
+def reasons(X, y):
+    options = {"objective": "binary", "num_leaves": 15, "verbosity": -1}
+    booster = lightgbm.train(options, lightgbm.Dataset(X[:20_000], y[:20_000]), 100)
+    forest = to_forest(booster.model_to_string(), np.zeros(1))
+    np.testing.assert_allclose(
+        forest.scores(X[:1000].T)[0], booster.predict(X[:1000], raw_score=True), atol=1e-12
+    )
+
+    def changes(rows):
+        out = np.zeros((X.shape[1], 1, len(X[rows])))
+        forest.add_changes(X[rows].T, np.zeros(X.shape[1]), np.arange(X.shape[1]), 1.0, out)
+        return out
+
+    peer = {"`pred_contrib`": [partial(booster.predict, X, pred_contrib=True)]}
+    blocks = row_blocks(len(X), 80)
+    return Race(
+        "reasons, 1,000,000 × 20", lambda: list(in_parallel(changes, blocks)), peer, lambda _: 0, 5
+    ).row()
+
+
+def limited(rows):
+    """Accept, stop, or one of three limited reviews, with costs that vary by case."""
+    random = np.random.default_rng(0)
+    chance, value = random.beta(0.5, 3, rows), random.lognormal(5, 1, rows)
+    actions = {"accept": {"ok": 0, "fraud": "value"}, "stop": {"ok": "0.3 * value", "fraud": 0}}
+    actions |= {
+        f"review {k}": {"ok": 2 * k, "fraud": f"{2 * k} + value / {4 * k}"} for k in (1, 2, 3)
+    }
+    costs = wu.Costs(actions, capacity={"review 1": "10%", "review 2": "5%", "review 3": "2%"})
+    belief = wu.Categorical(np.c_[1 - chance, chance], ["ok", "fraud"])
+    return partial(wu.decide, belief, costs, {"value": value}), costs.limits(rows)
+
+
+def linear_program(costs, limits):
+    rows, actions = costs.shape
+    one_each = scipy.sparse.kron(scipy.sparse.eye(rows), np.ones((1, actions)))
+    totals = scipy.sparse.kron(np.ones((1, rows)), scipy.sparse.eye(actions))
+    room = [rows if limit is None else limit for limit in limits]
+    return scipy.optimize.linprog(costs.ravel(), totals, room, one_each, np.ones(rows)).fun
+
+
+def table():
+    yield HEADER
+    X = simulated.columns(1_000_000, 20)
+    y = (
+        simulated.signal(X) + 2 * X[:, 0] * X[:, 1] + np.random.default_rng(3).logistic(size=len(X))
+    ) > 0
+    yield reasons(X, y)
+    decide, limits = limited(20_000)
+    peer = {"HiGHS": [partial(linear_program, decide().costs, limits)]}
+    yield Race(
+        "three capacities, 20,000 rows", lambda: decide().expected_cost.sum(), peer, float, 2
+    ).row()
+    yield [
+        "three capacities, 1,000,000 rows",
+        duration(timed(limited(1_000_000)[0])[0]),
+        "",
+        "",
+        "",
+        "",
+    ]
+    frame = {f"x{j}": column for j, column in enumerate(X.T)}
+    past = {name: column[:20_000] for name, column in (frame | {"y": y}).items()}
+    advisor = wu.fit(
+        past, "y", {"act": {"yes": 0, "no": 1}, "pass": {"yes": 3, "no": 0}}, progress=False
+    )
+    trees = sum(len(fold.models[-1].leaves) for fold in advisor.stack.folds)
+    for count in (0, 3):
+        seconds, _ = timed(partial(advisor.decide, frame, reasons=count))
+        yield [
+            f"`decide` with {count} reasons, 1,000,000 × 20, {trees:,} trees",
+            duration(seconds),
+            "",
+            "",
+            "",
+            "",
+        ]

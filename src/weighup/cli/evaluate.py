@@ -1,0 +1,40 @@
+"""weighup evaluate"""
+
+from typing import Annotated
+
+from typer import Option
+
+from weighup.cli.options import AllowShift, Data, Dates, Decimal, Json, Model, NewCosts, Sheet
+
+
+def evaluate(
+    model: Model,
+    data: Data,
+    costs: NewCosts = None,
+    current: Annotated[
+        str | None, Option(metavar="COL", help="The column with the actions that you take today.")
+    ] = None,
+    json: Json = False,
+    allow_shift: AllowShift = False,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+) -> None:
+    """Measure the savings on new cases with known outcomes."""
+    from weighup.cli import output
+    from weighup.workflow import sentences
+
+    advisor = output.load_advisor(model)
+    result = advisor.evaluate(
+        data,
+        costs,
+        current=current,
+        allow_shift=allow_shift,
+        sheet=sheet,
+        decimal=decimal,
+        dates=dates,
+    )
+    if json:
+        output.print_json(result, beats_constant=result.beats_constant)
+    else:
+        output.say(sentences.of_evaluation(result))

@@ -1,0 +1,109 @@
+"""weighup fit"""
+
+from typing import Annotated
+
+from typer import Option
+
+from weighup.cli.options import Data, Dates, Decimal, Json, Sheet
+from weighup.errors import InputError
+
+Column = str | None
+Columns = list[str] | None
+
+
+def fit(
+    data: Data,
+    target: Annotated[str, Option(metavar="COL", help="The column that holds the outcome.")],
+    out: Annotated[str, Option(metavar="MODEL", help="The model file to write.")],
+    costs: Annotated[
+        str | None, Option(metavar="FILE", help="What each action costs, in TOML.")
+    ] = None,
+    model: Annotated[str, Option(metavar="KIND", help="best, additive, linear or trees.")] = "best",
+    outcome: Annotated[
+        str | None, Option(metavar="KIND", help="class or number. [default: told from the data]")
+    ] = None,
+    drop: Annotated[
+        Columns, Option(metavar="COL", help="Ignore a column. Repeatable, as are the next four.")
+    ] = None,
+    keep: Annotated[
+        Columns, Option(metavar="COL", help="Use a column that looks like an ID or a leak.")
+    ] = None,
+    increasing: Annotated[
+        Columns,
+        Option(
+            metavar="COL", help="The outcome, or the rarer one's chance, may only rise with it."
+        ),
+    ] = None,
+    decreasing: Annotated[
+        Columns, Option(metavar="COL", help="It may only fall with this column.")
+    ] = None,
+    protect: Annotated[
+        Columns, Option(metavar="COL", help="Keep it out of the model, and report results by it.")
+    ] = None,
+    weight: Annotated[
+        Column, Option(metavar="COL", help="How many cases each row stands for.")
+    ] = None,
+    group: Annotated[
+        Column, Option(metavar="COL", help="Test on groups, such as customers, never seen before.")
+    ] = None,
+    time: Annotated[
+        Column, Option(metavar="COL", help="Test on later cases than were learned from.")
+    ] = None,
+    rate: Annotated[
+        Columns,
+        Option(metavar="OUTCOME=SHARE", help="An outcome's share in real life, like fraud=0.5%."),
+    ] = None,
+    report: Annotated[
+        str | None, Option(metavar="FILE", help="Also write the report, an HTML page.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Fixes how the cases are divided.")] = 0,
+    json: Json = False,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+) -> None:
+    """Learn from past cases, and say what that would save."""
+    import weighup as wu
+    from weighup.cli import output
+    from weighup.data.files import check_destination
+    from weighup.workflow import sentences
+
+    check_destination(out, data, costs)
+    if report:
+        check_destination(report, data, costs, out)
+    if any("=" not in given for given in rate or ()):
+        raise InputError(
+            "Write --rate as the outcome, an equals sign and its share: --rate fraud=0.5%"
+        )
+    advisor = wu.fit(
+        data,
+        target,
+        costs,
+        model=model,
+        outcome=outcome,
+        drop=drop,
+        keep=keep,
+        increasing=increasing,
+        decreasing=decreasing,
+        protect=protect,
+        weight=weight,
+        group=group,
+        time=time,
+        rates=dict(given.rsplit("=", 1) for given in rate or ()),
+        seed=seed,
+        sheet=sheet,
+        decimal=decimal,
+        dates=dates,
+    )
+    wu.save(advisor, out)
+    if report:
+        wu.report(advisor, report)
+    if json:
+        output.print_json(advisor.summary, beats_constant=advisor.summary.assessment.beats_constant)
+    else:
+        output.say(
+            [
+                *sentences.of_fit(advisor.summary),
+                f"Wrote {out}{f' and {report}' if report else ''}.",
+            ]
+        )

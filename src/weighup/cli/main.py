@@ -1,0 +1,73 @@
+"""The `weighup` command. Commands import their work only when they run, so that help is instant."""
+
+import gc
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from weighup.cli.decide import decide
+from weighup.cli.demo import demo
+from weighup.cli.evaluate import evaluate
+from weighup.cli.fit import fit
+from weighup.cli.predict import predict
+from weighup.cli.report import report
+from weighup.errors import InputError, WeighupWarning
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, fit, decide, predict, evaluate, report):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        import weighup
+
+        print(f"weighup {weighup.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _weighup(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn from past cases and what each mistake costs. Get the least-cost action for new ones."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command in this process. The status is 0 if done, and 2 if the user's input is wrong."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", WeighupWarning)
+        warnings.showwarning = lambda message, *_, **__: print(
+            f"Warning: {message}", file=sys.stderr
+        )
+        try:
+            app(arguments, prog_name="weighup")
+        except InputError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            return 2
+        except SystemExit as stop:
+            return int(stop.code or 0)
+    return 0
+
+
+def main() -> None:
+    """The entry point, which tunes a process that runs one command and ends."""
+    # LightGBM imports these if it can, which takes longer than a usual fit. No command needs them.
+    sys.modules.update(dict.fromkeys(["sklearn", "pandas"]))  # type: ignore[arg-type]
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Imports make many objects and little garbage, so looking for it is put off, also at exit.
+    gc.set_threshold(1_000_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,33 @@
+"""Arguments that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A model file from 'weighup fit'.")]
+Data = Annotated[
+    str,
+    Argument(metavar="DATA", help="CSV, TSV, Parquet, Excel or JSON Lines. - is standard input."),
+]
+NewCosts = Annotated[
+    str | None, Option(metavar="FILE", help="A costs file to use in place of the model's own.")
+]
+Out = Annotated[
+    str | None,
+    Option(
+        metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file. [default: standard output]"
+    ),
+]
+AllowShift = Annotated[
+    bool, Option("--allow-shift", help="Go on even if the cases look unlike the training data.")
+]
+Json = Annotated[bool, Option("--json", help="Print the results as JSON, for scripts.")]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="The sheet to read, if a workbook has several.")
+]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark, . or , if the file leaves it open.")
+]
+Dates = Annotated[
+    str | None, Option(metavar="ORDER", help="dmy or mdy, if the file leaves it open.")
+]

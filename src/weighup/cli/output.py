@@ -1,0 +1,110 @@
+"""What commands share on their way in and out: the model, tables and JSON."""
+
+import dataclasses
+import json
+import math
+import re
+import sys
+from typing import Any
+
+import polars as pl
+
+from weighup.data.files import check_destination
+from weighup.data.write import output_format, write_delimited, write_table
+from weighup.errors import InputError
+from weighup.storage.model_file import load
+from weighup.workflow.advisor import Advisor
+from weighup.workflow.sentences import amount
+
+_SHOWN_ROWS = 30
+
+
+def load_advisor(path: str) -> Advisor:
+    if not isinstance(model := load(path), Advisor):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, which is for Python. Give a model from 'weighup fit'."
+        )
+    return model
+
+
+def check_table_destination(out: str | None, *inputs: str | None) -> None:
+    if out not in (None, "-"):
+        output_format(out)
+        check_destination(out, *inputs)
+
+
+def deliver(table: pl.DataFrame, out: str | None) -> None:
+    """To the file, or else as a table on a terminal and as CSV in a pipe."""
+    if out not in (None, "-"):
+        write_table(table, out)
+    elif sys.stdout.isatty():
+        show(table)
+    else:
+        write_delimited(table, sys.stdout.buffer)
+
+
+def printable(text: str) -> str:
+    """A cell's control characters must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def say(lines: list[str], stream: Any = None) -> None:
+    print("\n".join(map(printable, lines)), file=stream)
+
+
+def show(table: pl.DataFrame, rows: int = _SHOWN_ROWS) -> None:
+    """Draw a table, leaving out empty columns, and on a narrow screen the less telling ones."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console, top = Console(), table.head(rows)
+    cells = {
+        c.name: [_cell(value, c.name) for value in c]
+        for c in top
+        if c.null_count() < len(c) or not len(c)
+    }
+    widths = {name: 2 + min(max(map(len, [name, *texts])), 34) for name, texts in cells.items()}
+    spare = [name for name in cells if name.startswith("cost_") and "action" in cells] + [
+        "information_value",
+        "expected_cost",
+    ]
+    hidden = []
+    while sum(widths.values()) > console.width and spare:
+        hidden += [name] if widths.pop(name := spare.pop(0), None) else []
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in widths:
+        is_number = top[name].dtype.is_numeric()
+        drawn.add_column(
+            Text(printable(name)),
+            justify="right" if is_number else "left",
+            no_wrap=widths[name] < 24,
+            overflow="fold",
+        )
+    for row in zip(*(cells[name] for name in widths), strict=True):
+        drawn.add_row(*map(Text, row))
+    console.print(drawn)
+    if len(table) > rows or hidden:
+        print(
+            f"Showing {len(top):,} of {len(table):,} rows and {len(widths)} of {table.width} columns. --out writes them all."
+        )
+
+
+def _cell(value: Any, column: str) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}" if column.startswith("p_") or abs(value) < 0.01 else amount(value)
+    return "" if value is None else printable(str(value))
+
+
+def print_json(result: Any, **more: Any) -> None:
+    """A number that is not finite becomes null."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return [plain(part) for part in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    print(json.dumps(plain(more | dataclasses.asdict(result)), indent=2))

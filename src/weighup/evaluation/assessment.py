@@ -1,0 +1,214 @@
+"""How a model's beliefs and decisions fared on cases whose outcomes it had not seen."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from weighup.decisions.case_costs import CaseCosts
+from weighup.decisions.decide import decide_cases, expected_costs
+from weighup.distributions.base import Distribution
+from weighup.errors import InputError
+from weighup.evaluation.accuracy import Accuracy, accuracy
+from weighup.evaluation.groups import Group, groups
+from weighup.evaluation.intervals import Interval, Sample
+from weighup.evaluation.policy import rule_in_words
+from weighup.evaluation.rules import Ledger, Rule
+from weighup.evaluation.what_if import CapacityCurve, Leeway, capacity_curves, leeways
+
+_WHAT_IF_ROWS = 20_000
+_DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
+    and `savings`, their share of its cost, exists only if that cost is above zero.
+
+    `actions` holds, for each action, the share of all cases that got it and had each outcome.
+    """
+
+    target: str
+    focus: str | None
+    rows: int
+    accuracy: Accuracy
+    groups: list[Group] = field(default_factory=list)
+    rows_without_cost: int = 0
+    cost_per_case: float | None = None
+    best_constant: str | None = None
+    best_constant_cost: float | None = None
+    saving_per_case: Interval | None = None
+    savings: Interval | None = None
+    saving_over_current: Interval | None = None
+    rules: list[Rule] = field(default_factory=list)
+    rule_in_words: list[str] = field(default_factory=list)
+    actions: dict[str, dict[str, float]] = field(default_factory=dict)
+    capacity_value: dict[str, float] = field(default_factory=dict)
+    capacity_curves: list[CapacityCurve] = field(default_factory=list)
+    leeways: list[Leeway] = field(default_factory=list)
+
+    @property
+    def beats_constant(self) -> bool:
+        """Whether the gain over a constant action, or a constant forecast, is beyond doubt."""
+        return (self.saving_per_case or self.accuracy.skill).low > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Held-out cases. `simple` is the readable model's belief, `current` the user's own actions,
+    and `protected` each protected column's groups."""
+
+    target: str
+    focus: int
+    belief: Distribution
+    y: np.ndarray
+    sample: Sample
+    cases: CaseCosts | None = None
+    simple: Distribution | None = None
+    current: np.ndarray | None = None
+    protected: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict)
+
+    def take(self, rows: np.ndarray) -> "Trial":
+        return Trial(
+            self.target,
+            self.focus,
+            self.belief[rows],
+            self.y[rows],
+            self.sample.take(rows),
+            self.cases and self.cases.take(rows),
+            None if self.simple is None else self.simple[rows],
+            None if self.current is None else self.current[rows],
+            {name: (positions[rows], names) for name, (positions, names) in self.protected.items()},
+        )
+
+    def ledger(self) -> Ledger:
+        assert self.cases is not None
+        return Ledger(self.cases, self.y, self.sample, self.focus)
+
+
+def assess(trial: Trial) -> Assessment:
+    labels = getattr(trial.belief, "labels", None)
+    focus = None if labels is None else str(labels[trial.focus])
+    result = Assessment(
+        trial.target,
+        focus,
+        len(trial.y),
+        accuracy(trial.belief, trial.y, trial.sample, trial.focus),
+    )
+    if trial.cases is None:
+        return replace(result, groups=_groups(trial, None))
+    usable = _computable(trial)
+    if not usable.any():
+        raise InputError(
+            "No row has a cost that can be computed. Check the columns that the formulas read."
+        )
+    trial = trial if usable.all() else trial.take(np.flatnonzero(usable))
+    return _with_money(
+        replace(result, rows_without_cost=int((~usable).sum())), _evenly_weighted(trial)
+    )
+
+
+def _computable(trial: Trial) -> np.ndarray:
+    assert trial.cases is not None
+    if trial.cases.costs.quantity:
+        return np.isfinite(decide_cases(trial.belief, trial.cases).action)
+    return np.isfinite(
+        expected_costs(trial.belief, trial.cases) + trial.cases.realised(trial.y)
+    ).all(axis=1)
+
+
+def _evenly_weighted(trial: Trial) -> Trial:
+    """A capacity counts cases, so weighted rows are dealt out in proportion to their weights."""
+    assert trial.cases is not None
+    weight, costs = trial.sample.weight, trial.cases.costs
+    if not costs.capacity or (weight == 1).all():
+        return trial
+    total, most = weight.sum(), max(_DEALT_ROWS, 2 * len(weight))
+    count = int(total) if (weight % 1 == 0).all() and total <= most else most
+    dealt = trial.take(np.searchsorted(weight.cumsum(), (np.arange(count) + 0.5) * total / count))
+    assert dealt.cases is not None
+    cases = replace(dealt.cases, costs=costs.for_sample(count / total))
+    return replace(dealt, sample=replace(dealt.sample, weight=np.ones(count)), cases=cases)
+
+
+def _with_money(result: Assessment, trial: Trial) -> Assessment:
+    ledger, sample = trial.ledger(), trial.sample
+    decision = decide_cases(trial.belief, ledger.cases, explain=False)
+    taken, (constant, constant_paid) = ledger.actions(decision), ledger.best_constant()
+    paid, baseline = ledger.paid(taken), sample.mean(constant_paid)
+    rules = [ledger.rule("model", "weighup", taken)]
+    if trial.simple is not None:
+        rules.append(ledger.rule("simple", "the additive model alone", ledger.decide(trial.simple)))
+    over_current = None
+    if trial.current is not None:
+        rules.append(ledger.rule("current", "the current rule", trial.current))
+        over_current = sample.interval(ledger.paid(trial.current) - paid)
+    rules.append(ledger.rule("usual", *ledger.usual(trial.belief)))
+    rules += ledger.constant_rules()
+    curves, ranges = _what_if(trial)
+    return replace(
+        result,
+        groups=_groups(trial, (ledger, taken)),
+        cost_per_case=sample.mean(paid),
+        best_constant=constant,
+        best_constant_cost=baseline,
+        saving_per_case=sample.interval(constant_paid - paid),
+        savings=sample.interval(constant_paid - paid, constant_paid)
+        if baseline > 0 and constant_paid.min() >= 0
+        else None,
+        saving_over_current=over_current,
+        rules=rules,
+        rule_in_words=rule_in_words(
+            ledger.cases, trial.target, trial.focus, decision.capacity_value
+        ),
+        actions=_action_shares(ledger, taken),
+        capacity_value=decision.capacity_value,
+        capacity_curves=curves,
+        leeways=ranges,
+    )
+
+
+def _action_shares(ledger: Ledger, taken: np.ndarray) -> dict[str, dict[str, float]]:
+    y, share = ledger.y, ledger.sample.mean
+    if ledger.cases.costs.quantity:
+        sides = {"too low": taken < y, "exact": taken == y, "too high": taken > y}
+        return {name: {"all": share(side)} for name, side in sides.items() if side.any()}
+    outcomes = {label: y == k for k, label in enumerate(ledger.cases.labels or [])} or {
+        "all": np.ones(len(y), dtype=bool)
+    }
+    return {
+        name: {label: share((taken == a) & rows) for label, rows in outcomes.items()}
+        for a, name in enumerate(ledger.cases.costs.actions)
+    }
+
+
+def _what_if(trial: Trial) -> tuple[list[CapacityCurve], list[Leeway]]:
+    rows = len(trial.y)
+    if rows > 2 * _WHAT_IF_ROWS:
+        trial = trial.take(
+            np.sort(np.random.default_rng(0).choice(rows, _WHAT_IF_ROWS, replace=False))
+        )
+        assert trial.cases is not None
+        trial = replace(
+            trial,
+            cases=replace(trial.cases, costs=trial.cases.costs.for_sample(_WHAT_IF_ROWS / rows)),
+        )
+    ledger = trial.ledger()
+    decision = decide_cases(trial.belief, ledger.cases, explain=False)
+    curves = (
+        capacity_curves(ledger, decision, ledger.sample.mean(ledger.best_constant()[1]))
+        if decision.actions
+        else []
+    )
+    return curves, leeways(ledger, trial.belief, decision)
+
+
+def _groups(trial: Trial, decided: tuple[Ledger, np.ndarray] | None) -> list[Group]:
+    mean = trial.belief.mean() if trial.protected else trial.y
+    outcomes, predictions = (
+        (trial.y == trial.focus, mean[:, trial.focus]) if mean.ndim == 2 else (trial.y, mean)
+    )
+    return [
+        group
+        for name, split in trial.protected.items()
+        for group in groups(name, split, trial.sample.weight, outcomes, predictions, decided)
+    ]

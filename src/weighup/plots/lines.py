@@ -1,0 +1,137 @@
+"""Line charts for the report. None of them draws a user's text: captions stand in the page."""
+
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+Format = Callable[[float], str]
+
+_BLUE, _GREY, _ORANGE = "#1f5fa8", "#5b6470", "#b45309"
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "weighup",  # the same chart is the same text
+    "font.size": 9,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _GREY,
+    "axes.labelcolor": _GREY,
+    "xtick.color": _GREY,
+    "ytick.color": _GREY,
+}
+
+
+@contextmanager
+def _chart(
+    out: list[str], x_format: Format, y_format: Format, height: float, bottom: float
+) -> Iterator[Any]:
+    """Axes to draw on. On leaving, the SVG is appended to `out`."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(4, height))
+        axes = figure.add_axes((0.17, bottom / height, 0.75, 1 - (bottom + 0.12) / height))
+        axes.grid(axis="y", color="#e4e7eb", linewidth=0.7)
+        for axis, form in ((axes.xaxis, x_format), (axes.yaxis, y_format)):
+            axis.set_major_locator(MaxNLocator(6 if height > 2 else 5, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(lambda value, _, form=form: form(value)))
+        yield axes
+        stream = io.StringIO()
+        FigureCanvasSVG(figure).print_svg(
+            stream, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        )
+    svg = stream.getvalue()
+    # Inside a page an SVG needs no namespaces, size or global style, and its groups no names.
+    svg = re.sub(
+        r"<svg .*?(viewBox=\"[^\"]*\").*?>",
+        r'<svg \1 aria-hidden="true">',
+        svg[svg.index("<svg") :],
+        count=1,
+    )
+    out.append(re.sub(r'(?<=<g) id="[^"]*"|<style.*?</style>', "", svg))
+
+
+def capacity(
+    shares: Sequence[float], savings: Sequence[float], limit: float | None, money: Format
+) -> str:
+    out: list[str] = []
+    with _chart(out, share, money, 2.6, 0.5) as axes:
+        axes.plot(shares, savings, color=_BLUE, linewidth=2)
+        axes.set(
+            xlabel="capacity, as a share of the cases", ylabel="saving per case", xlim=(0, None)
+        )
+        if limit is not None:
+            axes.axvline(limit, color=_ORANGE, linestyle="--", linewidth=1)
+            side = "left" if limit < 0.7 * max(shares) else "right"
+            axes.text(
+                limit,
+                0.04,
+                "\u00a0your limit\u00a0",
+                color=_ORANGE,
+                ha=side,
+                transform=axes.get_xaxis_transform(),
+            )
+    return out[0]
+
+
+def calibration(promised: Sequence[float], observed: Sequence[float]) -> str:
+    out: list[str] = []
+    with _chart(out, share, share, 2.9, 0.5) as axes:
+        top = 1.04 * max(*promised, *observed, 1e-3)
+        axes.plot([0, top], [0, top], color=_GREY, linestyle="--", linewidth=1)
+        axes.plot(promised, observed, "o-", color=_BLUE, markersize=4, linewidth=1.5, clip_on=False)
+        axes.set(
+            xlabel="chance that the model gave",
+            ylabel="how often it happened",
+            xlim=(0, top),
+            ylim=(0, top),
+        )
+    return out[0]
+
+
+def effect(
+    values: Sequence[float],
+    predictions: Sequence[float],
+    span: tuple[float, float],
+    x_format: Format,
+    y_format: Format,
+) -> str:
+    """`span` is the vertical range, the same for every column so that they can be compared."""
+    out: list[str] = []
+    with _chart(out, x_format, y_format, 1.9, 0.26) as axes:
+        axes.plot(
+            values, predictions, "o-", color=_BLUE, markersize=3, linewidth=1.8, clip_on=False
+        )
+        axes.set(ylim=span)
+        if 0 < 30 * values[0] < values[-1] > 8 * values[len(values) // 2]:  # a long tail
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: x_format(value)))
+        elif len(x_format(values[0])) > 7:
+            axes.set_xticks([values[0], (values[0] + values[-1]) / 2, values[-1]])
+        elif len(values) <= 3 or (
+            max(values) - min(values) <= 4 and all(v % 1 == 0 for v in values)
+        ):
+            axes.set_xticks(values)
+    return out[0]
+
+
+def share(value: float) -> str:
+    return f"{100 * value + 0.0:.3g}%"
+
+
+def number(value: float) -> str:
+    """A short label for an axis.
+
+    >>> number(1250), number(25_000), number(0.0312)
+    ('1250', '25k', '0.0312')
+    """
+    for size, mark in ((1e9, "bn"), (1e6, "m"), (1e4, "k")):
+        if abs(value) >= size:
+            return f"{value / (1e3 if mark == 'k' else size):.4g}{mark}"
+    return f"{round(value, 12) + 0.0:.4g}"

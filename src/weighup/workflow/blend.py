@@ -1,0 +1,65 @@
+"""The stack's weights: those that minimise the log loss of predictions on held-out rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.data.source import Block
+from weighup.inference.families.base import Family
+from weighup.inference.families.numbers import Gaussian
+from weighup.optimize.driver import Point, run
+from weighup.optimize.quasi_newton import QuasiNewton
+
+# Prior standard deviations, which keep a few held-out rows from overruling the members.
+_SHARE_SPREAD, _TOTAL_SPREAD, _INTERCEPT_SPREAD = 0.25, 0.12, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class _HeldOutLoss:
+    """x holds the logarithms of the weights, so that none is negative, and then the intercepts."""
+
+    family: Family
+    scores: np.ndarray
+    rows: Block
+    usual: np.ndarray
+
+    def at(self, x: np.ndarray, curvature: bool = False) -> Point:
+        members = len(self.scores)
+        weights, intercepts = np.exp(x[:members].clip(max=5)), x[members:]
+        eta = np.tensordot(weights, self.scores, 1) + intercepts[:, None]
+        loss, slope = self.family.loss(
+            eta if self.rows.offset is None else eta + self.rows.offset,
+            self.rows.y,
+            self.rows.weight,
+        )
+        uneven, excess = (
+            (weights - weights.mean()) / _SHARE_SPREAD**2 / 2,
+            (weights.sum() - 1) / _TOTAL_SPREAD**2,
+        )
+        moved = (intercepts - self.usual) / _INTERCEPT_SPREAD**2 * (not self.family.shares_slopes)
+        loss += (
+            uneven @ weights + excess * (weights.sum() - 1) + moved @ (intercepts - self.usual)
+        ) / 2
+        by_weight = (self.scores * slope).sum(axis=(1, 2)) + uneven + excess
+        return Point(x, loss, np.append(weights * by_weight, slope.sum(axis=1) + moved))
+
+
+def fit_blend(family: Family, scores: np.ndarray, rows: Block) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and intercepts for held-out `scores` of shape (members, outputs, rows)."""
+    members, weight = len(scores), rows.weight
+    centre = np.average(scores.mean(axis=0), axis=1, weights=weight)
+    usual = family.baseline(family.totals(rows.y, weight)) if family.shares_slopes else centre
+    if isinstance(
+        family, Gaussian
+    ):  # the squared error is a log loss only in units of its variance
+        weight = weight / max(
+            np.average((rows.y - scores.mean(axis=0)[0]) ** 2, weights=weight), 1e-9
+        )
+    # The weights stretch the scores about their centre, and so leave the outcome's rate alone.
+    objective = _HeldOutLoss(
+        family, scores - centre[:, None], Block(None, rows.y, weight, rows.offset), usual
+    )
+    start = np.append(np.full(members, -np.log(members)), usual)
+    x = run(QuasiNewton(weight.sum()), objective, start, gap=1e-4, max_steps=200).state.point.x
+    weights = np.exp(x[:members].clip(max=5))
+    return weights, x[members:] - weights.sum() * centre

@@ -1,0 +1,166 @@
+"""The training rows in a standard form, and their division into folds.
+
+Copies of a row are merged into one with their total weight, so they cannot straddle a split, and
+a weight of 3 is exactly three copies. Rows that are alike only because the columns have few values
+are different cases, and stay apart.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.data.source import Block
+from weighup.errors import InputError
+
+FOLDS = 5
+FEWEST_CASES = 10
+
+_MOST_UNPACKED = 50_000  # rows into which a table of counts is spread
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """`inputs` has shape (inputs, cases). Cases of one `unit` stay on one side of every split.
+
+    The weights average 1 over the independent cases. `of_row` is each given row's case.
+    """
+
+    inputs: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    offset: np.ndarray | None
+    unit: np.ndarray
+    time: np.ndarray | None
+    of_row: np.ndarray
+
+    @classmethod
+    def of(
+        cls, inputs: np.ndarray, rows: Block, group: np.ndarray | None, time: np.ndarray | None
+    ) -> "Cases":
+        extras = [part for part in (rows.offset, group, time) if part is not None]
+        pattern = _numbered(inputs)
+        case = _numbered([pattern, rows.y, *extras])
+        first = np.unique(case, return_index=True)[1]
+        weight = np.bincount(case, rows.weight)
+        chance = _alike_by_chance(inputs, pattern, rows.weight)[first]
+        step = max(1.0, weight[chance].sum() / max(len(case), _MOST_UNPACKED))
+        copies = np.where(chance, np.maximum(np.floor(weight / step), 1), 1).astype(np.intp)
+        chosen, weight = np.repeat(first, copies), np.repeat(weight / copies, copies)
+        unit = np.where(
+            np.repeat(chance, copies), len(case) + np.arange(len(chosen)), pattern[chosen]
+        )
+        unit = _numbered([unit] if group is None else [_joined(unit, group[chosen])])
+        offset, time = (None if part is None else part[chosen] for part in (rows.offset, time))
+        # Each row stands for its own copy where it has one, so that all the folds are heard from.
+        order = np.argsort(case, kind="stable")
+        turn = np.empty(len(case), dtype=np.intp)
+        turn[order] = np.arange(len(case)) - np.searchsorted(case[order], case[order])
+        of_row = (copies.cumsum() - copies)[case] + turn % copies[case]
+        return cls(
+            inputs.take(chosen, axis=1),
+            rows.y[chosen],
+            weight * weight.sum() / (weight @ weight),
+            offset,
+            unit,
+            time,
+            of_row,
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def block(self, cases: np.ndarray, X: np.ndarray | None = None) -> Block:
+        return Block(
+            X,
+            self.y[cases],
+            self.weight[cases],
+            None if self.offset is None else self.offset[cases],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Positions of the cases to learn from and to test on. `tuning` is the part of `train` that is
+    set aside at first, to choose what cannot be fitted."""
+
+    train: np.ndarray
+    tuning: np.ndarray
+    test: np.ndarray
+
+
+def random_splits(cases: Cases, seed: int) -> list[Split]:
+    """Five folds of whole units, each with a like share of every outcome."""
+    units = cases.unit.max() + 1
+    if units < FEWEST_CASES:
+        raise InputError(
+            f"There are only {units} distinct cases or groups, and it takes {FEWEST_CASES} to learn "
+            "and to check. Give more rows."
+        )
+    random = np.random.default_rng(seed)
+    order = np.lexsort(
+        (random.random(units), np.bincount(cases.unit, cases.y) / np.bincount(cases.unit))
+    )
+    deals = random.permuted(np.tile(np.arange(FOLDS), (-(-units // FOLDS), 1)), axis=1)
+    fold = np.empty(units, dtype=np.intp)
+    fold[order] = deals.ravel()[:units]
+    fold = fold[cases.unit]
+    return [
+        Split(*map(np.flatnonzero, (fold != k, fold == (k + 1) % FOLDS, fold == k)))
+        for k in range(FOLDS)
+    ]
+
+
+def forward_splits(cases: Cases) -> list[Split]:
+    """The later half in five periods, each tested on a model of all that came before it."""
+    assert cases.time is not None
+    time, moments = cases.time, np.sort(cases.time)
+    starts = np.unique(moments[(np.linspace(0.5, 0.9, FOLDS) * len(moments)).astype(int)])
+    splits = []
+    for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
+        train = np.flatnonzero(time < start)
+        test = np.flatnonzero(
+            (time >= start) & (time < end) & ~np.isin(cases.unit, cases.unit[train])
+        )
+        if len(train) >= FEWEST_CASES and len(test):
+            latest = np.argsort(time[train], kind="stable")[-(len(train) // 4) :]
+            splits.append(Split(train, np.sort(train[latest]), test))
+    if not splits:
+        raise InputError(
+            "The time column leaves no later cases to test on. Give more periods, or leave out --time."
+        )
+    return splits
+
+
+def _numbered(columns: np.ndarray | list[np.ndarray]) -> np.ndarray:
+    """Equal numbers for equal rows, from 0, in an order that does not depend on the rows' order."""
+    digest = np.zeros(len(columns[0]), dtype=np.uint64)
+    for column in columns:
+        bits = np.nan_to_num(np.asarray(column, dtype=float) + 0.0, nan=np.inf).view(np.uint64)
+        digest = (digest ^ bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+        digest ^= digest >> np.uint64(29)
+    return np.unique(digest, return_inverse=True)[1]
+
+
+def _alike_by_chance(inputs: np.ndarray, pattern: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Whether each row's inputs recur about as often as independent columns would make them."""
+    count, total = np.bincount(pattern, weight)[pattern], weight.sum()
+    if count.max() <= 1:
+        return np.zeros(len(pattern), dtype=bool)
+    expected = np.full(len(pattern), total)
+    for column in inputs:
+        value = np.unique(column, return_inverse=True)[1]
+        # A row's own copies would make any rare value look likely, so they are not counted.
+        expected *= (np.bincount(value, weight)[value] - count * (len(inputs) > 1)) / total
+    return (count > 1) & ((expected > 0.1 * (count - 1)) | (count > max(total / 20, 10)))
+
+
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Labels under which rows that share either kind of label stay together."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    other = first.max() + 1 + second.astype(np.intp)
+    links = coo_array(
+        (np.ones(len(first), dtype=bool), (first, other)), shape=(other.max() + 1,) * 2
+    )
+    return connected_components(links, directed=False)[1][first]

@@ -1,0 +1,95 @@
+"""The demo's table and costs.
+
+The table is the Wisconsin Diagnostic Breast Cancer data of Wolberg, Street and Mangasarian, which
+comes with scikit-learn. Its file is read directly, as importing scikit-learn is slow.
+"""
+
+from dataclasses import dataclass
+from importlib.metadata import distribution
+from pathlib import Path
+
+import polars as pl
+
+from weighup.data.files import replacing
+from weighup.data.write import write_table
+from weighup.errors import InputError
+
+_MEASURES = "radius texture perimeter area smoothness compactness concavity concave_points symmetry fractal_dimension"
+_COSTS = """\
+# These costs are illustrative. They are not medical advice, and come from no study.
+# Each line is an action, with its cost under each diagnosis. Change them and decide again.
+
+[actions]
+discharge = { benign = 0, malignant = 50000 }
+further_test = { benign = 800, malignant = 1500 }
+treat = { benign = 12000, malignant = 0 }
+
+# To limit the further tests, take the # off the next two lines.
+# [capacity]
+# further_test = "5%"
+"""
+
+
+@dataclass(frozen=True)
+class Example:
+    folder: Path
+    past: Path
+    new: Path
+    costs: Path
+    target: str
+    story: list[str]
+
+
+def lay_out(name: str, where: str) -> Example:
+    """Write the example's files, but keep any that are there, as the user may have edited them."""
+    if name != "cancer":
+        raise InputError(f"There is no demo {name!r}. Run 'weighup demo cancer'.")
+    folder = Path(where).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another with --out."
+        ) from error
+    past, new, costs = (
+        folder / file for file in ("patients.csv", "new_patients.csv", "costs.toml")
+    )
+    story = [
+        "Discharge, test further or treat? The cases are 569 real breast biopsies (Wolberg, Street and",
+        "Mangasarian, University of Wisconsin). The costs are illustrative, and not medical advice.",
+        *(
+            f"Using the {path} that is already there."
+            for path in (past, new, costs)
+            if path.exists()
+        ),
+    ]
+    table, is_new = _biopsies(), pl.int_range(pl.len()) % 5 == 0
+    for path, rows in ((past, table.filter(~is_new)), (new, table.filter(is_new))):
+        if not path.exists():
+            write_table(rows, path)
+    if not costs.exists():
+        with replacing(costs) as stream:
+            stream.write(_COSTS.encode())
+    return Example(folder, past, new, costs, "diagnosis", story)
+
+
+def _biopsies() -> pl.DataFrame:
+    source = distribution("scikit-learn").locate_file("sklearn/datasets/data/breast_cancer.csv")
+    names = [
+        f"{kind}_{measure}" for kind in ("mean", "error", "worst") for measure in _MEASURES.split()
+    ]
+    table = pl.read_csv(
+        source.read_bytes(),
+        has_header=False,
+        skip_rows=1,
+        schema=dict.fromkeys([*names, "benign"], pl.Float64),
+    )
+    return table.select(
+        pl.format("P{}", pl.int_range(1, pl.len() + 1).cast(pl.String).str.zfill(3)).alias(
+            "patient_id"
+        ),
+        *names,
+        diagnosis=pl.when(pl.col("benign") == 1)
+        .then(pl.lit("benign"))
+        .otherwise(pl.lit("malignant")),
+    )

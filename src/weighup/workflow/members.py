@@ -1,0 +1,174 @@
+"""Fitting the stack's members to one set of cases."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from weighup.data.source import Block
+from weighup.features.level_means import level_means, level_places
+from weighup.features.splines import Term
+from weighup.inference.families.base import Family
+from weighup.inference.families.classes import ClassFamily
+from weighup.supervised.additive import Additive, Estimate, fit_additive
+from weighup.workflow.cases import Cases
+from weighup.workflow.stack import Members
+
+if TYPE_CHECKING:
+    from weighup.supervised.boosting import Booster
+
+#: In "best" the trees start from this share of the additive model. From all of it they would
+#: inherit its mistakes, and from none they would spend their splits on smooth trends.
+HEAD_START = 0.7
+
+_COEFFICIENTS = 400  # that the additive model spends on bends, and again on levels
+_MOST_OWN_LEVELS = 80  # a category with more gets level means, not a coefficient for each
+_FEW_LEVELS = 12  # with no more than these, a row's own outcome hardly moves its level's mean
+_LEVEL_FOLDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    """What a pilot fit hands on to the full one."""
+
+    additive: Estimate | None = None
+    rounds: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """`levels` and `directions` have an entry for each input. `y` is the outcome as fitted."""
+
+    model: str
+    cases: Cases
+    y: np.ndarray
+    family: Family
+    levels: np.ndarray
+    directions: np.ndarray
+    terms: list[Term]
+    seed: int = 0
+    threads: int = 1
+
+    def rows(self, cases: np.ndarray) -> Block:
+        return replace(self.cases.block(cases), y=self.y[cases])
+
+    def fit(
+        self, train: np.ndarray, lessons: Lessons, tuning: np.ndarray | None = None
+    ) -> tuple[Members, Lessons]:
+        """Trees stop by the `tuning` cases if there are any, and else by the lessons."""
+        rows, inputs = self.rows(train), self.cases.inputs.take(train, axis=1)
+        members, features = self._encode(inputs, rows, self.cases.unit[train] % _LEVEL_FOLDS)
+        additive = None
+        if self.model != "trees":
+            lines = [
+                Term.empty() if len(self.terms[j].kinds) else Term.of_level_means()
+                for j, table in zip(members.encoded, members.tables, strict=True)
+                for _ in table
+            ]
+            additive, estimate = fit_additive(
+                self.terms + lines, features, rows, self.family, lessons.additive
+            )
+            members.models.append(additive)
+            lessons = replace(lessons, additive=estimate)
+        if self.model in ("best", "trees"):
+            booster, start = (
+                self._booster(rows, len(features), additive),
+                _tree_rows(rows, features, additive),
+            )
+            if tuning is None:
+                forest = booster.grow(
+                    start, round(1.2 * lessons.rounds)
+                )  # more rows bear more trees
+            else:
+                unseen = members.features(self.cases.inputs.take(tuning, axis=1))
+                forest, rounds = booster.grow_while_better(
+                    start, _tree_rows(self.rows(tuning), unseen, additive)
+                )
+                lessons = replace(lessons, rounds=rounds)
+            members.models.append(forest)
+        return members, lessons
+
+    def _encode(
+        self, inputs: np.ndarray, rows: Block, folds: np.ndarray
+    ) -> tuple[Members, np.ndarray]:
+        """Level means for each category of more than two levels, and the training rows' features."""
+        encoded, family = np.flatnonzero(self.levels > 2), self.family
+        has_outputs = family.predictors > 1 and not family.shares_slopes
+        outcomes = (
+            (rows.y == np.arange(family.predictors)[:, None]) * 1.0 if has_outputs else rows.y[None]
+        )
+        outcomes = outcomes if rows.offset is None else outcomes / np.exp(rows.offset)
+        large = [j for j in encoded if not len(self.terms[j].kinds)]
+        if large:  # these take up only what the other columns leave unexplained
+            others, estimate = fit_additive(self.terms, inputs, rows, family)
+            eta = others.scores(inputs) + (
+                estimate.theta[: family.predictors, None] if family.shares_slopes else 0
+            )
+            slopes = family.loss(
+                eta if rows.offset is None else eta + rows.offset, rows.y, np.ones(len(rows))
+            )[1]
+            residuals = -(slopes if has_outputs else slopes.sum(axis=0, keepdims=True))
+        tables, features = [], [inputs]
+        for j in encoded:
+            table, own = level_means(
+                inputs[j], self.levels[j], residuals if j in large else outcomes, rows.weight, folds
+            )
+            tables.append(table)
+            features.append(
+                own
+                if self.levels[j] > _FEW_LEVELS
+                else table[:, level_places(inputs[j], self.levels[j])]
+            )
+        return Members(encoded, tables, []), np.vstack(features)
+
+    def _booster(self, rows: Block, features: int, additive: Additive | None) -> "Booster":
+        from weighup.supervised.boosting import Booster
+
+        family, is_class = self.family, isinstance(self.family, ClassFamily)
+        objective = "l2" if not is_class else "binary" if family.predictors == 1 else "multiclass"
+        baseline = family.baseline(family.totals(rows.y, rows.weight) + 0.5 * is_class)
+        directions = np.pad(self.directions, (0, features - len(self.directions)))
+        share = 1 - HEAD_START if additive else 1
+        return Booster(
+            objective,
+            share * baseline,
+            directions,
+            len(self.cases),
+            self.seed + len(rows),
+            self.threads,
+        )
+
+
+def _tree_rows(rows: Block, features: np.ndarray, additive: Additive | None) -> Block:
+    offset = None if additive is None else HEAD_START * additive.scores(features).T
+    return replace(rows, X=features.T, offset=offset)
+
+
+def make_terms(
+    inputs: np.ndarray, levels: np.ndarray, directions: np.ndarray, outputs: int, straight: bool
+) -> list[Term]:
+    """As many bends and levels as the rows can support, within a budget that keeps fits quick."""
+    rows, budget = inputs.shape[1], _COEFFICIENTS / outputs
+    bends = min(
+        0.8 * rows ** (1 / 3), min(budget, rows / outputs) / max((levels == 0).sum(), 1) - 1, 16
+    )
+    sizes = np.sort(levels[levels <= _MOST_OWN_LEVELS])
+    most_levels = sizes[(sizes * (sizes > 2)).cumsum() <= budget].max(initial=2)
+    return terms_of(
+        inputs, levels, directions, None if straight else max(int(bends), 0), most_levels
+    )
+
+
+def terms_of(
+    inputs: np.ndarray,
+    levels: np.ndarray,
+    directions: np.ndarray,
+    bends: int | None,
+    most_levels: int,
+) -> list[Term]:
+    def term(x: np.ndarray, count: int, direction: int) -> Term:
+        if not count:
+            return Term.of_numbers(x, bends, direction)
+        return Term.of_levels(x, count) if count <= most_levels else Term.empty()
+
+    return [term(*each) for each in zip(inputs, levels, directions, strict=True)]

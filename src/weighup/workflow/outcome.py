@@ -1,0 +1,104 @@
+"""The target column: what kind of outcome it is, and its values as a model sees them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from weighup.data.names import match_labels
+from weighup.data.table import Table
+from weighup.decisions.costs import Costs
+from weighup.errors import InputError, listing
+
+KINDS = ("class", "number")
+MOST_CLASSES = 100
+
+_NO_OUTCOME = {"nan", "#n/a", "n/a", "na", "null", "?", "-"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A class is the position of its label. NaN is a row without an outcome.
+
+    `focus` is the class that results speak of, such as "bad": as a rule the rarest.
+    """
+
+    name: str
+    kind: str
+    labels: list[str] = field(default_factory=list)
+    focus: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS or not 0 <= self.focus < max(len(self.labels), 1):
+            raise ValueError("an outcome's parts do not match")
+
+    def with_focus(self, y: np.ndarray, weight: np.ndarray) -> "Outcome":
+        """Of two classes that are yes and no, or 1 and 0, the focus is the yes."""
+        if not self.labels:
+            return self
+        if sorted(flags := match_labels(self.labels, ["0", "1"])) == [0, 1]:
+            return replace(self, focus=flags.index(1))
+        return replace(self, focus=int(np.bincount(y.astype(np.intp), weight).argmin()))
+
+    @classmethod
+    def learn(cls, table: Table, name: str, costs: Costs | None, kind: str | None) -> "Outcome":
+        if kind not in (None, *KINDS):
+            raise InputError(f"The outcome cannot be {kind!r}. Choose one of {listing(KINDS)}.")
+        named, holds = costs.outcomes if costs else [], table.kind(name)
+        if holds == "empty":
+            raise InputError(
+                f"{table.name}, column {name!r} is empty. Give past cases whose outcome is known."
+            )
+        numbers = table.numbers(name).values if holds == "number" else None
+        distinct = None if numbers is None else len(np.unique(numbers[~np.isnan(numbers)]))
+        if kind is None:
+            is_class = distinct is None or bool(named) or distinct <= 2
+            kind = "class" if is_class and not (costs and costs.quantity) else "number"
+        if kind == "number":
+            if distinct == 1:
+                raise _one_outcome(table, name, [f"{np.nanmax(numbers):g}"])  # type: ignore[type-var]
+            return cls(name, kind)
+        labels = table.labels(name)[1]
+        # "NA" is a class only where the costs say so.
+        labels = [
+            label
+            for label, place in zip(labels, match_labels(labels, named), strict=True)
+            if place >= 0 or label.casefold() not in _NO_OUTCOME
+        ]
+        if len(labels) < 2:
+            raise _one_outcome(table, name, labels)
+        if len(labels) > MOST_CLASSES:
+            raise InputError(
+                f"{table.name}, column {name!r} has {len(labels):,} different outcomes, such as "
+                f"{listing(labels, 3)}, and the limit is {MOST_CLASSES}. Group them, or if it is a "
+                "number, use --outcome number."
+            )
+        return cls(name, kind, sorted(labels, key=_number_or_text) if holds == "number" else labels)
+
+    def read(self, table: Table) -> np.ndarray:
+        """Each row's outcome."""
+        (column,) = table.require([self.name], "holds the outcome")
+        if not self.labels:
+            return table.strict_numbers(column, "the outcome")
+        positions, labels = table.labels(column)
+        places = match_labels(labels, self.labels)
+        for position, (label, place) in enumerate(zip(labels, places, strict=True)):
+            if place < 0 and label.casefold() not in _NO_OUTCOME:
+                raise InputError(
+                    f"{table.where(int((positions == position).argmax()), column)}: the model knows "
+                    f"the outcomes {listing(self.labels)}, but not {label!r}. Correct it, or fit again."
+                )
+        return np.array([np.nan if place < 0 else place for place in [*places, -1]])[positions]
+
+
+def _number_or_text(label: str) -> tuple[float, str]:
+    try:
+        return float(label), label
+    except ValueError:
+        return np.inf, label
+
+
+def _one_outcome(table: Table, name: str, labels: list[str]) -> InputError:
+    return InputError(
+        f"{table.name}, column {name!r} has only one outcome, {listing(labels) or 'blank'}, so there "
+        "is nothing to learn. Give past cases that ended differently too."
+    )

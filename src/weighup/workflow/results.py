@@ -1,0 +1,84 @@
+"""The tables that `decide` and `predict` return."""
+
+import numpy as np
+import polars as pl
+
+from weighup.decisions.case_costs import CaseCosts
+from weighup.decisions.decide import Decision
+from weighup.distributions.base import Distribution
+from weighup.distributions.categorical import Categorical
+from weighup.workflow.batch import Batch
+from weighup.workflow.screening import is_id_name
+
+
+def ids(batch: Batch, learned: list[str], hidden: list[str]) -> pl.DataFrame:
+    """The columns that name the cases, exactly as given, or else the rows' numbers from 1."""
+    table = batch.table
+    found, excluded = set(map(table.find, learned)), {*batch.names, *map(table.find, hidden)}
+    names = [
+        name
+        for name in table.columns
+        if name in found or (is_id_name(name) and name not in excluded)
+    ]
+    return (
+        table.cells.select(table.cells[name] for name in names)
+        if names
+        else pl.DataFrame({"row": np.arange(1, len(table) + 1)})
+    )
+
+
+def decisions(
+    names: pl.DataFrame,
+    decision: Decision,
+    belief: Distribution,
+    reasons: pl.Series,
+    notes: pl.Series,
+) -> pl.DataFrame:
+    action = (
+        pl.Series([*decision.actions, None]).gather(decision.choice % (len(decision.actions) + 1))
+        if decision.actions
+        else decision.action
+    )
+    columns = {
+        "action": action,
+        "expected_cost": decision.expected_cost,
+        **{
+            f"cost_{name}": costs
+            for name, costs in zip(decision.actions, decision.costs.T, strict=True)
+        },
+        **_beliefs(belief),
+        "confidence": decision.confidence,
+        "information_value": decision.information_value,
+    }
+    return _beside(names, columns | {"reasons": reasons, "notes": notes})
+
+
+def predictions(names: pl.DataFrame, belief: Distribution, notes: pl.Series) -> pl.DataFrame:
+    return _beside(names, {**_beliefs(belief), "notes": notes})
+
+
+def _beliefs(belief: Distribution) -> dict[str, np.ndarray]:
+    if isinstance(belief, Categorical):
+        return {
+            f"p_{label}": p for label, p in zip(belief.labels, belief.probabilities.T, strict=True)
+        }
+    return dict(zip(("mean", "low", "high"), (belief.mean(), *belief.interval(0.9)), strict=True))
+
+
+def _beside(names: pl.DataFrame, columns: dict) -> pl.DataFrame:
+    """The results' names are fixed, so an ID that has one of them gives way."""
+    names = names.rename({name: f"{name} (given)" for name in names.columns if name in columns})
+    return names.hstack(pl.DataFrame(columns, nan_to_null=True))
+
+
+def cost_notes(decision: Decision, cases: CaseCosts) -> list[tuple[np.ndarray, pl.Series]]:
+    """For the rows without an action, why their costs cannot be computed."""
+    undecided, notes = decision.choice < 0, []
+    causes = {f"the costs need a number in {name}": rows for name, rows in cases.missing().items()}
+    causes["a cost formula gives no usable number"] = ~np.any(
+        [np.zeros_like(undecided), *causes.values()], axis=0
+    )
+    for cause, marked in causes.items():
+        if len(rows := np.flatnonzero(undecided & marked)):
+            notes.append((rows, pl.Series([f"no action: {cause}"]).gather(0 * rows)))
+    return notes

@@ -1,0 +1,96 @@
+"""The parts that the user gave to particular columns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from weighup.data.table import Table
+from weighup.errors import InputError
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names as the table spells them."""
+
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    drop: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
+    increasing: list[str] = field(default_factory=list)
+    decreasing: list[str] = field(default_factory=list)
+    protect: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, table: Table, target: str, **given: str | Iterable[str] | None) -> "Roles":
+        found: dict[str, list[str]] = {}
+        for role, names in given.items():
+            names = [names] if isinstance(names, str) else list(names or ())
+            found[role] = list(dict.fromkeys(table.require(map(str, names), f"--{role} names")))
+            if target in found[role]:
+                raise InputError(f"{target!r} is the target, so --{role} cannot name it too.")
+        for first, second in _EXCLUSIVE:
+            for name in set(found.get(first, ())) & set(found.get(second, ())):
+                raise InputError(
+                    f"--{first} and --{second} both name {name!r}. Leave one of them out."
+                )
+        if found.get("group") and found.get("time"):
+            raise InputError(
+                "Give --group or --time, not both: each is a way of holding cases out."
+            )
+        single = {f.name for f in fields(cls) if f.default is None}
+        return cls(
+            **{
+                role: (names or [None])[0] if role in single else names
+                for role, names in found.items()
+            }
+        )  # type: ignore[arg-type]
+
+    @property
+    def unused(self) -> set[str | None]:
+        """Columns that the model must not read."""
+        return {self.weight, self.group, *self.drop, *self.protect} - set(self.keep)
+
+    def direction(self, name: str) -> int:
+        return (name in self.increasing) - (name in self.decreasing)
+
+    def weights(self, table: Table) -> np.ndarray:
+        """Each row's weight: 1 if the table has no weight column."""
+        if self.weight is None or (column := table.find(self.weight)) is None:
+            return np.ones(len(table))
+        weights = table.strict_numbers(column, "a weight")
+        for row in np.flatnonzero(~(weights >= 0))[:1]:
+            raise InputError(
+                f"{table.where(row, column)}: a weight must be a number of 0 or more. Fill it in."
+            )
+        return weights
+
+    def groups(self, table: Table) -> np.ndarray | None:
+        """Each row's group. A row without one is a group of its own."""
+        if self.group is None or (column := table.find(self.group)) is None:
+            return None
+        positions, labels = table.labels(column)
+        return np.where(positions < 0, len(labels) + np.arange(len(table)), positions)
+
+    def times(self, table: Table) -> np.ndarray | None:
+        if self.time is None:
+            return None
+        times = (
+            table.numbers(self.time)
+            if table.kind(self.time) == "number"
+            else table.dates(self.time)
+        ).values
+        for row in np.flatnonzero(~np.isfinite(times))[:1]:
+            raise InputError(
+                f"{table.where(row, self.time)}: --time needs a date or a number in every row. Correct it."
+            )
+        return times
+
+
+_EXCLUSIVE = [
+    ("increasing", "decreasing"),
+    ("keep", "drop"),
+    ("keep", "protect"),
+    *((bound, out) for bound in ("increasing", "decreasing") for out in ("drop", "protect")),
+]

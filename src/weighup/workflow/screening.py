@@ -1,0 +1,151 @@
+"""Choosing the columns to learn from, and saying why the others are set aside."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.data.table import Table
+from weighup.errors import InputError
+from weighup.features.columns import Column
+from weighup.workflow import leaks
+from weighup.workflow.outcome import Outcome
+from weighup.workflow.roles import Roles
+
+_SAMPLE = 20_000  # rows searched for leaks
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](ID|Id)$")
+_SERIAL_NAME = re.compile(
+    r"(?i)(^|[\W_])(no|nr|num|number|key|index|ref|reference|code|row|rownames|case)\.?$|#|^unnamed|^column_1$"
+)
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """`kind` is "id", "leak", "text" or "constant"."""
+
+    column: str
+    kind: str
+    reason: str
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def screen(
+    table: Table,
+    outcome: Outcome,
+    y: np.ndarray,
+    weight: np.ndarray,
+    roles: Roles,
+    known: list[str],
+) -> tuple[list[Column], list[SetAside], list[str]]:
+    """The model's columns, those set aside, and the IDs. Columns in `known` are never leaks."""
+    columns, aside, ids = [], [], []
+    vouched = {*roles.keep, *roles.increasing, *roles.decreasing, *known}
+    for name in table.columns:
+        if name in (outcome.name, roles.weight, *roles.protect) or (
+            name in roles.drop and not _is_plain(table, name)
+        ):
+            continue
+        finding = None if name in vouched or name == roles.time else _identifies(table, name)
+        ids += [name] if name == roles.group or (finding and finding.kind == "id") else []
+        if name in roles.unused:
+            continue
+        column = _learn(table, name, weight, roles) if finding is None else None
+        if column and _is_constant(column):
+            finding = SetAside(name, "constant", "it is the same in every row")
+        if finding:
+            aside.append(finding)
+        elif column:
+            columns.append(column)
+    signs = _leak_signs(
+        table, [c for c in columns if c.name not in vouched and c.name != roles.time], outcome, y
+    )
+    aside += [
+        SetAside(name, "leak", f"{sign}, so it looks filled in afterwards")
+        for name, sign in signs.items()
+    ]
+    columns = [column for column in columns if column.name not in signs]
+    if not columns:
+        reasons = "".join(f" {each.column!r} is set aside: {each.reason}." for each in aside[:5])
+        raise InputError(
+            f"{table.name} has no column to learn from.{reasons} Add columns, or bring one back with --keep."
+        )
+    return columns, aside, ids
+
+
+def _is_plain(table: Table, name: str) -> bool:
+    """Whether a dropped column can be looked at, to see if it is an ID, without a complaint."""
+    try:
+        table.text(name), table.kind(name)
+    except InputError:
+        return False
+    return True
+
+
+def _learn(table: Table, name: str, weight: np.ndarray, roles: Roles) -> Column:
+    is_code = is_id_name(name) and not roles.direction(name)  # a store's number is not a quantity
+    column = Column.learn(table, name, weight, "text" if is_code else None)
+    if roles.direction(name) and column.kind == "category":
+        raise InputError(
+            f"{table.name}, column {name!r} is not a number or a date, so it has no direction. Write it as numbers."
+        )
+    return (
+        Column(name, column.kind, column.profile, column.missing_share, sizes=column.sizes)
+        if roles.direction(name)
+        else column
+    )
+
+
+def _is_constant(column: Column) -> bool:
+    if column.levels:
+        return len(column.levels) == 1
+    return column.profile[0] == column.profile[-1] and not column.missing_share
+
+
+def _identifies(table: Table, name: str) -> SetAside | None:
+    kind, cells = table.kind(name), table.cells[name].drop_nulls()
+    if kind in ("date", "empty") or len(cells) < 10:
+        return None
+    distinct = cells.n_unique()
+    if is_id_name(name) and distinct > max(20, len(cells) / 20):
+        repeats = "; if its rows belong together, name it with --group" * (
+            distinct < 0.95 * len(cells)
+        )
+        return SetAside(name, "id", f"it is an ID{repeats}")
+    if distinct < 0.9 * len(cells):
+        return None
+    if kind == "text":
+        wordy = table.text(name).drop_nulls().str.count_matches(" ").mean() > 3  # type: ignore[operator]
+        return (
+            SetAside(name, "text", "it is free text")
+            if wordy
+            else SetAside(name, "id", "it is an ID: each row has its own")
+        )
+    values = table.numbers(name).values
+    values = values[np.isfinite(values)]
+    if not len(values) or (values % 1 != 0).any():
+        return None
+    counted = np.ptp(values) < 1.5 * distinct or (
+        distinct > 30 and (np.diff(values) > 0).all() and np.ptp(values) < 20 * distinct
+    )
+    if counted or is_id_name(name) or _SERIAL_NAME.search(name):
+        return SetAside(name, "id", "it is an ID: each row has its own number")
+    return None
+
+
+def _leak_signs(
+    table: Table, columns: list[Column], outcome: Outcome, y: np.ndarray
+) -> dict[str, str]:
+    rows = np.arange(len(y))
+    if len(y) > _SAMPLE:  # a rare class keeps all its rows
+        sizes = np.bincount(y.astype(np.intp))[y.astype(np.intp)] if outcome.labels else len(y)
+        rows = rows[
+            np.random.default_rng(0).random(len(y)) < np.maximum(_SAMPLE / len(y), 200 / sizes)
+        ]
+    values = {column.name: column.read(table, column.name).values[rows] for column in columns}
+    categories = {column.name for column in columns if column.levels}
+    if outcome.labels:
+        return leaks.of_classes(values, categories, y[rows], outcome.labels)
+    return leaks.of_numbers(values, categories, y[rows], outcome.name)

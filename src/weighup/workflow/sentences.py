@@ -1,0 +1,206 @@
+"""Results in plain words, for the terminal, the notebook and the report alike."""
+
+import math
+
+from weighup.decisions.decide import Decision
+from weighup.errors import listing
+from weighup.evaluation.assessment import Assessment
+from weighup.evaluation.intervals import Interval
+from weighup.workflow.summary import Summary
+
+
+def amount(value: float, like: float | None = None) -> str:
+    """Three significant digits or whole units, as suits `like`.
+
+    >>> amount(0.51234), amount(12345.6), amount(3.14159, like=120)
+    ('0.512', '12,346', '3')
+    """
+    size = abs(value if like is None else like)
+    digits = max(0, 2 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
+    return f"{round(value, digits) + 0.0:,.{min(digits, 12)}f}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share + 0.0:.{0 if 0.095 <= abs(share) <= 0.99 or share in (0, 1) else 1}f}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def amounts(interval: Interval) -> tuple[str, str, str]:
+    size = max(
+        abs(interval.value),
+        min(interval.high - interval.low, 1e300) if math.isfinite(interval.high) else 0,
+    )
+    return amount(interval.value, size), amount(interval.low, size), amount(interval.high, size)
+
+
+def verdict(result: Assessment) -> str | None:
+    """The warning that comes before everything else, if the model has not proved its worth."""
+    if result.beats_constant:
+        return None
+    rival = (
+        "a constant forecast"
+        if result.best_constant is None
+        else f"always choosing {result.best_constant}"
+    )
+    if (result.saving_per_case or result.accuracy.skill).value <= 0:
+        return f"This model is no better than {rival}. Do not rely on it."
+    return f"This model is no better than {rival}, as far as these cases can show: its gain could be luck."
+
+
+def money(result: Assessment) -> list[str]:
+    if (
+        result.saving_per_case is None
+        or result.cost_per_case is None
+        or result.best_constant_cost is None
+    ):
+        return []
+    size = max(abs(result.cost_per_case), abs(result.best_constant_cost))
+    value, low, high = amounts(result.saving_per_case)
+    saving = f"Saving per case: {value} (90% interval {low} to {high})"
+    if share := result.savings:
+        saving += f", or {percent(share.value)} ({percent(share.low)} to {percent(share.high)})"
+    lines = [
+        f"Cost per case: {amount(result.cost_per_case, size)}, against {amount(result.best_constant_cost, size)} "
+        f"for the best constant action ({result.best_constant}).",
+        f"{saving}.",
+    ]
+    if result.saving_over_current:
+        lines.append(
+            "Saving per case over the current rule: {} (90% interval {} to {}).".format(
+                *amounts(result.saving_over_current)
+            )
+        )
+    lines += capacity_values(result.capacity_value)
+    if result.rows_without_cost:
+        lines.append(
+            f"Left out of the savings, as their costs cannot be computed: {counted(result.rows_without_cost, 'row')}."
+        )
+    return lines
+
+
+def capacity_values(values: dict[str, float]) -> list[str]:
+    return [
+        f"Capacity for one more {action} would save {amount(value)}."
+        if value
+        else f"More capacity for {action} would save nothing."
+        for action, value in values.items()
+    ]
+
+
+def predictions(result: Assessment) -> str:
+    fit = result.accuracy
+    better = f"{percent(abs(fit.skill.value))} {'better' if fit.skill.value >= 0 else 'worse'} than a constant forecast"
+    if fit.log_loss is not None:
+        return f"Log loss: {fit.log_loss:.3f}, {better}. Chances are off by {100 * fit.calibration_error:.1f} points on average."
+    return f"Mean absolute error: {amount(fit.absolute_error or 0)}, {better}. The 90% intervals held {percent(fit.coverage or 0)} of outcomes."
+
+
+def learned(summary: Summary) -> list[str]:
+    classes = (
+        ", ".join(f"{count:,} {label}" for label, count in summary.outcomes.items())
+        if len(summary.outcomes) < 7
+        else f"{len(summary.outcomes)} outcomes"
+    )
+    strongest = [e.column for e in sorted(summary.effects, key=lambda e: -e.importance)[:3]]
+    lines = [
+        f"Learned {summary.assessment.target} ({classes or 'a number'}) from {counted(summary.rows, 'row')} and "
+        f"{counted(len(summary.effects), 'column')} of {summary.table}."
+    ]
+    if summary.assessment.beats_constant and len(summary.effects) > 3:
+        lines.append(f"It relies most on {listing(strongest)}.")
+    return lines + left_out(summary)
+
+
+def left_out(summary: Summary) -> list[str]:
+    count = summary.rows_without_outcome
+    return [f"Left out, as they have no outcome: {counted(count, 'row')}."] if count else []
+
+
+def set_aside(summary: Summary) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for each in summary.set_aside:
+        by_reason.setdefault(each.reason, []).append(each.column)
+    lines = [
+        f"Set aside {listing(columns, 30)}: {reason}." for reason, columns in by_reason.items()
+    ]
+    if any(each.kind == "leak" for each in summary.set_aside):
+        lines.append("If such a column is truly known when you decide, bring it back with --keep.")
+    return lines
+
+
+def by_group(result: Assessment) -> list[str]:
+    lines = []
+    for group in result.groups:
+        parts = [
+            f"{name} {amount(v) if name == 'quantity' and len(group.actions) == 1 else percent(v)}"
+            for name, v in group.actions.items()
+        ]
+        if record := group.record:
+            rates = {
+                "false positives": record.false_positive_rate,
+                "false negatives": record.false_negative_rate,
+            }
+            parts += [f"{name} {percent(rate)}" for name, rate in rates.items() if rate is not None]
+            parts.append(f"cost per case {amount(record.cost_per_case)}")
+        else:
+            show = percent if result.focus else amount
+            parts.append(
+                f"{result.focus or result.target} {show(group.outcome)}, predicted {show(group.predicted)}"
+            )
+        lines.append(
+            f"{group.column} = {group.value} ({counted(group.rows, 'row')}): {', '.join(parts)}."
+        )
+    return lines
+
+
+def of_fit(summary: Summary) -> list[str]:
+    result = summary.assessment
+    figures = [*money(result), predictions(result), *by_group(result)]
+    lines = [
+        verdict(result),
+        *learned(summary),
+        *set_aside(summary),
+        *summary.cautions,
+        f"Tested on {summary.tested}:",
+    ]
+    return [*filter(None, lines), *(f"  {line}" for line in figures)]
+
+
+def of_evaluation(result: Assessment) -> list[str]:
+    lines = [
+        verdict(result),
+        f"Tested on {counted(result.rows, 'case')} with a known {result.target}:",
+    ]
+    lines += [f"  {line}" for line in (*money(result), predictions(result), *by_group(result))]
+    if not result.rules:
+        return list(filter(None, lines))
+    size, width = (
+        max(abs(rule.cost_per_case) for rule in result.rules[:2]),
+        max(len(rule.name) for rule in result.rules),
+    )
+    has_errors = any(rule.false_positive_rate is not None for rule in result.rules)
+    table = [f"{'':{width}}  cost per case" + "  false positives  false negatives" * has_errors]
+    for rule in result.rules:
+        rates = (rule.false_positive_rate, rule.false_negative_rate) if has_errors else ()
+        errors = "".join(f"{'' if rate is None else percent(rate):>17}" for rate in rates)
+        table.append(f"{rule.name:{width}}{amount(rule.cost_per_case, size):>15}{errors}")
+    return [*filter(None, lines), "", *table, *[f"A positive is {result.focus}."] * has_errors]
+
+
+def of_decision(decision: Decision) -> list[str]:
+    decided = decision.choice >= 0
+    counts = [
+        f"{(decision.choice == place).sum():,} {name}"
+        for place, name in enumerate(decision.actions)
+    ]
+    lines = [
+        f"Decided {counted(int(decided.sum()), 'case')}{': ' * bool(counts)}{', '.join(counts)}."
+    ]
+    if not decided.all():
+        lines.append(
+            f"No action, as their costs cannot be computed: {counted(int((~decided).sum()), 'row')}. See the notes."
+        )
+    return lines + capacity_values(decision.capacity_value)

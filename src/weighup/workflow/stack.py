@@ -1,0 +1,95 @@
+"""The main job's model: one set of members for each fold, averaged, and a head.
+
+    inputs → features (inputs, then level means) → members' scores → blend → head → distribution
+
+The fold models are also a jackknife: their disagreement, scaled up, is the model's uncertainty.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from weighup.distributions.base import Distribution, Plausible
+from weighup.features.level_means import level_places
+from weighup.supervised.additive import Additive
+from weighup.supervised.forest import Forest
+from weighup.workflow.heads import Head
+
+_PLAUSIBLE_MODELS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """What was fitted to one set of rows. `tables` are the level means of the inputs `encoded`."""
+
+    encoded: np.ndarray
+    tables: list[np.ndarray]
+    models: list[Additive | Forest]
+
+    def features(self, inputs: np.ndarray) -> np.ndarray:
+        means = [
+            table[:, level_places(inputs[j], table.shape[1] - 1)]
+            for j, table in zip(self.encoded, self.tables, strict=True)
+        ]
+        return np.vstack([inputs, *means]) if means else inputs
+
+    def owners(self, of_inputs: np.ndarray) -> np.ndarray:
+        """Each feature's column, given each input's."""
+        return np.append(
+            of_inputs, np.repeat(of_inputs[self.encoded], [len(table) for table in self.tables])
+        )
+
+    def scores(self, inputs: np.ndarray) -> np.ndarray:
+        """Shape (members, outputs, rows)."""
+        features = self.features(inputs)
+        return np.array([model.scores(features) for model in self.models])
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """`weights` has an entry for each member, and none is negative."""
+
+    folds: list[Members]
+    weights: np.ndarray
+    head: Head
+
+    def fold_scores(self, inputs: np.ndarray) -> np.ndarray:
+        """The blend of each fold's members: (folds, outputs, rows)."""
+        return np.array([np.tensordot(self.weights, fold.scores(inputs), 1) for fold in self.folds])
+
+    def distribution(
+        self, fold_scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray
+    ) -> Distribution:
+        scores = fold_scores.mean(axis=0)
+        context = self.head.context(scores, inputs, offset)
+        mixes = _jackknife_mixes(len(fold_scores))
+
+        def plausible(index: int, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:
+            return self.head.distribution(np.tensordot(mixes[index], fold_scores.T, 1), context.T)
+
+        others = Plausible(len(mixes), plausible, (fold_scores.T, context.T))
+        return replace(self.head.distribution(scores, context), plausible=others)
+
+    def changes(self, inputs: np.ndarray, typical: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """How the scores change if one column takes its typical value: (columns, outputs, rows)."""
+        out = np.zeros((owners.max() + 1, len(self.folds[0].models[0].intercept), inputs.shape[1]))
+        for fold in self.folds:
+            features, usual = fold.features(inputs), fold.features(typical[:, None])[:, 0]
+            for weight, model in zip(self.weights, fold.models, strict=True):
+                model.add_changes(
+                    features, usual, fold.owners(owners), weight / len(self.folds), out
+                )
+        return out
+
+
+@cache
+def _jackknife_mixes(folds: int) -> np.ndarray:
+    """Weights on the fold models that vary as much as a model of new data would.
+
+    The jackknife's variance is (K − 1)/K times the sum of the folds' squared deviations.
+    """
+    normals = np.random.default_rng(0).standard_normal((_PLAUSIBLE_MODELS // 2, folds))
+    normals = np.linalg.qr(normals)[0] * np.sqrt(len(normals) * (folds - 1) / folds)
+    deviations = normals - normals.mean(axis=1, keepdims=True)
+    return 1 / folds + np.concatenate([deviations, -deviations])

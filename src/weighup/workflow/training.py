@@ -1,0 +1,145 @@
+"""Fitting the stack, and predicting every case from a model that never saw its outcome.
+
+Within each split, a pilot fit leaves out the tuning cases and uses them to stop the trees, weigh
+the members and shape the head. The members are then fitted again on all the split's training cases,
+and predict its test cases. The final stack averages those members, with weights and a head from all
+the test cases together.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.distributions.base import Distribution
+from weighup.features.columns import Column
+from weighup.features.splines import Term
+from weighup.inference.families.base import Family
+from weighup.inference.families.classes import Binomial, Multinomial
+from weighup.inference.families.numbers import Gaussian
+from weighup.numerics.threads import in_parallel, serial_blas, thread_count
+from weighup.workflow.blend import fit_blend
+from weighup.workflow.cases import FOLDS, Cases, Split, forward_splits, random_splits
+from weighup.workflow.heads import FamilyHead, Head
+from weighup.workflow.members import HEAD_START, Learner, Lessons, make_terms, terms_of
+from weighup.workflow.outcome import Outcome
+from weighup.workflow.spread import choose_scale, fenced, fit_number_head
+from weighup.workflow.stack import Members, Stack
+
+MODELS = ("best", "additive", "linear", "trees")
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """Some cases, and what a model that knew none of their outcomes believed of them.
+
+    `beliefs` holds the whole stack's, and then the additive member's alone if there are others.
+    """
+
+    cases: np.ndarray
+    members: Members
+    scores: np.ndarray
+    beliefs: list[Distribution]
+
+
+class Training:
+    """`directions` holds 1, −1 or 0 for each column. `log_odds` is added to each class's score."""
+
+    def __init__(
+        self,
+        cases: Cases,
+        columns: list[Column],
+        directions: list[int],
+        outcome: Outcome,
+        model: str,
+        seed: int,
+        log_odds: np.ndarray | None = None,
+    ) -> None:
+        self.cases, self.seed, self.log_odds = cases, seed, log_odds
+        widths = [column.width for column in columns]
+        levels, signs = (
+            np.repeat([len(c.levels) for c in columns], widths),
+            np.repeat(directions, widths),
+        )
+        family, y = _family(outcome), cases.y
+        terms = make_terms(cases.inputs, levels, signs, family.predictors, model == "linear")
+        if outcome.kind == "number":
+            self.scale = choose_scale(terms, cases.inputs, y)
+            y = fenced(self.scale.to_score(y))
+            plain = terms_of(cases.inputs, levels, signs, 2 if len(levels) < 50 else 0, 12)
+            free = (signs == 0) & (len(levels) < 200)
+            self.spread_terms = [
+                term if allowed else Term.empty() for term, allowed in zip(plain, free, strict=True)
+            ]
+        self.learner = Learner(
+            model, cases, y, family, levels, signs, terms, seed, max(1, thread_count() // FOLDS)
+        )
+
+    def run(
+        self, advance: Callable[[float], None] = lambda share: None
+    ) -> tuple[Stack, list[Tested]]:
+        """The final stack, and the tests that say how good it is. `advance` hears of each step."""
+        splits = random_splits(self.cases, self.seed)
+        later = [] if self.cases.time is None else forward_splits(self.cases)
+        step = 0.5 / len(splits + later)
+        with serial_blas():
+            results = list(
+                in_parallel(lambda split: self.test(split, lambda: advance(step)), splits + later)
+            )
+            tested = results[len(splits) :] or results
+            held_out = np.concatenate([t.cases for t in tested])
+            weights, head = self._calibrate(
+                held_out, np.concatenate([t.scores for t in tested], axis=2)
+            )
+        return Stack([t.members for t in results[: len(splits)]], weights, head), tested
+
+    def test(self, split: Split, advance: Callable[[], None] = lambda: None) -> Tested:
+        pilot, lessons = self.learner.fit(
+            np.setdiff1d(split.train, split.tuning), Lessons(), split.tuning
+        )
+        advance()
+        members, _ = self.learner.fit(split.train, lessons)
+        tuning, unseen = (
+            self.cases.inputs.take(cases, axis=1) for cases in (split.tuning, split.test)
+        )
+        pilot_scores, scores, beliefs = pilot.scores(tuning), members.scores(unseen), []
+        for count in range(len(scores), 0, -1):
+            weights, head = self._calibrate(split.tuning, pilot_scores[:count])
+            blend = np.tensordot(weights, scores[:count], 1)
+            beliefs.append(
+                head.distribution(blend, head.context(blend, unseen, np.zeros(len(split.test))))
+            )
+        advance()
+        return Tested(split.test, members, scores, beliefs)
+
+    def _calibrate(self, cases: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, Head]:
+        """The members' weights and the head, from their scores on cases that they did not see."""
+        family = self.learner.family
+        # The forest is a model only together with the share of the additive one that it grew from.
+        wholes = np.array([[1.0, 0.0], [HEAD_START, 1.0]])[: len(scores), : len(scores)]
+        weights, intercepts = fit_blend(
+            family, np.tensordot(wholes, scores, 1), self.learner.rows(cases)
+        )
+        weights = weights @ wholes
+        if not isinstance(family, Gaussian):
+            if self.log_odds is not None:
+                intercepts = intercepts + (
+                    np.diff(self.log_odds) if family.predictors == 1 else self.log_odds
+                )
+            return weights, FamilyHead(family, intercepts)
+        score, inputs = np.tensordot(weights, scores, 1)[0], self.cases.inputs.take(cases, axis=1)
+        constrained = bool(self.learner.directions.any())
+        return weights, fit_number_head(
+            self.scale, self.spread_terms, inputs, score, self.cases.block(cases), constrained
+        )
+
+
+def _family(outcome: Outcome) -> Family:
+    labels = np.array(outcome.labels)
+    return (
+        Gaussian()
+        if not len(labels)
+        else Binomial(labels)
+        if len(labels) == 2
+        else Multinomial(labels)
+    )
