@@ -1,1 +1,2 @@
-"""weighup beside its peers. Each other module here is a topic: see `python -m benchmarks --help`."""
+"""weighup beside its peers. Each other module here is a topic: see `python -m benchmarks
+--help`."""

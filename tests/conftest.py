@@ -1,8 +1,14 @@
 import os
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 from hypothesis import settings
+
+import weighup as wu
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
 
 settings.register_profile("weighup", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("weighup")
@@ -22,3 +28,70 @@ def shared_data(unavailable):
     if not SHARED_DATA.is_dir():
         unavailable("the reference data in ../shared/data is missing")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def simulate_loans():
+    """Simulated loans, whose true chance of going bad is in the column `chance`."""
+
+    def simulate(rows, seed=0):
+        random = np.random.default_rng(seed)
+        income, age = random.lognormal(8, 0.4, rows).round(2), random.integers(20, 70, rows)
+        region = random.choice(["NA", "Europe", "Asia Pacific"], rows)
+        score = -1 - 3 * np.log(income / 3000) - 0.04 * (age - 45) + 1.2 * (region == "NA")
+        chance = 1 / (1 + np.exp(-score))
+        return pl.DataFrame(
+            {
+                "loan_id": [f"{number:06d}" for number in random.permutation(rows)],
+                "income": income,
+                "age": age,
+                "region": region,
+                "amount": random.lognormal(7, 0.5, rows).round(),
+                "risk": np.where(random.random(rows) < chance, "bad", "good"),
+                "chance": chance,
+            }
+        )
+
+    return simulate
+
+
+@pytest.fixture(scope="session")
+def loans(simulate_loans):
+    return simulate_loans(800).drop("chance")
+
+
+@pytest.fixture(scope="session")
+def new_loans(simulate_loans):
+    return simulate_loans(300, seed=1).drop("chance")
+
+
+@pytest.fixture(scope="session")
+def loan_costs():
+    return {
+        "approve": {"good": 0, "bad": "0.8 * amount"},
+        "decline": {"good": "0.2 * amount", "bad": 0},
+    }
+
+
+@pytest.fixture(scope="session")
+def advisor(loans, loan_costs):
+    return wu.fit(loans, "risk", loan_costs)
+
+
+@pytest.fixture(scope="session")
+def simulate_rents():
+    """Simulated rents. They spread more, and only upwards, in the centre."""
+
+    def simulate(rows, seed=0):
+        random = np.random.default_rng(seed)
+        area, centre = random.uniform(20, 120, rows).round(1), random.random(rows) < 0.5
+        noise = np.where(centre, random.exponential(150, rows), random.normal(0, 30, rows))
+        place = np.where(centre, "centre", "edge")
+        return pl.DataFrame({"area": area, "place": place, "rent": 300 + 6 * area + noise})
+
+    return simulate
+
+
+@pytest.fixture(scope="session")
+def rent_advisor(simulate_rents):
+    return wu.fit(simulate_rents(3000), "rent", {"quantity": {"under": 3, "over": 1}})

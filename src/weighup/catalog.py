@@ -58,10 +58,8 @@ PARTS = {
     "Design": "inference.design",
     "Scaling": "inference.scaling",
     "Gaussian": "inference.families.numbers",
-    "Poisson": "inference.families.numbers",
     "Binomial": "inference.families.classes",
     "Multinomial": "inference.families.classes",
-    "Ordinal": "inference.families.classes",
 }
 
 

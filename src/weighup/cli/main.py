@@ -44,7 +44,8 @@ def _weighup(
 
 
 def run(arguments: list[str]) -> int:
-    """Run a command in this process. The status is 0 if done, and 2 if the user's input is wrong."""
+    """Run a command in this process. The status is 0 if done, and 2 if the user's input is
+    wrong."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", WeighupWarning)
         warnings.showwarning = lambda message, *_, **__: print(

@@ -22,7 +22,8 @@ _SHOWN_ROWS = 30
 def load_advisor(path: str) -> Advisor:
     if not isinstance(model := load(path), Advisor):
         raise InputError(
-            f"{path} holds a {type(model).__name__}, which is for Python. Give a model from 'weighup fit'."
+            f"{path} holds a {type(model).__name__}, which is for Python. Give a model from "
+            "'weighup fit'."
         )
     return model
 
@@ -87,7 +88,8 @@ def show(table: pl.DataFrame, rows: int = _SHOWN_ROWS) -> None:
     console.print(drawn)
     if len(table) > rows or hidden:
         print(
-            f"Showing {len(top):,} of {len(table):,} rows and {len(widths)} of {table.width} columns. --out writes them all."
+            f"Showing {len(top):,} of {len(table):,} rows and {len(widths)} of {table.width} "
+            "columns. --out writes them all."
         )
 
 

@@ -51,7 +51,8 @@ def check_numbers(values: Any, rows: int, name: str, least: float = -np.inf) -> 
         )
         wanted = "a finite number" + (f" of {least:g} or more" if least > -np.inf else "")
         raise InputError(
-            f"{name} contains {found} in row {row} (counting from 0). Give {wanted}, or drop the row."
+            f"{name} contains {found} in row {row} (counting from 0). Give {wanted}, or drop the "
+            "row."
         )
     return values
 
@@ -74,9 +75,9 @@ def check_classes(y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     y = _one_per_row(y, len(weights), "y")
     if y.dtype.kind == "f":
         check_numbers(y, len(y), "y")
-    if y.dtype.kind in "fiub" and (low := y.min()) % 1 == (high := y.max()) % 1 == 0:
-        # Two classes, the usual case, need no sort.
-        if ((upper := y == high) | (y == low)).all() and low != high:
+    if y.dtype.kind in "fiub":  # two classes, the usual case, need no sort
+        low, high = y.min(), y.max()
+        if low % 1 == high % 1 == 0 and low != high and ((upper := y == high) | (y == low)).all():
             return _with_two_classes(np.array([low, high]), upper.astype(float), weights)
     if (
         y.dtype.kind == "O"

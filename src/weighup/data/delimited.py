@@ -72,8 +72,8 @@ def _typed_by_hand(
         ):
             if any(cell.strip() for cell in row[width:]):
                 raise InputError(
-                    f"{name}, row {first_line + len(rows)} has {len(row)} cells, but the header has "
-                    f"{width}. Put a cell that holds {separator!r} in double quotes."
+                    f"{name}, row {first_line + len(rows)} has {len(row)} cells, but the header "
+                    f"has {width}. Put a cell that holds {separator!r} in double quotes."
                 )
             rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
     except csv.Error as error:
@@ -83,5 +83,6 @@ def _typed_by_hand(
 
 def _malformed(name: str, line: int, error: csv.Error) -> InputError:
     return InputError(
-        f"{name}, row {line} cannot be read ({error}). Look there for a double quote that is not closed."
+        f"{name}, row {line} cannot be read ({error}). Look there for a double quote that is not "
+        "closed."
     )

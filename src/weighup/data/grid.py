@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,7 @@ def find_header(rows: Sequence[Sequence[str | None]], name: str) -> int:
     if not widest:
         raise InputError(f"{name} is empty. Give a table with a header and one row for each case.")
     wide = [place for place, cells in enumerate(filled) if 2 * len(cells) > widest]
-    for place, following in zip(wide, wide[1:], strict=False):
+    for place, following in pairwise(wide):
         unnamed_index = not rows[place][0]
         fuller = len(filled[following]) > len(filled[place]) + unnamed_index
         if not fuller or any(re.fullmatch(r"[\d\W]+", cell) for cell in filled[following]):

@@ -8,9 +8,15 @@ _BLANKS = [
     *("missing", "unknown", "<na>", "\\n", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
 ]
 
-_CURRENCY = r"(?i)(?:US|CA|AU|NZ|HK|R)?\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)\b"
+_CURRENCY = (
+    r"(?i)(?:US|CA|AU|NZ|HK|R)?\p{Sc}"
+    r"|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)\b"
+)
 _SHAPES = {
-    mark: rf"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{2}})*(?:[{groups}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?$"
+    mark: (
+        rf"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{2}})*(?:[{groups}]\d{{3}})+)"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?$"
+    )
     for mark, groups in ((".", ", '"), (",", ". '"))
 }
 
@@ -36,7 +42,9 @@ def readings(cells: pl.Series) -> pl.DataFrame:
         .str.strip_chars()
     )
     units = cells.str.extract(r"\d( ?[\p{L}°][\p{L}/²³.]{0,11})\s*$").drop_nulls()
-    if len(units) and (units == units[0]).sum() >= 0.9 * cells.str.contains(r"\d").sum():
+    if len(units) and (units == units[0]).sum() >= 0.9 * len(
+        cells.filter(cells.str.contains(r"\d"))
+    ):
         cells = cells.str.strip_chars().str.strip_suffix(units[0])  # as in "36 months", throughout
     frame = cells.rename("cell").to_frame().select(cell=bare)
     frame = frame.select(

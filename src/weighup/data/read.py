@@ -144,7 +144,7 @@ def _read_records(text: str, name: str) -> Table:
         for line, part in enumerate([text] if is_list else text.split("\n"), 1)
         if part.strip()
     ]
-    records = []
+    records: list[Any] = []
     for line, part in parts:
         try:
             parsed = json.loads(part)

@@ -80,7 +80,8 @@ class Source(ABC):
         )
 
     def check_finite(self) -> None:
-        """Name the first NaN or infinity. Fits call this once a sum has revealed that there is one."""
+        """Name the first NaN or infinity. Fits call this once a sum has revealed that there is
+        one."""
 
         def check(block: Block) -> None:
             for part in block.dense_parts():

@@ -49,7 +49,8 @@ class Table:
     """`name` and `lines`, each row's number in its file, are for messages.
 
     `stated` is the spelling that the user gave, and `assumed` one to fall back on where the cells
-    leave a doubt. `found` gathers what the columns read so far have shown. `separator` is that of a delimited file.
+    leave a doubt. `found` gathers what the columns read so far have shown. `separator` is that of a
+    delimited file.
     """
 
     cells: pl.DataFrame
@@ -196,17 +197,12 @@ class Table:
         distinct = text.drop_nulls().unique()
         read = dates.readings(distinct)
         order = self.stated.dates or dates.date_order(read)
-        if (
-            order is None
-            and not (unclear := distinct.filter(read["dmy"] != read["mdy"])).is_empty()
-        ):
-            if not (order := self._evidence("dates") or self.assumed.dates):
+        if order is None and len(unclear := distinct.filter(read["dmy"] != read["mdy"])):
+            order = self._evidence("dates") or self.assumed.dates
+            if order is None:
+                doubt = "could have the day or the month first"
                 raise self._unclear(
-                    column,
-                    unclear[0],
-                    "could have the day or the month first",
-                    "--dates dmy or --dates mdy",
-                    "dates",
+                    column, unclear[0], doubt, "--dates dmy or --dates mdy", "dates"
                 )
         self.found.update({"dates": order} if order else {})
         seconds = read[order or "dmy"].dt.epoch("us") / 1e6
@@ -232,7 +228,8 @@ class Table:
     ) -> InputError:
         row = int(self.text(column).index_of(cell) or 0)
         return InputError(
-            f"{self.where(row, column)}: {cell!r} {doubt}. Say which with {options} ({keyword}= in Python)."
+            f"{self.where(row, column)}: {cell!r} {doubt}. Say which with {options} ({keyword}= "
+            "in Python)."
         )
 
     def text(self, column: str, rows: np.ndarray | None = None) -> pl.Series:
@@ -240,7 +237,8 @@ class Table:
         cells = self.cells[column] if rows is None else self.cells[column].gather(rows)
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
             raise InputError(
-                f"{self.name}, column {column!r} holds {cells.dtype} values. Flatten it, or drop it."
+                f"{self.name}, column {column!r} holds {cells.dtype} values. Flatten it, or drop "
+                "it."
             )
         if cells.dtype.is_float():
             return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -268,8 +266,8 @@ class Table:
         reading = self.numbers(column)
         for row in np.union1d(reading.unreadable, np.flatnonzero(np.isinf(reading.values)))[:1]:
             raise InputError(
-                f"{self.where(row, column)}: {self.text(column)[int(row)]!r} is not a finite number, "
-                f"and {role} must be one. Correct it, or leave the cell empty."
+                f"{self.where(row, column)}: {self.text(column)[int(row)]!r} is not a finite "
+                f"number, and {role} must be one. Correct it, or leave the cell empty."
             )
         return reading.values
 

@@ -25,8 +25,8 @@ def predict_dist(model: Any, X: Any) -> Distribution:
     if hasattr(model, "predict_proba"):
         if getattr(model, "class_weight", None) is not None:
             warnings.warn(
-                "This model was fitted with class weights, which distort its probabilities, so costs "
-                "would be counted twice. Refit it with class_weight=None.",
+                "This model was fitted with class weights, which distort its probabilities, so "
+                "costs would be counted twice. Refit it with class_weight=None.",
                 WeighupWarning,
                 stacklevel=2,
             )

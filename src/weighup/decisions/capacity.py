@@ -107,10 +107,10 @@ def _relieve(
             for b in range(actions):
                 price[b] += distance[at] - distance[b] if settled[b] else 0.0
             while at != full:
-                row = np.intp(members[at, starts[previous[at]]])
-                _leave(heaps, row, previous[at])
-                _join(costs, heaps, row, at)
-                chosen[row], at = at, previous[at]
+                moved = np.intp(members[at, starts[previous[at]]])
+                _leave(heaps, moved, previous[at])
+                _join(costs, heaps, moved, at)
+                chosen[moved], at = at, previous[at]
 
 
 @jit

@@ -150,7 +150,8 @@ def _cost_column(table: Table, column: str) -> np.ndarray:
 def _check_kind(costs: Costs, labels: Sequence[Any] | None, outcome_names: list[str]) -> None:
     if costs.quantity and outcome_names:
         raise InputError(
-            f"[quantity] reads {listing(outcome_names)}, which is not known when deciding. Use other columns."
+            f"[quantity] reads {listing(outcome_names)}, which is not known when deciding. Use "
+            "other columns."
         )
     if labels is None and costs.outcomes:
         raise InputError(
@@ -172,7 +173,8 @@ def _warn_of_spare_outcomes(costs: Costs, labels: Sequence[Any]) -> None:
         spare := [name for name, place in zip(costs.outcomes, places, strict=True) if place < 0]
     ):
         warnings.warn(
-            f"The costs name {listing(spare)}, which the model never saw, so it gets no probability.",
+            f"The costs name {listing(spare)}, which the model never saw, so it gets no "
+            "probability.",
             WeighupWarning,
             stacklevel=2,
         )
@@ -186,6 +188,7 @@ def _by_label(costs: Costs, action: str, labels: Sequence[Any] | None) -> list[F
     if unnamed := [label for label, place in zip(labels, places, strict=True) if place < 0]:
         raise InputError(
             f"The action {action!r} has no cost for the outcome {listing(unnamed)}. It names "
-            f"{listing(given) or 'none'}. Add the missing one to the costs, or correct it in the table."
+            f"{listing(given) or 'none'}. Add the missing one to the costs, or correct it in the "
+            "table."
         )
     return [costs.formulas[entries[place]] for place in places]

@@ -44,7 +44,8 @@ class Costs:
             raise InputError(f"Costs need either [actions] or [quantity], and not both. {_EXAMPLE}")
         if len(actions) == 1:
             raise InputError(
-                f"There is only one action, {listing(actions)}. Add another, such as doing nothing at a cost of 0."
+                f"There is only one action, {listing(actions)}. Add another, such as doing "
+                "nothing at a cost of 0."
             )
         for name, given in actions.items():
             if isinstance(given, Mapping):
@@ -66,7 +67,8 @@ class Costs:
             return cls._of_sections(tomllib.loads(re.sub(r"\r\n?", "\n", text)))
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(
-                f"{name} is not valid TOML: {error}. Write numbers like 1200.5, and put formulas, shares "
+                f"{name} is not valid TOML: {error}. Write numbers like 1200.5, and put formulas, "
+                "shares "
                 'and names with spaces in straight double quotes: "0.8 * amount".'
             ) from error
         except ValueError as error:
@@ -77,7 +79,8 @@ class Costs:
         sections = {label_key(name): value for name, value in _named(content, "The file").items()}
         if unknown := sections.keys() - _SECTIONS:
             raise InputError(
-                f"{listing(sorted(unknown))} is not one of the sections {listing(_SECTIONS)}. {_EXAMPLE}"
+                f"{listing(sorted(unknown))} is not one of the sections {listing(_SECTIONS)}. "
+                f"{_EXAMPLE}"
             )
         return cls(**sections)
 
@@ -116,7 +119,8 @@ class Costs:
         )
 
     def for_sample(self, share: float) -> "Costs":
-        """The costs for this share of the cases: limits that are counts shrink or grow with them."""
+        """The costs for this share of the cases: limits that are counts shrink or grow with
+        them."""
         scaled = {
             a: limit if isinstance(limit, str) else math.ceil(limit * share - 1e-9)
             for a, limit in self.capacity.items()
@@ -160,7 +164,8 @@ def _quantity(given: dict[str, Any]) -> dict[str, Entry]:
     entries = {label_key(name): _entry(entry, repr(name)) for name, entry in given.items()}
     if entries and entries.keys() != {"under", "over"}:
         raise InputError(
-            f"[quantity] has {listing(given)}. Give 'under' and 'over': the cost of a unit too low and too high."
+            f"[quantity] has {listing(given)}. Give 'under' and 'over': the cost of a unit too "
+            "low and too high."
         )
     if any(not isinstance(entry, str) and entry <= 0 for entry in entries.values()):
         raise InputError(
@@ -175,7 +180,8 @@ def _capacity(given: dict[str, Any], actions: dict[str, Any]) -> dict[str, int |
     for (name, limit), place in zip(given.items(), match_labels(given, actions), strict=True):
         if place < 0:
             raise InputError(
-                f"[capacity] limits {name!r}, which is no action. The actions are {listing(actions) or 'none'}."
+                f"[capacity] limits {name!r}, which is no action. The actions are "
+                f"{listing(actions) or 'none'}."
             )
         text = (
             f"{100 * limit:.12f}".rstrip("0").rstrip(".") + "%"
@@ -194,6 +200,7 @@ def _capacity(given: dict[str, Any], actions: dict[str, Any]) -> dict[str, int |
             limits[list(actions)[place]] = int(count[1])
         else:
             raise InputError(
-                f'The capacity of {name!r} is {limit!r}. Give a whole number of cases, or a share like "10%".'
+                f"The capacity of {name!r} is {limit!r}. Give a whole number of cases, or a share "
+                'like "10%".'
             )
     return limits

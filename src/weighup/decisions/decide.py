@@ -61,7 +61,8 @@ def decide(
     costs, table = Costs.of(costs), None if data is None else open_table(data)
     if table is not None and len(table) != len(belief):
         raise InputError(
-            f"{table.name} has {len(table):,} rows, but the belief has {len(belief):,}. Give the same cases."
+            f"{table.name} has {len(table):,} rows, but the belief has {len(belief):,}. Give the "
+            "same cases."
         )
     labels = belief.labels.tolist() if isinstance(belief, Categorical) else None
     if target is None and costs.actions and not costs.outcomes:
@@ -164,7 +165,8 @@ def _set_quantity(belief: Distribution, cases: CaseCosts) -> Decision:
         list(in_parallel(lambda rows: belief[rows].excess(quantity[rows]), blocks))
     )
     cost = np.where(decided, under * short + over * (short + quantity - belief.mean()), np.nan)
-    # With the outcome known the quantity would be exact, so the whole cost is what knowing is worth.
+    # With the outcome known the quantity would be exact, so the whole cost is what knowing is
+    # worth.
     nothing = np.full(len(belief), np.nan)
     return Decision(
         np.where(decided, quantity, np.nan),

@@ -83,7 +83,8 @@ class Formula:
         self._term = self._build(tree, 0)
 
     def _token(self, token: re.Match[str]) -> str:
-        """Numbers and names become placeholders, so that Python's own rules for them play no part."""
+        """Numbers and names become placeholders, so that Python's own rules for them play no
+        part."""
         if token["number"]:
             self._numbers.append(float(token["number"]))
             if math.isinf(self._numbers[-1]):

@@ -33,6 +33,10 @@ class Categorical(Distribution):
                 f"Probabilities have shape {probabilities.shape}, but {labels.size} labels need "
                 f"(rows, {labels.size}). Give one column for each label."
             )
+        if (probabilities < 0).any() or (
+            np.abs(probabilities @ np.ones(len(labels)) - 1) > 1e-4
+        ).any():
+            raise InputError("Each row's probabilities must be 0 or more, and add up to 1.")
         self._store(probabilities=probabilities, labels=labels)
 
     def _columns(self, y: ArrayLike) -> np.ndarray:

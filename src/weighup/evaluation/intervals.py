@@ -44,7 +44,7 @@ class Sample:
         influence = self.weight * (values - value * base) / (self.weight @ base)
         units = np.unique(self.units, return_inverse=True)[1]
         pulls = np.bincount(units, influence)
-        variance, count = pulls @ pulls, len(pulls)
+        variance, count = float(pulls @ pulls), len(pulls)
         if count < 2 or variance <= 0:
             return Interval(value, *((value, value) if count > 1 else (-np.inf, np.inf)))
         sizes = np.bincount(units, self.weight)
@@ -52,7 +52,10 @@ class Sample:
         skew, variance = (pulls**3).sum() / variance**1.5, variance * (dof + 1) / dof
         if self.periods is not None and (drift := self._drift(influence, variance)) > 0:
             share = drift / (drift + variance)
-            dof = 1 / (share**2 / (len(np.unique(self.periods)) - 1) + (1 - share) ** 2 / dof)
+            # A wandering path's few slow swings hold most of its variance (Satterthwaite).
+            count = len(np.unique(self.periods))
+            swings = 1 / np.sin(np.pi * np.arange(1, count) / (2 * count)) ** 2
+            dof = 1 / (share**2 * (swings @ swings) / swings.sum() ** 2 + (1 - share) ** 2 / dof)
             variance, skew = variance + drift, skew * (1 - share) ** 1.5
         t = stdtrit(dof, (1 + LEVEL) / 2) * np.array([1, -1])
         if abs(skew := np.clip(skew, -0.35, 0.35)) > 1e-6:

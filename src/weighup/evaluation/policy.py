@@ -19,8 +19,9 @@ def rule_in_words(cases: CaseCosts, target: str, focus: int, prices: dict[str, f
     if costs.quantity:
         under, over = (rate.item() for rate in typical.rates())
         return [
-            f"Set the quantity so that {target} has a {under / (under + over):.0%} chance of being at or below it, "
-            f"since a unit too low costs {under:,.6g} and a unit too high {over:,.6g}.",
+            f"Set the quantity so that {target} has a {under / (under + over):.0%} chance of "
+            f"being at or below it, since a unit too low costs {under:,.6g} and a unit too high "
+            f"{over:,.6g}.",
             *caveat,
         ]
     limits = [
@@ -33,7 +34,8 @@ def rule_in_words(cases: CaseCosts, target: str, focus: int, prices: dict[str, f
         or np.isnan(by_class := typical.by_class()[:, 0]).any()
     ):
         return [
-            f"Weigh each action's cost by how likely each {target} is for the case, and take the cheapest.",
+            f"Weigh each action's cost by how likely each {target} is for the case, and take the "
+            "cheapest.",
             *limits,
         ]
     start = by_class[:, 1 - focus] + [prices.get(name, 0.0) for name in costs.actions]

@@ -38,7 +38,16 @@ class Column:
 
     def __post_init__(self) -> None:
         size = {"category": len(self.levels), "number": len(SHARES), "date": len(SHARES)}[self.kind]
-        if self.profile.shape != (size,) or not size or not set(self.cycles) <= _CYCLES.keys():
+        arrays = [self.profile] if self.sizes is None else [self.profile, self.sizes]
+        sound = all(
+            a.shape == (size,) and a.dtype == float and np.isfinite(a).all() for a in arrays
+        )
+        if not (
+            sound
+            and size
+            and bool(self.levels) == (self.kind == "category")
+            and set(self.cycles) <= _CYCLES.keys()
+        ):
             raise ValueError(f"the profile of {self.name!r} does not match its kind")
 
     @classmethod

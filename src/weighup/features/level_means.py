@@ -42,7 +42,8 @@ def level_places(codes: np.ndarray, levels: int) -> np.ndarray:
 
 
 def _prior_rows(weights: np.ndarray, sums: np.ndarray) -> float:
-    """How many rows the overall mean is worth, by analysis of variance of a unit-variance outcome."""
+    """How many rows the overall mean is worth, by analysis of variance of a unit-variance
+    outcome."""
     seen, total = weights > 0, weights.sum()
     levels = seen.sum()
     if levels < 2 or total <= levels:

@@ -49,7 +49,8 @@ class Term:
 
     @classmethod
     def of_numbers(cls, values: np.ndarray, wiggles: int | None, direction: int = 0) -> "Term":
-        """A trend and up to `wiggles` bends, or with None a straight line in the column's own units.
+        """A trend and up to `wiggles` bends, or with None a straight line in the column's own
+        units.
 
         With a `direction` of 1 or −1, no allowed coefficients make the curve go the other way.
         """

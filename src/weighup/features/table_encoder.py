@@ -25,7 +25,7 @@ class TableEncoder(TransformerMixin, Estimator):
 
     A frame's columns are matched by name, and its categories whatever their case or padding.
 
-    >>> encoder = TableEncoder(min_count=1).fit({"rent": ["$900", "$1,200"], "pets": ["None", "cats"]})
+    >>> encoder = TableEncoder().fit({"rent": ["$900", "$1,200"], "pets": ["None", "cats"]})
     >>> encoder.get_feature_names_out().tolist()
     ['rent', 'pets=None']
     >>> encoder.transform({"pets": ["NONE"], "rent": [1000]}).tolist()
@@ -51,9 +51,10 @@ class TableEncoder(TransformerMixin, Estimator):
             raise InputError(f"{table.name} is empty. Give at least one row and one column.")
         self.columns_ = [Column.learn(table, name, np.ones(len(table))) for name in table.columns]
         self.n_features_in_ = len(self.columns_)
-        vars(self).pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(table.columns, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -64,7 +65,8 @@ class TableEncoder(TransformerMixin, Estimator):
             names = table.require(self.feature_names_in_, "the encoder was fitted on")
         elif len(names) != self.n_features_in_:
             raise InputError(
-                f"X has {len(names)} features, but TableEncoder is expecting {self.n_features_in_} features as input."
+                f"X has {len(names)} features, but TableEncoder is expecting "
+                f"{self.n_features_in_} features as input."
             )
         encoded = (
             self._encode(column, column.read(table, name).values)
@@ -117,7 +119,7 @@ class TableEncoder(TransformerMixin, Estimator):
 def _as_table(X: Any) -> tuple[Table, bool]:
     """The table, and whether its columns have names."""
     records = isinstance(X, list) and len(X) > 0 and isinstance(X[0], dict)
-    if records or isinstance(X, dict | str) or hasattr(X, "columns") or hasattr(X, "__fspath__"):
+    if records or type(X) in (dict, str) or hasattr(X, "columns") or hasattr(X, "__fspath__"):
         return open_table(X), all(isinstance(name, str) for name in getattr(X, "columns", ()))
     mixed = (
         isinstance(X, list) and np.asarray(X).dtype.kind == "U"

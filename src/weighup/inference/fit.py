@@ -53,8 +53,9 @@ def fit_linear(source: Source, family: Family, settings: Settings, names: Sequen
         likelihood = Likelihood(Design(family, scaling, settings.fit_intercept), source)
         if settings.inference != "point" and likelihood.design.size > LARGEST_HESSIAN:
             raise InputError(
-                f"inference={settings.inference!r} takes up to {LARGEST_HESSIAN:,} parameters, and "
-                f"this model has {likelihood.design.size:,}. Use inference='point' or fewer columns."
+                f"inference={settings.inference!r} takes up to {LARGEST_HESSIAN:,} parameters, "
+                f"and this model has {likelihood.design.size:,}. Use inference='point' or fewer "
+                "columns."
             )
         if (
             isinstance(family, Gaussian)
@@ -115,9 +116,9 @@ def _fit_iteratively(likelihood: Likelihood, settings: Settings, names: Sequence
     gaussian = isinstance(design.family, Gaussian)
     if not strength and not gaussian and len(columns := separating_columns(likelihood, mode)):
         warnings.warn(
-            f"The outcome is perfectly predicted, for some rows, by {listing(names[j] for j in columns)}, "
-            "so the likelihood has no maximum. A very weak ridge prior keeps this fit finite. Check "
-            "for a leak, or use prior='ridge'.",
+            "The outcome is perfectly predicted, for some rows, by "
+            f"{listing(names[j] for j in columns)}, so the likelihood has no maximum. A very weak "
+            "ridge prior keeps this fit finite. Check for a leak, or use prior='ridge'.",
             WeighupWarning,
             stacklevel=5,
         )
@@ -163,7 +164,9 @@ def _predictor(
     design, noise, dof = likelihood.design, 1.0, np.inf
     if isinstance(design.family, Gaussian):
         # Weights count rows. Weights that add up to less than the rows do not take any away.
-        rows = max(likelihood.weight, likelihood.source.sum(lambda b: np.count_nonzero(b.weight)))
+        rows = max(
+            likelihood.weight, float(likelihood.source.sum(lambda b: np.count_nonzero(b.weight)))
+        )
         used = design.intercepts
         if curvature is not None:
             used = curvature.root.shape[1] - prior.precision @ np.square(curvature.root).sum(axis=1)

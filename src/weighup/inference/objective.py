@@ -30,10 +30,12 @@ class LogPosterior:
 
     def at(self, x: np.ndarray, curvature: bool = False) -> Point:
         value, gradient, hessian = self.derivatives(x, curvature)
+        if not (np.isfinite(value) and np.isfinite(gradient).all() and np.isfinite(hessian).all()):
+            return Point(
+                x, np.inf, np.zeros(len(x)), Curvature.of(np.eye(len(x))) if curvature else None
+            )
         if not curvature:
             return Point(x, value, gradient)
-        if not (np.isfinite(value) and np.isfinite(hessian).all()):
-            return Point(x, np.inf, gradient, Curvature.of(np.eye(len(x))))
         factorised = Curvature.of(hessian)
         if self._precision is np.float32 and factorised.conditioning < self.single_above:
             self._precision = np.float64

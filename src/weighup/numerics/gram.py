@@ -61,7 +61,7 @@ def gram(
 
 
 @jit
-def _to_cache_line(memory: np.ndarray) -> int:
+def _to_cache_line(memory: np.ndarray) -> np.intp:
     return -np.intp(memory.ctypes.data) % 64
 
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+Kernel = Callable[..., Any]
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def _compile(function: Kernel, **options: Any) -> Kernel:
     kernel = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         kernel._cache = _KernelCache(function)
-    return cast(Kernel, kernel)
+    return kernel
 
 
 def jit(function: Kernel) -> Kernel:

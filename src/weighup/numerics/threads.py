@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -33,46 +33,21 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 @cache
 def _blas_libraries(scipy_loaded: bool) -> ThreadpoolController:
-    """The BLAS libraries in this process. SciPy brings its own, so its import prompts a new look."""
+    """The BLAS libraries in this process. SciPy brings its own, so its import prompts a new
+    look."""
     return ThreadpoolController().select(user_api="blas")
 
 
-class _BlasHold:
-    """Counts who wants BLAS on one thread, so that only the last to leave restores it."""
-
-    def __init__(self) -> None:
-        self.lock, self.holders, self.limit = threading.Lock(), 0, ExitStack()
-
-
-_hold = _BlasHold()
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
+def serial_blas() -> AbstractContextManager[object]:
     """Hold BLAS to one thread. Its idle threads spin, and would take cores from the pool."""
-    hold = _hold
-    with hold.lock:
-        if not hold.holders:
-            hold.limit.enter_context(_blas_libraries("scipy.linalg" in sys.modules).limit(limits=1))
-        hold.holders += 1
-    try:
-        yield
-    finally:
-        with hold.lock:
-            hold.holders -= 1
-            if not hold.holders:
-                hold.limit.close()
+    libraries = _blas_libraries("scipy.linalg" in sys.modules)
+    if all(library.num_threads == 1 for library in libraries.lib_controllers):
+        return nullcontext()
+    return libraries.limit(limits=1)
 
 
-def _forget_threads() -> None:
-    """A forked child has none of its parent's threads, and may have inherited a held lock."""
-    global _hold
-    _pool.cache_clear()
-    _hold = _BlasHold()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def row_blocks(rows: int, width: int, largest: int = 2**20) -> list[slice]:

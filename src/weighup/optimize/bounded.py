@@ -10,8 +10,8 @@ def solve_signed(
 ) -> tuple[np.ndarray, np.ndarray, Curvature]:
     """Minimise xᵀHx/2 − pull·x with x ≥ 0 where `signed`, by block pivoting (Júdice and Pires).
 
-    At least one coordinate is not signed. `free` guesses which coordinates are off their bound. Returns x, the true such set, and the
-    curvature on that set.
+    At least one coordinate is not signed. `free` guesses which coordinates are off their bound.
+    Returns x, the true such set, and the curvature on that set.
 
     >>> solve_signed(np.eye(2), np.array([1.0, -1.0]), np.ones(2, bool), np.ones(2, bool))[0]
     array([1., 0.])

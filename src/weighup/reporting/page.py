@@ -47,8 +47,8 @@ def report(
         tested = f"{sentences.counted(result.rows, 'case')} of {Path(table.name).name}"
     elif costs is not None:
         raise InputError(
-            f"New costs need cases with a known {advisor.outcome.name!r}, since the model file keeps no "
-            "rows. Give a table that has that column."
+            f"New costs need cases with a known {advisor.outcome.name!r}, since the model file "
+            "keeps no rows. Give a table that has that column."
         )
     elif table is not None:
         decision = advisor.advise(table, reasons=0, allow_shift=allow_shift).decision

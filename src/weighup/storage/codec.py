@@ -44,7 +44,10 @@ def encode(value: Any, keep: Callable[[np.ndarray], str]) -> Any:
         )
     name = _catalog_name(value)
     if dataclasses.is_dataclass(value):
-        return {"class": name, "fields": each({f: getattr(value, f) for f in _fields(type(value))})}
+        return {
+            "class": name,
+            "fields": each({f: getattr(value, f) for f in _fields(catalog.resolve(name))}),
+        }
     state = {part: getattr(value, part) for part in value.fitted_state if part in vars(value)}
     return {"class": name, "parameters": each(value.get_params(deep=False)), "state": each(state)}
 

@@ -46,7 +46,8 @@ class Additive:
             raise ValueError("an additive model's curves do not match its knots")
 
     def curve(self, feature: int, x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """One feature's effect at x, with shape (rows, outputs), added to `out` if that is given."""
+        """One feature's effect at x, with shape (rows, outputs), added to `out` if that is
+        given."""
         first, last = self.ends[feature - 1] if feature else 0, self.ends[feature]
         out = np.zeros((len(x), len(self.intercept))) if out is None else out
         add_interpolated(

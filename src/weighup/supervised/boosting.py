@@ -73,7 +73,8 @@ class Booster:
         return to_forest(booster.model_to_string(), self.intercept)
 
     def grow_while_better(self, rows: Block, held_out: Block) -> tuple[Forest, int]:
-        """Stop when the loss on the held-out rows does. Returns the best rounds, and their number."""
+        """Stop when the loss on the held-out rows does. Returns the best rounds, and their
+        number."""
         training = self._dataset(rows)
         booster = lightgbm.Booster(self._parameters(), training)
         booster.add_valid(self._dataset(held_out, training), "held out")
@@ -95,7 +96,7 @@ def to_forest(text: str, intercept: np.ndarray) -> Forest:
     real = np.arange(width) < counts[:, None] - 1
 
     def field(name: str, kind: type, filled: np.ndarray = real) -> np.ndarray:
-        table = np.zeros(filled.shape, dtype=kind)
+        table: np.ndarray = np.zeros(filled.shape, dtype=kind)
         table[filled] = np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), dtype=kind)
         return table
 
@@ -126,6 +127,4 @@ def to_forest(text: str, intercept: np.ndarray) -> Forest:
     )
     # Bit 1 sends missing values left. Bit 3 says that there were some; if not, they count as 0.
     missing_right = np.where(rule & 8, rule & 2 == 0, threshold < 0)
-    order = np.argsort(feature, axis=1, kind="stable")
-    nodes = (feature, threshold, missing_right, ~(on_left * real))
-    return Forest(*(np.take_along_axis(part, order, 1) for part in nodes), leaves, intercept)
+    return Forest(feature, threshold, missing_right, ~(on_left * real), leaves, intercept)

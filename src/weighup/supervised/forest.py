@@ -87,21 +87,18 @@ class Forest:
     ) -> None:
         """Add to out[c] the scaled change in the scores if owner c's features were typical.
 
-        `owners` gives each feature's owner, in rising order.
+        `owners` gives each feature's owner.
         """
-        arrays, usual = self._arrays(features), typical[self.feature]
         if out.shape[1:] != (len(self.intercept), features.shape[1]) or owners.max() >= len(out):
             raise ValueError("a forest does not match its columns")
+        features, *nodes, leaves = self._arrays(features)
+        usual = typical[self.feature]
         right = np.where(np.isnan(usual), self.missing_right, usual > self.threshold)
+        nodes += [owners[self.feature], np.where(right, self.survivors, _ALL)]
+        order = np.argsort(owners[self.feature], axis=1, kind="stable")
+        *nodes, owner, if_typical = (np.take_along_axis(part, order, 1) for part in nodes)
         scratch = np.empty((2 * MOST_LEAVES + 2, _CHUNK), np.uint64), np.empty(_CHUNK)
-        _add_changes(
-            *arrays,
-            owners[self.feature],
-            np.where(right, self.survivors, _ALL),
-            scale,
-            out,
-            *scratch,
-        )
+        _add_changes(features, *nodes, leaves, owner, if_typical, scale, out, *scratch)
 
 
 @jit
@@ -157,7 +154,7 @@ def _add_changes(
     scratch: np.ndarray,
     actual: np.ndarray,
 ) -> None:
-    """A tree's splits are sorted by feature, so each column's are side by side."""
+    """A tree's splits come sorted by owner."""
     splits, before, after = feature.shape[1], scratch[: MOST_LEAVES + 1], scratch[MOST_LEAVES + 1 :]
     for start in range(0, features.shape[1], _CHUNK):
         rows = min(_CHUNK, features.shape[1] - start)

@@ -59,7 +59,8 @@ class LogisticRegression(ClassifierMixin, LinearModel):
 
     @property
     def classes_(self) -> np.ndarray:
-        assert isinstance(family := self.predictor_.design.family, ClassFamily)
+        family = self.predictor_.design.family
+        assert isinstance(family, ClassFamily)
         return family.labels
 
     @property

@@ -1,4 +1,5 @@
-"""What a fit of the main job leaves: everything needed to decide new cases, and no training rows."""
+"""What a fit of the main job leaves: everything needed to decide new cases, and no training
+rows."""
 
 import html
 from dataclasses import dataclass, replace
@@ -78,7 +79,8 @@ class Advisor:
         allow_shift: bool = False,
         **reading: str | None,
     ) -> Any:
-        """Each row's least-cost action, with its uncertainty and reasons. New costs need no refit."""
+        """Each row's least-cost action, with its uncertainty and reasons. New costs need no
+        refit."""
         return self.advise(data, costs, reasons=reasons, allow_shift=allow_shift, **reading).table
 
     def advise(
@@ -132,7 +134,8 @@ class Advisor:
         allow_shift: bool = False,
         **reading: str | None,
     ) -> Assessment:
-        """How the model fares on new cases with known outcomes. `current` names the user's actions."""
+        """How the model fares on new cases with known outcomes. `current` names the user's
+        actions."""
         batch = self._read(data, reading)
         cases = self._case_costs(costs, batch.table)
         self._check(batch, cases, allow_shift)
@@ -175,8 +178,9 @@ class Advisor:
         ]
         if problems := [f"column {name!r}: {problem}" for name, problem in found if problem]:
             raise InputError(
-                f"{table.name} is unlike the training data. In {'. In '.join(problems[:5])}. Check the units and "
-                "the export. If the cases really are different, go on with --allow-shift (allow_shift=True in Python)."
+                f"{table.name} is unlike the training data. In {'. In '.join(problems[:5])}. "
+                "Check the units and the export. If the cases really are different, go on with "
+                "--allow-shift (allow_shift=True in Python)."
             )
 
     def _believe(self, batch: Batch) -> tuple[Distribution, np.ndarray]:
@@ -197,7 +201,11 @@ class Advisor:
     def _repr_html_(self) -> str:
         """A notebook shows the summary."""
         lines = [
-            f'<p style="margin:0.2em 0 0.2em {1.5 * line.startswith(" ")}em">{html.escape(line.strip())}</p>'
+            '<p style="margin:0.2em 0 0.2em '
+            f'{1.5 * line.startswith(" ")}em">{html.escape(line.strip())}</p>'
             for line in sentences.of_fit(self.summary)
         ]
-        return f'<div class="tex2jax_ignore mathjax_ignore"><strong>weighup advisor</strong>{"".join(lines)}</div>'
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore"><strong>weighup '
+            f"advisor</strong>{''.join(lines)}</div>"
+        )

@@ -93,8 +93,8 @@ def random_splits(cases: Cases, seed: int) -> list[Split]:
     units = cases.unit.max() + 1
     if units < FEWEST_CASES:
         raise InputError(
-            f"There are only {units} distinct cases or groups, and it takes {FEWEST_CASES} to learn "
-            "and to check. Give more rows."
+            f"There are only {units} distinct cases or groups, and it takes {FEWEST_CASES} to "
+            "learn and to check. Give more rows."
         )
     random = np.random.default_rng(seed)
     order = np.lexsort(
@@ -126,7 +126,8 @@ def forward_splits(cases: Cases) -> list[Split]:
             splits.append(Split(train, np.sort(train[latest]), test))
     if not splits:
         raise InputError(
-            "The time column leaves no later cases to test on. Give more periods, or leave out --time."
+            "The time column leaves no later cases to test on. Give more periods, or leave out "
+            "--time."
         )
     return splits
 

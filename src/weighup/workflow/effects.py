@@ -41,7 +41,8 @@ def effects(
     )
     results = []
     for place, column in enumerate(columns):
-        values, predictions = np.empty(0), np.empty(0)
+        values: np.ndarray = np.empty(0)
+        predictions = values
         if place in drawn:
             values = (
                 np.sort(np.argsort(-column.profile, kind="stable")[:_LEVELS]) + 0.0

@@ -29,7 +29,8 @@ def trial_on(
     rows = np.flatnonzero(~np.isnan(y) & (weight > 0))
     if not len(rows):
         raise InputError(
-            f"{table.name} has no row with an outcome in {outcome.name!r}. Give cases whose outcome is known."
+            f"{table.name} has no row with an outcome in {outcome.name!r}. Give cases whose "
+            "outcome is known."
         )
     protected = {name: split_by(table, own) for name in roles.protect if (own := table.find(name))}
     actions = None if current is None else _current_actions(table, current, cases, rows)
@@ -58,6 +59,7 @@ def _current_actions(
         )
     for row in rows[np.isnan(actions[rows])][:1]:
         raise InputError(
-            f"{table.where(row, column)}: {table.text(column)[int(row)] or ''!r} is not {wanted}. Correct it."
+            f"{table.where(row, column)}: {table.text(column)[int(row)] or ''!r} is not {wanted}. "
+            "Correct it."
         )
     return actions

@@ -14,7 +14,10 @@ from weighup.data.files import replacing
 from weighup.data.write import write_table
 from weighup.errors import InputError
 
-_MEASURES = "radius texture perimeter area smoothness compactness concavity concave_points symmetry fractal_dimension"
+_MEASURES = (
+    "radius texture perimeter area smoothness compactness concavity concave_points symmetry "
+    "fractal_dimension"
+)
 _COSTS = """\
 # These costs are illustrative. They are not medical advice, and come from no study.
 # Each line is an action, with its cost under each diagnosis. Change them and decide again.
@@ -55,8 +58,10 @@ def lay_out(name: str, where: str) -> Example:
         folder / file for file in ("patients.csv", "new_patients.csv", "costs.toml")
     )
     story = [
-        "Discharge, test further or treat? The cases are 569 real breast biopsies (Wolberg, Street and",
-        "Mangasarian, University of Wisconsin). The costs are illustrative, and not medical advice.",
+        "Discharge, test further or treat? The cases are 569 real breast biopsies (Wolberg, "
+        "Street and",
+        "Mangasarian, University of Wisconsin). The costs are illustrative, and not medical "
+        "advice.",
         *(
             f"Using the {path} that is already there."
             for path in (past, new, costs)
@@ -79,7 +84,7 @@ def _biopsies() -> pl.DataFrame:
         f"{kind}_{measure}" for kind in ("mean", "error", "worst") for measure in _MEASURES.split()
     ]
     table = pl.read_csv(
-        source.read_bytes(),
+        str(source),
         has_header=False,
         skip_rows=1,
         schema=dict.fromkeys([*names, "benign"], pl.Float64),

@@ -145,7 +145,8 @@ def fit(
 
 @dataclass(frozen=True, eq=False)
 class _Past:
-    """The rows that have an outcome and a weight. `unlabelled` marks those of the whole table without."""
+    """The rows that have an outcome and a weight. `unlabelled` marks those of the whole table
+    without."""
 
     table: Table
     outcome: Outcome
@@ -164,12 +165,14 @@ class _Past:
             )
         if len(whole.columns) - len(roles.drop) > MOST_COLUMNS:
             raise InputError(
-                f"{whole.name} has {len(whole.columns):,} columns, and the limit is {MOST_COLUMNS:,}. Keep the most promising."
+                f"{whole.name} has {len(whole.columns):,} columns, and the limit is "
+                f"{MOST_COLUMNS:,}. Keep the most promising."
             )
         weight = roles.weights(whole)
         if not weight.any():
             raise InputError(
-                f"{whole.name}, column {roles.weight!r}: every weight is 0. Give some rows a weight."
+                f"{whole.name}, column {roles.weight!r}: every weight is 0. Give some rows a "
+                "weight."
             )
         table = whole if weight.all() else whole.take(np.flatnonzero(weight))
         outcome = Outcome.learn(table, target, costs, kind)
@@ -191,10 +194,13 @@ class _Past:
             and (roles.increasing or roles.decreasing)
         ):
             raise InputError(
-                "--increasing and --decreasing need a number or two outcomes: several classes have no direction."
+                "--increasing and --decreasing need a number or two outcomes: several classes "
+                "have no direction."
             )
-        case_costs = costs and CaseCosts.of(
-            costs, table, len(table), target, outcome.labels or None
+        case_costs = (
+            None
+            if costs is None
+            else CaseCosts.of(costs, table, len(table), target, outcome.labels or None)
         )
         return cls(table, outcome.with_focus(y, weight), y, weight, case_costs, unlabelled)
 
@@ -265,17 +271,19 @@ def _cautions(
         if not column.levels and len(odd := reading.unreadable):
             cell, line = past.table.text(column.name)[int(odd[0])], past.table.line(odd[0])
             cautions.append(
-                f"In {column.name!r}, {counted(len(odd), 'cell')} with no {column.kind} counted as missing, such as {cell!r} in row {line}."
+                f"In {column.name!r}, {counted(len(odd), 'cell')} with no {column.kind} counted "
+                f"as missing, such as {cell!r} in row {line}."
             )
     if past.unlabelled.any() and (names := differing(batch.columns, whole, past.unlabelled)):
         cautions.append(
-            f"The rows without an outcome differ from the others in {listing(names, 3)}. The model has "
-            "seen few cases like them, and its savings may not hold there."
+            f"The rows without an outcome differ from the others in {listing(names, 3)}. The "
+            "model has seen few cases like them, and its savings may not hold there."
         )
     if real is not None:
         label, focus = outcome.labels[outcome.focus], outcome.focus
         cautions.append(
-            f"Chances and savings are corrected from {percent(past.shares[focus])} {label} in the table to {percent(real[focus])} in real life."
+            f"Chances and savings are corrected from {percent(past.shares[focus])} {label} in the "
+            f"table to {percent(real[focus])} in real life."
         )
     subject = f"the chance of {outcome.labels[outcome.focus]}" if outcome.labels else outcome.name
     for names, verb in ((roles.increasing, "falls"), (roles.decreasing, "rises")):

@@ -57,7 +57,8 @@ def _binned(values: np.ndarray, y: np.ndarray) -> np.ndarray:
         for k in range(y.max() + 1)
         if len(own := values[known & (y == k)])
     ]
-    # An edge at a class's extreme fits that class by construction, so the pooled quantiles next to it are used.
+    # An edge at a class's extreme fits that class by construction, so the pooled quantiles next to
+    # it are used.
     pooled = np.quantile(values[known], np.linspace(0, 1, max(len(y) // 5, 2)), method="nearest")
     cuts = np.unique(
         pooled[np.searchsorted(pooled, np.concatenate(edges)).clip(max=len(pooled) - 1)]
@@ -114,13 +115,14 @@ def _rank_correlation(x: np.ndarray, y: np.ndarray) -> float:
         np.searchsorted(s := np.sort(v), v) + np.searchsorted(s, v, "right") - len(v) + 0.0
         for v in (x, y)
     )
-    return float(a @ b / np.sqrt(max((a @ a) * (b @ b), 1)))
+    return float(a @ b / np.sqrt(max(float((a @ a) * (b @ b)), 1.0)))
 
 
 def _are_bands(codes: np.ndarray) -> bool:
-    """Whether codes, in the order of the outcome, change only where one band gives way to the next."""
+    """Whether codes, in the order of the outcome, change only where one band gives way to the
+    next."""
     counts = np.bincount(codes)
-    others = len(codes) - counts.max()
+    others = len(codes) - int(counts.max())
     few = len(counts) <= len(codes) / _FEWEST_ROWS and others >= max(
         _FEWEST_ROWS, 0.02 * len(codes)
     )

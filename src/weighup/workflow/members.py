@@ -91,7 +91,8 @@ class Learner:
     def _encode(
         self, inputs: np.ndarray, rows: Block, folds: np.ndarray
     ) -> tuple[Members, np.ndarray]:
-        """Level means for each category of more than two levels, and the training rows' features."""
+        """Level means for each category of more than two levels, and the training rows'
+        features."""
         encoded, family = np.flatnonzero(self.levels > 2), self.family
         has_outputs = family.predictors > 1 and not family.shares_slopes
         outcomes = (

@@ -55,7 +55,7 @@ class Outcome:
             kind = "class" if is_class and not (costs and costs.quantity) else "number"
         if kind == "number":
             if distinct == 1:
-                raise _one_outcome(table, name, [f"{np.nanmax(numbers):g}"])  # type: ignore[type-var]
+                raise _one_outcome(table, name, table.labels(name)[1][:1])
             return cls(name, kind)
         labels = table.labels(name)[1]
         # "NA" is a class only where the costs say so.
@@ -84,8 +84,9 @@ class Outcome:
         for position, (label, place) in enumerate(zip(labels, places, strict=True)):
             if place < 0 and label.casefold() not in _NO_OUTCOME:
                 raise InputError(
-                    f"{table.where(int((positions == position).argmax()), column)}: the model knows "
-                    f"the outcomes {listing(self.labels)}, but not {label!r}. Correct it, or fit again."
+                    f"{table.where(int((positions == position).argmax()), column)}: the model "
+                    f"knows the outcomes {listing(self.labels)}, but not {label!r}. Correct it, "
+                    "or fit again."
                 )
         return np.array([np.nan if place < 0 else place for place in [*places, -1]])[positions]
 
@@ -99,6 +100,6 @@ def _number_or_text(label: str) -> tuple[float, str]:
 
 def _one_outcome(table: Table, name: str, labels: list[str]) -> InputError:
     return InputError(
-        f"{table.name}, column {name!r} has only one outcome, {listing(labels) or 'blank'}, so there "
-        "is nothing to learn. Give past cases that ended differently too."
+        f"{table.name}, column {name!r} has only one outcome, {listing(labels) or 'blank'}, so "
+        "there is nothing to learn. Give past cases that ended differently too."
     )

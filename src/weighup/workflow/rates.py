@@ -36,7 +36,8 @@ def real_shares(
             shares[place] = -1
         if not 0 < shares[place] < 1:
             raise InputError(
-                f"The rate of {str(label)!r} is {given!r}. Give a share above 0 and below 1, like 0.05 or 5%."
+                f"The rate of {str(label)!r} is {given!r}. Give a share above 0 and below 1, like "
+                "0.05 or 5%."
             )
     unnamed, rest = np.isnan(shares), 1 - np.nansum(shares)
     if (rest <= 0) if unnamed.any() else abs(rest) > 1e-3:

@@ -96,7 +96,8 @@ def _strongest(
     outcome: Outcome,
     count: int,
 ) -> tuple[np.ndarray, ...]:
-    """For each rank and row: the column, the outcome that it moved, and its mean with and without."""
+    """For each rank and row: the column, the outcome that it moved, and its mean with and
+    without."""
     changes, rows = stack.changes(inputs, typical, owner), np.arange(inputs.shape[1])
     sizes = np.ptp(changes, axis=1) if len(scores) > 1 else np.abs(changes[:, 0])
     candidates = np.argsort(-sizes, axis=0, kind="stable")[

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
@@ -40,12 +41,8 @@ class Roles:
                 "Give --group or --time, not both: each is a way of holding cases out."
             )
         single = {f.name for f in fields(cls) if f.default is None}
-        return cls(
-            **{
-                role: (names or [None])[0] if role in single else names
-                for role, names in found.items()
-            }
-        )  # type: ignore[arg-type]
+        roles: dict[str, Any] = found | {role: next(iter(found[role]), None) for role in single}
+        return cls(**roles)
 
     @property
     def unused(self) -> set[str | None]:
@@ -83,7 +80,8 @@ class Roles:
         ).values
         for row in np.flatnonzero(~np.isfinite(times))[:1]:
             raise InputError(
-                f"{table.where(row, self.time)}: --time needs a date or a number in every row. Correct it."
+                f"{table.where(row, self.time)}: --time needs a date or a number in every row. "
+                "Correct it."
             )
         return times
 

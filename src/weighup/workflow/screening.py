@@ -70,7 +70,8 @@ def screen(
     if not columns:
         reasons = "".join(f" {each.column!r} is set aside: {each.reason}." for each in aside[:5])
         raise InputError(
-            f"{table.name} has no column to learn from.{reasons} Add columns, or bring one back with --keep."
+            f"{table.name} has no column to learn from.{reasons} Add columns, or bring one back "
+            "with --keep."
         )
     return columns, aside, ids
 
@@ -89,7 +90,8 @@ def _learn(table: Table, name: str, weight: np.ndarray, roles: Roles) -> Column:
     column = Column.learn(table, name, weight, "text" if is_code else None)
     if roles.direction(name) and column.kind == "category":
         raise InputError(
-            f"{table.name}, column {name!r} is not a number or a date, so it has no direction. Write it as numbers."
+            f"{table.name}, column {name!r} is not a number or a date, so it has no direction. "
+            "Write it as numbers."
         )
     return (
         Column(name, column.kind, column.profile, column.missing_share, sizes=column.sizes)

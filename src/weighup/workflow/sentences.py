@@ -47,7 +47,10 @@ def verdict(result: Assessment) -> str | None:
     )
     if (result.saving_per_case or result.accuracy.skill).value <= 0:
         return f"This model is no better than {rival}. Do not rely on it."
-    return f"This model is no better than {rival}, as far as these cases can show: its gain could be luck."
+    return (
+        f"This model is no better than {rival}, as far as these cases can show: its gain could be "
+        "luck."
+    )
 
 
 def money(result: Assessment) -> list[str]:
@@ -63,8 +66,9 @@ def money(result: Assessment) -> list[str]:
     if share := result.savings:
         saving += f", or {percent(share.value)} ({percent(share.low)} to {percent(share.high)})"
     lines = [
-        f"Cost per case: {amount(result.cost_per_case, size)}, against {amount(result.best_constant_cost, size)} "
-        f"for the best constant action ({result.best_constant}).",
+        f"Cost per case: {amount(result.cost_per_case, size)}, against "
+        f"{amount(result.best_constant_cost, size)} for the best constant action "
+        f"({result.best_constant}).",
         f"{saving}.",
     ]
     if result.saving_over_current:
@@ -76,7 +80,8 @@ def money(result: Assessment) -> list[str]:
     lines += capacity_values(result.capacity_value)
     if result.rows_without_cost:
         lines.append(
-            f"Left out of the savings, as their costs cannot be computed: {counted(result.rows_without_cost, 'row')}."
+            "Left out of the savings, as their costs cannot be computed: "
+            f"{counted(result.rows_without_cost, 'row')}."
         )
     return lines
 
@@ -92,10 +97,19 @@ def capacity_values(values: dict[str, float]) -> list[str]:
 
 def predictions(result: Assessment) -> str:
     fit = result.accuracy
-    better = f"{percent(abs(fit.skill.value))} {'better' if fit.skill.value >= 0 else 'worse'} than a constant forecast"
+    better = (
+        f"{percent(abs(fit.skill.value))} {'better' if fit.skill.value >= 0 else 'worse'} than a "
+        "constant forecast"
+    )
     if fit.log_loss is not None:
-        return f"Log loss: {fit.log_loss:.3f}, {better}. Chances are off by {100 * fit.calibration_error:.1f} points on average."
-    return f"Mean absolute error: {amount(fit.absolute_error or 0)}, {better}. The 90% intervals held {percent(fit.coverage or 0)} of outcomes."
+        return (
+            f"Log loss: {fit.log_loss:.3f}, {better}. Chances are off by "
+            f"{100 * fit.calibration_error:.1f} points on average."
+        )
+    return (
+        f"Mean absolute error: {amount(fit.absolute_error or 0)}, {better}. The 90% intervals "
+        f"held {percent(fit.coverage or 0)} of outcomes."
+    )
 
 
 def learned(summary: Summary) -> list[str]:
@@ -106,8 +120,9 @@ def learned(summary: Summary) -> list[str]:
     )
     strongest = [e.column for e in sorted(summary.effects, key=lambda e: -e.importance)[:3]]
     lines = [
-        f"Learned {summary.assessment.target} ({classes or 'a number'}) from {counted(summary.rows, 'row')} and "
-        f"{counted(len(summary.effects), 'column')} of {summary.table}."
+        f"Learned {summary.assessment.target} ({classes or 'a number'}) from "
+        f"{counted(summary.rows, 'row')} and {counted(len(summary.effects), 'column')} of "
+        f"{summary.table}."
     ]
     if summary.assessment.beats_constant and len(summary.effects) > 3:
         lines.append(f"It relies most on {listing(strongest)}.")
@@ -148,7 +163,8 @@ def by_group(result: Assessment) -> list[str]:
         else:
             show = percent if result.focus else amount
             parts.append(
-                f"{result.focus or result.target} {show(group.outcome)}, predicted {show(group.predicted)}"
+                f"{result.focus or result.target} {show(group.outcome)}, predicted "
+                f"{show(group.predicted)}"
             )
         lines.append(
             f"{group.column} = {group.value} ({counted(group.rows, 'row')}): {', '.join(parts)}."
@@ -201,6 +217,7 @@ def of_decision(decision: Decision) -> list[str]:
     ]
     if not decided.all():
         lines.append(
-            f"No action, as their costs cannot be computed: {counted(int((~decided).sum()), 'row')}. See the notes."
+            "No action, as their costs cannot be computed: "
+            f"{counted(int((~decided).sum()), 'row')}. See the notes."
         )
     return lines + capacity_values(decision.capacity_value)

@@ -13,7 +13,8 @@ _CHANCE = 1e-6  # of an ordinary batch looking as odd
 def batch_problem(
     column: Column, reading: Reading, table: Table, name: str, moves_on: bool
 ) -> str | None:
-    """What is wrong with a column as a whole, in words. Time `moves_on`, so it may leave its range."""
+    """What is wrong with a column as a whole, in words. Time `moves_on`, so it may leave its
+    range."""
     rows, odd = len(table), reading.unreadable
     example = repr(table.text(name)[int(odd[0])]) if len(odd) else ""
     if column.levels:
@@ -34,7 +35,10 @@ def batch_problem(
     blank = reading.values == 0 if column.levels[:1] == [""] else np.isnan(reading.values)
     blanks = np.count_nonzero(blank) - (0 if column.levels[:1] == [""] else len(odd))
     if _most(blanks, rows, max(2 * column.missing_share, 0.2)):
-        return f"{blanks:,} of {rows:,} cells are empty, against {column.missing_share:.0%} in training"
+        return (
+            f"{blanks:,} of {rows:,} cells are empty, against {column.missing_share:.0%} in "
+            "training"
+        )
     values = reading.values[np.isfinite(reading.values)]
     if column.kind != "number" or moves_on or len(values) < 3:
         return None
@@ -44,15 +48,21 @@ def batch_problem(
         factor = (
             f"{new / old:.3g} times as large" if new > old else f"{old / new:.3g} times smaller"
         )
-        return f"a typical value is {column.show(new)}, against {column.show(old)} in training: {factor}"
+        return (
+            f"a typical value is {column.show(new)}, against {column.show(old)} in training: "
+            f"{factor}"
+        )
     far = np.count_nonzero(far_outside(column, values))
     if far >= max(3, 0.3 * np.count_nonzero(values)) or _moved(column, values):
         low, high = (column.show(end) for end in column.profile[[1, -2]])
-        return f"a typical value is {column.show(np.median(values))}, but training had nearly all from {low} to {high}"
+        return (
+            f"a typical value is {column.show(np.median(values))}, but training had nearly all "
+            f"from {low} to {high}"
+        )
     return None
 
 
-def _most(count: int, rows: int, usual: float) -> bool:
+def _most(count: int | np.intp, rows: int, usual: float) -> bool:
     """Whether these are most of the rows, and too many for luck (Chernoff's bound)."""
     share = count / max(rows, 1)
     if share < 0.5 or share <= usual:
@@ -62,7 +72,8 @@ def _most(count: int, rows: int, usual: float) -> bool:
 
 
 def _beyond(values: np.ndarray, quantiles: np.ndarray, outermost: int) -> bool:
-    """Whether most values lie past one of the quantiles, up to the one at `outermost` from the end."""
+    """Whether most values lie past one of the quantiles, up to the one at `outermost` from the
+    end."""
     return any(
         _most(np.count_nonzero(side), len(values), max(SHARES[k], 0.005))
         for k in range(outermost + 1)
@@ -133,7 +144,8 @@ def row_notes(
 
 
 def differing(columns: list[Column], table: Table, chosen: np.ndarray) -> list[str]:
-    """The columns in which the chosen rows clearly differ from the others, the most different first."""
+    """The columns in which the chosen rows clearly differ from the others, the most different
+    first."""
     sizes, gaps = np.array([np.count_nonzero(chosen), np.count_nonzero(~chosen)]), {}
     for column in columns if sizes.min() >= 10 else ():
         values = column.read(table, column.name).values

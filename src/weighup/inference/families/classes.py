@@ -46,7 +46,8 @@ def _shares(counts: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Binomial(ClassFamily):
-    """P(second label) = σ(η). An outcome may also be a share of successes, weighted by its trials."""
+    """P(second label) = σ(η). An outcome may also be a share of successes, weighted by its
+    trials."""
 
     code = row_losses.BINOMIAL
 

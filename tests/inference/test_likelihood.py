@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import scipy.sparse
+
+from weighup.data.source import Arrays, Batches, Block
+from weighup.inference.design import Design
+from weighup.inference.families.classes import Binomial, Multinomial, Ordinal
+from weighup.inference.families.numbers import Gaussian, Poisson
+from weighup.inference.fit import Settings, fit_linear
+from weighup.inference.likelihood import Likelihood
+from weighup.inference.scaling import Scaling
+
+FAMILIES = [
+    Gaussian(),
+    Poisson(),
+    Binomial(np.arange(2)),
+    Multinomial(np.arange(3)),
+    Ordinal(np.arange(4)),
+]
+each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: type(family).__name__)
+
+
+def rows_of(family, count):
+    random = np.random.default_rng(0)
+    X = random.normal(3, 2, size=(count, 3)) * (random.random((count, 3)) < 0.7)
+    classes = len(getattr(family, "labels", range(5)))
+    return Block(X, random.permutation(count) % classes * 1.0, random.uniform(0.5, 2, count))
+
+
+@each_family
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_derivatives_equal_finite_differences_of_the_log_probability(family, layout):
+    rows = rows_of(family, 600)
+    source = Arrays(Block(layout(rows.X), rows.y, rows.weight))
+    likelihood = Likelihood(design := Design(family, Scaling.of(source)), source)
+    theta = likelihood.baseline() + np.random.default_rng(1).normal(0, 0.1, design.size)
+    sums, steps = likelihood.at(theta, np.float64), 1e-5 * np.eye(design.size)
+
+    def loss(theta):
+        return -rows.weight @ family.distribution(design.eta(rows.X, theta)[None]).log_prob(rows.y)
+
+    assert sums.loss - likelihood.at(theta * 1.1).loss == pytest.approx(
+        loss(theta) - loss(theta * 1.1)
+    )
+    np.testing.assert_allclose(
+        sums.gradient, [(loss(theta + h) - loss(theta - h)) / 2e-5 for h in steps], atol=1e-5
+    )
+    bends = [
+        (likelihood.at(theta + h).gradient - likelihood.at(theta - h).gradient) / 2e-5
+        for h in steps
+    ]
+    np.testing.assert_allclose(sums.hessian, bends, atol=1e-4)
+
+
+@each_family
+@pytest.mark.parametrize(("count", "size"), [(21, 10), (20_000, 3001)])
+@pytest.mark.parametrize(
+    "settings", [Settings(), Settings("ridge", inference="laplace")], ids=["flat", "ridge"]
+)
+def test_batches_give_the_fit_of_the_whole_table(family, count, size, settings):
+    rows = rows_of(family, count)
+    batches = Batches(
+        lambda: (rows.take(slice(start, start + size)) for start in range(0, count, size))
+    )
+    whole, batched = (
+        fit_linear(source, family, settings, "abc") for source in (Arrays(rows), batches)
+    )
+    assert batched.strength == pytest.approx(whole.strength)
+    np.testing.assert_allclose(
+        batched.predictor.coefficients, whole.predictor.coefficients, atol=1e-9
+    )

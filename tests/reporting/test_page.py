@@ -1,0 +1,119 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import polars as pl
+import pytest
+
+import weighup as wu
+
+HOSTILE = "</svg><script>document.title='ran'</script> $x$ {{ 7 * 7 }} 价格"
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+# Measures the report in a frame of a given width. A browser's own window cannot be a phone's.
+PROBE = """<!DOCTYPE html><meta charset="utf-8">
+<iframe style="width: {width}px; height: 800px; border: 0" srcdoc="{page}" onload="
+  const page = this.contentDocument, all = (selector) => [...page.querySelectorAll(selector)];
+  document.body.textContent = JSON.stringify({{
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    sections: all('section').map((section) => section.id),
+    charts: all('svg').map((chart) => chart.getBoundingClientRect().height),
+    active: all('script, [src], link, a').length, title: page.title, text: page.body.innerText }});
+"></iframe>"""
+
+
+@pytest.fixture
+def chromium(unavailable, tmp_path):
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        unavailable("Chromium is not installed")
+
+    def browse(page, action):
+        options = [
+            *FLAGS.split(),
+            f"--user-data-dir={tmp_path / 'profile'}",
+            *["--no-sandbox"] * (os.geteuid() == 0),
+        ]
+        return subprocess.run(
+            [program, *options, action, page.as_uri()],
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=120,
+        ).stdout
+
+    return browse
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory, loans):
+    """Every place for a user's text holds markup."""
+    table = loans.select(
+        "amount",
+        pl.col("income").alias(f"income{HOSTILE}"),
+        pl.col("region") + HOSTILE,
+        (pl.col("age") // 30).cast(pl.String).alias(f"age{HOSTILE}") + HOSTILE,
+        pl.col("loan_id").alias(f"{HOSTILE} id"),
+        (pl.col("risk") + HOSTILE).alias(HOSTILE),
+    )
+    actions = {
+        "approve": {f"good{HOSTILE}": 0, f"bad{HOSTILE}": "amount"},
+        "decline": 300,
+        HOSTILE: 20,
+    }
+    advisor = wu.fit(
+        table, HOSTILE, wu.Costs(actions, capacity={HOSTILE: "5%"}), protect=f"age{HOSTILE}"
+    )
+    wu.report(advisor, path := tmp_path_factory.mktemp("report") / "report.html")
+    return path
+
+
+@pytest.mark.parametrize("width", [340, 1100])
+def test_the_page_fits_the_screen_and_keeps_text_as_text(chromium, page, tmp_path, width):
+    (probe := tmp_path / "probe.html").write_text(
+        PROBE.format(width=width, page=html.escape(page.read_text("utf-8"))), "utf-8"
+    )
+    seen = json.loads(
+        html.unescape(re.search(r"<body>(.*)</body>", chromium(probe, "--dump-dom"), re.DOTALL)[1])
+    )
+    assert seen["sections"] == [
+        "money",
+        "rule",
+        "actions",
+        "capacity",
+        "leeway",
+        "groups",
+        "calibration",
+        "effects",
+        "simpler",
+        "aside",
+    ]
+    assert (seen["overflow"], seen["active"], seen["title"]) == (0, 0, f"Decisions on {HOSTILE}")
+    assert len(seen["charts"]) == 4
+    assert min(seen["charts"]) > 100
+    assert seen["text"].count(HOSTILE) > 20
+
+
+def test_the_page_prints_and_needs_no_network(chromium, page, tmp_path):
+    chromium(page, f"--print-to-pdf={tmp_path / 'report.pdf'}")
+    assert 2 <= len(re.findall(rb"/Type\s*/Page\b", (tmp_path / "report.pdf").read_bytes())) <= 6
+    assert not re.search(r"https?:|url\((?!#)", page.read_text("utf-8"))
+
+
+def test_what_the_page_reports_on(advisor, rent_advisor, loans, new_loans, tmp_path):
+    def text(model, *arguments):
+        wu.report(model, tmp_path / "page.html", *arguments)
+        return (tmp_path / "page.html").read_text("utf-8")
+
+    assert "Tested on 300 cases" in text(advisor, new_loans)
+    assert "always refer" in text(
+        advisor, new_loans, {"refer": 1, "approve": {"good": 0, "bad": 9}}
+    )
+    assert "Decided 300 cases" in text(advisor, new_loans.drop("risk"))
+    assert "has a 75% chance" in text(rent_advisor)
+    useless = text(wu.fit(loans.select("amount", "risk"), "risk", model="linear"))
+    assert useless.index("no better than a constant") < useless.index("without costs")

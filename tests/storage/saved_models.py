@@ -1,0 +1,51 @@
+"""Small models of every stored kind, and what each predicts.
+
+Until a format is released, `python tests/storage/saved_models.py` writes its folder again. After
+that the folder must stay as it is: raise FORMAT, add a migration, and write a new one.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import weighup as wu
+from weighup.storage.model_file import FORMAT
+
+X = np.c_[np.arange(120) * 7 % 13, np.arange(120) * 5 % 17 / 4]
+TABLE = {"size": X[:, 0], "age": X[:, 1], "kind": np.array(["a", "b", "c"])[np.arange(120) % 3]}
+
+
+def answers(model):
+    if isinstance(model, wu.TableEncoder):
+        return model.transform(TABLE)[:8].ravel().tolist()
+    belief = model.predict_dist(TABLE if isinstance(model, wu.Advisor) else X)[:8]
+    return [*belief.mean().ravel().tolist(), *belief.std().ravel().tolist()]
+
+
+def models():
+    y = X[:, 0] * (1 + X[:, 1]) / 10 + np.random.default_rng(0).normal(size=120)
+    costs = wu.Costs(
+        {"act": {"yes": 0, "no": "age"}, "wait": {"yes": 3, "no": 0}}, capacity={"act": "50%"}
+    )
+    extra = {"case_id": np.arange(120), "team": np.arange(120) % 2}
+    return {
+        "linear": wu.LinearRegression("ridge", inference="laplace").fit(X, y),
+        "logistic": wu.LogisticRegression().fit(X, y > 2),
+        "multinomial": wu.LogisticRegression(inference="laplace").fit(X, np.digitize(y, [1, 3])),
+        "encoder": wu.TableEncoder().fit(TABLE),
+        "classes": wu.fit(TABLE | extra | {"y": y > 2}, "y", costs, protect="team"),
+        "quantity": wu.fit(
+            TABLE | {"y": np.maximum(y, 0.5)}, "y", {"quantity": {"under": 3, "over": 1}}
+        ),
+    }
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / f"format-{FORMAT}"
+    folder.mkdir(exist_ok=True)
+    expected = {}
+    for name, model in models().items():
+        wu.save(model, folder / f"{name}.weighup")
+        expected[name] = answers(model)
+    (folder / "answers.json").write_text(json.dumps(expected) + "\n")

@@ -1,0 +1,156 @@
+import io
+import json
+import re
+import runpy
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+from sklearn.linear_model import Ridge
+
+import weighup as wu
+from weighup import catalog
+from weighup.storage import model_file
+
+HERE = Path(__file__).parent
+SAVED = runpy.run_path(str(HERE / "saved_models.py"))
+CURRENT = HERE / f"format-{model_file.FORMAT}"
+
+
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def rewritten(path, members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def as_npy(array):
+    np.save(stream := io.BytesIO(), array)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(HERE.glob("format-*/*.weighup")),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
+def test_saved_models_open_and_predict_as_they_did(path):
+    expected = json.loads((path.parent / "answers.json").read_text())[path.stem]
+    np.testing.assert_allclose(SAVED["answers"](wu.load(path)), expected, rtol=1e-9)
+
+
+def test_the_saved_models_hold_every_part_so_a_changed_field_fails_above():
+    manifests = "".join(
+        members_of(path)["model.json"].decode() for path in CURRENT.glob("*.weighup")
+    )
+    assert catalog.PARTS.keys() <= set(re.findall(r'"class": "(\w+)"', manifests))
+
+
+def test_an_advisor_comes_back_whole_and_holds_no_rows(advisor, loans, new_loans, tmp_path):
+    wu.save(advisor, tmp_path / "a")
+    wu.save(loaded := wu.load(tmp_path / "a"), tmp_path / "b")
+    assert_frame_equal(loaded.decide(new_loans), advisor.decide(new_loans), check_exact=True)
+    assert loaded.summary == advisor.summary
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    members = members_of(tmp_path / "a")
+    assert f'"{loans["loan_id"][0]}"'.encode() not in members.pop("model.json")
+    assert (
+        sum(
+            np.float64(income).tobytes() in b"".join(members.values()) for income in loans["income"]
+        )
+        < 50
+    )  # knots
+
+
+def test_a_newer_file_asks_for_an_upgrade_and_an_older_one_is_migrated(tmp_path, monkeypatch):
+    members = members_of(CURRENT / "linear.weighup")
+    manifest = json.loads(members["model.json"])
+
+    def of_format(version, **parts):
+        return rewritten(
+            tmp_path / "model",
+            members | {"model.json": json.dumps({"weighup_format": version, **parts})},
+        )
+
+    with pytest.raises(wu.InputError, match="Upgrade weighup"):
+        wu.load(of_format(model_file.FORMAT + 1))
+    monkeypatch.setitem(
+        model_file.MIGRATIONS, model_file.FORMAT - 1, lambda old: {"model": old["estimator"]}
+    )
+    assert wu.load(of_format(model_file.FORMAT - 1, estimator=manifest["model"])).prior == "ridge"
+
+
+def test_pickles_foreign_objects_and_oversized_files_are_refused(tmp_path, monkeypatch):
+    members = members_of(CURRENT / "linear.weighup")
+    with pytest.raises(wu.InputError, match="damaged"):
+        wu.load(
+            rewritten(tmp_path / "model", members | {"arrays/0.npy": as_npy(np.array([{}, {}]))})
+        )
+    with pytest.raises(wu.InputError, match="cannot be saved"):
+        wu.save(Ridge(), tmp_path / "model")
+    monkeypatch.setattr(model_file, "LARGEST", 10**6)
+    with pytest.raises(wu.InputError, match="unpacks to more"):
+        wu.load(rewritten(tmp_path / "model", members | {"padding": bytes(10**6)}))
+
+
+def places(node):
+    for key in (
+        range(len(node)) if isinstance(node, list) else node if isinstance(node, dict) else ()
+    ):
+        yield node, key
+        yield from places(node[key])
+
+
+JUNK = [None, -1, 10**9, 0.5, "fit", "", [], {}, {"float": "nan"}, {"array": "arrays/0.npy"}]
+DAMAGE = [
+    lambda a: a[:-1],
+    lambda a: a.ravel(),
+    lambda a: a[None],
+    lambda a: a[..., :0],
+    np.zeros_like,
+    lambda a: np.full_like(a, 99),
+    lambda a: a.astype(str),
+    lambda a: a.astype(np.float32),
+]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::weighup.WeighupWarning")
+@settings(max_examples=400)
+@given(
+    st.sampled_from(["classes", "quantity"]),
+    st.sampled_from(["bytes", "manifest", "array"]),
+    st.randoms(),
+)
+def test_any_damage_gives_a_working_model_or_a_clear_error(tmp_path_factory, name, kind, random):
+    path, members = (
+        tmp_path_factory.getbasetemp() / "damaged",
+        members_of(CURRENT / f"{name}.weighup"),
+    )
+    if kind == "manifest":
+        node, key = random.choice(list(places(manifest := json.loads(members["model.json"]))))
+        node[key] = random.choice(JUNK)
+        members["model.json"] = json.dumps(manifest)
+    elif kind == "array":
+        member = random.choice(sorted(members)[:-1])
+        array = np.load(io.BytesIO(members[member]))
+        members[member] = as_npy(
+            random.choice(DAMAGE[:5] if array.dtype.kind == "U" else DAMAGE)(array)
+        )
+    content = rewritten(path, members).read_bytes()
+    if kind == "bytes":
+        cut = random.randrange(len(content))
+        path.write_bytes(content[:cut] + random.choice([b"", b"?" + content[cut + 1 :]]))
+    try:
+        outcome = len(wu.load(path).decide(SAVED["TABLE"]))
+    except wu.InputError:
+        outcome = "refused"
+    assert outcome in (120, "refused")
