@@ -35,7 +35,12 @@ def reasons(X, y):
     peer = {"`pred_contrib`": [partial(booster.predict, X, pred_contrib=True)]}
     blocks = row_blocks(len(X), 80)
     return Race(
-        "reasons, 1,000,000 × 20", lambda: list(in_parallel(changes, blocks)), peer, lambda _: 0, 5
+        "reasons, 1,000,000 × 20",
+        lambda: list(in_parallel(changes, blocks)),
+        peer,
+        lambda _: 0,
+        5,
+        least_rounds=1,
     ).row()
 
 

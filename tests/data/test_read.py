@@ -57,7 +57,7 @@ SAVED = {
     "empty rows": CLEAN.replace("\n008", "\n\n,,,\n  \n008").encode(),
     "repeated header": CLEAN.replace("\n008", "\nid,name,amount,day\n008").encode(),
     "spare separators": CLEAN.replace("\n", ",\n").encode(),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "zip": zipped(CLEAN),
@@ -202,7 +202,7 @@ def test_a_pandas_frame_with_awkward_columns():
         ('a,b\n1,"2\n3,4\n', "double quote"),
         ("a,a\n1,2\n", "2 columns called 'a'"),
         ('{"a": 1}\n{"a": \n', "row 2 is not a JSON object"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut off"),
     ],
 )
 def test_a_broken_file_gets_its_cause(read, content, message):

@@ -261,6 +261,14 @@ def test_rows_without_an_outcome_are_counted_and_compared(loans):
     assert not cautions(pl.int_range(pl.len()) % 4 == 0)
 
 
+def test_awkward_names_and_values_do_no_harm(loans):
+    table = loans.with_columns(huge=pl.when(pl.col("age") > 60).then(1.7e308).otherwise("age"))
+    table.columns = ["action", "^in.*$", "*", "", "amount", "risk", "huge"]
+    decided = wu.fit(table, "risk", {"a": {"good": 0, "bad": "amount"}, "b": 200}).decide(table)
+    assert decided.get_column("action (given)").to_list() == loans["loan_id"].to_list()
+    assert decided["reasons"].str.contains("^in.*$ = ", literal=True).mean() > 0.5
+
+
 def test_a_pandas_frame_comes_back_as_one(advisor, new_loans):
     frame = pd.DataFrame(new_loans.to_dict(as_series=False), index=range(1000, 1300))
     decided = advisor.decide(frame)

@@ -38,11 +38,11 @@ def read_table(
     [(1200, 'NA'), (950, 'EU')]
     """
     table = open_table(source, sheet=sheet, decimal=decimal, dates=dates)
-    return pl.DataFrame([_typed(table, column) for column in table.columns])
+    return pl.DataFrame([_typed(table, column).rename(column) for column in table.columns])
 
 
 def _typed(table: Table, column: str) -> pl.Series:
-    cells = table.cells[column]
+    cells = table.column(column)
     if cells.dtype != pl.String:
         return cells
     kind = table.kind(column)

@@ -69,6 +69,10 @@ class Table:
     def columns(self) -> list[str]:
         return self.cells.columns
 
+    def column(self, name: str) -> pl.Series:
+        """A column's cells, without its name, which Polars might take for a pattern."""
+        return self.cells.get_column(name).rename("cell")
+
     def find(self, name: str) -> str | None:
         return find_name(name, self.columns)
 
@@ -98,7 +102,7 @@ class Table:
         return self._once(self._kind, column)
 
     def _kind(self, column: str) -> Kind:
-        cells = self.cells[column]
+        cells = self.column(column)
         if cells.null_count() == len(cells):
             return "empty"
         if cells.dtype.is_numeric() or cells.dtype == pl.Duration:
@@ -131,7 +135,7 @@ class Table:
         return kind if len(reading.unreadable) <= 0.1 * cells.count() else "text"
 
     def _sample(self, column: str) -> pl.Series:
-        cells = self.cells[column].drop_nulls()
+        cells = self.column(column).drop_nulls()
         cells = cells.gather_every(max(1, len(cells) // _SAMPLE))
         return cells.filter(~numbers.is_blank(cells))
 
@@ -143,7 +147,7 @@ class Table:
         return self._once(self._read_dates, column)
 
     def _read_numbers(self, column: str) -> Reading:
-        cells = self.cells[column]
+        cells = self.column(column)
         if cells.dtype == pl.Duration:
             cells = cells.dt.total_microseconds() / 1e6
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
@@ -190,7 +194,7 @@ class Table:
         )
 
     def _read_dates(self, column: str) -> Reading:
-        cells = self.cells[column]
+        cells = self.column(column)
         if cells.dtype in (pl.Date, pl.Datetime):
             return _reading(cells.dt.epoch("us") / 1e6, None)
         text = self.text(column)
@@ -213,7 +217,7 @@ class Table:
     def _evidence(self, about: str) -> str | None:
         """The spelling that the other columns show, if those that show one agree."""
         found = set()
-        for column in self.cells.select(pl.col(pl.String)).columns:
+        for column in (name for name, kind in self.cells.schema.items() if kind == pl.String):
             sample = self._sample(column)
             read = numbers.readings(sample) if about == "decimal" else dates.readings(sample)
             if max(read.count().row(0)) >= 0.9 * len(sample):
@@ -234,7 +238,7 @@ class Table:
 
     def text(self, column: str, rows: np.ndarray | None = None) -> pl.Series:
         """A column's cells as text, in all the rows or in some."""
-        cells = self.cells[column] if rows is None else self.cells[column].gather(rows)
+        cells = self.column(column) if rows is None else self.column(column).gather(rows)
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
             raise InputError(
                 f"{self.name}, column {column!r} holds {cells.dtype} values. Flatten it, or drop "

@@ -17,6 +17,7 @@ from weighup.data.table import Reading, Table
 SHARES = np.array([0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1])
 
 _MOST_LEVELS = 100_000
+_LARGEST = 1e100  # a larger number is a stand-in for a missing one, and its square would overflow
 _DAY = 86_400
 
 
@@ -57,7 +58,7 @@ class Column:
         kind = kind or table.kind(name)
         if kind in ("number", "date"):
             values = (table.numbers(name) if kind == "number" else table.dates(name)).values
-            if (known := np.isfinite(values)).any():
+            if (known := np.abs(values) < _LARGEST).any():
                 quantiles = weighted_quantiles(values[known], weight[known], SHARES)
                 cycles = _cycles(values[known]) if kind == "date" else []
                 sized = known & (values != 0) & (kind == "number")
@@ -114,7 +115,7 @@ class Column:
         """The values, then a date's cycles. Gaps are filled in if the training data had none."""
         if self.levels:
             return [values]
-        values = np.where(np.isinf(values), np.nan, values)
+        values = np.where(np.abs(values) < _LARGEST, values, np.nan)
         if not self.missing_share:
             values = np.where(np.isnan(values), self.typical, values)
         return [values, *(_CYCLES[cycle](values) for cycle in self.cycles)]

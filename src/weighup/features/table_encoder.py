@@ -92,7 +92,7 @@ class TableEncoder(TransformerMixin, Estimator):
         if column.levels:
             return self._encode_levels(column, values)
         known = np.isfinite(values)
-        filled, *cycles = column.inputs(np.where(known, values, column.typical))
+        filled, *cycles = np.nan_to_num(column.inputs(np.where(known, values, column.typical)))
         parts = {"": filled / 86_400 if column.kind == "date" else filled}
         for cycle, position in zip(column.cycles, cycles, strict=True):
             angle = 2 * np.pi * position / {"season": 365.2425, "weekday": 7, "hour": 24}[cycle]

@@ -97,7 +97,7 @@ class Forest:
         nodes += [owners[self.feature], np.where(right, self.survivors, _ALL)]
         order = np.argsort(owners[self.feature], axis=1, kind="stable")
         *nodes, owner, if_typical = (np.take_along_axis(part, order, 1) for part in nodes)
-        scratch = np.empty((2 * MOST_LEAVES + 2, _CHUNK), np.uint64), np.empty(_CHUNK)
+        scratch = np.empty((2 * MOST_LEAVES, _CHUNK), np.uint64), np.empty(_CHUNK)
         _add_changes(features, *nodes, leaves, owner, if_typical, scale, out, *scratch)
 
 
@@ -154,31 +154,35 @@ def _add_changes(
     scratch: np.ndarray,
     actual: np.ndarray,
 ) -> None:
-    """A tree's splits come sorted by owner."""
-    splits, before, after = feature.shape[1], scratch[: MOST_LEAVES + 1], scratch[MOST_LEAVES + 1 :]
+    """A tree's splits come sorted by owner, so each owner has one run of them.
+
+    own[r] is what run r leaves possible, before[r] what the earlier runs do, and `after` the later.
+    """
+    splits, own, before = feature.shape[1], scratch[:MOST_LEAVES], scratch[MOST_LEAVES:]
     for start in range(0, features.shape[1], _CHUNK):
         rows = min(_CHUNK, features.shape[1] - start)
         for t in range(len(feature)):
-            # before[s] is what the splits before s leave possible, and after[s] those from s on.
+            run = 0
             for i in range(rows):
-                before[0, i] = after[splits, i] = _ALL
+                own[0, i] = before[0, i] = _ALL
             for s in range(splits):
-                for i in range(rows):
-                    after[s, i] = _ALL
                 x = features[feature[t, s], start : start + rows]
-                _rule_out(x, threshold[t, s], missing_right[t, s], survivors[t, s], after[s])
-                for i in range(rows):
-                    before[s + 1, i] = before[s, i] & after[s, i]
-            values, last, typical = leaves[t], splits, _ALL
+                _rule_out(x, threshold[t, s], missing_right[t, s], survivors[t, s], own[run])
+                if s + 1 == splits or owner[t, s + 1] != owner[t, s]:
+                    for i in range(rows):
+                        before[run + 1, i], own[run + 1, i] = before[run, i] & own[run, i], _ALL
+                    run += 1
+            values, after, typical = leaves[t], own[run], _ALL
             for i in range(rows):
-                actual[i] = values[trailing_zeros(before[splits, i])]
+                actual[i] = values[trailing_zeros(before[run, i])]
             for s in range(splits - 1, -1, -1):
-                for i in range(rows):
-                    after[s, i] &= after[s + 1, i]
                 typical &= if_typical[t, s]
                 if s == 0 or owner[t, s - 1] != owner[t, s]:
+                    run -= 1
                     change = out[owner[t, s], t % out.shape[1], start : start + rows]
                     for i in range(rows):
-                        leaf = trailing_zeros(before[s, i] & typical & after[last, i])
+                        leaf = trailing_zeros(before[run, i] & typical & after[i])
                         change[i] += scale * (values[leaf] - actual[i])
-                    last, typical = s, _ALL
+                    for i in range(rows):
+                        after[i] &= own[run, i]
+                    typical = _ALL

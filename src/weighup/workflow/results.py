@@ -21,7 +21,7 @@ def ids(batch: Batch, learned: list[str], hidden: list[str]) -> pl.DataFrame:
         if name in found or (is_id_name(name) and name not in excluded)
     ]
     return (
-        table.cells.select(table.cells[name] for name in names)
+        pl.DataFrame([table.cells.get_column(name) for name in names])
         if names
         else pl.DataFrame({"row": np.arange(1, len(table) + 1)})
     )

@@ -107,7 +107,7 @@ def _is_constant(column: Column) -> bool:
 
 
 def _identifies(table: Table, name: str) -> SetAside | None:
-    kind, cells = table.kind(name), table.cells[name].drop_nulls()
+    kind, cells = table.kind(name), table.column(name).drop_nulls()
     if kind in ("date", "empty") or len(cells) < 10:
         return None
     distinct = cells.n_unique()
@@ -126,7 +126,7 @@ def _identifies(table: Table, name: str) -> SetAside | None:
             else SetAside(name, "id", "it is an ID: each row has its own")
         )
     values = table.numbers(name).values
-    values = values[np.isfinite(values)]
+    values = values[np.abs(values) < 2**63]
     if not len(values) or (values % 1 != 0).any():
         return None
     counted = np.ptp(values) < 1.5 * distinct or (
@@ -146,7 +146,10 @@ def _leak_signs(
         rows = rows[
             np.random.default_rng(0).random(len(y)) < np.maximum(_SAMPLE / len(y), 200 / sizes)
         ]
-    values = {column.name: column.read(table, column.name).values[rows] for column in columns}
+    values = {
+        column.name: column.read(table, column.name).values[rows].clip(-1e100, 1e100)
+        for column in columns
+    }
     categories = {column.name for column in columns if column.levels}
     if outcome.labels:
         return leaks.of_classes(values, categories, y[rows], outcome.labels)

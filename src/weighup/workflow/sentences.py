@@ -1,6 +1,7 @@
 """Results in plain words, for the terminal, the notebook and the report alike."""
 
 import math
+from dataclasses import astuple
 
 from weighup.decisions.decide import Decision
 from weighup.errors import listing
@@ -36,6 +37,12 @@ def amounts(interval: Interval) -> tuple[str, str, str]:
     return amount(interval.value, size), amount(interval.low, size), amount(interval.high, size)
 
 
+def percents(interval: Interval) -> list[str]:
+    """With a decimal if the ends would otherwise look the same."""
+    narrow = interval.high - interval.low < 0.02
+    return [f"{share:.1%}" if narrow else percent(share) for share in astuple(interval)]
+
+
 def verdict(result: Assessment) -> str | None:
     """The warning that comes before everything else, if the model has not proved its worth."""
     if result.beats_constant:
@@ -64,7 +71,7 @@ def money(result: Assessment) -> list[str]:
     value, low, high = amounts(result.saving_per_case)
     saving = f"Saving per case: {value} (90% interval {low} to {high})"
     if share := result.savings:
-        saving += f", or {percent(share.value)} ({percent(share.low)} to {percent(share.high)})"
+        saving += ", or {} ({} to {})".format(*percents(share))
     lines = [
         f"Cost per case: {amount(result.cost_per_case, size)}, against "
         f"{amount(result.best_constant_cost, size)} for the best constant action "

@@ -42,6 +42,12 @@ def batch_problem(
     values = reading.values[np.isfinite(reading.values)]
     if column.kind != "number" or moves_on or len(values) < 3:
         return None
+    if (
+        column.profile[0] >= 1800
+        and values.min() >= 1800
+        and max(column.profile[-1], values.max()) <= 2200
+    ):
+        return None  # calendar years move on too
     if _rescaled(column, np.abs(values[values != 0])):
         assert column.sizes is not None
         new, old = np.median(np.abs(values[values != 0])), column.sizes[_MEDIAN]

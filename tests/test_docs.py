@@ -1,0 +1,42 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import weighup as wu
+from weighup.cli.main import run
+from weighup.workflow.example import lay_out
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@each_page
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lay_out("cancer", ".")
+    names = {}
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if language == "python":
+            exec(code, names)
+        elif language == "toml":
+            Path("example.toml").write_text(code)
+            wu.Costs.read("example.toml")
+        elif language == "sh":
+            commands = [shlex.split(line, comments=True) for line in code.splitlines()]
+            assert not any(run(words[1:]) for words in commands if words[:1] == ["weighup"])
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        headings = re.findall(
+            r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text("utf-8")
+        )
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+        ]
