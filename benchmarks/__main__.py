@@ -12,7 +12,19 @@ from pathlib import Path
 from weighup.numerics.simd import REGISTER_BYTES
 from weighup.numerics.threads import thread_count
 
-TOPICS = ["savings", "quantities", "guards", "intervals", "commands", "decisions", "logistic"]
+TOPICS = [
+    "savings",
+    "quantities",
+    "guards",
+    "intervals",
+    "commands",
+    "decisions",
+    "logistic",
+    "least_squares",
+    "lasso",
+    "families",
+    "bayes",
+]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks
 

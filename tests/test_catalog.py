@@ -1,5 +1,7 @@
 """What every public name, and every estimator, must satisfy."""
 
+import inspect
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone
@@ -10,7 +12,13 @@ from weighup import catalog
 
 PUBLIC = [getattr(wu, name) for name in catalog.PUBLIC]
 CLASSES = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
+CLASSES = [kind for kind in CLASSES if "X" in inspect.signature(kind.fit).parameters]
 ESTIMATORS = [kind() for kind in CLASSES]
+ESTIMATORS += [
+    wu.LinearRegression("lasso"),
+    wu.LogisticRegression("lasso", strength=1.0),
+    wu.LinearRegression("ridge", inference="bayes"),
+]
 ESTIMATORS += [
     kind(prior="ridge", inference="laplace") for kind in CLASSES if "prior" in kind().get_params()
 ]
@@ -21,9 +29,19 @@ def test_every_name_is_its_objects_own():
     assert all(thing.__doc__ for thing in PUBLIC)
 
 
-# The checks' tiny tables are separable, and say so.
-@pytest.mark.filterwarnings("ignore:The outcome is perfectly predicted")
-@parametrize_with_checks(ESTIMATORS)
+def expected_failures(estimator):
+    by_folds = getattr(estimator, "prior", None) == "lasso" and estimator.strength == "auto"
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(
+        names * by_folds, "a row's copies fall into several folds, its weight into one"
+    )
+
+
+# The checks' tiny tables are separable, and their labels have no order. The models say so.
+@pytest.mark.filterwarnings(
+    "ignore:The outcome is perfectly predicted", "ignore:The classes are taken"
+)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -34,9 +52,5 @@ def test_every_estimator_survives_a_model_file(estimator, tmp_path):
     wu.save(fitted := clone(estimator).fit(X, y), tmp_path / "model")
     loaded = wu.load(tmp_path / "model")
     assert (loaded.get_params(), vars(loaded).keys()) == (fitted.get_params(), vars(fitted).keys())
-    use = (
-        (lambda m: m.predict_dist(X).std())
-        if hasattr(fitted, "predict")
-        else (lambda m: m.transform(X))
-    )
-    np.testing.assert_array_equal(use(loaded), use(fitted))
+    use = next(name for name in ("predict_proba", "predict", "transform") if hasattr(fitted, name))
+    np.testing.assert_array_equal(getattr(loaded, use)(X), getattr(fitted, use)(X))

@@ -10,6 +10,8 @@ PAIRS = {
     "student": (wu.StudentT([3.0], 2.0, 6.0), stats.t(6, 3, 2)),
     "poisson": (wu.Counts([4.2], 0.0), stats.poisson(4.2)),
     "negative binomial": (wu.Counts([4.2], 0.5), stats.nbinom(2, 2 / 6.2)),
+    "beta": (wu.Beta(10, 4), stats.beta(10, 4)),
+    "successes": (wu.Successes(10, 4, 7), stats.betabinom(7, 10, 4)),
     "quantiles": (
         wu.Quantiles([[0.0, 1.5, 2.5, 9.0]], [0, 0.2, 0.9, 1]),
         stats.rv_histogram(([0.2, 0.7, 0.1], [0, 1.5, 2.5, 9]), density=False),
@@ -23,13 +25,14 @@ def test_numbers_equal_scipy(ours, oracle):
     assert [ours.mean()[0], ours.std()[0]] == pytest.approx([oracle.mean(), oracle.std()])
     assert [ours.quantile(q)[0] for q in LEVELS] == pytest.approx(oracle.ppf(LEVELS))
     assert np.ravel(ours.interval(0.8)) == pytest.approx(oracle.interval(0.8))
-    for y in (1, 2, 7):
+    for y in (1, 2, 7, oracle.median()):
         assert [ours.cdf(y)[0], ours.log_prob([y])[0]] == pytest.approx(
             [oracle.cdf(y), log_prob(y)]
         )
-    excess = oracle.expect(lambda y: np.maximum(y - 2.3, 0))
-    assert ours.excess(2.3)[0] == pytest.approx(excess, rel=1e-6)
-    assert ours.expect(lambda y: np.maximum(y - 2.3, 0))[0] == pytest.approx(excess, rel=1e-3)
+    cut = 0.77 * oracle.mean()
+    excess = oracle.expect(lambda y: np.maximum(y - cut, 0))
+    assert ours.excess(cut)[0] == pytest.approx(excess, rel=1e-6)
+    assert ours.expect(lambda y: np.maximum(y - cut, 0))[0] == pytest.approx(excess, rel=1e-3)
     assert ours.sample(20_000, random_state=0).mean() == pytest.approx(oracle.mean(), abs=0.06)
 
 

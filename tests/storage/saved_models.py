@@ -14,12 +14,13 @@ from weighup.storage.model_file import FORMAT
 
 X = np.c_[np.arange(120) * 7 % 13, np.arange(120) * 5 % 17 / 4]
 TABLE = {"size": X[:, 0], "age": X[:, 1], "kind": np.array(["a", "b", "c"])[np.arange(120) % 3]}
+YEARS = {"years": 1 + X[:, 1]}
 
 
 def answers(model):
     if isinstance(model, wu.TableEncoder):
         return model.transform(TABLE)[:8].ravel().tolist()
-    belief = model.predict_dist(TABLE if isinstance(model, wu.Advisor) else X)[:8]
+    belief = model.predict_dist(TABLE | YEARS if isinstance(model, wu.Advisor) else X)[:8]
     return [*belief.mean().ravel().tolist(), *belief.std().ravel().tolist()]
 
 
@@ -28,11 +29,17 @@ def models():
     costs = wu.Costs(
         {"act": {"yes": 0, "no": "age"}, "wait": {"yes": 3, "no": 0}}, capacity={"act": "50%"}
     )
+    counts = y.round().clip(0)
     extra = {"case_id": np.arange(120), "team": np.arange(120) % 2}
     return {
         "linear": wu.LinearRegression("ridge", inference="laplace").fit(X, y),
         "logistic": wu.LogisticRegression().fit(X, y > 2),
         "multinomial": wu.LogisticRegression(inference="laplace").fit(X, np.digitize(y, [1, 3])),
+        "poisson": wu.PoissonRegression(wu.Normal(0, 1), inference="bayes", random_state=0).fit(
+            X, counts
+        ),
+        "ordinal": wu.OrdinalRegression("lasso").fit(X, np.digitize(y, [1, 3])),
+        "counts": wu.fit(TABLE | YEARS | {"y": counts}, "y", exposure="years"),
         "encoder": wu.TableEncoder().fit(TABLE),
         "classes": wu.fit(TABLE | extra | {"y": y > 2}, "y", costs, protect="team"),
         "quantity": wu.fit(

@@ -140,6 +140,12 @@ def test_an_action_may_name_a_numeric_target_which_is_never_read(rent_advisor, s
     assert rent_advisor.decide(new)["confidence"].null_count() == 50
 
 
+def test_the_order_of_a_tables_columns_changes_no_fit(advisor, loans, loan_costs):
+    assert (
+        wu.fit(loans.select(reversed(loans.columns)), "risk", loan_costs).summary == advisor.summary
+    )
+
+
 def test_dates_are_read_in_the_order_learned_at_the_fit():
     random = np.random.default_rng(0)
     days = pl.Series("day", random.integers(19_000, 19_400, 400)).cast(pl.Date)
@@ -154,6 +160,7 @@ def test_dates_are_read_in_the_order_learned_at_the_fit():
         advisor.predict({"day": [day]})["mean"][0]
         for day in ("01/12/2022", "2022-12-01", "2022-01-12")
     ]
+    assert advisor.predict({"day": [44896]})["mean"][0] == means[0]  # as a spreadsheet counts it
     assert means[0] == means[1] > means[2] + 200
 
 

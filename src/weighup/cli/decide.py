@@ -22,7 +22,7 @@ def decide(
     dates: Dates = None,
 ) -> None:
     """Give the least-cost action for each new case."""
-    from weighup.cli import output
+    from weighup.cli import output, printing
     from weighup.workflow import sentences
 
     output.check_table_destination(out, model, data, costs)
@@ -37,4 +37,4 @@ def decide(
         dates=dates,
     )
     output.deliver(advice.table, out)
-    output.say(sentences.of_decision(advice.decision), sys.stderr)
+    printing.say(sentences.of_decision(advice.decision), sys.stderr)

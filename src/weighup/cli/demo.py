@@ -13,23 +13,23 @@ def demo(
     import shlex
 
     import weighup as wu
-    from weighup.cli import output
+    from weighup.cli import output, printing
     from weighup.data.write import write_table
     from weighup.workflow import sentences
     from weighup.workflow.example import lay_out
 
     example = lay_out(name, out)
-    output.say([*example.story, ""])
+    printing.say([*example.story, ""])
     model, decisions, page = (
         example.folder / file for file in ("model.weighup", "decisions.csv", "report.html")
     )
     advisor = wu.fit(example.past, example.target, example.costs)
     wu.save(advisor, model)
     wu.report(advisor, page)
-    output.say([*sentences.of_fit(advisor.summary), ""])
+    printing.say([*sentences.of_fit(advisor.summary), ""])
     advice = advisor.advise(example.new, reasons=2)
     write_table(advice.table, decisions)
-    output.say([*sentences.of_decision(advice.decision), "One case for each action:"])
+    printing.say([*sentences.of_decision(advice.decision), "One case for each action:"])
     chance = f"p_{advisor.outcome.labels[advisor.outcome.focus]}"
     output.show(
         advice.table.unique("action", keep="first")
@@ -40,11 +40,11 @@ def demo(
         ["fit", example.past, "--target", example.target, "--costs", example.costs, "--out", model],
         ["decide", model, example.new],
     ]
-    output.say(
+    printing.say(
         [
             "",
             f"Open {page} for the report, and {decisions} for every decision.",
             f"Then edit {example.costs} and run:",
         ]
     )
-    output.say([f"  weighup {shlex.join(map(str, command))}" for command in commands])
+    printing.say([f"  weighup {shlex.join(map(str, command))}" for command in commands])

@@ -21,7 +21,7 @@ def evaluate(
     dates: Dates = None,
 ) -> None:
     """Measure the savings on new cases with known outcomes."""
-    from weighup.cli import output
+    from weighup.cli import output, printing
     from weighup.workflow import sentences
 
     advisor = output.load_advisor(model)
@@ -35,6 +35,6 @@ def evaluate(
         dates=dates,
     )
     if json:
-        output.print_json(result, beats_constant=result.beats_constant)
+        printing.print_json(result, beats_constant=result.beats_constant)
     else:
-        output.say(sentences.of_evaluation(result))
+        printing.say(sentences.of_evaluation(result))

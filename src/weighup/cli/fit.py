@@ -20,7 +20,21 @@ def fit(
     ] = None,
     model: Annotated[str, Option(metavar="KIND", help="best, additive, linear or trees.")] = "best",
     outcome: Annotated[
-        str | None, Option(metavar="KIND", help="class or number. [default: told from the data]")
+        str | None,
+        Option(
+            metavar="KIND", help="class, ordered, count or number. [default: told from the data]"
+        ),
+    ] = None,
+    order: Annotated[
+        str | None,
+        Option(
+            metavar="LOW,...,HIGH",
+            help="The order of ordered outcomes. [default: that of the costs]",
+        ),
+    ] = None,
+    exposure: Annotated[
+        Column,
+        Option(metavar="COL", help="What a count is in proportion to, such as years insured."),
     ] = None,
     drop: Annotated[
         Columns, Option(metavar="COL", help="Ignore a column. Repeatable, as are the next four.")
@@ -64,7 +78,7 @@ def fit(
 ) -> None:
     """Learn from past cases, and say what that would save."""
     import weighup as wu
-    from weighup.cli import output
+    from weighup.cli import printing
     from weighup.data.files import check_destination
     from weighup.workflow import sentences
 
@@ -81,6 +95,8 @@ def fit(
         costs,
         model=model,
         outcome=outcome,
+        order=order,
+        exposure=exposure,
         drop=drop,
         keep=keep,
         increasing=increasing,
@@ -99,9 +115,11 @@ def fit(
     if report:
         wu.report(advisor, report)
     if json:
-        output.print_json(advisor.summary, beats_constant=advisor.summary.assessment.beats_constant)
+        printing.print_json(
+            advisor.summary, beats_constant=advisor.summary.assessment.beats_constant
+        )
     else:
-        output.say(
+        printing.say(
             [
                 *sentences.of_fit(advisor.summary),
                 f"Wrote {out}{f' and {report}' if report else ''}.",

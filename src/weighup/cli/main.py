@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from weighup.cli.ab import ab
 from weighup.cli.decide import decide
 from weighup.cli.demo import demo
 from weighup.cli.evaluate import evaluate
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, decide, predict, evaluate, report):
+for command in (demo, fit, decide, predict, evaluate, report, ab):
     app.command()(command)
 
 

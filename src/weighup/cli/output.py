@@ -1,20 +1,17 @@
-"""What commands share on their way in and out: the model, tables and JSON."""
+"""What commands share on their way in and out: the model and its tables."""
 
-import dataclasses
-import json
-import math
-import re
 import sys
 from typing import Any
 
 import polars as pl
 
+from weighup.cli.printing import printable
 from weighup.data.files import check_destination
 from weighup.data.write import output_format, write_delimited, write_table
 from weighup.errors import InputError
+from weighup.evaluation.wording import amount
 from weighup.storage.model_file import load
 from weighup.workflow.advisor import Advisor
-from weighup.workflow.sentences import amount
 
 _SHOWN_ROWS = 30
 
@@ -42,15 +39,6 @@ def deliver(table: pl.DataFrame, out: str | None) -> None:
         show(table)
     else:
         write_delimited(table, sys.stdout.buffer)
-
-
-def printable(text: str) -> str:
-    """A cell's control characters must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
-
-
-def say(lines: list[str], stream: Any = None) -> None:
-    print("\n".join(map(printable, lines)), file=stream)
 
 
 def show(table: pl.DataFrame, rows: int = _SHOWN_ROWS) -> None:
@@ -97,16 +85,3 @@ def _cell(value: Any, column: str) -> str:
     if isinstance(value, float):
         return f"{value:.3f}" if column.startswith("p_") or abs(value) < 0.01 else amount(value)
     return "" if value is None else printable(str(value))
-
-
-def print_json(result: Any, **more: Any) -> None:
-    """A number that is not finite becomes null."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: plain(part) for key, part in value.items()}
-        if isinstance(value, list):
-            return [plain(part) for part in value]
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    print(json.dumps(plain(more | dataclasses.asdict(result)), indent=2))

@@ -22,7 +22,7 @@ def report(
 ) -> None:
     """Write a one-page report that a manager can read."""
     import weighup as wu
-    from weighup.cli import output
+    from weighup.cli import output, printing
     from weighup.data.files import check_destination
 
     check_destination(out, model, data, costs)
@@ -36,4 +36,4 @@ def report(
         decimal=decimal,
         dates=dates,
     )
-    output.say([f"Wrote {out}."])
+    printing.say([f"Wrote {out}."])

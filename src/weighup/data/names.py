@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from weighup.errors import listing
 
@@ -56,11 +57,11 @@ def find_name(name: str, names: Sequence[str]) -> str | None:
     """
     if name in names:
         return name
-    alike = [other for other in names if _name_key(other) == _name_key(name)]
+    alike = [other for other in names if name_key(other) == name_key(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def _name_key(name: str) -> str:
+def name_key(name: str) -> str:
     return re.sub(r"[\s_]+|(?<=[^\W\d])[.-](?=\w)", "", label_key(name))
 
 
@@ -68,3 +69,13 @@ def suggest(name: str, names: Sequence[str], taken: Iterable[str | None] = ()) -
     """A sentence that points to the likeliest name that is not `taken`, or lists them all."""
     close = difflib.get_close_matches(name, sorted(set(names).difference(taken)), n=1, cutoff=0.75)
     return f"Did you mean {close[0]!r}?" if close else f"It has {listing(names, 12)}."
+
+
+def declared_order(column: Any) -> list[Any] | None:
+    """The levels of a Polars Enum or an ordered pandas categorical, from lowest to highest."""
+    kind: Any = getattr(column, "dtype", None)
+    return (
+        list(kind.categories)
+        if type(kind).__name__ == "Enum" or getattr(kind, "ordered", False)
+        else None
+    )

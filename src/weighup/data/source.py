@@ -75,7 +75,7 @@ class Source(ABC):
         return Arrays(self._every(step, random.Random(seed).randrange(step)))
 
     def _every(self, step: int, first: int) -> Block:
-        return _join(
+        return join(
             list(self.map(lambda b: b.take(np.arange((first - b.start) % step, len(b), step))))
         )
 
@@ -101,7 +101,8 @@ def refuse_non_finite(X: np.ndarray, start: int = 0) -> None:
         )
 
 
-def _join(blocks: list[Block]) -> Block:
+def join(blocks: list[Block]) -> Block:
+    """The blocks' rows, one after another."""
     if isinstance(blocks[0].X, np.ndarray):
         X = np.concatenate([block.X for block in blocks])
     else:
@@ -135,6 +136,8 @@ class Arrays(Source):
         return in_parallel(f, self._blocks)
 
     def _every(self, step: int, first: int) -> Block:
+        if step == 1:
+            return self.whole
         rows = self.whole.take(slice(first, None, step))  # whole rows of X stay where they are
         scattered = isinstance(rows.X, np.ndarray) and rows.X.itemsize not in rows.X.strides
         offset = None if rows.offset is None else rows.offset.copy()

@@ -198,6 +198,9 @@ class Table:
         if cells.dtype in (pl.Date, pl.Datetime):
             return _reading(cells.dt.epoch("us") / 1e6, None)
         text = self.text(column)
+        days = text.cast(pl.Float64, strict=False)
+        if 0 < days.count() == text.count() and days.is_between(10_000, 80_000).all():
+            return _reading((days - 25_569) * 86_400, None)  # a spreadsheet counts days from 1900
         distinct = text.drop_nulls().unique()
         read = dates.readings(distinct)
         order = self.stated.dates or dates.date_order(read)

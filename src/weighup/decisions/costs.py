@@ -64,7 +64,9 @@ class Costs:
         name = display_name(path)
         text = decode(read_bytes(path), name)
         try:
-            return cls._of_sections(tomllib.loads(re.sub(r"\r\n?", "\n", text)))
+            return cls._of_sections(
+                tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\u00a0", " "))
+            )
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(
                 f"{name} is not valid TOML: {error}. Write numbers like 1200.5, and put formulas, "

@@ -44,6 +44,13 @@ class Design:
         places[: self.has_intercept] = predictor
         return places
 
+    def centred(self, theta: np.ndarray) -> np.ndarray:
+        """θ, or each column of a matrix, less any part that shifts all the classes alike."""
+        if self.family.shift_invariant:
+            theta, places = theta.copy(), np.array([self.places(k) for k in range(self.vectors)])
+            theta[places] -= theta[places].mean(axis=0)
+        return theta
+
     def per_slope(self, by_column: np.ndarray | float, intercepts: float = 0.0) -> np.ndarray:
         """Lay out a value for each column in the order of θ."""
         values = np.full(self.size, intercepts)

@@ -7,20 +7,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weighup.data.source import Source
+from weighup.distributions.normal import Normal
 from weighup.errors import InputError, WeighupWarning, listing
-from weighup.inference import leave_one_out
+from weighup.inference import gaussian, hmc, lasso, leave_one_out
 from weighup.inference.design import Design
 from weighup.inference.families.base import Family
 from weighup.inference.families.numbers import Gaussian
-from weighup.inference.folds import splits
-from weighup.inference.least_squares import LeastSquares
+from weighup.inference.folds import best_ridge_by_folds
+from weighup.inference.least_squares import LeastSquares, Solution
 from weighup.inference.likelihood import Likelihood
 from weighup.inference.mode import LARGEST_HESSIAN, Mode, find_mode, separating_columns
-from weighup.inference.predictor import LinearPredictor, Uncertainty
+from weighup.inference.objective import LogPosterior
+from weighup.inference.predictor import LinearPredictor
 from weighup.inference.priors import Prior
 from weighup.inference.scaling import Scaling
+from weighup.inference.uncertainty import Uncertainty
+from weighup.inference.wide import RowSpace
 from weighup.numerics.threads import serial_blas
-from weighup.optimize.curvature import Curvature
 
 #: Holds a separated fit finite: a normal prior with a standard deviation of 10 per column's own.
 _SEPARATION_STRENGTH = 0.01
@@ -30,44 +33,57 @@ _SEPARATION_STRENGTH = 0.01
 class Settings:
     """The linear models' parameters, already checked."""
 
-    prior: str = "flat"
+    prior: str | Normal = "flat"
     strength: float | str = "auto"
     inference: str = "point"
     standardize: bool = True
     fit_intercept: bool = True
     solver: str = "auto"
+    seed: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     predictor: LinearPredictor
     strength: float
-    steps: int
+    steps: int = 1
+
+
+def likelihood_of(source: Source, family: Family, settings: Settings) -> Likelihood:
+    exact = settings.standardize and settings.prior in ("ridge", "lasso")
+    scaling = Scaling.of(source, centre=settings.fit_intercept, exact=exact)
+    if isinstance(settings.prior, Normal):
+        # A prior on the intercept is one at x = 0, and even a constant column keeps its prior.
+        centred = len(settings.prior) in (1, source.columns)
+        scaling = Scaling(
+            scaling.shift * centred, np.where(np.isinf(scaling.scale), 1, scaling.scale)
+        )
+    return Likelihood(Design(family, scaling, settings.fit_intercept), source)
 
 
 def fit_linear(source: Source, family: Family, settings: Settings, names: Sequence[str]) -> Fit:
     """Fit a linear model. `names` are the columns', for warnings."""
     with serial_blas():
-        exact = settings.standardize and settings.prior != "flat"
-        scaling = Scaling.of(source, centre=settings.fit_intercept, exact=exact)
-        likelihood = Likelihood(Design(family, scaling, settings.fit_intercept), source)
-        if settings.inference != "point" and likelihood.design.size > LARGEST_HESSIAN:
+        likelihood = likelihood_of(source, family, settings)
+        size, stated = likelihood.design.size, isinstance(settings.prior, Normal)
+        if (settings.inference != "point" or stated) and size > LARGEST_HESSIAN:
             raise InputError(
-                f"inference={settings.inference!r} takes up to {LARGEST_HESSIAN:,} parameters, "
-                f"and this model has {likelihood.design.size:,}. Use inference='point' or fewer "
-                "columns."
+                f"A posterior or a stated prior takes up to {LARGEST_HESSIAN:,} parameters, and "
+                f"this model has {size:,}. Use a point fit with prior='ridge', or fewer columns."
             )
-        if (
-            isinstance(family, Gaussian)
-            and settings.solver == "auto"
-            and _affords_hessian(likelihood)
-        ):
-            return _fit_least_squares(likelihood, settings)
-        return _fit_iteratively(likelihood, settings, names)
-
-
-def _affords_hessian(likelihood: Likelihood) -> bool:
-    return likelihood.design.size <= LARGEST_HESSIAN
+        if settings.prior == "lasso":
+            return _fit_lasso(likelihood, settings)
+        least_squares = isinstance(family, Gaussian) and (
+            settings.solver == "auto" or settings.inference == "bayes" or stated
+        )
+        if is_wide(likelihood, settings):
+            return _fit_wide(likelihood, settings)
+        fit = (
+            _fit_least_squares(likelihood, settings)
+            if least_squares and size <= LARGEST_HESSIAN
+            else _fit_iteratively(likelihood, settings, names)
+        )
+        return replace(fit, predictor=replace(fit.predictor, inference=settings.inference))
 
 
 def _keeps_errors(likelihood: Likelihood, settings: Settings) -> bool:
@@ -77,121 +93,155 @@ def _keeps_errors(likelihood: Likelihood, settings: Settings) -> bool:
     return settings.inference != "point" or cheap
 
 
-def _fit_least_squares(likelihood: Likelihood, settings: Settings) -> Fit:
-    problem, unit = (
-        LeastSquares(likelihood),
-        Prior.ridge(likelihood.design, 1.0, settings.standardize),
+def is_wide(likelihood: Likelihood, settings: Settings) -> bool:
+    """Whether the rows' span is the quicker road. For one strength, gradient steps are quicker."""
+    source, design = likelihood.source, likelihood.design
+    exact = isinstance(design.family, Gaussian) or (
+        settings.prior == "ridge" and settings.strength == "auto"
     )
-    if settings.prior == "flat":
-        strength = 0.0
-    elif settings.strength == "auto":
-        strengths = leave_one_out.strengths_to_try(likelihood, unit)
-        strength = strengths[leave_one_out.squared_errors(problem, unit, strengths).argmin()]
+    most = 2000 if isinstance(design.family, Gaussian) else 1000 // design.vectors
+    plain = settings.solver == "auto" and isinstance(settings.prior, str)
+    return (
+        exact
+        and plain
+        and source.rows <= min(source.columns - 1, most)
+        and not _keeps_errors(likelihood, settings)
+    )
+
+
+def _fit_wide(likelihood: Likelihood, settings: Settings) -> Fit:
+    space = RowSpace.of(likelihood, settings.standardize or settings.prior == "flat")
+    fit = fit_linear(
+        space.source,
+        likelihood.design.family,
+        replace(settings, standardize=False),
+        ["the columns together"] * space.source.columns,
+    )
+    inner = fit.predictor
+    coefficients = space.coefficients(inner.coefficients[: inner.design.intercepts], inner.slopes)
+    return replace(
+        fit,
+        predictor=LinearPredictor(
+            replace(likelihood.design, family=inner.design.family), coefficients
+        ),
+    )
+
+
+def _fit_lasso(likelihood: Likelihood, settings: Settings) -> Fit:
+    design, unit = likelihood.design, Prior.lasso(likelihood.design, 1.0, settings.standardize)
+    if settings.strength == "auto":
+        strength, theta = lasso.best_by_folds(likelihood, unit)
     else:
         strength = float(settings.strength)
-    solution = problem.solve(unit * strength)
-    predictor = _predictor(
-        likelihood,
-        unit * strength,
-        solution.curvature,
-        solution.coefficients,
-        solution.squared_error,
-    )
-    return Fit(replace(predictor, inference=settings.inference), float(strength), 1)
+        theta = next(lasso.path(likelihood, unit, np.array([strength])))
+    if isinstance(design.family, Gaussian):
+        design = gaussian.with_noise(
+            likelihood, 2 * likelihood.at(theta).loss, np.count_nonzero(theta)
+        )[0]
+    return Fit(LinearPredictor(design, design.in_user_units(theta)), strength)
+
+
+def _fit_least_squares(likelihood: Likelihood, settings: Settings) -> Fit:
+    problem, bayes = LeastSquares(likelihood), settings.inference == "bayes"
+    if isinstance(settings.prior, Normal):
+        prior = Prior.stated(likelihood.design, settings.prior)
+        return Fit(
+            gaussian.stated(problem, prior, bayes, np.random.default_rng(settings.seed)), 1.0
+        )
+    unit = Prior.ridge(likelihood.design, 1.0, settings.standardize)
+    if settings.prior == "ridge" and settings.strength == "auto":
+        strengths = leave_one_out.strengths_to_try(likelihood, unit)
+        strength = float(strengths[leave_one_out.squared_errors(problem, unit, strengths).argmin()])
+    else:
+        strength = 0.0 if settings.prior == "flat" else float(settings.strength)
+    solution = problem.solve(prior := unit * strength)
+    if bayes:
+        return Fit(
+            gaussian.conjugate(likelihood, prior, solution, np.random.default_rng(settings.seed)),
+            strength,
+        )
+    return Fit(gaussian.at_mode(likelihood, prior, solution), strength)
 
 
 def _fit_iteratively(likelihood: Likelihood, settings: Settings, names: Sequence[str]) -> Fit:
-    design, errors = likelihood.design, _keeps_errors(likelihood, settings)
-    unit, start = Prior.ridge(design, 1.0, settings.standardize), None
-    if settings.prior == "flat":
-        strength = 0.0
-    elif settings.strength != "auto":
-        strength = float(settings.strength)
-    elif design.size <= LARGEST_HESSIAN // 4:
-        strength, start = leave_one_out.best_ridge(likelihood, unit)
-    else:
-        strength = _best_ridge_by_folds(likelihood, unit)
-    prior = unit * strength
-    mode = start or find_mode(likelihood, prior, curvature=errors, solver=settings.solver)
-    gaussian = isinstance(design.family, Gaussian)
-    if not strength and not gaussian and len(columns := separating_columns(likelihood, mode)):
-        warnings.warn(
+    design = likelihood.design
+
+    def solve(prior: Prior) -> Mode:
+        return find_mode(
+            likelihood,
+            prior,
+            curvature=_keeps_errors(likelihood, settings),
+            solver=settings.solver,
+            seed=settings.seed,
+        )
+
+    strength, prior, mode = _choose_prior(likelihood, settings)
+    mode = mode or solve(prior)
+    if (
+        not strength
+        and not isinstance(design.family, Gaussian)
+        and len(columns := separating_columns(likelihood, mode))
+    ):
+        _warn(
             "The outcome is perfectly predicted, for some rows, by "
-            f"{listing(names[j] for j in columns)}, so the likelihood has no maximum. A very weak "
-            "ridge prior keeps this fit finite. Check for a leak, or use prior='ridge'.",
-            WeighupWarning,
-            stacklevel=5,
+            f"{listing(dict.fromkeys(names[j] for j in columns))}, so the likelihood has no "
+            "maximum. A very weak ridge prior keeps this fit finite. Check for a leak, or use "
+            "prior='ridge'."
         )
-        prior = Prior.ridge(design, _SEPARATION_STRENGTH * min(likelihood.weight, 1))
-        mode = find_mode(likelihood, prior, curvature=errors, solver=settings.solver)
+        mode = solve(prior := Prior.ridge(design, _SEPARATION_STRENGTH * min(likelihood.weight, 1)))
     if not mode.converged:
-        warnings.warn(
-            f"The fit stopped short of its optimum after {mode.steps} steps. Use prior='ridge', "
-            "with a larger strength.",
-            WeighupWarning,
-            stacklevel=5,
+        _warn(
+            f"The fit stopped short of its optimum after {mode.steps} steps. Use solver='auto', "
+            "or a stronger ridge prior."
         )
-    squared_error = 2 * likelihood.at(mode.theta).loss if gaussian else 0.0
-    predictor = _predictor(
-        likelihood, prior, mode.curvature, design.in_user_units(mode.theta), squared_error
-    )
-    return Fit(replace(predictor, inference=settings.inference), strength, mode.steps)
+    return Fit(_predictor(likelihood, prior, mode, settings), strength, mode.steps)
 
 
-def _best_ridge_by_folds(likelihood: Likelihood, unit: Prior) -> float:
-    strengths, pairs = leave_one_out.strengths_to_try(likelihood, unit), splits(likelihood)
-    latest: dict[int, Mode] = {}
-
-    def loss(place: int) -> float:
-        for fold, (rest, _) in enumerate(pairs):
-            latest[fold] = find_mode(
-                rest, unit * strengths[place], curvature=False, start=latest.get(fold)
-            )
-        return sum(held.at(latest[fold].theta).loss for fold, (_, held) in enumerate(pairs))
-
-    return float(
-        strengths[leave_one_out.walk_downhill(loss, 2 * len(strengths) // 3, len(strengths))]
-    )
+def _choose_prior(likelihood: Likelihood, settings: Settings) -> tuple[float, Prior, Mode | None]:
+    """The strength, the prior, and the mode if choosing has already found it."""
+    design, mode = likelihood.design, None
+    if isinstance(settings.prior, Normal):
+        return 1.0, Prior.stated(design, settings.prior), None
+    unit = Prior.ridge(design, 1.0, settings.standardize)
+    if settings.prior == "flat" or settings.strength != "auto":
+        strength = 0.0 if settings.prior == "flat" else float(settings.strength)
+    elif design.size <= LARGEST_HESSIAN // 4 + design.intercepts:
+        strength, mode = leave_one_out.best_ridge(likelihood, unit)
+    else:
+        strength = best_ridge_by_folds(likelihood, unit)
+    return strength, unit * strength, mode
 
 
 def _predictor(
-    likelihood: Likelihood,
-    prior: Prior,
-    curvature: Curvature | None,
-    coefficients: np.ndarray,
-    squared_error: float,
+    likelihood: Likelihood, prior: Prior, mode: Mode, settings: Settings
 ) -> LinearPredictor:
-    design, noise, dof = likelihood.design, 1.0, np.inf
+    design, coefficients = likelihood.design, likelihood.design.in_user_units(mode.theta)
     if isinstance(design.family, Gaussian):
-        # Weights count rows. Weights that add up to less than the rows do not take any away.
-        rows = max(
-            likelihood.weight, float(likelihood.source.sum(lambda b: np.count_nonzero(b.weight)))
+        squared_error = 2 * likelihood.at(mode.theta).loss
+        if mode.curvature is None:
+            return LinearPredictor(
+                gaussian.with_noise(likelihood, squared_error, design.intercepts)[0], coefficients
+            )
+        return gaussian.at_mode(
+            likelihood, prior, Solution(mode.theta, coefficients, mode.curvature, squared_error)
         )
-        used = design.intercepts
-        if curvature is not None:
-            used = curvature.root.shape[1] - prior.precision @ np.square(curvature.root).sum(axis=1)
-        dof = max(rows - used, 0.0)
-        noise = np.sqrt(squared_error / likelihood.weight * rows / dof) if dof > 1e-9 else np.inf
-        design = replace(design, family=Gaussian(float(noise)))
-    if curvature is None:
-        return LinearPredictor(design, coefficients)
-    root = curvature.root * (noise if np.isfinite(noise) else 1.0)
-    if design.family.shift_invariant:  # what was pinned in the Hessian is no part of the errors
-        places = np.array([design.places(k) for k in range(design.vectors)])
-        root[places] -= root[places].mean(axis=0)
-    return LinearPredictor(
-        design, coefficients, Uncertainty(root, _identifiable(design, curvature), float(dof))
+    known = None if mode.curvature is None else Uncertainty.of(design, mode.curvature)
+    if known is None or settings.inference != "bayes":
+        return LinearPredictor(design, coefficients, known)
+    root = known.root
+    if design.family.shift_invariant:  # the sampler must have no direction that changes nothing
+        directions, sizes, _ = np.linalg.svd(root, full_matrices=False)
+        root = (directions * sizes)[:, sizes > 1e-10 * sizes[0]]
+    sampled = hmc.sample(
+        LogPosterior(likelihood, prior).at_each,
+        mode.theta,
+        root,
+        np.random.default_rng(settings.seed),
+        design.in_user_units,
     )
+    known = replace(known, draws=sampled.draws, diverging=sampled.diverging)
+    return LinearPredictor(design, design.in_user_units(sampled.draws.mean(axis=(0, 1))), known)
 
 
-def _identifiable(design: Design, curvature: Curvature) -> np.ndarray:
-    """False for a coefficient that can change, along with others, and leave the fit as it is."""
-    loose = np.abs(curvature.null).max(axis=1, initial=0) > 1e-6
-    if loose.any() and design.has_intercept:
-        null = curvature.null * (np.abs(curvature.null) > 1e-6) / curvature.lengths[:, None]
-        shift, scale = design.scaling.shift, design.scaling.scale
-        moved = np.abs(design.unpack(null.T)[0])
-        room = design.per_slope(1 + np.abs(shift) / scale, 1.0) @ np.abs(null)
-        constant = (np.isinf(scale) & (shift != 0)).any()
-        loose[: design.intercepts] = (moved > 1e-9 * room[:, None]).any(axis=0) | constant
-    return ~loose
+def _warn(message: str) -> None:
+    warnings.warn(message, WeighupWarning, stacklevel=6)

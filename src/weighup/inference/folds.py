@@ -1,12 +1,14 @@
 """Scoring a fit on rows held out from it, for where leave-one-out has no shortcut."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from weighup.data.source import Block, Result, Source
+from weighup.data.source import Arrays, Block
+from weighup.inference.leave_one_out import strengths_to_try, walk_downhill
 from weighup.inference.likelihood import Likelihood
+from weighup.inference.mode import Mode, find_mode
+from weighup.inference.priors import Prior
 
 FOLDS = 5
 
@@ -17,28 +19,32 @@ def fold_of(block: Block) -> np.ndarray:
     return (positions * 0.6180339887498949 % 1 * FOLDS).astype(np.intp)
 
 
-class _Masked(Source):
-    """A source in which the rows of one fold, or all the others, weigh nothing."""
-
-    def __init__(self, source: Source, fold: int, inside: bool) -> None:
-        self._source, self._fold, self._inside = source, fold, inside
-        self.rows, self.columns, self.width = source.rows, source.columns, source.width
-
-    def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
-        def masked(block: Block) -> Result:
-            kept = (fold_of(block) == self._fold) == self._inside
-            return f(replace(block, weight=block.weight * kept))
-
-        return self._source.map(masked)
-
-
 def splits(likelihood: Likelihood) -> list[tuple[Likelihood, Likelihood]]:
-    """For each fold that leaves rows on both sides, the likelihood without it and of it."""
-    pairs = [
-        [
-            replace(likelihood, source=_Masked(likelihood.source, fold, inside))
-            for inside in (False, True)
-        ]
-        for fold in range(FOLDS)
+    """For each fold that leaves rows on both sides, the likelihood without it and of it.
+
+    A fold's own rows are copied out. In the rest they stay where they are, and weigh nothing.
+    """
+    rows = likelihood.source.sample(likelihood.source.rows).whole
+    sides = (
+        (replace(rows, weight=rows.weight * ~own), rows.take(np.flatnonzero(own)))
+        for own in (fold_of(rows) == k for k in range(FOLDS))
+    )
+    return [
+        (replace(likelihood, source=Arrays(rest)), replace(likelihood, source=Arrays(held)))
+        for rest, held in sides
+        if rest.weight.any() and held.weight.any()
     ]
-    return [(rest, held) for rest, held in pairs if rest.weight > 0 and held.weight > 0]
+
+
+def best_ridge_by_folds(likelihood: Likelihood, unit: Prior) -> float:
+    strengths, pairs = strengths_to_try(likelihood, unit), splits(likelihood)
+    latest: dict[int, Mode] = {}
+
+    def loss(place: int) -> float:
+        for fold, (rest, _) in enumerate(pairs):
+            latest[fold] = find_mode(
+                rest, unit * strengths[place], curvature=False, start=latest.get(fold)
+            )
+        return sum(held.at(latest[fold].theta).loss for fold, (_, held) in enumerate(pairs))
+
+    return float(strengths[walk_downhill(loss, 2 * len(strengths) // 3, len(strengths))])

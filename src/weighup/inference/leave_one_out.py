@@ -32,10 +32,7 @@ def strengths_to_try(likelihood: Likelihood, unit: Prior) -> np.ndarray:
 def squared_errors(problem: LeastSquares, unit: Prior, strengths: np.ndarray) -> np.ndarray:
     """The exact leave-one-out squared error at every strength, from one eigendecomposition."""
     likelihood, anchor = problem.likelihood, strengths[len(strengths) // 4]
-    root = problem.curvature(unit * anchor).root
-    bends, rotation = np.linalg.eigh((root.T * unit.precision) @ root)
-    basis = root @ rotation  # (H + s·P)⁻¹ = basis · diag(shrinkage[:, s]) · basisᵀ
-    shrinkage = 1 / (1 + np.outer(np.clip(bends, 0, 1 / anchor), strengths - anchor))
+    basis, shrinkage = unit.shrinkage(problem.curvature(unit * anchor), anchor, strengths)
     steps = shrinkage * np.array([problem.pull(unit * s) @ basis for s in strengths]).T
     baseline = likelihood.baseline()
 

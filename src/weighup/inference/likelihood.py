@@ -9,9 +9,10 @@ from numpy.typing import DTypeLike
 
 from weighup.data.source import Block, Source
 from weighup.inference.design import Design
-from weighup.inference.row_losses import CHUNK, sweep
+from weighup.inference.row_losses import CHUNK, stack_losses, sweep
 from weighup.numerics.gram import gram
 from weighup.numerics.products import as_lines, read_only
+from weighup.numerics.threads import row_blocks
 
 _NOTHING = read_only(np.empty(0))
 
@@ -123,6 +124,54 @@ class Likelihood:
         return Sums(
             loss, gradient, _NOTHING if hessian is None else self._hessian(block, eta, hessian)
         )
+
+    def at_each(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The loss and gradient at each of a stack of θ, which share their products with X."""
+        design, family, count = self.design, self.design.family, len(thetas)
+        intercepts, coef = design.unpack(thetas)
+        coef = coef.reshape(-1, design.columns)
+
+        def of_block(block: Block) -> np.ndarray:
+            losses, totals, products = (
+                np.zeros(count),
+                np.zeros(intercepts.shape),
+                np.zeros(coef.shape),
+            )
+            chunks = (
+                row_blocks(len(block), intercepts.size, largest=2**14)
+                if isinstance(block.X, np.ndarray)
+                else []
+            )
+            for rows in map(block.take, chunks) if len(chunks) > 1 else [block]:
+                eta = np.add(
+                    (coef @ rows.X.T).reshape(count, design.vectors, -1),
+                    intercepts[..., None],
+                    order="C",
+                )
+                if rows.offset is not None:
+                    eta += rows.offset
+                slope = np.empty(eta.shape)
+                stack_losses(
+                    family.code,
+                    eta,
+                    read_only(rows.y),
+                    read_only(rows.weight),
+                    slope,
+                    family.work(len(rows)),
+                    losses,
+                )
+                totals += slope.sum(axis=2)
+                products += (
+                    slope.sum(axis=1) if family.shares_slopes else slope.reshape(len(coef), -1)
+                ) @ rows.X
+            shared = totals.reshape(len(coef), -1).sum(axis=1, keepdims=True)
+            by_slope = (products - shared * design.scaling.shift) / design.scaling.scale
+            return np.hstack(
+                [losses[:, None], totals[:, : design.intercepts], by_slope.reshape(count, -1)]
+            )
+
+        sums = self.multiple * self.source.sum(of_block)
+        return sums[:, 0], sums[:, 1:]
 
     def eta(self, block: Block, theta: np.ndarray) -> np.ndarray:
         eta = self.design.eta(block.X, theta)

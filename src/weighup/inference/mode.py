@@ -6,6 +6,7 @@ gradient passes over all rows, and one exact Hessian both finishes the fit and g
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from weighup.inference.likelihood import Likelihood
 from weighup.inference.objective import LogPosterior
 from weighup.inference.priors import Prior
 from weighup.optimize.curvature import Curvature
-from weighup.optimize.driver import run
+from weighup.optimize.driver import Solver, run
+from weighup.optimize.gradient import GradientDescent, Stochastic
 from weighup.optimize.newton import Newton
 from weighup.optimize.quasi_newton import QuasiNewton
 
@@ -53,11 +55,14 @@ def find_mode(
     curvature: bool,
     start: Mode | None = None,
     solver: str = "auto",
+    seed: int | None = None,
 ) -> Mode:
     """Minimise a smooth objective. `start` is the mode of a similar one."""
     objective = LogPosterior(likelihood, prior, single_above=1e-3)
     theta = likelihood.baseline() if start is None else start.theta
     size, diagonal = _sizes(likelihood, prior)
+    if solver not in ("auto", "newton", "quasi-newton"):
+        return _by_gradients(objective, theta, diagonal, size, solver, seed, curvature)
     guess: Curvature | np.ndarray = diagonal
     if start is not None and start.curvature is not None:
         guess = start.curvature
@@ -88,6 +93,36 @@ def find_mode(
         steps + result.steps + 1,
         result.converged,
     )
+
+
+def _by_gradients(
+    objective: LogPosterior,
+    theta: np.ndarray,
+    diagonal: np.ndarray,
+    size: float,
+    solver: str,
+    seed: int | None,
+    curvature: bool,
+) -> Mode:
+    """A first-order solver, which stops sooner since each further digit costs it as much as the
+    first."""
+    method: Solver[Any] = GradientDescent(scale=diagonal)
+    if solver != "gradient-descent":
+        # No eigenvalue of a scaled Hessian is much above its size, so that rate is safe for SGD.
+        rate = 0.02 if solver == "adam" else 1 / (len(theta) + 1)
+        batch_size = max(32, objective.rows // 100)
+        method = Stochastic(
+            rate, np.random.default_rng(seed), solver == "adam", batch_size, scale=diagonal
+        )
+    result = run(method, objective, theta, gap=size * _TOLERANCE * 100, max_steps=10_000)
+    _check_finite(objective.likelihood, result.values[0])
+    point = objective.at(objective.likelihood.design.centred(result.state.point.x), curvature)
+    step = (
+        result.state.direction
+        if point.curvature is None
+        else -point.curvature.solve(point.gradient)
+    )
+    return Mode(point.x, point.curvature, step, result.steps, result.converged)
 
 
 def _slack(likelihood: Likelihood) -> float:

@@ -1,9 +1,10 @@
 """Minus the log posterior: the one objective that is maximised for a mode and sampled for Bayes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from weighup.data.source import Arrays
 from weighup.inference.likelihood import Likelihood
 from weighup.inference.priors import Prior
 from weighup.optimize.curvature import Curvature
@@ -41,6 +42,23 @@ class LogPosterior:
             self._precision = np.float64
             return self.at(x, curvature)
         return Point(x, value, gradient, factorised)
+
+    def at_each(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The value and gradient at each of a stack of θ."""
+        (losses, gradients), apart = self.likelihood.at_each(thetas), thetas - self.prior.mean
+        return (
+            losses + apart** 2 @ self.prior.precision / 2,
+            gradients + self.prior.precision * apart,
+        )
+
+    @property
+    def rows(self) -> int:
+        return self.likelihood.source.rows
+
+    def estimate_gradient(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        batch = Arrays(self.likelihood.source.sample(self.rows).whole.take(rows))
+        likelihood = replace(self.likelihood, source=batch, multiple=self.rows / len(rows))
+        return likelihood.at(x).gradient + self.prior.precision * (x - self.prior.mean)
 
     def derivatives(self, x: np.ndarray, hessian: bool) -> tuple[float, np.ndarray, np.ndarray]:
         """The value, the gradient and, if asked for, the Hessian."""

@@ -14,24 +14,11 @@ from weighup.distributions.student import StudentT
 from weighup.errors import InputError
 from weighup.inference.design import Design
 from weighup.inference.families.numbers import Gaussian
+from weighup.inference.uncertainty import Uncertainty
 from weighup.numerics.threads import row_blocks
 
 _NORMAL_DRAWS = 128
 _SAMPLED_DRAWS = 1024  # the most of a sampler's draws that a prediction averages over
-
-
-@dataclass(frozen=True, eq=False)
-class Uncertainty:
-    """θ's covariance as root · rootᵀ, and which coefficients the data cannot tell apart.
-
-    `dof` is finite where the errors follow Student's t. `draws` of θ come from a sampler, and have
-    shape (chains, draws, parameters).
-    """
-
-    root: np.ndarray
-    identifiable: np.ndarray
-    dof: float = np.inf
-    draws: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -170,3 +170,18 @@ def sweep(
             else:
                 combine_lines(part, slope[k], gradient[k], second_half)
     return loss
+
+
+@jit
+def stack_losses(
+    family: int,
+    eta: np.ndarray,
+    y: np.ndarray,
+    w: np.ndarray,
+    slope: np.ndarray,
+    work: np.ndarray | None,
+    losses: np.ndarray,
+) -> None:
+    """Add the loss of each of a stack of eta to `losses`."""
+    for k in range(len(eta)):
+        losses[k] += row_losses(family, eta[k], y, w, slope[k], work)

@@ -36,6 +36,8 @@ def encode(value: Any, keep: Callable[[np.ndarray], str]) -> Any:
         return {"tuple": encode(list(value), keep)}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": each(value)}
+    if isinstance(value, dict):
+        return {"pairs": encode([list(pair) for pair in value.items()], keep)}
     if isinstance(value, np.ndarray):
         return (
             {"objects": encode(value.tolist(), keep)}
@@ -81,6 +83,8 @@ def decode(content: Any, fetch: Callable[[str], np.ndarray]) -> Any:
             return tuple(decode(parts, fetch))
         case {"dict": dict(named)}:
             return each(named)
+        case {"pairs": list(pairs)}:
+            return dict(decode(pairs, fetch))
         case {"objects": list(parts)}:
             return np.array(decode(parts, fetch), dtype=object)
         case {"array": str(name)}:

@@ -13,7 +13,7 @@ from weighup.data.source import Arrays, Block
 from weighup.features.splines import Term, add_interpolated, design_matrix
 from weighup.inference.design import Design
 from weighup.inference.families.base import Family
-from weighup.inference.families.numbers import Gaussian
+from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.inference.likelihood import Likelihood
 from weighup.inference.mode import find_mode
 from weighup.inference.objective import LogPosterior
@@ -111,7 +111,11 @@ def fit_additive(
         design.per_slope(np.resize(np.concatenate([term.signed for term in terms]), len(kinds))) > 0
     )
     evidence = _Evidence(likelihood, blocks[1], blocks[0] % 3, signed)
-    first = Estimate(likelihood.baseline().clip(-8, 50), _FIRST_VARIANCES[evidence.kinds], 1.0)
+    first = Estimate(
+        likelihood.baseline().clip(-8 if design.vectors > 1 else -50, 50),
+        _FIRST_VARIANCES[evidence.kinds],
+        1.0,
+    )
     estimate = evidence.maximise(start or first, steps=3 if start else 7)
     intercept, slopes = design.unpack(estimate.theta)
     parts = np.split(slopes.T, np.cumsum(sizes))
@@ -132,7 +136,7 @@ class _Evidence:
 
     def _prior(self, variances: np.ndarray, noise: float) -> Prior:
         design = self.likelihood.design
-        precision = noise * design.per_slope(1 / variances[self.blocks], _INTERCEPT_PRECISION)
+        precision = design.per_slope(noise / variances[self.blocks], _INTERCEPT_PRECISION)
         return Prior(precision, np.zeros(design.size), np.zeros(design.size))
 
     def maximise(self, estimate: Estimate, steps: int) -> Estimate:
@@ -161,9 +165,17 @@ class _Evidence:
                 noise = max(2 * loss / max(likelihood.weight - determined.sum(), 1), 1e-6)
             else:
                 theta = anchor = _descend(LogPosterior(likelihood, prior), theta, target, sums.loss)
+                noise = self._dispersion(theta)
                 sums = likelihood.at(theta, np.float32) if step + 1 < steps else sums
             variances = self._update(theta, determined.clip(0, 1), variances)
         return Estimate(theta, variances, noise)
+
+    def _dispersion(self, theta: np.ndarray) -> float:
+        family, source = self.likelihood.design.family, self.likelihood.source
+        if not isinstance(family, Poisson):
+            return 1.0
+        rows = source.sample(source.rows).whole
+        return family.dispersion(self.likelihood.eta(rows, theta), rows.y, rows.weight)
 
     def _update(
         self, theta: np.ndarray, determined: np.ndarray, variances: np.ndarray

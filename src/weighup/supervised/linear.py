@@ -1,19 +1,32 @@
-"""The linear models: a family each, on one implementation."""
+"""The linear models: a family each, on one implementation. Their parameters are `LinearModel`'s."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 
-from weighup.core.validation import check_classes, check_features, check_numbers, check_weights
-from weighup.data.source import Block
-from weighup.inference.families.classes import Binomial, ClassFamily, Multinomial
-from weighup.inference.families.numbers import Gaussian
+from weighup.core.validation import check_classes, check_numbers, check_weights
+from weighup.data.names import declared_order
+from weighup.data.source import Block, join
+from weighup.distributions.base import Distribution
+from weighup.distributions.beta import check_trials
+from weighup.errors import InputError, WeighupWarning, listing
+from weighup.inference.families.base import Family
+from weighup.inference.families.classes import Binomial, ClassFamily, Multinomial, Ordinal
+from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.supervised.linear_model import LinearModel
 
 
-class LinearRegression(RegressorMixin, LinearModel):
-    """Least squares: the loss is half the squared error. The parameters are `LinearModel`'s.
+class _Regressor(RegressorMixin, LinearModel):
+    @staticmethod
+    def _shaped(intercepts: np.ndarray, slopes: np.ndarray) -> tuple[Any, np.ndarray]:
+        return float(intercepts[0]), slopes[0]
+
+
+class LinearRegression(_Regressor):
+    """Least squares: the loss is half the squared error.
 
     >>> model = LinearRegression().fit([[0.0], [1.0], [2.0], [3.0]], [1.0, 3.2, 4.8, 7.0])
     >>> model.coef_.round(2), round(model.intercept_, 2)
@@ -23,62 +36,78 @@ class LinearRegression(RegressorMixin, LinearModel):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X = check_features(self, X, reset=True)
-        rows = X.shape[0]
-        return self._fit(
-            Gaussian(), Block(X, check_numbers(y, rows, "y"), check_weights(sample_weight, rows))
-        )
+        return self._fit(*self._problem(X, y, sample_weight))
 
-    @property
-    def coef_(self) -> np.ndarray:
-        return self.predictor_.slopes[0]
-
-    @property
-    def intercept_(self) -> float:
-        return float(self.predictor_.intercepts[0])
+    def _outcomes(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Family, Block]:
+        return Gaussian(), Block(X, check_numbers(y, len(weights), "y"), weights)
 
     def predict(self, X: Any) -> np.ndarray:
         X = self._features(X)
         return self.predictor_.eta(X)[0]
 
 
-class LogisticRegression(ClassifierMixin, LinearModel):
-    """Logistic regression of two classes or many. The parameters are `LinearModel`'s.
+class PoissonRegression(_Regressor):
+    """Counts whose mean is exposure · exp(intercept + x·β).
 
-    >>> X, y = [[1.0], [2.0], [3.0], [4.0]], ["good", "bad", "good", "bad"]
-    >>> LogisticRegression().fit(X, y).predict_dist([[4.0]]).prob("bad").round(2)
-    array([0.8])
+    >>> claims = PoissonRegression().fit([[0.0], [1.0]], [3, 12], exposure=[10, 20])
+    >>> claims.predict([[1.0]], exposure=[5]).round(6)
+    array([3.])
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X = check_features(self, X, reset=True)
-        weights = check_weights(sample_weight, X.shape[0])
-        labels, positions = check_classes(y, weights)
-        family = Binomial(labels) if len(labels) == 2 else Multinomial(labels)
-        return self._fit(family, Block(X, positions, weights))
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
+        return self._fit(*self._problem(X, y, sample_weight, exposure=exposure))
+
+    def _outcomes(
+        self, X: Any, y: Any, weights: np.ndarray, exposure: Any = None
+    ) -> tuple[Family, Block]:
+        y, offset = check_numbers(y, len(weights), "y", least=0), _offset(exposure, len(weights))
+        if offset is not None and (unexposed := np.isneginf(offset)).any():
+            for row in np.flatnonzero(unexposed & (y * weights > 0))[:1]:
+                raise InputError(
+                    f"Row {row} (counting from 0) has a count but no exposure. Correct it, or "
+                    "drop the row."
+                )
+            weights, offset = weights * ~unexposed, np.where(unexposed, 0, offset)
+        if not weights @ y:
+            raise InputError(
+                "Every count is 0, so there is no rate to learn. Give rows with events too."
+            )
+        return Poisson(), Block(X, y, weights, offset)
+
+    def predict_dist(self, X: Any, exposure: Any = None) -> Distribution:
+        """Poisson counts, or negative binomial ones where the rate is uncertain."""
+        X = self._features(X)
+        return self.predictor_.distribution(X, _offset(exposure, X.shape[0]))
+
+    def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
+        return self.predict_dist(X, exposure).mean()
+
+
+def _offset(exposure: Any, rows: int) -> np.ndarray | None:
+    if exposure is None:
+        return None
+    with np.errstate(divide="ignore"):
+        return np.log(
+            check_numbers(
+                np.full(rows, exposure) if np.isscalar(exposure) else exposure,
+                rows,
+                "exposure",
+                least=0,
+            )
+        )
+
+
+class _Classifier(ClassifierMixin, LinearModel):
     @property
     def classes_(self) -> np.ndarray:
         family = self.predictor_.design.family
         assert isinstance(family, ClassFamily)
         return family.labels
-
-    @property
-    def coef_(self) -> np.ndarray:
-        return self.predictor_.slopes
-
-    @property
-    def intercept_(self) -> np.ndarray:
-        return self.predictor_.intercepts
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The log odds of the second class, or of more classes each one's score."""
-        if self.inference != "point":
-            logs = self.predict_log_proba(X)
-            return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
-        X = self._features(X)
-        eta = self.predictor_.eta(X)
-        return eta[0] if len(eta) == 1 else eta.T
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.predict_dist(X).mean()
@@ -92,6 +121,47 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+
+class LogisticRegression(_Classifier):
+    """Logistic regression of two classes or many. With `trials`, y counts their successes.
+
+    >>> X, y = [[1.0], [2.0], [3.0], [4.0]], ["good", "bad", "good", "bad"]
+    >>> LogisticRegression().fit(X, y).predict_dist([[4.0]]).prob("bad").round(2)
+    array([0.8])
+    >>> LogisticRegression().fit([[0.0], [1.0]], [2, 9], trials=10).predict_proba([[1.0]]).round(6)
+    array([[0.1, 0.9]])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, trials: Any = None) -> Self:
+        return self._fit(*self._problem(X, y, sample_weight, trials=trials))
+
+    def _outcomes(
+        self, X: Any, y: Any, weights: np.ndarray, trials: Any = None
+    ) -> tuple[Family, Block]:
+        if trials is not None:  # each row becomes its successes and its failures
+            successes, trials = check_trials(check_numbers(y, len(weights), "y"), trials)
+            both = join(
+                [
+                    Block(X, np.full(len(weights), outcome), weights * count)
+                    for outcome, count in ((1.0, successes), (0.0, trials - successes))
+                ]
+            )
+            check_classes(both.y.astype(int), check_weights(both.weight, len(both)))
+            return Binomial(np.arange(2)), both
+        labels, positions = check_classes(y, weights)
+        return Binomial(labels) if len(labels) == 2 else Multinomial(labels), Block(
+            X, positions, weights
+        )
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log odds of the second class, or of more classes each one's score."""
+        if self.inference != "point":
+            logs = self.predict_log_proba(X)
+            return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+        X = self._features(X)
+        eta = self.predictor_.eta(X)
+        return eta[0] if len(eta) == 1 else eta.T
+
     def _terms(self) -> dict[str, list[Any]]:
         if len(self.classes_) == 2:
             return super()._terms()
@@ -101,3 +171,60 @@ class LogisticRegression(ClassifierMixin, LinearModel):
             "outcome": intercepts + [label for label in labels for _ in names],
             "term": ["intercept"] * len(intercepts) + names * len(labels),
         }
+
+
+class OrdinalRegression(_Classifier):
+    """Ordered classes, by proportional odds: P(y > class k) = σ(intercept_[k] + x·coef_).
+
+    Classes run in the `order` given to `fit`, else that of an ordered categorical, else sorted.
+
+    >>> X, y = np.arange(6.0)[:, None], ["low", "mid", "low", "high", "mid", "high"]
+    >>> OrdinalRegression().fit(X, y, order=["low", "mid", "high"]).predict([[0.0], [5.0]]).tolist()
+    ['low', 'high']
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, order: Any = None) -> Self:
+        return self._fit(*self._problem(X, y, sample_weight, order=order))
+
+    def _outcomes(
+        self, X: Any, y: Any, weights: np.ndarray, order: Any = None
+    ) -> tuple[Family, Block]:
+        if not self.fit_intercept:
+            raise InputError(
+                "An ordinal model's intercepts are its thresholds, so fit_intercept must be True."
+            )
+        labels, positions = check_classes(y, weights)
+        order = declared_order(y) if order is None else list(order)
+        if order is not None:
+            if missing := [label for label in labels.tolist() if label not in order]:
+                raise InputError(
+                    f"The order leaves out {listing(missing)}. List every class, from lowest to "
+                    "highest."
+                )
+            ranked = np.argsort([order.index(label) for label in labels.tolist()])
+            labels, positions = labels[ranked], ranked.argsort()[positions.astype(np.intp)] * 1.0
+        elif isinstance(labels[0], str) and len(labels) > 2:
+            warnings.warn(
+                f"The classes are taken in the order {listing(labels)}. If that is wrong, give "
+                "fit an order=.",
+                WeighupWarning,
+                stacklevel=4,
+            )
+        return Ordinal(labels), Block(X, positions, weights)
+
+    @staticmethod
+    def _shaped(intercepts: np.ndarray, slopes: np.ndarray) -> tuple[Any, np.ndarray]:
+        return intercepts, slopes[0]
+
+    @property
+    def thresholds_(self) -> np.ndarray:
+        """The rising points at which x·coef_ passes from one class to the next."""
+        return -self.intercept_
+
+    def _terms(self) -> dict[str, list[Any]]:
+        return {"term": [f"above {label}" for label in self.classes_[:-1]] + self._column_names()}

@@ -1,9 +1,10 @@
 """What the linear models share: their parameters, their fit, and their summary.
 
-Each minimises  Σ weight · loss(y, intercept + x·β)  +  strength/2 · ‖β‖²  (ridge).
+Each minimises  Σ weight · loss(y, intercept + x·β)  +  strength/2 · ‖β‖²  (ridge),
+or  +  strength · ‖β‖₁  (lasso), or under Bayes samples the posterior that this defines.
 """
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,12 +13,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from weighup.core.estimator import Estimator
-from weighup.core.validation import check_choice, check_features
+from weighup.core.validation import check_choice, check_features, check_weights
 from weighup.data.source import Arrays, Block
 from weighup.distributions.base import Distribution
+from weighup.distributions.normal import Normal
 from weighup.errors import InputError
 from weighup.inference.families.base import Family
 from weighup.inference.fit import Settings, fit_linear
+from weighup.inference.posterior import Posterior
+from weighup.inference.uncertainty import Uncertainty
+from weighup.optimize.minimize import SOLVERS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,26 +31,22 @@ if TYPE_CHECKING:
 class LinearModel(Estimator):
     """A linear model of one family.
 
-    Parameters
-    ----------
-    prior : "flat" or "ridge"
-        "flat" gives the maximum-likelihood estimate. The intercept is never penalised.
-    strength : float or "auto"
-        The prior's weight. "auto" chooses it by leave-one-out, and keeps it as `strength_`.
-    inference : "point" or "laplace"
-        "laplace" makes predictions average over a normal approximation to the posterior.
-    standardize : bool
-        Whether the prior sees columns of unit variance. `coef_` is in the user's units either way.
-    fit_intercept : bool
-    solver : "auto", "newton" or "quasi-newton"
-    random_state : int or None
+    Parameters ---------- prior : "flat", "ridge", "lasso" or a `Normal` "flat" gives the
+    maximum-likelihood estimate. The intercept is not penalised. A `Normal` states the slopes' means
+    and scales in the user's units, and the intercept's if that comes first. strength : float or
+    "auto" The weight of a ridge or lasso. "auto" chooses it by leave-one-out, or for lasso by five
+    folds. It is kept as `strength_`. inference : "point", "laplace" or "bayes" Predictions use the
+    mode, or average over a normal approximation, or over the posterior. standardize : bool Whether
+    the prior sees columns of unit variance. `coef_` is in the user's units either way.
+    fit_intercept : bool solver : "auto", or one of `weighup.minimize`'s random_state : int or None
+    Seeds the posterior draws, SGD and Adam.
     """
 
     fitted_state = (*Estimator.fitted_state, "predictor_", "strength_", "n_iter_")
 
     def __init__(
         self,
-        prior: str = "flat",
+        prior: str | Normal = "flat",
         *,
         strength: float | str = "auto",
         inference: str = "point",
@@ -71,9 +72,15 @@ class LinearModel(Estimator):
         return hasattr(self, "predictor_")
 
     def _settings(self) -> Settings:
-        check_choice("prior", self.prior, ("flat", "ridge"))
-        check_choice("inference", self.inference, ("point", "laplace"))
-        check_choice("solver", self.solver, ("auto", "newton", "quasi-newton"))
+        if not isinstance(self.prior, Normal):
+            check_choice("prior", self.prior, ("flat", "ridge", "lasso"))
+        check_choice("inference", self.inference, ("point", "laplace", "bayes"))
+        check_choice("solver", self.solver, ("auto", *SOLVERS))
+        if self.prior == "lasso" and (self.inference, self.solver) != ("point", "auto"):
+            raise InputError(
+                "Lasso takes inference='point' and solver='auto' only. For a posterior, use "
+                "prior='ridge'."
+            )
         check_choice("standardize", self.standardize, (True, False))
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         if self.strength != "auto":
@@ -81,17 +88,51 @@ class LinearModel(Estimator):
                 raise InputError(
                     f"strength={self.strength!r} must be 'auto', or a number of 0 or more."
                 )
-            if self.prior == "flat" and self.strength:
+            if self.prior not in ("ridge", "lasso") and self.strength:
                 raise InputError(
-                    "The flat prior has no strength. Add prior='ridge', or leave it out."
+                    "A stated or flat prior has no strength. Add prior='ridge', or leave it out."
                 )
-        flags = bool(self.standardize), bool(self.fit_intercept)
-        return Settings(self.prior, self.strength, self.inference, *flags, self.solver)
+        flags, seed = (bool(self.standardize), bool(self.fit_intercept)), self.random_state
+        if seed is not None and not isinstance(seed, Integral):
+            seed = int(np.random.default_rng(seed).integers(2**31))
+        return Settings(self.prior, self.strength, self.inference, *flags, self.solver, seed)
+
+    def _outcomes(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Family, Block]:
+        """The family, and the checked rows."""
+        raise NotImplementedError
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> tuple[Family, Block]:
+        X = check_features(self, X, reset=True)
+        return self._outcomes(X, y, check_weights(sample_weight, X.shape[0]), **options)
 
     def _fit(self, family: Family, rows: Block) -> Self:
         fit = fit_linear(Arrays(rows), family, self._settings(), self._column_names())
         self.predictor_, self.strength_, self.n_iter_ = fit.predictor, fit.strength, fit.steps
         return self
+
+    @staticmethod
+    def _shaped(intercepts: np.ndarray, slopes: np.ndarray) -> tuple[Any, np.ndarray]:
+        """`intercept_` and `coef_` in the shapes of scikit-learn's namesake."""
+        return intercepts, slopes
+
+    @property
+    def intercept_(self) -> Any:
+        return self._shaped(self.predictor_.intercepts, self.predictor_.slopes)[0]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self._shaped(self.predictor_.intercepts, self.predictor_.slopes)[1]
+
+    @property
+    def posterior_(self) -> Posterior:
+        """The draws, with their diagnostics."""
+        known = self.predictor_.uncertainty
+        if known is None or known.draws is None or known.diverging is None:
+            raise AttributeError("Only a model fitted with inference='bayes' has a posterior_.")
+        names = [": ".join(map(str, parts)) for parts in zip(*self._terms().values(), strict=True)]
+        return Posterior(
+            self.predictor_.design.in_user_units(known.draws), names, known.diverging, known.noise
+        )
 
     def _features(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():
@@ -110,32 +151,55 @@ class LinearModel(Estimator):
     def summary(self, level: float = 0.95) -> "pl.DataFrame":
         """Each coefficient's estimate, standard error and interval, by column name.
 
-        A coefficient that the data cannot tell from others is marked, and has no error.
+        Under Bayes these are the posterior's mean, standard deviation and central interval, with
+        R-hat and the effective sample size. A coefficient that the data cannot tell from others is
+        marked, and has no error. Nor has a lasso's.
         """
         import polars as pl
 
         check_is_fitted(self)
-        predictor, known = self.predictor_, self.predictor_.uncertainty
-        if known is None:
-            raise InputError(
-                "A point fit of this many columns keeps no standard errors. "
-                "Fit it with inference='laplace'."
-            )
         if not 0 < level < 1:
             raise InputError(
                 f"An interval's level lies between 0 and 1, such as 0.95. Got {level}."
             )
-        estimate = predictor.coefficients
-        error = np.linalg.norm(predictor.design.in_user_units(known.root.T), axis=0)
-        error[~known.identifiable | (known.dof < 1e-9)] = np.nan
-        tail = (1 + level) / 2
-        reach = error * (ndtri(tail) if np.isinf(known.dof) else stdtrit(known.dof, tail))
-        numbers = {
-            "estimate": estimate,
-            "std_error": error,
-            "low": estimate - reach,
-            "high": estimate + reach,
-        }
-        return pl.DataFrame(
-            {**self._terms(), **numbers, "identifiable": known.identifiable}, nan_to_null=True
+        known, columns = (
+            self.predictor_.uncertainty,
+            {**self._terms(), "estimate": self.predictor_.coefficients},
         )
+        if known is not None:
+            errors = np.where(
+                known.identifiable & (known.dof > 1e-9),
+                self._errors(known, (1 + level) / 2),
+                np.nan,
+            )
+            columns |= dict(zip(("std_error", "low", "high"), errors, strict=True)) | {
+                "identifiable": known.identifiable
+            }
+            if known.draws is not None:
+                columns |= {"r_hat": self.posterior_.r_hat, "ess": self.posterior_.ess}
+        elif self.prior == "lasso":
+            columns |= dict.fromkeys(
+                ("std_error", "low", "high"), np.nan * self.predictor_.coefficients
+            )
+        else:
+            raise InputError(
+                "A point fit of this many columns keeps no standard errors. Fit it with "
+                "inference='laplace'."
+            )
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def _errors(self, known: Uncertainty, tail: float) -> np.ndarray:
+        """The standard errors, and the intervals' low and high ends."""
+        if known.draws is not None and np.isinf(known.dof):
+            draws = self.posterior_.draws
+            return np.vstack(
+                [draws.std(axis=(0, 1), ddof=1), np.quantile(draws, [1 - tail, tail], axis=(0, 1))]
+            )
+        estimate = self.predictor_.coefficients
+        error = np.linalg.norm(self.predictor_.design.in_user_units(known.root.T), axis=0)
+        reach = error * (ndtri(tail) if np.isinf(known.dof) else stdtrit(known.dof, tail))
+        if known.draws is not None:
+            error = (
+                error * np.sqrt(known.dof / (known.dof - 2)) if known.dof > 2 else error + np.inf
+            )
+        return np.array([error, estimate - reach, estimate + reach])

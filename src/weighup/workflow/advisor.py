@@ -45,7 +45,7 @@ class Advisor:
     """Made by `weighup.fit`. Its methods take a path or a data frame, and `read_table`'s options.
 
     They stop at a batch that looks unlike the training data, unless `allow_shift` is set.
-    `cost_columns` are columns that the costs read and the model does not.
+    `cost_columns` are the exposure, and columns that the costs read and the model does not.
     """
 
     outcome: Outcome
@@ -65,9 +65,14 @@ class Advisor:
         )
         batch = Batch.of(Table(blank), self.columns)
         mean = self._believe(batch)[0].mean()
-        if mean.size != (len(self.outcome.labels) or 1) or len(self.summary.effects) != len(
-            self.columns
-        ):
+        levels = [len(column.levels) for column in self.columns for _ in range(column.width)]
+        covered = all(
+            table.shape[1] == levels[j] + 1
+            for fold in self.stack.folds
+            for j, table in zip(fold.encoded, fold.tables, strict=True)
+        )
+        counts = mean.size, len(self.summary.effects)
+        if not covered or counts != (len(self.outcome.labels) or 1, len(self.columns)):
             raise ValueError("an advisor's parts do not match")
 
     def decide(
@@ -145,7 +150,7 @@ class Advisor:
 
     def _read(self, data: Any, reading: dict[str, Any]) -> Batch:
         table = open_table(data, [column.name for column in self.columns], **reading)
-        return Batch.of(replace(table, assumed=self.spelling), self.columns)
+        return Batch.of(replace(table, assumed=self.spelling), self.columns, self.roles)
 
     def _case_costs(self, costs: Any, table: Table) -> CaseCosts | None:
         costs = self.costs if costs is None else Costs.of(costs)
@@ -156,10 +161,8 @@ class Advisor:
     def _check(self, batch: Batch, cases: CaseCosts | None, allow_shift: bool) -> None:
         if allow_shift:
             return
-        table, priced = (
-            batch.table,
-            {batch.table.find(name) for name in (cases.values if cases else ())},
-        )
+        table, scaling = batch.table, [*(cases.values if cases else ()), self.roles.exposure]
+        priced = {table.find(name) for name in scaling if name}
         watched = [
             (column, name, reading)
             for column, name, reading, effect in zip(
@@ -190,7 +193,7 @@ class Advisor:
             lambda rows: self.stack.fold_scores(np.ascontiguousarray(inputs[:, rows])), blocks
         )
         scores = np.concatenate(list(parts), axis=2)
-        return self.stack.distribution(scores, inputs, np.zeros(inputs.shape[1])), scores
+        return self.stack.distribution(scores, inputs, batch.offset), scores
 
     def _ids(self, batch: Batch) -> pl.DataFrame:
         return results.ids(batch, self.ids, [self.outcome.name, *self.roles.protect])

@@ -8,27 +8,25 @@ import polars as pl
 
 from weighup.data.table import Reading, Table
 from weighup.features.columns import Column
+from weighup.workflow.roles import Roles
 from weighup.workflow.shift import row_notes
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """`names` are the table's own names for the model's `columns`."""
+    """`names` are the table's own names for the model's `columns`. `offset` is the log exposure."""
 
     table: Table
     columns: list[Column]
     names: list[str]
     readings: list[Reading]
+    offset: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, columns: list[Column]) -> "Batch":
+    def of(cls, table: Table, columns: list[Column], roles: Roles | None = None) -> "Batch":
         names = table.require([column.name for column in columns], "the model needs")
-        return cls(
-            table,
-            columns,
-            names,
-            [column.read(table, name) for column, name in zip(columns, names, strict=True)],
-        )
+        readings = [column.read(table, name) for column, name in zip(columns, names, strict=True)]
+        return cls(table, columns, names, readings, (roles or Roles()).offsets(table))
 
     @cached_property
     def inputs(self) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 
 from weighup.data.source import Block
 from weighup.inference.families.base import Family
-from weighup.inference.families.numbers import Gaussian
 from weighup.optimize.driver import Point, run
 from weighup.optimize.quasi_newton import QuasiNewton
 
@@ -49,12 +48,8 @@ def fit_blend(family: Family, scores: np.ndarray, rows: Block) -> tuple[np.ndarr
     members, weight = len(scores), rows.weight
     centre = np.average(scores.mean(axis=0), axis=1, weights=weight)
     usual = family.baseline(family.totals(rows.y, weight)) if family.shares_slopes else centre
-    if isinstance(
-        family, Gaussian
-    ):  # the squared error is a log loss only in units of its variance
-        weight = weight / max(
-            np.average((rows.y - scores.mean(axis=0)[0]) ** 2, weights=weight), 1e-9
-        )
+    eta = scores.mean(axis=0) + (0 if rows.offset is None else rows.offset)
+    weight = weight / family.dispersion(eta, rows.y, weight)  # which makes the loss a log loss
     # The weights stretch the scores about their centre, and so leave the outcome's rate alone.
     objective = _HeldOutLoss(
         family, scores - centre[:, None], Block(None, rows.y, weight, rows.offset), usual

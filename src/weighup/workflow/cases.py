@@ -69,6 +69,9 @@ class Cases:
     def __len__(self) -> int:
         return len(self.y)
 
+    def offsets(self, cases: np.ndarray) -> np.ndarray:
+        return np.zeros(len(cases)) if self.offset is None else self.offset[cases]
+
     def block(self, cases: np.ndarray, X: np.ndarray | None = None) -> Block:
         return Block(
             X,

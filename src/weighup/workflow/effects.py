@@ -6,6 +6,7 @@ import numpy as np
 
 from weighup.features.columns import SHARES, Column
 from weighup.workflow.batch import owners, typical_inputs
+from weighup.workflow.cases import Cases
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.stack import Stack
 
@@ -29,10 +30,9 @@ class Effect:
     predictions: list[float]
 
 
-def effects(
-    stack: Stack, columns: list[Column], inputs: np.ndarray, outcome: Outcome
-) -> list[Effect]:
-    """In the order of the columns. `inputs` are training cases in no particular order."""
+def effects(stack: Stack, columns: list[Column], cases: Cases, outcome: Outcome) -> list[Effect]:
+    """In the order of the columns. A count is for the median exposure."""
+    inputs, offset = cases.inputs, 0.0 if cases.offset is None else np.median(cases.offset)
     sample, owner = np.ascontiguousarray(inputs[:, :: -(-inputs.shape[1] // 500)]), owners(columns)
     sizes = np.abs(stack.changes(sample, typical_inputs(columns), owner)).mean(axis=(1, 2))
     sample, drawn = (
@@ -54,7 +54,7 @@ def effects(
                 sample.shape[1]
             )  # a date's cycles stay
             means = stack.distribution(
-                stack.fold_scores(varied), varied, np.zeros(varied.shape[1])
+                stack.fold_scores(varied), varied, np.full(varied.shape[1], offset)
             ).mean()
             predictions = (
                 (means[:, outcome.focus] if outcome.labels else means)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from weighup.distributions.base import Distribution
+from weighup.distributions.counts import Counts
 from weighup.distributions.quantiles import Quantiles
 from weighup.inference.families.base import Family
 from weighup.supervised.additive import Additive
@@ -20,16 +21,33 @@ LEVELS = np.array([0, *(math.erfc(-z / math.sqrt(2)) / 2 for z in np.linspace(-3
 
 @dataclass(frozen=True, eq=False)
 class FamilyHead:
-    """The scores, plus intercepts and any offset, are a family's linear predictors."""
+    """The scores plus the intercepts are a family's linear predictors."""
 
     family: Family
     intercepts: np.ndarray
 
     def context(self, scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        return np.empty((0, len(offset)))
+
+    def distribution(self, scores: np.ndarray, context: np.ndarray) -> Distribution:
+        return self.family.distribution((scores + self.intercepts[:, None])[None])
+
+
+@dataclass(frozen=True, eq=False)
+class CountHead:
+    """A negative binomial with the mean μ = exposure · exp(score + intercept), and the variance
+    μ + dispersion · μ**power."""
+
+    intercept: float
+    dispersion: float
+    power: float
+
+    def context(self, scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray) -> np.ndarray:
         return offset[None, :]
 
     def distribution(self, scores: np.ndarray, context: np.ndarray) -> Distribution:
-        return self.family.distribution((scores + self.intercepts[:, None] + context)[None])
+        mean = np.exp((scores[0] + self.intercept + context[0]).clip(-60, 36))
+        return Counts(mean, self.dispersion * mean ** (self.power - 2))
 
 
 @dataclass(frozen=True)
@@ -88,4 +106,4 @@ class NumberHead:
         return Quantiles(np.maximum(values, self.floor, out=values), LEVELS)
 
 
-Head = FamilyHead | NumberHead
+Head = FamilyHead | CountHead | NumberHead

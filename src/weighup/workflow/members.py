@@ -9,7 +9,8 @@ from weighup.data.source import Block
 from weighup.features.level_means import level_means, level_places
 from weighup.features.splines import Term
 from weighup.inference.families.base import Family
-from weighup.inference.families.classes import ClassFamily
+from weighup.inference.families.classes import Binomial, Multinomial, Ordinal
+from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.supervised.additive import Additive, Estimate, fit_additive
 from weighup.workflow.cases import Cases
 from weighup.workflow.stack import Members
@@ -25,6 +26,13 @@ _COEFFICIENTS = 400  # that the additive model spends on bends, and again on lev
 _MOST_OWN_LEVELS = 80  # a category with more gets level means, not a coefficient for each
 _FEW_LEVELS = 12  # with no more than these, a row's own outcome hardly moves its level's mean
 _LEVEL_FOLDS = 10
+_OBJECTIVES = {
+    Gaussian: "l2",
+    Ordinal: "l2",
+    Poisson: "poisson",
+    Binomial: "binary",
+    Multinomial: "multiclass",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,19 +79,14 @@ class Learner:
             members.models.append(additive)
             lessons = replace(lessons, additive=estimate)
         if self.model in ("best", "trees"):
-            booster, start = (
-                self._booster(rows, len(features), additive),
-                _tree_rows(rows, features, additive),
-            )
-            if tuning is None:
-                forest = booster.grow(
-                    start, round(1.2 * lessons.rounds)
-                )  # more rows bear more trees
+            booster = self._booster(rows, len(features), additive)
+            start = self._tree_rows(rows, features, additive, lessons)
+            if tuning is None:  # more rows bear more trees
+                forest = booster.grow(start, round(1.2 * lessons.rounds))
             else:
                 unseen = members.features(self.cases.inputs.take(tuning, axis=1))
-                forest, rounds = booster.grow_while_better(
-                    start, _tree_rows(self.rows(tuning), unseen, additive)
-                )
+                held_out = self._tree_rows(self.rows(tuning), unseen, additive, lessons, rows)
+                forest, rounds = booster.grow_while_better(start, held_out)
                 lessons = replace(lessons, rounds=rounds)
             members.models.append(forest)
         return members, lessons
@@ -98,7 +101,9 @@ class Learner:
         outcomes = (
             (rows.y == np.arange(family.predictors)[:, None]) * 1.0 if has_outputs else rows.y[None]
         )
-        outcomes = outcomes if rows.offset is None else outcomes / np.exp(rows.offset)
+        if rows.offset is not None:  # counts beyond those of the average rate
+            exposure = np.exp(rows.offset)
+            outcomes = outcomes - exposure * (rows.weight @ rows.y) / (rows.weight @ exposure)
         large = [j for j in encoded if not len(self.terms[j].kinds)]
         if large:  # these take up only what the other columns leave unexplained
             others, estimate = fit_additive(self.terms, inputs, rows, family)
@@ -125,24 +130,50 @@ class Learner:
     def _booster(self, rows: Block, features: int, additive: Additive | None) -> "Booster":
         from weighup.supervised.boosting import Booster
 
-        family, is_class = self.family, isinstance(self.family, ClassFamily)
-        objective = "l2" if not is_class else "binary" if family.predictors == 1 else "multiclass"
-        baseline = family.baseline(family.totals(rows.y, rows.weight) + 0.5 * is_class)
+        family, baseline = self.family, np.zeros(1)
+        if not family.shares_slopes:
+            # Half a case of everything keeps the start finite for an outcome that a fold lacks.
+            baseline = family.baseline(
+                family.totals(rows.y, rows.weight) + 0.5 * (not isinstance(family, Gaussian))
+            )
+        if rows.offset is not None:
+            baseline -= np.log(np.average(np.exp(rows.offset), weights=rows.weight))
         directions = np.pad(self.directions, (0, features - len(self.directions)))
-        share = 1 - HEAD_START if additive else 1
+        intercept = baseline * (1 - HEAD_START if additive else 1)
         return Booster(
-            objective,
-            share * baseline,
+            _OBJECTIVES[type(family)],
+            intercept,
             directions,
             len(self.cases),
             self.seed + len(rows),
             self.threads,
         )
 
-
-def _tree_rows(rows: Block, features: np.ndarray, additive: Additive | None) -> Block:
-    offset = None if additive is None else HEAD_START * additive.scores(features).T
-    return replace(rows, X=features.T, offset=offset)
+    def _tree_rows(
+        self,
+        rows: Block,
+        features: np.ndarray,
+        additive: Additive | None,
+        lessons: Lessons,
+        training: Block | None = None,
+    ) -> Block:
+        family, y = self.family, rows.y
+        scores = np.zeros((1, len(rows))) if additive is None else additive.scores(features)
+        if family.shares_slopes:
+            # LightGBM has no ordinal loss, so it fits the working response of one Newton step. A
+            # logistic outcome holds at most a third of a unit of information.
+            known = training or rows
+            thresholds = (
+                lessons.additive.theta[: family.predictors]
+                if lessons.additive
+                else family.baseline(family.totals(known.y, known.weight))
+            )
+            slopes = family.loss(
+                scores + np.minimum.accumulate(thresholds)[:, None], y, np.ones(len(y))
+            )[1]
+            y = scores[0] - 3 * np.nan_to_num(slopes).sum(axis=0).clip(-1, 1)
+        offset = HEAD_START * scores + (0 if rows.offset is None else rows.offset)
+        return Block(features.T, y, rows.weight, offset.T)
 
 
 def make_terms(

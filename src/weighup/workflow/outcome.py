@@ -9,7 +9,7 @@ from weighup.data.table import Table
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
 
-KINDS = ("class", "number")
+KINDS = ("class", "ordered", "count", "number")
 MOST_CLASSES = 100
 
 _NO_OUTCOME = {"nan", "#n/a", "n/a", "na", "null", "?", "-"}
@@ -32,15 +32,25 @@ class Outcome:
             raise ValueError("an outcome's parts do not match")
 
     def with_focus(self, y: np.ndarray, weight: np.ndarray) -> "Outcome":
-        """Of two classes that are yes and no, or 1 and 0, the focus is the yes."""
+        """Of two classes that are yes and no, or 1 and 0, the focus is the yes. Of ordered ones, it
+        is the highest."""
         if not self.labels:
             return self
+        if self.kind == "ordered":
+            return replace(self, focus=len(self.labels) - 1)
         if sorted(flags := match_labels(self.labels, ["0", "1"])) == [0, 1]:
             return replace(self, focus=flags.index(1))
         return replace(self, focus=int(np.bincount(y.astype(np.intp), weight).argmin()))
 
     @classmethod
-    def learn(cls, table: Table, name: str, costs: Costs | None, kind: str | None) -> "Outcome":
+    def learn(
+        cls, table: Table, name: str, costs: Costs | None, kind: str | None, order: list[str]
+    ) -> "Outcome":
+        if order and kind not in (None, "ordered"):
+            raise InputError(
+                "--order is for an ordered outcome. Leave out --outcome, or make it ordered."
+            )
+        kind = "ordered" if order else kind
         if kind not in (None, *KINDS):
             raise InputError(f"The outcome cannot be {kind!r}. Choose one of {listing(KINDS)}.")
         named, holds = costs.outcomes if costs else [], table.kind(name)
@@ -53,7 +63,7 @@ class Outcome:
         if kind is None:
             is_class = distinct is None or bool(named) or distinct <= 2
             kind = "class" if is_class and not (costs and costs.quantity) else "number"
-        if kind == "number":
+        if kind in ("count", "number"):
             if distinct == 1:
                 raise _one_outcome(table, name, table.labels(name)[1][:1])
             return cls(name, kind)
@@ -61,7 +71,7 @@ class Outcome:
         # "NA" is a class only where the costs say so.
         labels = [
             label
-            for label, place in zip(labels, match_labels(labels, named), strict=True)
+            for label, place in zip(labels, match_labels(labels, order or named), strict=True)
             if place >= 0 or label.casefold() not in _NO_OUTCOME
         ]
         if len(labels) < 2:
@@ -72,13 +82,21 @@ class Outcome:
                 f"{listing(labels, 3)}, and the limit is {MOST_CLASSES}. Group them, or if it is a "
                 "number, use --outcome number."
             )
-        return cls(name, kind, sorted(labels, key=_number_or_text) if holds == "number" else labels)
+        if holds == "number" and not order:
+            return cls(name, kind, sorted(labels, key=_number_or_text))
+        return cls(name, kind, _in_order(labels, order or named) if kind == "ordered" else labels)
 
     def read(self, table: Table) -> np.ndarray:
         """Each row's outcome."""
         (column,) = table.require([self.name], "holds the outcome")
         if not self.labels:
-            return table.strict_numbers(column, "the outcome")
+            y = table.strict_numbers(column, "the outcome")
+            for row in np.flatnonzero((self.kind == "count") & ((y < 0) | (np.floor(y) < y)))[:1]:
+                raise InputError(
+                    f"{table.where(row, column)}: {y[row]:g} is not a count. Give whole numbers "
+                    "of 0 or more, or use --outcome number."
+                )
+            return y
         positions, labels = table.labels(column)
         places = match_labels(labels, self.labels)
         for position, (label, place) in enumerate(zip(labels, places, strict=True)):
@@ -89,6 +107,16 @@ class Outcome:
                     "or fit again."
                 )
         return np.array([np.nan if place < 0 else place for place in [*places, -1]])[positions]
+
+
+def _in_order(labels: list[str], order: list[str]) -> list[str]:
+    places = match_labels(labels, order)
+    if unplaced := [label for label, place in zip(labels, places, strict=True) if place < 0]:
+        raise InputError(
+            f"The order of the outcomes {listing(unplaced)} is not known. List them all, lowest "
+            "first: --order low,medium,high"
+        )
+    return [label for _, label in sorted(zip(places, labels, strict=True))]
 
 
 def _number_or_text(label: str) -> tuple[float, str]:

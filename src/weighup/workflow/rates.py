@@ -19,7 +19,8 @@ def real_shares(
     """Every class's real share. Those not named divide the rest as they do in the sample."""
     if outcome.kind != "class":
         raise InputError(
-            "--rate gives the real share of a class, but this outcome is not a class. Use --weight."
+            "--rate gives the real share of a class, but this outcome is not an unordered class. "
+            "Use --weight."
         )
     shares = np.full(len(sampled), np.nan)
     for (label, given), place in zip(
@@ -44,7 +45,3 @@ def real_shares(
         raise InputError("The rates must add up to 1, or to less if some outcome is not named.")
     shares[unnamed] = rest * sampled[unnamed] / (sampled[unnamed].sum() or 1)
     return shares
-
-
-def class_shares(y: np.ndarray, weight: np.ndarray, classes: int) -> np.ndarray:
-    return np.bincount(y.astype(np.intp), weight, classes) / weight.sum()

@@ -25,14 +25,9 @@ def reasons(
     count = min(count, len(batch.columns))
 
     def of_rows(rows: slice) -> tuple[np.ndarray, ...]:
+        inputs = np.ascontiguousarray(batch.inputs[:, rows])
         return _strongest(
-            stack,
-            np.ascontiguousarray(batch.inputs[:, rows]),
-            scores[:, rows],
-            typical,
-            owner,
-            outcome,
-            count,
+            stack, inputs, batch.offset[rows], scores[:, rows], typical, owner, outcome, count
         )
 
     blocks = row_blocks(len(batch.table), 4 * len(typical) * len(scores))
@@ -90,6 +85,7 @@ def _of_chance() -> pl.Expr:
 def _strongest(
     stack: Stack,
     inputs: np.ndarray,
+    offset: np.ndarray,
     scores: np.ndarray,
     typical: np.ndarray,
     owner: np.ndarray,
@@ -101,19 +97,17 @@ def _strongest(
     changes, rows = stack.changes(inputs, typical, owner), np.arange(inputs.shape[1])
     sizes = np.ptp(changes, axis=1) if len(scores) > 1 else np.abs(changes[:, 0])
     candidates = np.argsort(-sizes, axis=0, kind="stable")[
-        : len(changes) if outcome.labels else count + _SPARE
+        : count + _SPARE if outcome.kind == "number" else len(changes)
     ]
 
     def mean(scores: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        belief = stack.head.distribution(
-            scores, stack.head.context(scores, inputs, np.zeros(len(rows)))
-        )
+        belief = stack.head.distribution(scores, stack.head.context(scores, inputs, offset))
         return belief.mean().reshape(len(rows), -1)
 
     def without(column: np.ndarray) -> np.ndarray:
         swapped = (
             inputs
-            if outcome.labels
+            if outcome.kind != "number"
             else np.where(owner[:, None] == column, typical[:, None], inputs)
         )
         return mean(scores + changes[column, :, rows].T, swapped)
@@ -132,7 +126,7 @@ def _strongest(
 
 
 def _values(batch: Batch, column: np.ndarray) -> pl.Series:
-    """ "name = cell" for the column at each rank and row, in the user's own spelling."""
+    """The text "name = cell" for the column at each rank and row, in the user's own spelling."""
     flat, rows = column.ravel(), len(batch.table)
     order = np.argsort(flat.astype(np.int16), kind="stable")
     texts = []

@@ -15,6 +15,7 @@ class Roles:
     """Column names as the table spells them."""
 
     weight: str | None = None
+    exposure: str | None = None
     group: str | None = None
     time: str | None = None
     drop: list[str] = field(default_factory=list)
@@ -47,7 +48,7 @@ class Roles:
     @property
     def unused(self) -> set[str | None]:
         """Columns that the model must not read."""
-        return {self.weight, self.group, *self.drop, *self.protect} - set(self.keep)
+        return {self.weight, self.exposure, self.group, *self.drop, *self.protect} - set(self.keep)
 
     def direction(self, name: str) -> int:
         return (name in self.increasing) - (name in self.decreasing)
@@ -62,6 +63,20 @@ class Roles:
                 f"{table.where(row, column)}: a weight must be a number of 0 or more. Fill it in."
             )
         return weights
+
+    def offsets(self, table: Table, counts: np.ndarray | None = None) -> np.ndarray:
+        """The logarithm of each row's exposure, which is 1 if there is no such column."""
+        if self.exposure is None:
+            return np.zeros(len(table))
+        (column,) = table.require([self.exposure], "holds the exposure")
+        exposures = table.strict_numbers(column, "an exposure")
+        usable = (exposures > 0) | ((exposures == 0) & (True if counts is None else counts == 0))
+        for row in np.flatnonzero(~usable)[:1]:
+            raise InputError(
+                f"{table.where(row, column)}: an exposure must be a number above 0, or 0 if "
+                "nothing was counted. Fill it in."
+            )
+        return np.log(np.maximum(exposures, 1e-30))
 
     def groups(self, table: Table) -> np.ndarray | None:
         """Each row's group. A row without one is a group of its own."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weighup.data.names import name_key
 from weighup.data.table import Table
 from weighup.errors import InputError
 from weighup.features.columns import Column
@@ -44,9 +45,12 @@ def screen(
     columns, aside, ids = [], [], []
     vouched = {*roles.keep, *roles.increasing, *roles.decreasing, *known}
     for name in table.columns:
-        if name in (outcome.name, roles.weight, *roles.protect) or (
-            name in roles.drop and not _is_plain(table, name)
-        ):
+        if name in (
+            outcome.name,
+            roles.weight,
+            *roles.protect,
+            *({roles.exposure} & roles.unused),
+        ) or (name in roles.drop and not _is_plain(table, name)):
             continue
         finding = None if name in vouched or name == roles.time else _identifies(table, name)
         ids += [name] if name == roles.group or (finding and finding.kind == "id") else []
@@ -73,7 +77,8 @@ def screen(
             f"{table.name} has no column to learn from.{reasons} Add columns, or bring one back "
             "with --keep."
         )
-    return columns, aside, ids
+    # In one order however the file has them, since the order seeds the folds and the trees.
+    return sorted(columns, key=lambda column: name_key(column.name)), aside, ids
 
 
 def _is_plain(table: Table, name: str) -> bool:

@@ -7,26 +7,8 @@ from weighup.decisions.decide import Decision
 from weighup.errors import listing
 from weighup.evaluation.assessment import Assessment
 from weighup.evaluation.intervals import Interval
+from weighup.evaluation.wording import amount, counted, percent
 from weighup.workflow.summary import Summary
-
-
-def amount(value: float, like: float | None = None) -> str:
-    """Three significant digits or whole units, as suits `like`.
-
-    >>> amount(0.51234), amount(12345.6), amount(3.14159, like=120)
-    ('0.512', '12,346', '3')
-    """
-    size = abs(value if like is None else like)
-    digits = max(0, 2 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
-    return f"{round(value, digits) + 0.0:,.{min(digits, 12)}f}"
-
-
-def percent(share: float) -> str:
-    return f"{100 * share + 0.0:.{0 if 0.095 <= abs(share) <= 0.99 or share in (0, 1) else 1}f}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def amounts(interval: Interval) -> tuple[str, str, str]:

@@ -8,7 +8,7 @@ from weighup.features.splines import Term, design_matrix
 from weighup.inference.families.classes import Binomial
 from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.supervised.additive import Additive, fit_additive
-from weighup.workflow.heads import LEVELS, NumberHead, Scale
+from weighup.workflow.heads import LEVELS, CountHead, NumberHead, Scale
 
 _SAMPLE = 4000  # rows that choose the scale
 _MEDIAN = np.array([0.5])
@@ -41,6 +41,29 @@ def fenced(z: np.ndarray) -> np.ndarray:
     """Pull in outcomes so far out that one of them, perhaps mistyped, would steer a whole fit."""
     low, high = np.quantile(z, 0.01, method="higher"), np.quantile(z, 0.99, method="lower")
     return z.clip(low - 2 * (high - low), high + 2 * (high - low)) if high > low else z
+
+
+def fit_count_head(intercept: float, score: np.ndarray, rows: Block) -> CountHead:
+    """The likeliest of a few dispersions near the one that matches the residuals' variance."""
+    step = -(-len(rows) // (5 * _SAMPLE))
+    scores, context, y, weight = (
+        score[None, ::step],
+        np.reshape(rows.offset, (1, -1))[:, ::step],
+        rows.y[::step],
+        rows.weight[::step],
+    )
+    heads = [CountHead(intercept, 0.0, 2.0)]
+    mean = heads[0].distribution(scores, context).mean()
+    for power in (1.0, 1.5, 2.0):
+        matched = float(
+            weight @ (((y - mean) ** 2 - y) / (1 + mean)) / (weight @ (mean**power / (1 + mean)))
+        )
+        heads += [
+            CountHead(intercept, factor * matched, power)
+            for factor in (0.4, 0.65, 1.0, 1.5)
+            if matched > 0
+        ]
+    return max(heads, key=lambda head: weight @ head.distribution(scores, context).log_prob(y))
 
 
 def fit_number_head(

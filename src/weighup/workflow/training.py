@@ -15,15 +15,15 @@ from weighup.distributions.base import Distribution
 from weighup.features.columns import Column
 from weighup.features.splines import Term
 from weighup.inference.families.base import Family
-from weighup.inference.families.classes import Binomial, Multinomial
-from weighup.inference.families.numbers import Gaussian
+from weighup.inference.families.classes import Binomial, Multinomial, Ordinal
+from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.numerics.threads import in_parallel, serial_blas, thread_count
 from weighup.workflow.blend import fit_blend
 from weighup.workflow.cases import FOLDS, Cases, Split, forward_splits, random_splits
 from weighup.workflow.heads import FamilyHead, Head
 from weighup.workflow.members import HEAD_START, Learner, Lessons, make_terms, terms_of
 from weighup.workflow.outcome import Outcome
-from weighup.workflow.spread import choose_scale, fenced, fit_number_head
+from weighup.workflow.spread import choose_scale, fenced, fit_count_head, fit_number_head
 from weighup.workflow.stack import Members, Stack
 
 MODELS = ("best", "additive", "linear", "trees")
@@ -62,7 +62,8 @@ class Training:
             np.repeat(directions, widths),
         )
         family, y = _family(outcome), cases.y
-        terms = make_terms(cases.inputs, levels, signs, family.predictors, model == "linear")
+        outputs = 1 if family.shares_slopes else family.predictors
+        terms = make_terms(cases.inputs, levels, signs, outputs, model == "linear")
         if outcome.kind == "number":
             self.scale = choose_scale(terms, cases.inputs, y)
             y = fenced(self.scale.to_score(y))
@@ -107,7 +108,9 @@ class Training:
             weights, head = self._calibrate(split.tuning, pilot_scores[:count])
             blend = np.tensordot(weights, scores[:count], 1)
             beliefs.append(
-                head.distribution(blend, head.context(blend, unseen, np.zeros(len(split.test))))
+                head.distribution(
+                    blend, head.context(blend, unseen, self.cases.offsets(split.test))
+                )
             )
         advance()
         return Tested(split.test, members, scores, beliefs)
@@ -121,6 +124,9 @@ class Training:
             family, np.tensordot(wholes, scores, 1), self.learner.rows(cases)
         )
         weights = weights @ wholes
+        if isinstance(family, Poisson):
+            score = np.tensordot(weights, scores, 1)[0]
+            return weights, fit_count_head(float(intercepts[0]), score, self.cases.block(cases))
         if not isinstance(family, Gaussian):
             if self.log_odds is not None:
                 intercepts = intercepts + (
@@ -136,10 +142,8 @@ class Training:
 
 def _family(outcome: Outcome) -> Family:
     labels = np.array(outcome.labels)
+    if not len(labels):
+        return Poisson() if outcome.kind == "count" else Gaussian()
     return (
-        Gaussian()
-        if not len(labels)
-        else Binomial(labels)
-        if len(labels) == 2
-        else Multinomial(labels)
-    )
+        Binomial if len(labels) == 2 else Ordinal if outcome.kind == "ordered" else Multinomial
+    )(labels)

@@ -46,6 +46,10 @@ class Family(ABC):
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         """The second derivatives of each row's loss, unweighted. Entries left out are zero."""
 
+    def dispersion(self, eta: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        """How many times more the outcomes vary about eta than the loss assumes."""
+        return 1.0
+
     def totals(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Sums over rows that determine `baseline`."""
         return np.array([weight.sum(), weight @ y])

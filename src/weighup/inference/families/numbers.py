@@ -22,6 +22,9 @@ class Gaussian(Family):
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         yield 0, 0, np.ones(len(y))
 
+    def dispersion(self, eta: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        return max(float(np.average((y - eta[0]) ** 2, weights=weight)), 1e-9)
+
     def baseline(self, totals: np.ndarray) -> np.ndarray:
         return totals[1:] / totals[0]
 
@@ -40,6 +43,10 @@ class Poisson(Family):
 
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         yield 0, 0, np.exp(np.minimum(eta[0], 300))
+
+    def dispersion(self, eta: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        mean = np.exp(eta[0].clip(-300, 300))
+        return max(float(weight @ (y - mean) ** 2 / (weight @ mean)), 1.0)
 
     def baseline(self, totals: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(totals[1:] / totals[0], 1e-12))

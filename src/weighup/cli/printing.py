@@ -1,0 +1,29 @@
+"""Lines for people, and JSON for scripts."""
+
+import dataclasses
+import json
+import math
+import re
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """A cell's control characters must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def say(lines: list[str], stream: Any = None) -> None:
+    print("\n".join(map(printable, lines)), file=stream)
+
+
+def print_json(result: Any, **more: Any) -> None:
+    """A number that is not finite becomes null."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return [plain(part) for part in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    print(json.dumps(plain(more | dataclasses.asdict(result)), indent=2))

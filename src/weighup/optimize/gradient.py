@@ -1,0 +1,131 @@
+"""Solvers that use the gradient alone: gradient descent, SGD and Adam."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from weighup.numerics.jit import jit
+from weighup.optimize.driver import Objective, State, give_up, search_line
+
+
+@dataclass(frozen=True, eq=False)
+class Descent(State):
+    rate: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class GradientDescent:
+    """Steps of a fixed `rate`, or without one, of the length that a line search finds.
+
+    `scale` is a guess at the Hessian's diagonal, and divides the gradient.
+    """
+
+    rate: float | None = None
+    scale: np.ndarray | float = 1.0
+
+    def init(self, objective: Objective, x: np.ndarray) -> Descent:
+        point = objective.at(x)
+        return Descent(point, -point.gradient / self.scale, rate=self.rate or 1.0)
+
+    def step(self, objective: Objective, state: Descent) -> Descent:
+        here, step, rate = state.point, state.rate * state.direction, state.rate
+        point = (
+            objective.at(here.x + step) if self.rate else search_line(objective, State(here, step))
+        )
+        if point is None:
+            return give_up(state)
+        if not self.rate:  # the next search starts from Barzilai and Borwein's length
+            move, change = point.x - here.x, point.gradient - here.gradient
+            rate = (
+                move @ change / (change @ (change / self.scale)) if move @ change > 0 else 2 * rate
+            )
+        return Descent(point, -point.gradient / self.scale, rate=rate)
+
+
+@runtime_checkable
+class Sum(Objective, Protocol):
+    """An objective that is a sum, or a mean, over `rows`."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def estimate_gradient(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The gradient, as estimated from these rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Epoch(State):
+    """`moments` are Adam's running means of the gradient and of its square."""
+
+    moments: np.ndarray | None = None
+    epochs: int = 0
+    updates: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Stochastic:
+    """SGD, or with `adam` Kingma and Ba's method. A step is one pass over the shuffled rows.
+
+    Batches grow by `growth` each pass, which quiets the noise as a falling rate would, and ends in
+    exact steps. An objective that is no `Sum` takes one exact step each time.
+    """
+
+    rate: float
+    random: np.random.Generator
+    adam: bool = False
+    batch_size: int = 32
+    growth: float = 1.05
+    scale: np.ndarray | float = 1.0
+
+    def init(self, objective: Objective, x: np.ndarray) -> Epoch:
+        point = objective.at(x)
+        return Epoch(point, -point.gradient / self.scale, moments=np.zeros((2, len(x))))
+
+    def step(self, objective: Objective, state: Epoch) -> Epoch:
+        assert state.moments is not None
+        x, moments, updates = state.point.x.copy(), state.moments.copy(), state.updates
+        for gradient in self._gradients(objective, state, x):
+            updates += 1
+            if self.adam:
+                adam_update(x, gradient / self.scale, moments, self.rate, updates)
+            else:
+                sgd_update(x, gradient / self.scale, self.rate)
+        point = objective.at(x)
+        return Epoch(
+            point,
+            -point.gradient / self.scale,
+            moments=moments,
+            epochs=state.epochs + 1,
+            updates=updates,
+        )
+
+    def _gradients(self, objective: Objective, state: Epoch, x: np.ndarray) -> Iterator[np.ndarray]:
+        """Each is taken at x as it then stands."""
+        size = self.batch_size * self.growth ** min(state.epochs, 1000)
+        if not isinstance(objective, Sum) or objective.rows < 2 * size:
+            yield state.point.gradient
+        else:
+            for rows in np.array_split(
+                self.random.permutation(objective.rows), objective.rows // size
+            ):
+                yield objective.estimate_gradient(x, rows)
+
+
+@jit
+def sgd_update(x: np.ndarray, gradient: np.ndarray, rate: float) -> None:
+    for j in range(len(x)):
+        x[j] -= rate * gradient[j]
+
+
+@jit
+def adam_update(
+    x: np.ndarray, gradient: np.ndarray, moments: np.ndarray, rate: float, count: int
+) -> None:
+    """`count` numbers the updates from 1."""
+    first_seen, second_seen = 1 - 0.9**count, 1 - 0.999**count
+    for j in range(len(x)):
+        moments[0, j] += 0.1 * (gradient[j] - moments[0, j])
+        moments[1, j] += 0.001 * (gradient[j] ** 2 - moments[1, j])
+        x[j] -= rate * moments[0, j] / first_seen / (np.sqrt(moments[1, j] / second_seen) + 1e-8)
