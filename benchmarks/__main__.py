@@ -31,7 +31,8 @@ INTRODUCTION = """# Benchmarks
 `make bench` writes this page, and `make bench TOPICS=logistic` one section of it. In a race,
 answers are compared first, and each peer gets the loosest of its settings that reaches the answer.
 weighup and the fastest such peer then run in turn, through their public interfaces, with warm
-caches. The ratio is the median of the peer's time over weighup's, so above 1 weighup is faster.
+caches, and a task of a few milliseconds is timed over several calls in a row.
+The ratio is the median of the peer's time over weighup's, so above 1 weighup is faster.
 """
 
 

@@ -47,10 +47,8 @@ def nuts(X, y):
 def row(rows, count, target, rounds):
     X = simulated.columns(rows, count, 0.3)
     y = simulated.classes(X)
-    model, peer = (
-        wu.LogisticRegression(wu.Normal(np.zeros(count + 1), 1), inference="bayes").fit(X, y),
-        nuts(X, y),
-    )
+    model = wu.LogisticRegression(wu.Normal(np.zeros(count + 1), 1), inference="bayes").fit(X, y)
+    peer = nuts(X, y)
     pairs = []
     for _ in range(rounds):
         ours, (theirs, draws) = timed(lambda: model.fit(X, y))[0], peer()
@@ -59,7 +57,7 @@ def row(rows, count, target, rounds):
             0.2 * draws.std(axis=0),
         )
         pairs.append((ours, theirs))
-    ratio = statistics.median(theirs / ours for ours, theirs in pairs)
+    ratio = float(statistics.median(theirs / ours for ours, theirs in pairs))
     ours, theirs = (duration(statistics.median(times)) for times in zip(*pairs, strict=True))
     return [
         f"{rows:,} × {count}",

@@ -1,7 +1,7 @@
 """Reasons and capacity
 
 On simulated rows. The reasons are each column's effect on a million rows, beside LightGBM's
-`pred_contrib` on the same 100 trees of 15 leaves; the two define an effect differently, so only
+`pred_contrib` on the same 40 trees of 15 leaves; the two define an effect differently, so only
 the trees' scores are compared. A capacity's answer is its total cost, beside SciPy's HiGHS.
 """
 
@@ -21,7 +21,7 @@ from weighup.supervised.boosting import to_forest
 
 def reasons(X, y):
     options = {"objective": "binary", "num_leaves": 15, "verbosity": -1}
-    booster = lightgbm.train(options, lightgbm.Dataset(X[:20_000], y[:20_000]), 100)
+    booster = lightgbm.train(options, lightgbm.Dataset(X[:20_000], y[:20_000]), 40)
     forest = to_forest(booster.model_to_string(), np.zeros(1))
     np.testing.assert_allclose(
         forest.scores(X[:1000].T)[0], booster.predict(X[:1000], raw_score=True), atol=1e-12

@@ -45,11 +45,9 @@ def trial(seed, rows, per_customer=1, drift=False):
         cases(random, rows, per_customer, path), "risk", COSTS, progress=False, **options
     )
     new = cases(random, 20_000, per_customer, path, 1.0, 1.1)
-    chance, amount, bad = (
-        advisor.predict_dist(new).prob("bad"),
-        new["amount"].to_numpy(),
-        (new["risk"] == "bad").to_numpy(),
-    )
+    chance = advisor.predict_dist(new).prob("bad")
+    amount = new["amount"].to_numpy()
+    bad = (new["risk"] == "bad").to_numpy()
     approve, decline = 3 * amount * bad, amount * ~bad
     truth = min(approve.mean(), decline.mean()) - np.where(chance < 0.25, approve, decline).mean()
     quoted = advisor.summary.assessment.saving_per_case

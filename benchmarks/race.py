@@ -38,20 +38,25 @@ class Race:
                 if loss <= our_loss + slack:
                     entrants[name] = seconds, run
                     break
+                if any(seconds > best for best, _ in entrants.values()):
+                    break  # its tighter settings would only be slower still
         name, (seconds, peer) = min((entrants or nearest).items(), key=lambda item: item[1][0])
-        rounds = max(self.least_rounds, min(41, int(3 / seconds)))
-        pairs = [(timed(self.ours)[0], timed(peer)[0]) for _ in range(rounds)]
+        rounds = max(self.least_rounds, min(21, int(2 / seconds)))
+        calls = max(1, int(0.03 / seconds))
+        pairs = [(timed(self.ours, calls)[0], timed(peer, calls)[0]) for _ in range(rounds)]
         ratio = statistics.median(theirs / ours for ours, theirs in pairs)
         ours, theirs = (duration(statistics.median(times)) for times in zip(*pairs, strict=True))
         verdict = "" if ratio >= self.target else ", missed"
         return [self.task, ours, name, theirs, f"{ratio:.2f}x", f"{self.target:.3g}x{verdict}"]
 
 
-def timed(run):
+def timed(run, calls=1):
+    """The mean seconds of some calls in a row, and the last answer."""
     settle()
     start = time.perf_counter()
-    answer = run()
-    return time.perf_counter() - start, answer
+    for _ in range(calls):
+        answer = run()
+    return (time.perf_counter() - start) / calls, answer
 
 
 def settle():

@@ -46,10 +46,8 @@ def test_assignments_and_unit_values_equal_brute_force(rows, limits, seed, ties)
 
 
 def test_a_larger_problem_equals_the_hungarian_method():
-    costs, limits = (
-        np.random.default_rng(0).normal(size=(600, 6)) + np.arange(6),
-        [40, 90, 0, 150, 120, 300],
-    )
+    costs = np.random.default_rng(0).normal(size=(600, 6)) + np.arange(6)
+    limits = [40, 90, 0, 150, 120, 300]
     places = costs[:, np.repeat(np.arange(6), limits)]
     chosen, _ = assign(costs, limits)
     assert costs[np.arange(600), chosen].sum() == pytest.approx(

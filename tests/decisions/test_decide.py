@@ -54,11 +54,9 @@ def test_a_step_in_the_outcome_is_its_probability():
 
 
 def test_the_true_outcome_is_never_read():
-    belief, costs, data = (
-        wu.Normal([105.0], 1.0),
-        {"buy": "asking - sale", "skip": 0},
-        {"asking": [100], "sale": [0]},
-    )
+    belief = wu.Normal([105.0], 1.0)
+    costs = {"buy": "asking - sale", "skip": 0}
+    data = {"asking": [100], "sale": [0]}
     assert wu.decide(belief, costs, data, target="sale").action[0] == "buy"
     with pytest.raises(wu.InputError, match="target="):
         wu.decide(belief, costs, data)

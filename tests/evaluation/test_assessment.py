@@ -5,17 +5,15 @@ from scipy import stats
 from sklearn import metrics
 
 import weighup as wu
-from weighup.evaluation.intervals import Sample
+from weighup.evaluation.intervals import Foreseen, Sample
 
 
 def test_every_rules_cost_and_errors_equal_a_count_by_hand(advisor, new_loans):
     table = new_loans.with_columns(
         today=pl.when(pl.col("income") < 2500).then(pl.lit("Decline")).otherwise(pl.lit("approve"))
     )
-    result, chance = (
-        advisor.evaluate(table, current="today"),
-        advisor.predict(table)["p_bad"].to_numpy(),
-    )
+    result = advisor.evaluate(table, current="today")
+    chance = advisor.predict(table)["p_bad"].to_numpy()
     bad, amount = (table["risk"] == "bad").to_numpy(), table["amount"].to_numpy()
     declines = {
         "weighup": chance > 0.2,
@@ -99,3 +97,20 @@ def test_intervals_hold_the_truth_nine_times_in_ten(kind):
         interval = Sample(np.ones(400), units, periods).interval(values)
         held.append(interval.low <= truth <= interval.high)
     assert np.mean(held) == pytest.approx(0.9, abs=0.035)
+
+
+def test_a_rare_loss_that_has_not_happened_yet_still_widens_the_interval():
+    random, sample, savings = (
+        np.random.default_rng(0),
+        Sample(np.ones(100), np.arange(100)),
+        np.array([1.0, -50.0]),
+    )
+    foreseen = Foreseen(
+        np.tile(savings, (100, 1)), np.ones((100, 2)), np.tile([0.99, 0.01], (100, 1))
+    )
+    intervals = [
+        sample.interval(savings[random.binomial(1, 0.01, 100)], None, foreseen) for _ in range(400)
+    ]
+    assert (
+        np.mean([each.low <= 0.49 <= each.high for each in intervals]) > 0.87
+    )  # over a third see no loss

@@ -29,10 +29,8 @@ def test_chances_and_losses_equal_integration(results):
             lambda u: f(p := own.ppf(u)) * np.prod([r.cdf(p) for r in rates if r is not own]), 0, 1
         )[0]
 
-    options, top = (
-        wu.compare_options(results, value=50).options,
-        sum(if_best(rate, lambda p: p) for rate in rates),
-    )
+    options = wu.compare_options(results, value=50).options
+    top = sum(if_best(rate, lambda p: p) for rate in rates)
     assert [o.chance_best for o in options] == pytest.approx(
         [if_best(rate, lambda p: 1) for rate in rates], abs=1e-5
     )

@@ -11,14 +11,10 @@ X = np.random.default_rng(0).normal(size=(25, 2))
 
 
 def test_the_flat_linear_posterior_predicts_with_students_t():
-    y, new = (
-        X @ [1.0, -2.0] + np.random.default_rng(1).normal(size=25),
-        np.array([[0.5, 3.0], [-1.0, 0.0]]),
-    )
-    model, exact = (
-        wu.LinearRegression(inference="bayes", random_state=0).fit(X, y),
-        sm.OLS(y, sm.add_constant(X)).fit(),
-    )
+    y = X @ [1.0, -2.0] + np.random.default_rng(1).normal(size=25)
+    new = np.array([[0.5, 3.0], [-1.0, 0.0]])
+    model = wu.LinearRegression(inference="bayes", random_state=0).fit(X, y)
+    exact = sm.OLS(y, sm.add_constant(X)).fit()
     np.testing.assert_allclose(
         np.transpose(model.predict_dist(new).interval(0.9)),
         exact.get_prediction(sm.add_constant(new)).conf_int(obs=True, alpha=0.1),

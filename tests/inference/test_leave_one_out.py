@@ -26,10 +26,8 @@ def likelihood_of(family, y):
 
 
 def test_squared_errors_equal_refitting_without_each_row():
-    y, strengths = (
-        X[:, 0] + np.random.default_rng(1).normal(size=90),
-        np.array([1e-3, 1.0, 30.0, 1e5]),
-    )
+    y = X[:, 0] + np.random.default_rng(1).normal(size=90)
+    strengths = np.array([1e-3, 1.0, 30.0, 1e5])
     likelihood, unit = likelihood_of(Gaussian(), y)
     refitted = [
         np.sum((y - cross_val_predict(Ridge(s), X, y, cv=LeaveOneOut())) ** 2) for s in strengths

@@ -45,6 +45,8 @@ def test_derivatives_equal_finite_differences_of_the_log_probability(family, lay
     np.testing.assert_allclose(
         sums.gradient, [(loss(theta + h) - loss(theta - h)) / 2e-5 for h in steps], atol=1e-5
     )
+    losses, gradients = likelihood.at_each(np.array([theta * 1.1, theta, theta]))
+    np.testing.assert_allclose([losses[1], *gradients[1]], [sums.loss, *sums.gradient], atol=1e-9)
     bends = [
         (likelihood.at(theta + h).gradient - likelihood.at(theta - h).gradient) / 2e-5
         for h in steps

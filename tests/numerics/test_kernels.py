@@ -21,11 +21,9 @@ shapes = st.tuples(st.integers(1, 300), st.integers(1, 70))
 @given(shapes, st.sampled_from([np.ascontiguousarray, np.asfortranarray, scipy.sparse.csr_array]))
 def test_gram_equals_numpy(shape, layout):
     random = np.random.default_rng(shape)
-    X, weight, extra = (
-        random.normal(size=shape),
-        random.random(shape[0]),
-        random.normal(size=(2, shape[0])),
-    )
+    X = random.normal(size=shape)
+    weight = random.random(shape[0])
+    extra = random.normal(size=(2, shape[0]))
     shift, scale = random.normal(size=shape[1]), 1 + random.random(shape[1])
     Z = np.c_[extra.T, (X - shift) / scale]
     np.testing.assert_allclose(
@@ -45,11 +43,9 @@ def test_gram_loses_nothing_to_a_far_origin_in_either_precision():
 @given(shapes, st.sampled_from([np.float32, np.float64]))
 def test_products_equal_numpy_and_stay_within_their_arrays(shape, dtype):
     random = np.random.default_rng(shape)
-    X, v, r = (
-        random.normal(size=shape).astype(dtype),
-        random.normal(size=shape[1]),
-        random.normal(size=shape[0]),
-    )
+    X = random.normal(size=shape).astype(dtype)
+    v = random.normal(size=shape[1])
+    r = random.normal(size=shape[0])
     dots, sums = np.ones(shape[0] + 8), np.ones(shape[1] + 8)
     dot_lines(X, v, dots, 0)
     combine_lines(X, r, sums, 0)

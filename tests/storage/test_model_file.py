@@ -131,10 +131,8 @@ DAMAGE = [
     st.randoms(),
 )
 def test_any_damage_gives_a_working_model_or_a_clear_error(tmp_path_factory, name, kind, random):
-    path, members = (
-        tmp_path_factory.getbasetemp() / "damaged",
-        members_of(CURRENT / f"{name}.weighup"),
-    )
+    path = tmp_path_factory.getbasetemp() / "damaged"
+    members = members_of(CURRENT / f"{name}.weighup")
     if kind == "manifest":
         node, key = random.choice(list(places(manifest := json.loads(members["model.json"]))))
         node[key] = random.choice(JUNK)

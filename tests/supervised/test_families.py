@@ -51,10 +51,8 @@ def test_ordinal_equals_statsmodels_in_any_declared_order():
 
 
 def test_multinomial_equals_statsmodels_centred_over_the_classes():
-    summary, expected = (
-        wu.LogisticRegression().fit(X, GRADES).summary(),
-        sm.MNLogit(GRADES, sm.add_constant(X)).fit(disp=0),
-    )
+    summary = wu.LogisticRegression().fit(X, GRADES).summary()
+    expected = sm.MNLogit(GRADES, sm.add_constant(X)).fit(disp=0)
     centring = np.kron((np.eye(4) - 1 / 4)[:, 1:], np.eye(4))
     errors = np.sqrt(np.diag(centring @ expected.cov_params() @ centring.T))
     ours = summary.sort("outcome", maintain_order=True).select("estimate", "std_error")

@@ -45,10 +45,8 @@ def test_the_summary_equals_statsmodels(model, oracle, intercept):
 @pytest.mark.parametrize("solver", ["auto", "newton", "quasi-newton"])
 def test_ridge_equals_scikit_learn(classes, layout, solver):
     X, y = simulated(classes=classes)
-    weight, options = (
-        np.linspace(0.1, 2, len(y)),
-        {"strength": 7.0, "standardize": False, "solver": solver},
-    )
+    weight = np.linspace(0.1, 2, len(y))
+    options = {"strength": 7.0, "standardize": False, "solver": solver}
     exact = linear_model.LogisticRegression(C=1 / 7, solver="newton-cholesky", tol=1e-12)
     for ours, oracle in (
         (wu.LogisticRegression, exact),

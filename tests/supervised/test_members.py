@@ -34,11 +34,9 @@ def test_a_forest_equals_lightgbm_and_so_do_its_changes(leaves, classes):
         return booster.predict(X, raw_score=True).reshape(len(X), -1).T
 
     np.testing.assert_allclose(forest.scores(X.T), scores(X), atol=1e-12)
-    typical, owners, changes = (
-        np.array([0.3, -0.2, np.nan, 0.0, 1.0]),
-        np.array([0, 0, 1, 2, 0]),
-        np.zeros((3, classes, 1500)),
-    )
+    typical = np.array([0.3, -0.2, np.nan, 0.0, 1.0])
+    owners = np.array([0, 0, 1, 2, 0])
+    changes = np.zeros((3, classes, 1500))
     forest.add_changes(X.T, typical, owners, 2.0, changes)
     expected = [
         2 * (scores(np.where(owners == owner, typical, X)) - scores(X)) for owner in range(3)

@@ -31,10 +31,8 @@ def read(shared_data):
 
 @pytest.mark.parametrize("name", NIST)
 def test_nist_to_thirteen_digits_and_filip_to_seven(read, name):
-    certified, table = (
-        read("nist_strd/certified.json")[name],
-        read(f"nist_strd/{name}.csv").cast(pl.Float64),
-    )
+    certified = read("nist_strd/certified.json")[name]
+    table = read(f"nist_strd/{name}.csv").cast(pl.Float64)
     X = table.drop("y").to_numpy()
     X = X if name == "Longley" else X ** np.arange(1, certified["degree"] + 1)
     summary = wu.LinearRegression(fit_intercept=certified["intercept"]).fit(X, table["y"]).summary()
@@ -56,10 +54,8 @@ def test_kidney_function(read):
 
 
 def test_dose_response_from_grouped_counts(read):
-    expected, table = (
-        read("casi/published.json")["recomputed_not_published"]["dose"],
-        read("casi/dose_response.csv"),
-    )
+    expected = read("casi/published.json")["recomputed_not_published"]["dose"]
+    table = read("casi/dose_response.csv")
     summary = (
         wu.LogisticRegression()
         .fit(table.select("dose"), table["deaths"], trials=table["n"])
@@ -72,11 +68,9 @@ def test_dose_response_from_grouped_counts(read):
 
 def test_prostate_by_least_squares_and_lasso(read):
     published, table = read("esl_prostate/published.json"), read("esl_prostate/prostate.csv")
-    X, y, train = (
-        table.select(published["terms"][1:]).to_numpy(),
-        table["lpsa"].to_numpy(),
-        table["train"].to_numpy() == 1,
-    )
+    X = table.select(published["terms"][1:]).to_numpy()
+    y = table["lpsa"].to_numpy()
+    train = table["train"].to_numpy() == 1
     X = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
     for name, model in {
         "least_squares": wu.LinearRegression(),
@@ -97,10 +91,8 @@ def test_prostate_by_least_squares_and_lasso(read):
 
 
 def test_the_simulated_default_table(read):
-    published, table = (
-        read("islr_default/published.json")["table_4_3"],
-        read("islr_default/default.csv"),
-    )
+    published = read("islr_default/published.json")["table_4_3"]
+    table = read("islr_default/default.csv")
     X = table.select(
         "balance", pl.col("income") / 1000, (pl.col("student") == "Yes").cast(pl.Float64)
     )

@@ -110,13 +110,11 @@ def test_reasons_are_true_of_the_model(
 
 def test_odd_rows_are_decided_with_a_note(advisor, new_loans):
     table = new_loans.head(40).cast(pl.String)
-    table[0, "region"], table[1, "income"], table[2, "age"], table[3, "age"], table[4, "amount"] = (
-        "Mars",
-        "900000",
-        None,
-        "old",
-        None,
-    )
+    table[0, "region"] = "Mars"
+    table[1, "income"] = "900000"
+    table[2, "age"] = None
+    table[3, "age"] = "old"
+    table[4, "amount"] = None
     decided = advisor.decide(table)
     assert decided["action"].is_null().arg_true().to_list() == [4]
     starts = [

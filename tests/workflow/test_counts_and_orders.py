@@ -33,10 +33,8 @@ def test_counts_follow_their_exposure_and_their_dispersion(model):
     costs = {"quantity": {"under": 4, "over": 1}}
     advisor = wu.fit(claims(4000)[0], "claims", costs, exposure="years", model=model)
     new, mean = claims(500, seed=1)
-    decided, doubled = (
-        advisor.decide(new),
-        advisor.predict(new.with_columns(pl.col("years") * 2), allow_shift=True),
-    )
+    decided = advisor.decide(new)
+    doubled = advisor.predict(new.with_columns(pl.col("years") * 2), allow_shift=True)
     assert np.abs(decided["mean"].to_numpy() / mean - 1).mean() < 0.08
     np.testing.assert_allclose(doubled["mean"], 2 * decided["mean"])
     assert (decided["action"] % 1 == 0).all()

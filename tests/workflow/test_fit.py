@@ -98,10 +98,8 @@ def test_a_weight_is_a_number_of_copies_and_order_does_not_matter(loans, new_loa
         .drop("n")
         .sample(fraction=1, shuffle=True, seed=0)
     )
-    weighted, repeated = (
-        wu.fit(table, "risk", loan_costs, weight="n"),
-        wu.fit(copies, "risk", loan_costs),
-    )
+    weighted = wu.fit(table, "risk", loan_costs, weight="n")
+    repeated = wu.fit(copies, "risk", loan_costs)
     np.testing.assert_allclose(
         weighted.predict(new_loans)["p_bad"], repeated.predict(new_loans)["p_bad"], rtol=1e-9
     )
@@ -161,10 +159,8 @@ def test_groups_copies_and_the_future_stay_on_one_side():
     random = np.random.default_rng(0)
     original = random.integers(0, 300, 900)
     inputs, y = random.normal(size=(2, 300))[:, original], random.integers(0, 2, 900) * 1.0
-    group, time = (
-        np.where(original < 200, original // 5, random.integers(40, 400, 900)),
-        random.integers(0, 50, 900) * 1.0,
-    )
+    group = np.where(original < 200, original // 5, random.integers(40, 400, 900))
+    time = random.integers(0, 50, 900) * 1.0
     for cases, splits, together in [
         (
             c := Cases.of(inputs, Block(None, y, np.ones(900)), group, None),
@@ -233,11 +229,9 @@ def test_a_protected_column_is_not_read_but_is_reported_on(loans, new_loans, loa
     decided = advisor.decide(new_loans.drop("region", "age"))
     groups = {(g.column, g.value): g for g in advisor.evaluate(new_loans).groups}
     rows = decided.hstack(new_loans.select("region", "risk", "amount")).filter(region="NA")
-    declined, bad, group = (
-        rows["action"] == "decline",
-        rows["risk"] == "bad",
-        groups["region", "NA"],
-    )
+    declined = rows["action"] == "decline"
+    bad = rows["risk"] == "bad"
+    group = groups["region", "NA"]
     assert (len(groups), group.rows, group.actions["decline"]) == (
         7,
         len(rows),

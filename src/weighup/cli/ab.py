@@ -38,10 +38,8 @@ def ab(
             raise InputError(
                 f"Cannot read {given!r}. Write a name, successes and trials, like new=50/100."
             )
-        name, (successes, trials) = (
-            parts[1].strip(),
-            (int(re.sub(r"\D", "", parts[k])) for k in (2, 3)),
-        )
+        name = parts[1].strip()
+        successes, trials = (int(re.sub(r"\D", "", parts[k])) for k in (2, 3))
         if name in counts or successes > trials:
             raise InputError(
                 f"{given!r} repeats a name, or has more successes than trials. Correct it."

@@ -97,10 +97,8 @@ def _with_two_classes(
 ) -> tuple[np.ndarray, np.ndarray]:
     if not weights.all():  # a weight of 0 deletes its row, and a class's last row takes the class
         present = np.bincount(positions.astype(np.intp), weights) > 0
-        labels, positions = (
-            labels[present],
-            np.maximum(present.cumsum() - 1.0, 0)[positions.astype(np.intp)],
-        )
+        labels = labels[present]
+        positions = np.maximum(present.cumsum() - 1.0, 0)[positions.astype(np.intp)]
     if len(labels) < 2:
         raise InputError(
             f"y has only one class, {listing(labels)}. Give rows of two or more classes."

@@ -148,9 +148,7 @@ def _sift(heaps: tuple, action: int, b: int, hole: int, key: float, row: int) ->
                 other += 1
             if other >= counts[action] or keys[b, start + other] >= key:
                 break
-        keys[b, start + hole], members[b, start + hole] = (
-            keys[b, start + other],
-            members[b, start + other],
-        )
+        keys[b, start + hole] = keys[b, start + other]
+        members[b, start + hole] = members[b, start + other]
         place[members[b, start + hole], b], hole = hole, other
     keys[b, start + hole], members[b, start + hole], place[row, b] = key, row, hole

@@ -162,9 +162,8 @@ def _evaluate(term: Term, values: Mapping[str, Any]) -> np.ndarray:
         return np.asarray(values[term] if isinstance(term, str) else term, dtype=float)
     function, operands = term[0], [_evaluate(operand, values) for operand in term[1:]]
     result = function(*operands) if len(operands) == 1 else reduce(function, operands)
-    if (
-        function is np.power or result.dtype == bool
-    ):  # these would turn a missing value into a number
+    # These would turn a missing value into a number.
+    if function is np.power or result.dtype == bool:
         return np.where(np.isnan(operands[0]) | np.isnan(operands[1]), np.nan, result)
     return result
 

@@ -135,13 +135,18 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
     decision = decide_cases(trial.belief, ledger.cases, explain=False)
     taken, (constant, constant_paid) = ledger.actions(decision), ledger.best_constant()
     paid, baseline = ledger.paid(taken), sample.mean(constant_paid)
+    foreseen = ledger.foreseen(trial.belief, taken, ledger.constants().get(constant))
     rules = [ledger.rule("model", "weighup", taken)]
     if trial.simple is not None:
         rules.append(ledger.rule("simple", "the additive model alone", ledger.decide(trial.simple)))
     over_current = None
     if trial.current is not None:
         rules.append(ledger.rule("current", "the current rule", trial.current))
-        over_current = sample.interval(ledger.paid(trial.current) - paid)
+        over_current = sample.interval(
+            ledger.paid(trial.current) - paid,
+            None,
+            ledger.foreseen(trial.belief, taken, trial.current),
+        )
     rules.append(ledger.rule("usual", *ledger.usual(trial.belief)))
     rules += ledger.constant_rules()
     curves, ranges = _what_if(trial)
@@ -151,8 +156,8 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
         cost_per_case=sample.mean(paid),
         best_constant=constant,
         best_constant_cost=baseline,
-        saving_per_case=sample.interval(constant_paid - paid),
-        savings=sample.interval(constant_paid - paid, constant_paid)
+        saving_per_case=sample.interval(constant_paid - paid, None, foreseen),
+        savings=sample.interval(constant_paid - paid, constant_paid, foreseen)
         if baseline > 0 and constant_paid.min() >= 0
         else None,
         saving_over_current=over_current,

@@ -16,6 +16,15 @@ class Interval:
 
 
 @dataclass(frozen=True, eq=False)
+class Foreseen:
+    """What each row's figures would be under each class, and the model's chances of those."""
+
+    values: np.ndarray
+    relative_to: np.ndarray
+    chances: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
     """Rows' weights, the `units` within which they may depend on each other, and their periods."""
 
@@ -33,11 +42,17 @@ class Sample:
     def mean(self, values: np.ndarray) -> float:
         return float(self.weight @ values / self.weight.sum())
 
-    def interval(self, values: np.ndarray, relative_to: np.ndarray | None = None) -> Interval:
+    def interval(
+        self,
+        values: np.ndarray,
+        relative_to: np.ndarray | None = None,
+        foreseen: Foreseen | None = None,
+    ) -> Interval:
         """The mean of `values`, or its ratio to another's mean.
 
         Money is skewed, so Student's interval is corrected for skewness (Hall, 1992). With periods,
-        the interval is for the next one, and widens by how much they differ beyond chance.
+        the interval is for the next one, and widens by how much they differ beyond chance. A rare
+        and costly outcome may not have happened yet, so the spread is at least that `foreseen`.
         """
         base = np.ones(len(values)) if relative_to is None else relative_to
         value = self.mean(values) / self.mean(base)
@@ -45,11 +60,18 @@ class Sample:
         units = np.unique(self.units, return_inverse=True)[1]
         pulls = np.bincount(units, influence)
         variance, count = float(pulls @ pulls), len(pulls)
+        third = float((pulls**3).sum())
+        if foreseen is not None:
+            apart = foreseen.values - value * (1 if relative_to is None else foreseen.relative_to)
+            apart -= self.mean(np.vecdot(apart, foreseen.chances))
+            apart *= self.weight[:, None] / (self.weight @ base)
+            expected = (float((foreseen.chances * apart**power).sum()) for power in (2, 3))
+            variance, third = max((variance, third), (next(expected), next(expected)))
         if count < 2 or variance <= 0:
             return Interval(value, *((value, value) if count > 1 else (-np.inf, np.inf)))
         sizes = np.bincount(units, self.weight)
         dof = max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1)
-        skew, variance = (pulls**3).sum() / variance**1.5, variance * (dof + 1) / dof
+        skew, variance = third / variance**1.5, variance * (dof + 1) / dof
         if self.periods is not None and (drift := self._drift(influence, variance)) > 0:
             share = drift / (drift + variance)
             # A wandering path's few slow swings hold most of its variance (Satterthwaite).

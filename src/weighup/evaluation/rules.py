@@ -8,7 +8,7 @@ import numpy as np
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision, choose, decide_cases
 from weighup.distributions.base import Distribution
-from weighup.evaluation.intervals import Sample
+from weighup.evaluation.intervals import Foreseen, Sample
 from weighup.features.columns import weighted_quantiles
 
 
@@ -101,10 +101,8 @@ class Ledger:
 
         If the capacities leave none, it is the cheapest mix of actions, dealt out at random.
         """
-        paid, rows = (
-            {name: self.paid(actions) for name, actions in self.constants().items()},
-            len(self.y),
-        )
+        paid = {name: self.paid(actions) for name, actions in self.constants().items()}
+        rows = len(self.y)
         ranked = sorted(paid, key=lambda name: self.sample.mean(paid[name]))
         room = dict(zip(self.cases.costs.actions, self.cases.costs.limits(rows), strict=True))
         shares = {
@@ -115,6 +113,16 @@ class Ledger:
                 return name, paid[name]
         filled = np.diff(np.minimum(np.cumsum([0, *shares.values()]), 1))
         return "a random mix", filled @ np.array([paid[name] for name in ranked])
+
+    def foreseen(
+        self, belief: Distribution, actions: np.ndarray, rival: np.ndarray | None
+    ) -> Foreseen | None:
+        """The saving over a rival's actions, had each class happened. None for a number."""
+        if self.cases.labels is None or rival is None:
+            return None
+        costs, rows = self.cases.by_class(), np.arange(len(self.y))
+        theirs = costs[rival.astype(np.intp), rows]
+        return Foreseen(theirs - costs[actions, rows], theirs, belief.mean())
 
     def usual(self, belief: Distribution) -> tuple[str, np.ndarray]:
         """Acting as if the likeliest outcome, or the mean, were certain."""

@@ -40,10 +40,8 @@ class Leeway:
 def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list[CapacityCurve]:
     """For each limited action, or else for each action that is taken, bar the commonest."""
     costs, rows = ledger.cases.costs, len(ledger.y)
-    limits, wanted = (
-        costs.limits(rows),
-        np.bincount(decision.costs.argmin(axis=1), minlength=len(costs.actions)),
-    )
+    limits = costs.limits(rows)
+    wanted = np.bincount(decision.costs.argmin(axis=1), minlength=len(costs.actions))
     places = [
         a
         for a, name in enumerate(costs.actions)
@@ -51,9 +49,9 @@ def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list
     ]
     curves = []
     for place in places[:3]:
-        own, others = (
-            limits[place],
-            sum(rows if limit is None else limit for a, limit in enumerate(limits) if a != place),
+        own = limits[place]
+        others = sum(
+            rows if limit is None else limit for a, limit in enumerate(limits) if a != place
         )
         most = min(rows, max(min(1.2 * wanted[place], 4 * (own or rows)), 1.5 * (own or 0), 10))
         counts = np.unique(

@@ -26,10 +26,8 @@ def counted(count: int, noun: str) -> str:
 
 def of_comparison(comparison: Comparison, in_money: bool) -> list[str]:
     options, unit = comparison.options, "" if in_money else " successes"
-    best, width = (
-        next(o for o in options if o.name == comparison.best),
-        max(len(o.name) for o in options),
-    )
+    best = next(o for o in options if o.name == comparison.best)
+    width = max(len(o.name) for o in options)
     digits = max(
         1, 2 - math.floor(math.log10(100 * min(o.high - o.low for o in options) + 1e-12)) - 1
     )

@@ -121,9 +121,8 @@ def _as_table(X: Any) -> tuple[Table, bool]:
     records = isinstance(X, list) and len(X) > 0 and isinstance(X[0], dict)
     if records or type(X) in (dict, str) or hasattr(X, "columns") or hasattr(X, "__fspath__"):
         return open_table(X), all(isinstance(name, str) for name in getattr(X, "columns", ()))
-    mixed = (
-        isinstance(X, list) and np.asarray(X).dtype.kind == "U"
-    )  # keeps None and NaN as they are
+    # Keeps None and NaN as they are.
+    mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
     return open_table(
         check_array(np.array(X, dtype=object) if mixed else X, dtype=None, ensure_all_finite=False)
     ), False

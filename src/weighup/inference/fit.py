@@ -136,7 +136,7 @@ def _fit_lasso(likelihood: Likelihood, settings: Settings) -> Fit:
         theta = next(lasso.path(likelihood, unit, np.array([strength])))
     if isinstance(design.family, Gaussian):
         design = gaussian.with_noise(
-            likelihood, 2 * likelihood.at(theta).loss, np.count_nonzero(theta)
+            likelihood, 2 * likelihood.at(theta).loss, int(np.count_nonzero(theta))
         )[0]
     return Fit(LinearPredictor(design, design.in_user_units(theta)), strength)
 

@@ -59,10 +59,8 @@ def conjugate(
     unpenalised = solution.curvature.root.shape[1] - np.count_nonzero(prior.precision)
     design, noise, dof = with_noise(likelihood, squares, unpenalised)
     _check_proper(dof)
-    known, stretch = (
-        Uncertainty.of(design, solution.curvature, noise, dof),
-        np.sqrt(dof / random.chisquare(dof, _DRAWS)),
-    )
+    known = Uncertainty.of(design, solution.curvature, noise, dof)
+    stretch = np.sqrt(dof / random.chisquare(dof, _DRAWS))
     draws = solution.theta + stretch[..., None] * (
         random.standard_normal((*_DRAWS, known.root.shape[1])) @ known.root.T
     )
@@ -93,10 +91,8 @@ def stated(
     _check_proper(dof)
     anchor = max(problem.gram[0, 0] / rows, 1e-300)
     for reach in (30.0, 3.0, min(3.0, 12 / np.sqrt(dof))):  # close in on the variance's posterior
-        solution, variances = (
-            problem.solve(prior * anchor),
-            anchor * np.exp(np.linspace(-reach, reach, 601)),
-        )
+        solution = problem.solve(prior * anchor)
+        variances = anchor * np.exp(np.linspace(-reach, reach, 601))
         basis, shrinkage = prior.shrinkage(solution.curvature, anchor, variances)
         apart = solution.theta - prior.mean
         pulls = np.outer((prior.precision * apart) @ basis, anchor - variances)

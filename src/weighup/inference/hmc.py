@@ -43,7 +43,7 @@ def sample(
     """Draw θ until the parameters that `report` makes of it can be trusted."""
     chains = _Chains(energy, mode, root, random)
     chains.warm_up()
-    draws, diverging = chains.run(100)
+    draws, diverging = chains.run(90 if chains.kicks == 1 and chains.acceptance > 0.95 else 150)
     while True:
         reported = report(draws)
         size, spread = np.nanmin(effective_size(reported), initial=np.inf), np.inf
@@ -74,13 +74,12 @@ class _Chains:
     def __init__(
         self, energy: Energy, centre: np.ndarray, root: np.ndarray, random: np.random.Generator
     ) -> None:
-        self.energy, self.centre, self.root, self.random, self.kicks = (
-            energy,
-            centre,
-            root,
-            random,
-            1,
-        )
+        self.energy = energy
+        self.centre = centre
+        self.root = root
+        self.random = random
+        self.kicks = 1
+        self.acceptance = 1.0  # of late
         z = random.standard_normal((CHAINS, root.shape[1]))
         # A start that is far less likely than the normal promised could hold its chain for long.
         usual = self._remainder(z[:1] * 0)[0][0] + np.sqrt(z.shape[1]) + 2
@@ -116,6 +115,7 @@ class _Chains:
         chance = np.exp(-error.clip(0, 700))
         taken = self.random.random(CHAINS) < chance
         self.z[taken], self.rest[taken], self.force[taken] = z[taken], rest[taken], force[taken]
+        self.acceptance += (chance.mean() - self.acceptance) / 4
         return chance.mean(), error > _DIVERGENT
 
     def _tune(self) -> None:
@@ -143,10 +143,8 @@ class _Chains:
         self.rest, self.force = self._remainder(self.z)
 
     def run(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        z, diverging = (
-            np.empty((CHAINS, count, self.z.shape[1])),
-            np.empty((CHAINS, count), dtype=bool),
-        )
+        z = np.empty((CHAINS, count, self.z.shape[1]))
+        diverging = np.empty((CHAINS, count), dtype=bool)
         for draw in range(count):
             diverging[:, draw], z[:, draw] = self._move()[1], self.z
         return self.centre + z @ self.root.T, diverging

@@ -6,11 +6,12 @@ checks several strengths at once for columns that should have been in it.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from weighup.data.source import Arrays
+from weighup.data.source import Arrays, Block
 from weighup.inference.families.numbers import Gaussian
 from weighup.inference.folds import FOLDS, fold_of, splits
 from weighup.inference.least_squares import LeastSquares
@@ -18,6 +19,7 @@ from weighup.inference.likelihood import Likelihood
 from weighup.inference.mode import LARGEST_HESSIAN
 from weighup.inference.priors import Prior
 from weighup.inference.scaling import Scaling
+from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.optimize.active_set import ActiveSet
 
 Path = Iterator[np.ndarray]
@@ -89,9 +91,8 @@ def _newton_path(
         * likelihood.weight
         * min(likelihood.design.family.typical_curvature(likelihood.totals), 1)
     )
-    tolerance *= np.clip(
-        (likelihood.source.rows / 3000) ** 2, 1e-6, 10
-    )  # digits are cheap on few rows
+    # Digits are cheap on few rows.
+    tolerance *= np.clip((likelihood.source.rows / 3000) ** 2, 1e-6, 10)
     sums, solver = likelihood.at(theta), None
     if not np.isfinite(sums.gradient).all():
         likelihood.source.check_finite()
@@ -125,49 +126,76 @@ def _path_on_working_sets(
     likelihood: Likelihood, sparsity: np.ndarray, strengths: np.ndarray
 ) -> Path:
     design, rows = likelihood.design, likelihood.source.sample(likelihood.source.rows).whole
-    by_column = rows.X if isinstance(rows.X, np.ndarray) else rows.X.tocsc()
-    likelihood = replace(likelihood, source=Arrays(rows))
-
-    def pressures(thetas: np.ndarray) -> np.ndarray:
-        """For each θ and column, the strength below which that column would enter."""
-        gradients = likelihood.at_each(thetas)[1][:, design.intercepts :]
-        if not np.isfinite(gradients).all():
-            likelihood.source.check_finite()
-        return (
-            np.abs(gradients / sparsity[design.intercepts :])
-            .reshape(len(thetas), design.vectors, -1)
-            .max(axis=1)
-        )
-
-    theta, done = likelihood.baseline(), 0
-    pressure = pressures(theta[None])[0]
-    chosen = np.zeros(design.columns, dtype=bool)
+    table = _ByColumn(
+        likelihood, rows, rows.X if isinstance(rows.X, np.ndarray) else rows.X.tocsc(), sparsity
+    )
+    theta, done, chosen = likelihood.baseline(), 0, np.zeros(design.columns, dtype=bool)
+    urgency = table.pressures(replace(likelihood, source=Arrays(rows)), theta[None])[0]
     while done < len(strengths):
         group, used = strengths[done : done + _TOGETHER], design.unpack(theta)[1].any(axis=0)
-        chosen = used | (chosen & (pressure > 0.5 * group[-1]))
-        room = min(max(100, used.sum()), design.columns)
-        strongest = np.argpartition(np.where(chosen, 0, -pressure), room - 1)[:room]
-        chosen[strongest[pressure[strongest] >= min(0.7 * group[-1], pressure.max())]] = True
-        columns = np.flatnonzero(chosen)
+        chosen |= used
+        room = min(100 + used.sum(), design.columns)
+        chosen[np.argpartition(np.where(chosen, np.inf, -urgency), room - 1)[:room]] = True
+        part = table.restricted(np.flatnonzero(chosen))
         places = np.flatnonzero(design.per_slope(chosen * 1.0, 1.0))
-        X = (
-            by_column.take(columns, axis=1)
-            if isinstance(by_column, np.ndarray)
-            else by_column[:, columns].tocsr()
-        )
-        scaling = Scaling(design.scaling.shift[columns], design.scaling.scale[columns])
-        part = Likelihood(replace(design, scaling=scaling), Arrays(replace(rows, X=X)))
+        solved = np.array(list(_path_on_all(part, sparsity[places], group, theta[places])))
         thetas = np.zeros((len(group), design.size))
-        thetas[:, places] = list(_path_on_all(part, sparsity[places], group, theta[places]))
-        found = pressures(thetas)
-        holds = (found[:, ~chosen] <= group[:, None] * (1 + 1e-9)).all(axis=1)
+        thetas[:, places] = solved
+        excess = table.pressures(part, solved) / np.maximum(group, 1e-100)[:, None]
+        holds = excess.max(axis=1, where=~chosen, initial=0) <= 1 + 1e-9
         good = len(group) if holds.all() else int(holds.argmin())
         yield from thetas[:good]
-        theta, pressure, done = (
-            thetas[min(good, len(group) - 1)],
-            found[min(good, len(group) - 1) :].max(axis=0),
-            done + good,
+        theta, done = thetas[min(good, len(group) - 1)], done + good
+        # The next set is of the columns that would enter soonest, if they go on as they have.
+        urgency = excess[-1] + (excess[-1] - excess[0]) * good / len(group)
+        chosen &= not good
+
+
+@dataclass(frozen=True, eq=False)
+class _ByColumn:
+    """A table in memory, with `X` in a form whose columns can be picked out."""
+
+    likelihood: Likelihood
+    rows: Block
+    X: Any
+    sparsity: np.ndarray
+
+    def restricted(self, columns: np.ndarray) -> Likelihood:
+        design, dense = self.likelihood.design, isinstance(self.X, np.ndarray)
+        X = (
+            self.X.take(columns, axis=1)
+            if dense and self.X.flags.c_contiguous
+            else self.X[:, columns]
         )
+        scaling = Scaling(design.scaling.shift[columns], design.scaling.scale[columns])
+        return Likelihood(
+            replace(design, scaling=scaling),
+            Arrays(replace(self.rows, X=X if dense else X.tocsr())),
+        )
+
+    def pressures(self, part: Likelihood, thetas: np.ndarray) -> np.ndarray:
+        """For each θ of a restricted fit, the strength below which each column would enter."""
+        design, rows = self.likelihood.design, part.source.sample(len(self.rows)).whole
+        with np.errstate(invalid="ignore"):
+            slopes = np.array(
+                [design.family.loss(part.eta(rows, t), rows.y, rows.weight)[1] for t in thetas]
+            )
+            slopes = slopes.sum(axis=1) if design.vectors == 1 else slopes.reshape(-1, len(rows))
+            cuts = (
+                row_blocks(design.columns, len(rows), 2**22)
+                if isinstance(self.X, np.ndarray)
+                else []
+            )
+            products = (
+                np.hstack(list(in_parallel(lambda cut: slopes @ self.X[:, cut], cuts)))
+                if cuts
+                else slopes @ self.X
+            )
+            products -= slopes.sum(axis=1, keepdims=True) * design.scaling.shift
+        if not np.isfinite(products).all():
+            self.likelihood.source.check_finite()
+        units = design.scaling.scale * self.sparsity[-design.columns :]
+        return np.abs(products).reshape(len(thetas), design.vectors, -1).max(axis=1) / units
 
 
 def best_by_folds(likelihood: Likelihood, unit: Prior) -> tuple[float, np.ndarray]:

@@ -105,11 +105,9 @@ class LeastSquares:
         return self._refine(prior, Solution(theta, coefficients, curvature, squared_error))
 
     def _refine(self, prior: Prior, solution: Solution) -> Solution:
-        design, scaling, curvature = (
-            self.likelihood.design,
-            self.likelihood.design.scaling,
-            solution.curvature,
-        )
+        design = self.likelihood.design
+        scaling = self.likelihood.design.scaling
+        curvature = solution.curvature
         theta, coefficients, last_size = solution.theta, solution.coefficients, np.inf
         for _ in range(10):
             sums = self._residual_sums(coefficients)
@@ -128,10 +126,11 @@ class LeastSquares:
             theta, coefficients = theta + step, coefficients + change
             size = np.abs(step).max()
             # Each round leaves about this share of the error that it found.
-            rate = min(1e-14 / max(curvature.conditioning, 1e-30), 1.0)
-            if (
-                rate * np.abs(change) <= 1e-16 * np.abs(coefficients)
-            ).all() or size > last_size / 4:
+            conditioning = max(curvature.conditioning, 1e-30)
+            exact = squared_error >= sums.squares / 2  # or it is a small difference of large sums
+            rate = 1e-15 / (conditioning if conditioning > _QR_BELOW else np.sqrt(conditioning))
+            settled = (rate * np.abs(change) <= 1e-15 * np.abs(coefficients)).all()
+            if (settled and exact) or size > last_size / 4:
                 break
             last_size = size
         return Solution(theta, coefficients, curvature, squared_error)

@@ -9,12 +9,17 @@ from numpy.typing import DTypeLike
 
 from weighup.data.source import Block, Source
 from weighup.inference.design import Design
-from weighup.inference.row_losses import CHUNK, stack_losses, sweep
-from weighup.numerics.gram import gram
-from weighup.numerics.products import as_lines, read_only
-from weighup.numerics.threads import row_blocks
+from weighup.inference.row_losses import CHUNK, sweep, sweep_many
+from weighup.numerics.gram import aligned_zeros, gram
+from weighup.numerics.products import THIN, as_lines, read_only
 
 _NOTHING = read_only(np.empty(0))
+_MANY_ROWS = 128  # in a chunk of `sweep_many`
+
+
+def _outcomes(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    offset = _NOTHING if block.offset is None else read_only(block.offset)
+    return read_only(block.y), read_only(block.weight), offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +87,8 @@ class Likelihood:
         by_intercept = sums.gradient[:, -1]
         by_slope = sums.gradient[: design.vectors, :-1]
         slope_totals = by_intercept.reshape(design.vectors, -1).sum(axis=1, keepdims=True)
-        with np.errstate(
-            invalid="ignore", over="ignore"
-        ):  # a step too far is for the solver to undo
+        # A step too far is for the solver to undo.
+        with np.errstate(invalid="ignore", over="ignore"):
             if not scaling.far_off:
                 by_slope = by_slope - slope_totals * scaling.shift
             gradient = np.concatenate(
@@ -101,8 +105,7 @@ class Likelihood:
         if isinstance(block.X, np.ndarray):
             X = block.X - design.scaling.shift if shifted else block.X
             eta = np.empty((family.predictors, 0 if hessian is None else len(block)))
-            offset = _NOTHING if block.offset is None else read_only(block.offset)
-            rows = read_only(block.y), read_only(block.weight), offset
+            rows = _outcomes(block)
             scratch = np.empty((2, family.predictors, CHUNK)), family.work(CHUNK)
             loss = sweep(
                 family.code,
@@ -129,49 +132,40 @@ class Likelihood:
         """The loss and gradient at each of a stack of θ, which share their products with X."""
         design, family, count = self.design, self.design.family, len(thetas)
         intercepts, coef = design.unpack(thetas)
-        coef = coef.reshape(-1, design.columns)
+        used = count * design.vectors
+        width = -(-used // THIN) * THIN
+        lanes = aligned_zeros(design.columns * width).reshape(-1, width)
+        lanes[:, :used] = coef.reshape(used, -1).T
 
         def of_block(block: Block) -> np.ndarray:
-            losses, totals, products = (
-                np.zeros(count),
-                np.zeros(intercepts.shape),
-                np.zeros(coef.shape),
+            totals, products = np.zeros((count, 1 + family.predictors)), np.zeros(lanes.shape)
+            scratch = (
+                aligned_zeros(_MANY_ROWS * width).reshape(-1, width),
+                np.empty((2, family.predictors, _MANY_ROWS)),
             )
-            chunks = (
-                row_blocks(len(block), intercepts.size, largest=2**14)
-                if isinstance(block.X, np.ndarray)
-                else []
-            )
-            for rows in map(block.take, chunks) if len(chunks) > 1 else [block]:
-                eta = np.add(
-                    (coef @ rows.X.T).reshape(count, design.vectors, -1),
-                    intercepts[..., None],
-                    order="C",
-                )
-                if rows.offset is not None:
-                    eta += rows.offset
-                slope = np.empty(eta.shape)
-                stack_losses(
+            for part in [block] if isinstance(block.X, np.ndarray) else block.dense_parts():
+                sweep_many(
                     family.code,
-                    eta,
-                    read_only(rows.y),
-                    read_only(rows.weight),
-                    slope,
-                    family.work(len(rows)),
-                    losses,
+                    read_only(part.X),
+                    *_outcomes(part),
+                    intercepts,
+                    lanes,
+                    design.vectors,
+                    totals,
+                    products,
+                    *scratch,
+                    family.work(_MANY_ROWS),
                 )
-                totals += slope.sum(axis=2)
-                products += (
-                    slope.sum(axis=1) if family.shares_slopes else slope.reshape(len(coef), -1)
-                ) @ rows.X
-            shared = totals.reshape(len(coef), -1).sum(axis=1, keepdims=True)
-            by_slope = (products - shared * design.scaling.shift) / design.scaling.scale
-            return np.hstack(
-                [losses[:, None], totals[:, : design.intercepts], by_slope.reshape(count, -1)]
-            )
+            return np.hstack([totals, products[:, :used].T.reshape(count, -1)])
 
-        sums = self.multiple * self.source.sum(of_block)
-        return sums[:, 0], sums[:, 1:]
+        sums, first = self.multiple * self.source.sum(of_block), 1 + family.predictors
+        shared = sums[:, 1:first].reshape(used, -1).sum(axis=1, keepdims=True)
+        by_slope = (
+            sums[:, first:].reshape(used, -1) - shared * design.scaling.shift
+        ) / design.scaling.scale
+        return sums[:, 0], np.hstack(
+            [sums[:, 1 : 1 + design.intercepts], by_slope.reshape(count, -1)]
+        )
 
     def eta(self, block: Block, theta: np.ndarray) -> np.ndarray:
         eta = self.design.eta(block.X, theta)

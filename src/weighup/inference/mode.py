@@ -74,10 +74,8 @@ def find_mode(
         gap = size * _TOLERANCE * (max(1e4, 50 * _slack(likelihood)) if curvature else 1)
         result = run(QuasiNewton(guess, cost), objective, theta, gap=gap, max_steps=5000)
         _check_finite(likelihood, result.values[0], result.state.gap)
-        theta, steps = (
-            result.state.point.x + result.converged * result.state.direction,
-            result.steps,
-        )
+        theta = result.state.point.x + result.converged * result.state.direction
+        steps = result.steps
         if not curvature:
             return Mode(theta, None, result.state.direction, steps, result.converged)
     # The Hessian is that of the last point but one, so the two must be very close.
@@ -142,11 +140,9 @@ def _solve_samples(
     likelihood: Likelihood, prior: Prior, theta: np.ndarray, diagonal: np.ndarray
 ) -> tuple[np.ndarray, Curvature | np.ndarray]:
     guess: Curvature | np.ndarray = diagonal
-    rows, columns, cost = (
-        likelihood.source.rows,
-        likelihood.design.columns,
-        hessian_cost(likelihood),
-    )
+    rows = likelihood.source.rows
+    columns = likelihood.design.columns
+    cost = hessian_cost(likelihood)
     for sampled in (max(columns, 25) * each for each in _SAMPLE_ROWS_PER_COLUMN):
         if 8 * sampled > rows or cost * sampled / rows > 3:
             break

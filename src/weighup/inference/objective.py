@@ -47,7 +47,7 @@ class LogPosterior:
         """The value and gradient at each of a stack of θ."""
         (losses, gradients), apart = self.likelihood.at_each(thetas), thetas - self.prior.mean
         return (
-            losses + apart** 2 @ self.prior.precision / 2,
+            losses + apart**2 @ self.prior.precision / 2,
             gradients + self.prior.precision * apart,
         )
 

@@ -54,10 +54,8 @@ class Prior:
         precision = design.per_slope((belief.scale[own] * design.scaling.scale) ** -2)
         mean = design.per_slope(belief.loc[own] * design.scaling.scale)
         if whole:
-            precision[:intercepts], mean[:intercepts] = (
-                belief.scale[:intercepts] ** -2,
-                belief.loc[:intercepts],
-            )
+            precision[:intercepts] = belief.scale[:intercepts] ** -2
+            mean[:intercepts] = belief.loc[:intercepts]
         return cls(precision, mean, np.zeros(design.size))
 
     def shrinkage(

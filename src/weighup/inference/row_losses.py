@@ -9,7 +9,7 @@ import numpy as np
 
 from weighup.numerics.elementary import exp, log
 from weighup.numerics.jit import jit
-from weighup.numerics.products import combine_lines, dot_lines
+from weighup.numerics.products import add_thin_product, combine_lines, dot_lines
 
 GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, ORDINAL = range(5)
 #: The most rows that `sweep` holds in its scratch space.
@@ -155,13 +155,8 @@ def sweep(
             for i in range(rows):
                 eta[k, i] = eta[shared, i] + intercepts[k]
         loss += row_losses(family, eta, y[start:stop], w[start:stop], slope, work)
+        _sum_slopes(slope, rows, vectors, gradient[:, columns])
         for k in range(predictors):
-            total = 0.0
-            for i in range(rows):
-                total += slope[k, i]
-            gradient[k, columns] += total
-            for i in range(rows if k >= vectors else 0):
-                slope[0, i] += slope[k, i]
             for i in range(rows if kept.size else 0):
                 kept[k, start + i] = eta[k, i]
         for k in range(vectors):
@@ -173,15 +168,55 @@ def sweep(
 
 
 @jit
-def stack_losses(
+def sweep_many(
     family: int,
-    eta: np.ndarray,
+    X: np.ndarray,
     y: np.ndarray,
     w: np.ndarray,
-    slope: np.ndarray,
+    offset: np.ndarray,
+    intercepts: np.ndarray,
+    coef: np.ndarray,
+    vectors: int,
+    totals: np.ndarray,
+    products: np.ndarray,
+    across: np.ndarray,
+    scratch: np.ndarray,
     work: np.ndarray | None,
-    losses: np.ndarray,
 ) -> None:
-    """Add the loss of each of a stack of eta to `losses`."""
-    for k in range(len(eta)):
-        losses[k] += row_losses(family, eta[k], y, w, slope[k], work)
+    """`sweep` for many θ at once. Their slope vectors are the columns of `coef`, and fill the
+    lanes.
+
+    Row c of `totals` receives θ number c's loss and then its intercepts' gradient. `products`
+    receives Xᵀ·slope in the layout of `coef`. `across` has one row for each row of a chunk.
+    """
+    (count, predictors), eta, slope = intercepts.shape, scratch[0], scratch[1]
+    for start in range(0, len(y), len(across)):
+        stop = min(start + len(across), len(y))
+        rows = stop - start
+        for i in range(rows):
+            for lane in range(across.shape[1]):
+                across[i, lane] = offset[start + i] if len(offset) else 0.0
+        add_thin_product(X[start:stop], coef, across)
+        for c in range(count):
+            for k in range(predictors):
+                lane = c * vectors + (k if k < vectors else 0)
+                for i in range(rows):
+                    eta[k, i] = across[i, lane] + intercepts[c, k]
+            totals[c, 0] += row_losses(family, eta, y[start:stop], w[start:stop], slope, work)
+            _sum_slopes(slope, rows, vectors, totals[c, 1:])
+            for k in range(vectors):
+                for i in range(rows):
+                    across[i, c * vectors + k] = slope[k, i]
+        add_thin_product(X[start:stop].T, across, products)
+
+
+@jit
+def _sum_slopes(slope: np.ndarray, rows: int, vectors: int, totals: np.ndarray) -> None:
+    """Add each predictor's sum to `totals`, and gather in slope[0] those that share its vector."""
+    for k in range(len(slope)):
+        total = 0.0
+        for i in range(rows):
+            total += slope[k, i]
+        totals[k] += total
+        for i in range(rows if k >= vectors else 0):
+            slope[0, i] += slope[k, i]

@@ -68,10 +68,8 @@ def _block_moments(block: Block) -> _Moments:
         pivot, (sums, squares) = X[pivot_row].astype(float), np.zeros((2, columns))
         _add_moments(*as_lines(X), read_only(weight), pivot, sums, squares)
     else:
-        pivot, stored = (
-            X[[pivot_row]].toarray()[0].astype(float),
-            np.repeat(weight, np.diff(X.indptr)),
-        )
+        pivot = X[[pivot_row]].toarray()[0].astype(float)
+        stored = np.repeat(weight, np.diff(X.indptr))
         apart = X.data - pivot[X.indices]
         unstored = total - np.bincount(X.indices, stored, columns)
         unstored[np.bincount(X.indices, stored > 0, columns) == np.count_nonzero(weight)] = 0

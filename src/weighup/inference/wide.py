@@ -25,14 +25,10 @@ class RowSpace:
 
     @classmethod
     def of(cls, likelihood: Likelihood, standardize: bool) -> "RowSpace":
-        scaling, original = (
-            likelihood.design.scaling,
-            likelihood.source.sample(likelihood.source.rows),
-        )
-        X, factors = (
-            original.whole.X,
-            1 / scaling.scale if standardize else np.isfinite(scaling.scale) * 1.0,
-        )
+        scaling = likelihood.design.scaling
+        original = likelihood.source.sample(likelihood.source.rows)
+        X = original.whole.X
+        factors = 1 / scaling.scale if standardize else np.isfinite(scaling.scale) * 1.0
 
         def products(columns: slice) -> np.ndarray:
             Z = (X[:, columns] - scaling.shift[columns]) * factors[columns]

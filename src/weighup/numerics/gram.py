@@ -51,13 +51,19 @@ def gram(
     size, itemsize = X.shape[1] + len(extra), np.dtype(precision).itemsize
     width = _PANEL_BYTES // itemsize
     padded = -(-size // width) * width
-    memory = np.zeros((_DEPTH + padded) * padded + 64, precision)
-    memory = memory[_to_cache_line(memory) // itemsize :]  # so that no vector straddles two
+    memory = aligned_zeros((_DEPTH + padded) * padded, precision)
     panels = memory[: _DEPTH * padded].reshape(-1, _DEPTH, width)
-    partial = memory[_DEPTH * padded : (_DEPTH + padded) * padded].reshape(padded, padded)
+    partial = memory[_DEPTH * padded :].reshape(padded, padded)
     result, root = np.zeros((size, size)), np.sqrt(weight)
     _accumulate(*as_lines(X), shift, 1 / scale, root, extra, panels, partial, result)
     return result
+
+
+def aligned_zeros(size: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    memory = np.zeros(size + 16, dtype)
+    start = _to_cache_line(memory) // memory.itemsize
+    return memory[start : start + size]
 
 
 @jit
@@ -94,10 +100,8 @@ def _accumulate(
         depth = min(_DEPTH, rows - start)
         for j in range(0, 0 if by_column else columns, LANES):
             panel, lane, count = j // width, j % width, columns - j
-            centre, factor = (
-                load_double(shift, (j,), count),
-                load_double(inverse_scale, (j,), count),
-            )
+            centre = load_double(shift, (j,), count)
+            factor = load_double(inverse_scale, (j,), count)
             for i in range(depth):
                 z = (load_double(lines, (start + i, j), count) - centre) * factor
                 store(panels, (panel, i, lane), z * broadcast(root[start + i]), LANES)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from weighup.numerics.jit import jit, jit_exact
-from weighup.numerics.simd import LANES, broadcast, fma, load_double, prefetch, store, total
+from weighup.numerics.simd import LANES, broadcast, fma, load, load_double, prefetch, store, total
 
 
 def as_lines(X: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -92,3 +92,31 @@ def _add_four(
     for k in range(1, 4):
         v = fma(load_double(lines, (four[k], j), width), scales[k], v)
     store(out, (j,), load_double(out, (j,), width) + v, width)
+
+
+#: `add_thin_product` takes a multiple of this many columns.
+THIN = 2 * LANES
+
+
+@jit
+def add_thin_product(A: np.ndarray, B: np.ndarray, out: np.ndarray) -> None:
+    """out += A @ B, for a B of few columns. A may have any strides, so it is never packed."""
+    last, zero = len(A) - 1, broadcast(0.0)
+    for i in range(0, len(A), 4):
+        four = (i, min(i + 1, last), min(i + 2, last), min(i + 3, last))
+        for j in range(0, B.shape[1], THIN):
+            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = zero
+            for k in range(A.shape[1]):
+                v0, v1 = load(B, (k, j)), load(B, (k, j + LANES))
+                a, b = broadcast(np.float64(A[four[0], k])), broadcast(np.float64(A[four[1], k]))
+                c, d = broadcast(np.float64(A[four[2], k])), broadcast(np.float64(A[four[3], k]))
+                a0, a1 = fma(a, v0, a0), fma(a, v1, a1)
+                b0, b1 = fma(b, v0, b0), fma(b, v1, b1)
+                c0, c1 = fma(c, v0, c0), fma(c, v1, c1)
+                d0, d1 = fma(d, v0, d0), fma(d, v1, d1)
+            row = i
+            for left, right in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
+                if row <= last:
+                    store(out, (row, j), load(out, (row, j)) + left, LANES)
+                    store(out, (row, j + LANES), load(out, (row, j + LANES)) + right, LANES)
+                row += 1

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weighup.numerics.gram import aligned_zeros
 from weighup.numerics.jit import jit
-from weighup.numerics.products import dot_lines
+from weighup.numerics.simd import LANES, broadcast, fma, load, load_double, store
 
-_RUN = 64  # rows folded in together
+_RUN = 40  # rows folded in together
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +31,8 @@ class Triangle:
 
     def with_rows(self, rows: np.ndarray) -> "Triangle":
         factor = self.factor.copy()
-        _fold(
-            factor,
-            np.ascontiguousarray(rows, dtype=float),
-            np.empty((len(factor), _RUN)),
-            np.empty(len(factor)),
-        )
+        run = aligned_zeros(_RUN * (len(factor) // LANES + 3) * LANES).reshape(_RUN, -1)
+        _fold(factor, np.ascontiguousarray(rows, dtype=float), run, np.empty(_RUN))
         return Triangle(factor)
 
     def __add__(self, other: "Triangle") -> "Triangle":
@@ -44,26 +41,45 @@ class Triangle:
 
 @jit
 def _fold(factor: np.ndarray, rows: np.ndarray, run: np.ndarray, products: np.ndarray) -> None:
+    """`run` holds its rows side by side, so each reflection works along whole vectors of
+    columns."""
     columns = len(factor)
     for start in range(0, len(rows), _RUN):
-        for i in range(_RUN):
-            for j in range(columns):
-                run[j, i] = rows[start + i, j] if start + i < len(rows) else 0.0
+        count = min(_RUN, len(rows) - start)
+        for i in range(count):
+            for k in range(columns):
+                run[i, k] = rows[start + i, k]
         for j in range(columns):
             below = 0.0
-            for i in range(_RUN):
-                below += run[j, i] * run[j, i]
+            for i in range(count):
+                products[i] = run[i, j]
+                below += products[i] * products[i]
             if below < 1e-290:
                 continue
-            # Reflect (factor[j, j], run[j]) onto its first entry, away from where it points now.
+            # Reflect (factor[j, j], column j) onto its first entry, away from where it points now.
             length = np.copysign(np.sqrt(factor[j, j] ** 2 + below), factor[j, j])
             head = factor[j, j] + length
+            pivot, inverse = broadcast(head), broadcast(1 / (length * head))
+            for k in range(j - j % LANES, columns, 2 * LANES):
+                # A vector may start before column j. Those lanes are cleared, or never read again.
+                a = b = c = d = broadcast(0.0)
+                for i in range(0, count - 1, 2):
+                    x, y = broadcast(products[i]), broadcast(products[i + 1])
+                    a, b = fma(x, load(run, (i, k)), a), fma(x, load(run, (i, k + LANES)), b)
+                    c = fma(y, load(run, (i + 1, k)), c)
+                    d = fma(y, load(run, (i + 1, k + LANES)), d)
+                x = broadcast(products[count - 1] if count % 2 else 0.0)
+                a = fma(x, load(run, (count - 1, k)), a + c)
+                b = fma(x, load(run, (count - 1, k + LANES)), b + d)
+                left = load_double(factor, (j, k), columns - k)
+                right = load_double(factor, (j, k + LANES), columns - k - LANES)
+                a, b = fma(pivot, left, a) * inverse, fma(pivot, right, b) * inverse
+                store(factor, (j, k), left - a * pivot, columns - k)
+                store(factor, (j, k + LANES), right - b * pivot, columns - k - LANES)
+                for i in range(count):
+                    x = broadcast(-products[i])
+                    store(run, (i, k), fma(x, a, load(run, (i, k))), LANES)
+                    store(run, (i, k + LANES), fma(x, b, load(run, (i, k + LANES))), LANES)
+            for k in range(j - j % LANES, j):
+                factor[j, k] = 0.0
             factor[j, j] = -length
-            for k in range(j + 1, columns):
-                products[k] = head * factor[j, k]
-            dot_lines(run[j + 1 :], run[j], products[j + 1 :], np.intp(0))
-            for k in range(j + 1, columns):
-                share = products[k] / (length * head)
-                factor[j, k] -= share * head
-                for i in range(_RUN):
-                    run[k, i] -= share * run[j, i]

@@ -115,10 +115,8 @@ def store(typing: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
     """Write up to `count` lanes from array[index] on, rounded if the array is narrower."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, values = (
-            _address(context, builder, signature, arguments, vector.lanes),
-            arguments[2],
-        )
+        pointer = _address(context, builder, signature, arguments, vector.lanes)
+        values = arguments[2]
         if array.dtype != vector.dtype:
             values = builder.fptrunc(values, ir.VectorType(ir.FloatType(), vector.lanes))
         operands = [

@@ -18,10 +18,8 @@ def solve_signed(
     """
     free, fewest, chances = free | ~signed, len(pull) + 1, 3
     for _ in range(10 * len(pull)):
-        x, curvature = (
-            np.zeros(len(pull)),
-            Curvature.of(hessian if free.all() else hessian[np.ix_(free, free)]),
-        )
+        x = np.zeros(len(pull))
+        curvature = Curvature.of(hessian if free.all() else hessian[np.ix_(free, free)])
         x[free] = curvature.solve(pull[free])
         wrong = np.flatnonzero(
             signed & np.where(free, x < 0, hessian @ x - pull < -1e-10 * np.abs(pull).max())

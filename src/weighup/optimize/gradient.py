@@ -108,7 +108,7 @@ class Stochastic:
             yield state.point.gradient
         else:
             for rows in np.array_split(
-                self.random.permutation(objective.rows), objective.rows // size
+                self.random.permutation(objective.rows), int(objective.rows // size)
             ):
                 yield objective.estimate_gradient(x, rows)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from weighup.errors import InputError, listing
 from weighup.optimize.curvature import Curvature
-from weighup.optimize.driver import Point, Solver, run
+from weighup.optimize.driver import Point, run
 from weighup.optimize.gradient import GradientDescent, Stochastic
 from weighup.optimize.newton import Newton
 from weighup.optimize.quasi_newton import QuasiNewton
@@ -66,7 +66,7 @@ def minimize(
         raise InputError(
             "x0 must be a flat list of numbers at which f and its gradient are finite."
         )
-    method: Solver[Any]
+    method: Any
     if "newton" in solver:
         method = Newton() if solver == "newton" else QuasiNewton()
     elif solver == "gradient-descent":

@@ -112,7 +112,7 @@ def effect(
         if 0 < 30 * values[0] < values[-1] > 8 * values[len(values) // 2]:  # a long tail
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: x_format(value)))
-        elif len(x_format(values[0])) > 7:
+        elif x_format is not number:  # dates take more room
             axes.set_xticks([values[0], (values[0] + values[-1]) / 2, values[-1]])
         elif len(values) <= 3 or (
             max(values) - min(values) <= 4 and all(v % 1 == 0 for v in values)

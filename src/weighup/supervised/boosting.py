@@ -102,10 +102,8 @@ def to_forest(text: str, intercept: np.ndarray) -> Forest:
 
     # LightGBM writes leaf k as ~k, so as an index it counts from the end of a row of these tables.
     left, right = field("left_child", int), field("right_child", int)
-    size, first = (
-        np.ones((len(counts), 2 * width + 1), dtype=np.uint64),
-        np.zeros((len(counts), 2 * width + 1), dtype=np.uint64),
-    )
+    size = np.ones((len(counts), 2 * width + 1), dtype=np.uint64)
+    first = np.zeros((len(counts), 2 * width + 1), dtype=np.uint64)
     for node in reversed(range(width)):  # children come after their parents
         size[:, node] = size[trees, left[:, node]] + size[trees, right[:, node]]
     for node in range(width):
@@ -120,11 +118,9 @@ def to_forest(text: str, intercept: np.ndarray) -> Forest:
     leaves[has_leaf.nonzero()[0], first[:, : width - 1 : -1][has_leaf]] = field(
         "leaf_value", float, has_leaf
     )[has_leaf]
-    feature, threshold, rule = (
-        field("split_feature", np.int32),
-        field("threshold", float),
-        field("decision_type", int),
-    )
+    feature = field("split_feature", np.int32)
+    threshold = field("threshold", float)
+    rule = field("decision_type", int)
     # Bit 1 sends missing values left. Bit 3 says that there were some; if not, they count as 0.
     missing_right = np.where(rule & 8, rule & 2 == 0, threshold < 0)
     return Forest(feature, threshold, missing_right, ~(on_left * real), leaves, intercept)

@@ -162,10 +162,8 @@ class LinearModel(Estimator):
             raise InputError(
                 f"An interval's level lies between 0 and 1, such as 0.95. Got {level}."
             )
-        known, columns = (
-            self.predictor_.uncertainty,
-            {**self._terms(), "estimate": self.predictor_.coefficients},
-        )
+        known = self.predictor_.uncertainty
+        columns = {**self._terms(), "estimate": self.predictor_.coefficients}
         if known is not None:
             errors = np.where(
                 known.identifiable & (known.dof > 1e-9),

@@ -94,10 +94,8 @@ def _ridge_path(
 ) -> Iterator[np.ndarray]:
     design, unit = likelihood.design, Prior.ridge(likelihood.design, 1.0, settings.standardize)
     if is_wide(likelihood, settings):
-        space, settings = (
-            RowSpace.of(likelihood, settings.standardize),
-            replace(settings, standardize=False),
-        )
+        space = RowSpace.of(likelihood, settings.standardize)
+        settings = replace(settings, standardize=False)
         inner = likelihood_of(space.source, design.family, settings)
         for found in _ridge_path(inner, settings, strengths):
             yield space.coefficients(

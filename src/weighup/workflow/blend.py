@@ -31,10 +31,8 @@ class _HeldOutLoss:
             self.rows.y,
             self.rows.weight,
         )
-        uneven, excess = (
-            (weights - weights.mean()) / _SHARE_SPREAD**2 / 2,
-            (weights.sum() - 1) / _TOTAL_SPREAD**2,
-        )
+        uneven = (weights - weights.mean()) / _SHARE_SPREAD**2 / 2
+        excess = (weights.sum() - 1) / _TOTAL_SPREAD**2
         moved = (intercepts - self.usual) / _INTERCEPT_SPREAD**2 * (not self.family.shares_slopes)
         loss += (
             uneven @ weights + excess * (weights.sum() - 1) + moved @ (intercepts - self.usual)

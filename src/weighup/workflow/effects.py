@@ -35,10 +35,8 @@ def effects(stack: Stack, columns: list[Column], cases: Cases, outcome: Outcome)
     inputs, offset = cases.inputs, 0.0 if cases.offset is None else np.median(cases.offset)
     sample, owner = np.ascontiguousarray(inputs[:, :: -(-inputs.shape[1] // 500)]), owners(columns)
     sizes = np.abs(stack.changes(sample, typical_inputs(columns), owner)).mean(axis=(1, 2))
-    sample, drawn = (
-        sample[:, :: -(-sample.shape[1] // 100)],
-        np.argsort(-sizes, kind="stable")[:_DRAWN],
-    )
+    sample = sample[:, :: -(-sample.shape[1] // 100)]
+    drawn = np.argsort(-sizes, kind="stable")[:_DRAWN]
     results = []
     for place, column in enumerate(columns):
         values: np.ndarray = np.empty(0)
@@ -50,9 +48,8 @@ def effects(stack: Stack, columns: list[Column], cases: Cases, outcome: Outcome)
                 else _grid(column)
             )
             varied = np.tile(sample, len(values))
-            varied[owner.searchsorted(place)] = values.repeat(
-                sample.shape[1]
-            )  # a date's cycles stay
+            # A date's cycles stay.
+            varied[owner.searchsorted(place)] = values.repeat(sample.shape[1])
             means = stack.distribution(
                 stack.fold_scores(varied), varied, np.full(varied.shape[1], offset)
             ).mean()

@@ -12,12 +12,10 @@ class Progress:
 
     def __init__(self, task: str, shown: bool = True) -> None:
         self._task, self._shown = task, shown
-        self._start, self._done, self._lock, self._open = (
-            time.monotonic(),
-            0.0,
-            threading.Lock(),
-            False,
-        )
+        self._start = time.monotonic()
+        self._done = 0.0
+        self._lock = threading.Lock()
+        self._open = False
 
     def advance(self, share: float) -> None:
         with self._lock:

@@ -17,11 +17,9 @@ def reasons(
     """Each row's strongest reasons, such as "duration = 48 (bad +12.3 points)"."""
     if not count or not len(batch.table):
         return pl.Series("reasons", dtype=pl.String).extend_constant(None, len(batch.table))
-    typical, owner, scores = (
-        typical_inputs(batch.columns),
-        owners(batch.columns),
-        fold_scores.mean(axis=0),
-    )
+    typical = typical_inputs(batch.columns)
+    owner = owners(batch.columns)
+    scores = fold_scores.mean(axis=0)
     count = min(count, len(batch.columns))
 
     def of_rows(rows: slice) -> tuple[np.ndarray, ...]:

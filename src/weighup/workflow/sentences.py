@@ -182,10 +182,8 @@ def of_evaluation(result: Assessment) -> list[str]:
     lines += [f"  {line}" for line in (*money(result), predictions(result), *by_group(result))]
     if not result.rules:
         return list(filter(None, lines))
-    size, width = (
-        max(abs(rule.cost_per_case) for rule in result.rules[:2]),
-        max(len(rule.name) for rule in result.rules),
-    )
+    size = max(abs(rule.cost_per_case) for rule in result.rules[:2])
+    width = max(len(rule.name) for rule in result.rules)
     has_errors = any(rule.false_positive_rate is not None for rule in result.rules)
     table = [f"{'':{width}}  cost per case" + "  false positives  false negatives" * has_errors]
     for rule in result.rules:

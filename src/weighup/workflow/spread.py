@@ -19,10 +19,8 @@ def choose_scale(terms: list[Term], inputs: np.ndarray, y: np.ndarray) -> Scale:
     power = 1.0
     if y.min() >= 0:
         step = -(-len(y) // _SAMPLE)
-        X, sample = (
-            design_matrix(terms, np.ascontiguousarray(inputs[:, ::step])).astype(float),
-            y[::step],
-        )
+        X = design_matrix(terms, np.ascontiguousarray(inputs[:, ::step])).astype(float)
+        sample = y[::step]
         powers = [1.0, 0.5, 0.0] if y.min() > 0 else [1.0, 0.5]
         Z = np.array([Scale(power).to_score(sample) for power in powers]).T
         Z, X = Z - Z.mean(axis=0), X - X.mean(axis=0)
@@ -46,12 +44,10 @@ def fenced(z: np.ndarray) -> np.ndarray:
 def fit_count_head(intercept: float, score: np.ndarray, rows: Block) -> CountHead:
     """The likeliest of a few dispersions near the one that matches the residuals' variance."""
     step = -(-len(rows) // (5 * _SAMPLE))
-    scores, context, y, weight = (
-        score[None, ::step],
-        np.reshape(rows.offset, (1, -1))[:, ::step],
-        rows.y[::step],
-        rows.weight[::step],
-    )
+    scores = score[None, ::step]
+    context = np.asarray(rows.offset)[None, ::step]
+    y = rows.y[::step]
+    weight = rows.weight[::step]
     heads = [CountHead(intercept, 0.0, 2.0)]
     mean = heads[0].distribution(scores, context).mean()
     for power in (1.0, 1.5, 2.0):
@@ -75,11 +71,9 @@ def fit_number_head(
     constrained: bool,
 ) -> NumberHead:
     """`score` is held out. `terms` leave out constrained inputs."""
-    features, residual, weight = (
-        np.vstack([inputs, score]),
-        scale.to_score(rows.y) - score,
-        rows.weight,
-    )
+    features = np.vstack([inputs, score])
+    residual = scale.to_score(rows.y) - score
+    weight = rows.weight
     passed = rows.y > rows.y.min()
     at_floor = passed.sum() >= 5 and (~passed).sum() >= max(5, 0.05 * len(passed))
     floor = float(rows.y.min()) if at_floor else 0.0 if rows.y.min() >= 0 else -np.inf

@@ -57,10 +57,8 @@ class Training:
     ) -> None:
         self.cases, self.seed, self.log_odds = cases, seed, log_odds
         widths = [column.width for column in columns]
-        levels, signs = (
-            np.repeat([len(c.levels) for c in columns], widths),
-            np.repeat(directions, widths),
-        )
+        levels = np.repeat([len(c.levels) for c in columns], widths)
+        signs = np.repeat(directions, widths)
         family, y = _family(outcome), cases.y
         outputs = 1 if family.shares_slopes else family.predictors
         terms = make_terms(cases.inputs, levels, signs, outputs, model == "linear")
