@@ -22,7 +22,7 @@ _DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity
 @dataclass(frozen=True)
 class Assessment:
     """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
-    and `savings`, their share of its cost, exists only if that cost is above zero.
+    and `savings`, their share of its cost, exists only if no cost is negative.
 
     `actions` holds, for each action, the share of all cases that got it and had each outcome.
     """
@@ -149,6 +149,10 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
         )
     rules.append(ledger.rule("usual", *ledger.usual(trial.belief)))
     rules += ledger.constant_rules()
+    share = None
+    if baseline > 0 and min(paid.min(), constant_paid.min()) >= 0:
+        share = sample.interval(constant_paid - paid, constant_paid, foreseen)
+        share = replace(share, high=min(share.high, 1.0))
     curves, ranges = _what_if(trial)
     return replace(
         result,
@@ -157,9 +161,7 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
         best_constant=constant,
         best_constant_cost=baseline,
         saving_per_case=sample.interval(constant_paid - paid, None, foreseen),
-        savings=sample.interval(constant_paid - paid, constant_paid, foreseen)
-        if baseline > 0 and constant_paid.min() >= 0
-        else None,
+        savings=share,
         saving_over_current=over_current,
         rules=rules,
         rule_in_words=rule_in_words(

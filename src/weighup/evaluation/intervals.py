@@ -63,10 +63,8 @@ class Sample:
         third = float((pulls**3).sum())
         if foreseen is not None:
             apart = foreseen.values - value * (1 if relative_to is None else foreseen.relative_to)
-            apart -= self.mean(np.vecdot(apart, foreseen.chances))
-            apart *= self.weight[:, None] / (self.weight @ base)
-            expected = (float((foreseen.chances * apart**power).sum()) for power in (2, 3))
-            variance, third = max((variance, third), (next(expected), next(expected)))
+            expected = self._moments(apart / (self.weight @ base), foreseen.chances)
+            variance, third = max((variance, third), expected)
         if count < 2 or variance <= 0:
             return Interval(value, *((value, value) if count > 1 else (-np.inf, np.inf)))
         sizes = np.bincount(units, self.weight)
@@ -83,6 +81,18 @@ class Sample:
         if abs(skew := np.clip(skew, -0.35, 0.35)) > 1e-6:
             t = 3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1)
         return Interval(value, *(value - t * np.sqrt(variance)).tolist())
+
+    def _moments(self, values: np.ndarray, chances: np.ndarray) -> tuple[float, float]:
+        """The second and third central moments of the weighted sum, by the model's own chances."""
+        apart = values - self.mean(np.vecdot(values, chances))
+        copies = np.unique(self.units + 1j * chances[:, 0], return_inverse=True)[
+            1
+        ]  # share one outcome
+        together = np.bincount(copies, self.weight)[copies]
+        second, third = (
+            self.weight * together ** (k - 1) @ np.vecdot(apart**k, chances) for k in (2, 3)
+        )
+        return float(second), float(third)
 
     def _drift(self, influence: np.ndarray, variance: float) -> float:
         """The variance of the next period's true value about the past periods' mean.

@@ -92,7 +92,7 @@ def _newton_path(
         * min(likelihood.design.family.typical_curvature(likelihood.totals), 1)
     )
     # Digits are cheap on few rows.
-    tolerance *= np.clip((likelihood.source.rows / 3000) ** 2, 1e-6, 10)
+    tolerance *= np.clip((likelihood.source.rows / 3000) ** 4, 1e-9, 10)
     sums, solver = likelihood.at(theta), None
     if not np.isfinite(sums.gradient).all():
         likelihood.source.check_finite()

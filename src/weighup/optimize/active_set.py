@@ -11,7 +11,7 @@ import numpy as np
 from weighup.numerics.jit import jit
 
 _DAMPING = 1e-11  # lets a column that depends on the others join, and push one of them out
-_TOLERANCE = 1e-10
+_TOLERANCE = 1e-12
 
 
 class ActiveSet:
