@@ -24,6 +24,8 @@ TOPICS = [
     "lasso",
     "families",
     "bayes",
+    "neighbors",
+    "margins",
 ]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks

@@ -9,6 +9,7 @@ from hypothesis import settings
 import weighup as wu
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
+os.environ["MPLBACKEND"] = "agg"
 
 settings.register_profile("weighup", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("weighup")

@@ -24,17 +24,29 @@ ESTIMATORS += [
 ]
 
 
+def answers(model, X):
+    if hasattr(model, "predict_dist") and not isinstance(model, wu.MultiResponse):
+        return model.predict_dist(X).mean(), model.predict_dist(X).std()
+    uses = ("transform", "score_samples", "predict", "kneighbors")
+    return next(getattr(model, use)(X) for use in uses if hasattr(model, use))
+
+
 def test_every_name_is_its_objects_own():
     assert all(catalog.resolve(name).__name__ == name for name in catalog.PUBLIC | catalog.PARTS)
     assert all(thing.__doc__ for thing in PUBLIC)
 
 
 def expected_failures(estimator):
-    by_folds = getattr(estimator, "prior", None) == "lasso" and estimator.strength == "auto"
+    """Only a randomised fit may tell a row's weight from its copies."""
+    reason = None
+    if isinstance(estimator, wu.Calibrated) or (
+        getattr(estimator, "prior", None) == "lasso" and estimator.strength == "auto"
+    ):
+        reason = "a row's copies fall into several folds, its weight into one"
+    elif isinstance(estimator, wu.Perceptron):
+        reason = "a row's copies are several shuffled steps, its weight is one"
     names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(
-        names * by_folds, "a row's copies fall into several folds, its weight into one"
-    )
+    return dict.fromkeys(names, reason) if reason else {}
 
 
 # The checks' tiny tables are separable, and their labels have no order. The models say so.
@@ -51,6 +63,6 @@ def test_every_estimator_survives_a_model_file(estimator, tmp_path):
     X, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 3
     wu.save(fitted := clone(estimator).fit(X, y), tmp_path / "model")
     loaded = wu.load(tmp_path / "model")
-    assert (loaded.get_params(), vars(loaded).keys()) == (fitted.get_params(), vars(fitted).keys())
-    use = next(name for name in ("predict_proba", "predict", "transform") if hasattr(fitted, name))
-    np.testing.assert_array_equal(getattr(loaded, use)(X), getattr(fitted, use)(X))
+    assert repr(loaded) == repr(fitted)
+    assert {name for name in vars(fitted) if name[0] != "_"} == vars(loaded).keys()
+    np.testing.assert_array_equal(answers(loaded, X), answers(fitted, X))

@@ -1,6 +1,11 @@
-"""What weighup raises and warns with."""
+"""What weighup raises and warns with, and the checks of a single option."""
 
+import math
 from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+_PLAIN = ("str", "str_", "bool")  # NumPy's too
 
 
 class InputError(ValueError):
@@ -21,3 +26,28 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
     if len(quoted) > limit:
         quoted[limit:] = [f"{len(quoted) - limit:,} more"]
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if not any(
+        value is choice or (type(value).__name__ in _PLAIN and value == choice)
+        for choice in choices
+    ):
+        raise InputError(f"{name}={value!r} is not known. Choose one of {listing(choices)}.")
+
+
+def check_range(
+    name: str, value: Any, least: float, most: float = math.inf, whole: bool = False
+) -> Any:
+    """The value, if it is a finite number from `least` to `most`."""
+    number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (number and least <= value <= most and math.isfinite(value)):
+        span = (
+            f"from {least:g} to {most:g}"
+            if most < math.inf
+            else "above 0"
+            if 0 < least < 1e-20
+            else f"of {least:g} or more"
+        )
+        raise InputError(f"{name}={value!r} must be a {'whole ' * whole}number {span}.")
+    return value

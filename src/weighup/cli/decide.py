@@ -14,8 +14,8 @@ def decide(
     costs: NewCosts = None,
     out: Out = None,
     reasons: Annotated[
-        int, Option(metavar="N", help="How many reasons to give for each case.")
-    ] = 3,
+        int | None, Option(metavar="N", help="Reasons for each case. [default: 3, or 5 neighbours]")
+    ] = None,
     allow_shift: AllowShift = False,
     sheet: Sheet = None,
     decimal: Decimal = None,

@@ -18,7 +18,9 @@ def fit(
     costs: Annotated[
         str | None, Option(metavar="FILE", help="What each action costs, in TOML.")
     ] = None,
-    model: Annotated[str, Option(metavar="KIND", help="best, additive, linear or trees.")] = "best",
+    model: Annotated[
+        str, Option(metavar="KIND", help="best, additive, linear, neighbors, trees or network.")
+    ] = "best",
     outcome: Annotated[
         str | None,
         Option(

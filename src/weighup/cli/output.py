@@ -1,7 +1,7 @@
 """What commands share on their way in and out: the model and its tables."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -11,12 +11,16 @@ from weighup.data.write import output_format, write_delimited, write_table
 from weighup.errors import InputError
 from weighup.evaluation.wording import amount
 from weighup.storage.model_file import load
-from weighup.workflow.advisor import Advisor
+
+if TYPE_CHECKING:
+    from weighup.workflow.advisor import Advisor
 
 _SHOWN_ROWS = 30
 
 
-def load_advisor(path: str) -> Advisor:
+def load_advisor(path: str) -> "Advisor":
+    from weighup.workflow.advisor import Advisor
+
     if not isinstance(model := load(path), Advisor):
         raise InputError(
             f"{path} holds a {type(model).__name__}, which is for Python. Give a model from "

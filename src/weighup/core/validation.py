@@ -1,9 +1,10 @@
 """Checking an estimator's input without a pass over X, which can cost more than the fit."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -19,7 +20,7 @@ def check_features(estimator: Any, X: Any, reset: bool) -> Any:
         if not hasattr(estimator, "feature_names_in_") and X.shape[1] == estimator.n_features_in_:
             return X
     options: dict[str, Any] = {
-        "accept_sparse": "csr",
+        "accept_sparse": get_tags(estimator).input_tags.sparse and "csr",
         "dtype": [np.float64, np.float32],
         "ensure_all_finite": False,
     }
@@ -106,6 +107,27 @@ def _with_two_classes(
     return labels, positions
 
 
-def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    if not isinstance(value, str | bool | np.bool_) or value not in choices:
-        raise InputError(f"{name}={value!r} is not known. Choose one of {listing(choices)}.")
+def check_labels(y: Any, rows: int, named: Any, known: Any) -> tuple[np.ndarray, np.ndarray]:
+    """`check_classes` for one of many batches. Labels are `known`, or else the caller `named`
+    them."""
+    y = _one_per_row(y, rows, "y")
+    if known is None:
+        given = y if named is None else np.asarray(named)
+        known = check_classes(given, np.ones(len(given)))[0]
+    elif named is not None and set(np.asarray(named).tolist()) != set(known.tolist()):
+        raise InputError(f"classes differs from the first call's, {listing(known)}. Leave it out.")
+    matches = y[:, None] == known
+    if not matches.any(axis=1).all():
+        raise InputError(
+            f"y has {listing(dict.fromkeys(y[~matches.any(axis=1)].tolist()))}, but the classes "
+            "are "
+            f"{listing(known)}. Name them all in the first call, with classes=."
+        )
+    return known, matches.argmax(axis=1).astype(float)
+
+
+def seed_of(random_state: Any) -> int | None:
+    """A seed from whatever scikit-learn takes for a `random_state`."""
+    if random_state is None or isinstance(random_state, Integral):
+        return None if random_state is None else int(random_state)
+    return int(np.random.default_rng(random_state).integers(2**31))

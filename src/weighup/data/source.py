@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from weighup.errors import InputError
+from weighup.numerics.finite import TOO_LARGE, refuse_non_finite
 from weighup.numerics.threads import in_parallel, row_blocks
 
 Result = TypeVar("Result")
@@ -82,23 +83,8 @@ class Source(ABC):
     def check_finite(self) -> None:
         """Name the first NaN or infinity. Fits call this once a sum has revealed that there is
         one."""
-
-        def check(block: Block) -> None:
-            for part in block.dense_parts():
-                refuse_non_finite(part.X, part.start)
-
-        list(self.map(check))
-        raise InputError("The numbers are too large to fit: a sum overflowed. Rescale the columns.")
-
-
-def refuse_non_finite(X: np.ndarray, start: int = 0) -> None:
-    """Raise if X, whose first row has position `start`, holds NaN or infinity."""
-    for row, column in np.argwhere(~np.isfinite(X))[:1]:
-        raise InputError(
-            f"X contains {'NaN' if np.isnan(X[row, column]) else 'infinity'} in row {start + row}, "
-            f"column {column} (counting from 0). Fill it in or drop the row; TableEncoder fills "
-            "in missing values."
-        )
+        list(self.map(lambda block: refuse_non_finite(block.X, block.start)))
+        raise InputError(TOO_LARGE)
 
 
 def join(blocks: list[Block]) -> Block:

@@ -32,6 +32,6 @@ def predict_dist(model: Any, X: Any) -> Distribution:
             )
         return Categorical(model.predict_proba(X), model.classes_)
     raise InputError(
-        f"{type(model).__name__} gives no probabilities. Use a classifier with predict_proba, "
-        "or one of weighup's models."
+        f"{type(model).__name__} gives no probabilities. Wrap a classifier in weighup.Calibrated, "
+        "or use one of weighup's models."
     )

@@ -62,6 +62,10 @@ class CaseCosts:
             self, rows=count, values={name: column[rows] for name, column in self.values.items()}
         )
 
+    def for_share(self, share: float) -> "CaseCosts":
+        """With the limits that are counts scaled to this share of the cases."""
+        return replace(self, costs=self.costs.for_sample(share))
+
     def _value(self, formula: Formula, outcomes: Any) -> np.ndarray:
         value = formula(self.values | dict.fromkeys(self.outcome_names, outcomes))
         return np.broadcast_to(value, np.broadcast_shapes(value.shape, (self.rows, 1)))

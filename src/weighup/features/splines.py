@@ -27,6 +27,10 @@ class Term:
     kinds: np.ndarray
     signed: np.ndarray
 
+    def __post_init__(self) -> None:
+        if not len(self.knots) or self.basis.shape != (self.knots.size + 1, len(self.kinds)):
+            raise ValueError("a term's basis does not match its knots")
+
     @classmethod
     def empty(cls) -> "Term":
         return cls(np.zeros(1), np.zeros((2, 0)), np.zeros(0, dtype=int), np.zeros(0, dtype=bool))

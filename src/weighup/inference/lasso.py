@@ -112,6 +112,8 @@ def _newton_path(
             if gap <= tolerance:
                 break
             solver, last_gap = None if length < 1 or gap > 0.02 * last_gap else solver, gap
+        # Nothing holds the classes' common intercept in place, so rounding moves it.
+        theta = np.where(sparsity > 0, theta, likelihood.design.centred(theta))
         yield theta
 
 

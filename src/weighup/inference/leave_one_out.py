@@ -13,11 +13,14 @@ from functools import cache
 
 import numpy as np
 
-from weighup.data.source import Block
+from weighup.data.source import Arrays, Block
+from weighup.inference.design import Design
+from weighup.inference.families.numbers import Gaussian
 from weighup.inference.least_squares import LeastSquares
 from weighup.inference.likelihood import Likelihood
-from weighup.inference.mode import Mode, find_mode
+from weighup.inference.mode import LARGEST_HESSIAN, Mode, find_mode
 from weighup.inference.priors import Prior
+from weighup.inference.scaling import Scaling
 
 
 def strengths_to_try(likelihood: Likelihood, unit: Prior) -> np.ndarray:
@@ -49,6 +52,42 @@ def squared_errors(problem: LeastSquares, unit: Prior, strengths: np.ndarray) ->
         return errors
 
     return likelihood.source.sum(of_block)
+
+
+def least_squares_left_out(
+    rows: Block, intercept: bool, strength: float, standardize: bool
+) -> np.ndarray | None:
+    """Each row's prediction by ridge regression on the others, exactly, if they determine it."""
+    source, count = Arrays(rows), len(rows)
+    design = Design(Gaussian(), Scaling.of(source, centre=intercept), intercept)
+    if design.size > LARGEST_HESSIAN or (strength and standardize and not intercept):
+        return None
+    problem, prior = (
+        LeastSquares(Likelihood(design, source)),
+        Prior.ridge(design, strength, standardize),
+    )
+    solution = problem.solve(prior)
+
+    def of_part(part: Block) -> np.ndarray:
+        Z = design.standardized(part.X)
+        if not (strength and standardize):
+            kept = 1 - np.square(Z @ solution.curvature.root).sum(axis=1)
+            return part.y - (part.y - Z @ solution.theta) / np.where(kept > 1e-8, kept, np.nan)
+        # The penalty follows the columns' variances, which each row's removal changes.
+        baseline, guesses = problem.likelihood.baseline(), []
+        for z, y in zip(Z, part.y, strict=True):
+            variances = np.maximum(1 - z * z / (count - 1), 1e-12) * count / (count - 1)
+            matrix = problem.gram[1:, 1:] - np.outer(z, z) + np.diag(prior.precision * variances)
+            guesses.append(
+                z
+                @ (baseline + np.linalg.solve(matrix, problem.gram[0, 1:] - z * (y - baseline[0])))
+            )
+        return np.array(guesses)
+
+    guesses = np.concatenate(
+        list(source.map(lambda block: np.concatenate([*map(of_part, block.dense_parts())])))
+    )
+    return None if np.isnan(guesses).any() else guesses
 
 
 def approximate_loss(likelihood: Likelihood, mode: Mode) -> float:

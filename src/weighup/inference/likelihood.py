@@ -48,7 +48,11 @@ class Likelihood:
     def _totals(self) -> np.ndarray:
         def totals(block: Block) -> np.ndarray:
             weight = block.weight.sum()
-            exposure = weight if block.offset is None else block.weight @ np.exp(block.offset)
+            exposure = (
+                weight
+                if block.offset is None
+                else block.weight @ np.exp(block.offset.clip(-300, 300))
+            )
             return np.append((weight, exposure), self.design.family.totals(block.y, block.weight))
 
         return self.source.sum(totals)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from weighup.data.source import Arrays, Block, refuse_non_finite
+from weighup.data.source import Arrays, Block
 from weighup.distributions.base import Distribution, Plausible, concatenate
 from weighup.distributions.normal import Normal
 from weighup.distributions.student import StudentT
@@ -15,6 +15,7 @@ from weighup.errors import InputError
 from weighup.inference.design import Design
 from weighup.inference.families.numbers import Gaussian
 from weighup.inference.uncertainty import Uncertainty
+from weighup.numerics.finite import refuse_non_finite
 from weighup.numerics.threads import row_blocks
 
 _NORMAL_DRAWS = 128
@@ -49,16 +50,7 @@ class LinearPredictor:
 
     def eta(self, X: Any, offset: np.ndarray | None = None) -> np.ndarray:
         """The linear predictors at the coefficients, with shape (predictors, rows)."""
-
-        def of_block(block: Block) -> np.ndarray:
-            with np.errstate(invalid="ignore"):
-                eta = self.slopes @ block.X.T + self.intercepts[:, None]
-            if not np.isfinite(eta).all():
-                for part in block.dense_parts():
-                    refuse_non_finite(part.X, part.start)
-            return eta
-
-        eta = np.hstack(list(_rows(X).map(of_block)))
+        eta = linear_scores(X, self.slopes, self.intercepts)
         return eta if offset is None else eta + offset
 
     def distribution(self, X: Any, offset: np.ndarray | None = None) -> Distribution:
@@ -119,6 +111,19 @@ class LinearPredictor:
             count // stride, lambda i, *some: family.distribution(eta([i * stride], *some)), arrays
         )
         return concatenate(parts, others)
+
+
+def linear_scores(X: Any, slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+    """slopes·x + intercepts, with shape (lines, rows). A NaN in X is named."""
+
+    def of_block(block: Block) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            scores = slopes @ block.X.T + intercepts[:, None]
+        if not np.isfinite(scores).all():
+            refuse_non_finite(block.X, block.start)
+        return scores
+
+    return np.hstack(list(_rows(X).map(of_block)))
 
 
 def _rows(X: Any) -> Arrays:

@@ -11,7 +11,7 @@ from weighup.numerics.elementary import exp, log
 from weighup.numerics.jit import jit
 from weighup.numerics.products import add_thin_product, combine_lines, dot_lines
 
-GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, ORDINAL = range(5)
+GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, ORDINAL, SQUARED_HINGE, ROUNDED_HINGE = range(7)
 #: The most rows that `sweep` holds in its scratch space.
 CHUNK = 512
 
@@ -50,6 +50,13 @@ def row_losses(
             surprise = 1.0 - y[i] if t > 0 else y[i]
             slope[0, i] = w[i] * (surprise - unlikely if t > 0 else unlikely - surprise)
             loss += w[i] * (log(1.0 + odds) + abs(t) * surprise)
+    elif family != POISSON:
+        start, cap, size = (1.0, np.inf, 2.0) if family == SQUARED_HINGE else (0.0, 1.0, 1.0)
+        for i in range(len(y)):
+            short = start - y[i] * eta[0, i]
+            pull = 0.0 if short < 0 else cap if short > cap else short
+            slope[0, i] = -size * w[i] * y[i] * pull
+            loss += size * w[i] * pull * (short - 0.5 * pull)
     else:
         for i in range(len(y)):
             rate = exp(eta[0, i])

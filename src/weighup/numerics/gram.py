@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from weighup.numerics.jit import jit
 from weighup.numerics.products import as_lines
 from weighup.numerics.simd import (
+    ALL_LANES,
     LANES,
     REGISTER_BYTES,
     broadcast,
@@ -24,7 +25,6 @@ from weighup.numerics.simd import (
 )
 
 _PANEL_BYTES = 3 * REGISTER_BYTES  # a tile of 4 × 3 vectors and its operands fill 16 registers
-_WHOLE = REGISTER_BYTES  # a count that covers every lane in either precision
 _DEPTH = 128  # rows in the buffer: one panel of them stays in the first-level cache
 _ROUNDS = 16  # buffers summed in the working precision before the sum moves to float64
 
@@ -168,7 +168,7 @@ def _add_tiles(
                 d0, d1, d2 = fma(x, v0, d0), fma(x, v1, d1), fma(x, v2, d2)
             row, column = i, min(column + 8, size)
             for s0, s1, s2 in ((a0, a1, a2), (b0, b1, b2), (c0, c1, c2), (d0, d1, d2)):
-                store(out, (row, j), load(out, (row, j)) + s0, _WHOLE)
-                store(out, (row, j + one), load(out, (row, j + one)) + s1, _WHOLE)
-                store(out, (row, j + two), load(out, (row, j + two)) + s2, _WHOLE)
+                store(out, (row, j), load(out, (row, j)) + s0, ALL_LANES)
+                store(out, (row, j + one), load(out, (row, j + one)) + s1, ALL_LANES)
+                store(out, (row, j + two), load(out, (row, j + two)) + s2, ALL_LANES)
                 row += 1

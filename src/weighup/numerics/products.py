@@ -23,6 +23,68 @@ def as_lines(X: np.ndarray) -> tuple[np.ndarray, bool]:
     return read_only(lines), by_column
 
 
+#: Values, their columns, and where each row starts. A dense table lists no columns.
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def as_rows(X: Any) -> Rows:
+    """A dense or CSR table for a kernel that goes row by row."""
+    if isinstance(X, np.ndarray):
+        values, indices = np.ascontiguousarray(X).ravel(), np.empty(0, np.int32)
+        ends = np.arange(len(X) + 1) * X.shape[1]
+    else:
+        values, indices, ends = X.data, X.indices.astype(np.int32, copy=False), X.indptr
+    return read_only(values), read_only(indices), read_only(ends.astype(np.int64, copy=False))
+
+
+@jit_exact
+def row_dot(rows: Rows, i: int, vector: np.ndarray) -> float:
+    """Row i's product with a vector."""
+    values, indices, ends = rows
+    start, count = ends[i], ends[i + 1] - ends[i]
+    if len(indices):
+        product = 0.0
+        for at in range(np.uintp(start), np.uintp(start + count)):
+            product = fma(np.float64(values[at]), vector[np.uintp(indices[at])], product)
+        return product
+    even = odd = broadcast(0.0)
+    whole = count - count % (2 * LANES)
+    for j in range(0, whole, 2 * LANES):
+        even = fma(load_double(values, (start + j,), LANES), load(vector, (j,)), even)
+        odd = fma(load_double(values, (start + j + LANES,), LANES), load(vector, (j + LANES,)), odd)
+    for j in range(whole, count, LANES):
+        x = load_double(values, (start + j,), count - j)
+        even = fma(x, load_double(vector, (j,), count - j), even)
+    return total(even + odd)
+
+
+@jit_exact
+def add_row(rows: Rows, i: int, factor: float, vector: np.ndarray) -> None:
+    """vector += factor · row i"""
+    values, indices, ends = rows
+    start, count = ends[i], ends[i + 1] - ends[i]
+    if len(indices):
+        for at in range(np.uintp(start), np.uintp(start + count)):
+            vector[np.uintp(indices[at])] += factor * values[at]
+        return
+    whole, scale = count - count % LANES, broadcast(factor)
+    for j in range(0, whole, LANES):
+        x = load_double(values, (start + j,), LANES)
+        store(vector, (j,), fma(x, scale, load(vector, (j,))), LANES)
+    for j in range(whole, count):
+        vector[j] += factor * values[start + j]
+
+
+@jit_exact
+def fetch_row(rows: Rows, i: int, later: int) -> None:
+    """Bring a row's start into the cache ahead of its turn, and the bounds of a later one."""
+    values, indices, ends = rows
+    prefetch(ends, (later,))
+    for at in range(ends[i], min(ends[i + 1], ends[i] + 128), 8):
+        prefetch(values, (at,))
+        prefetch(indices, (at if len(indices) else 0,))
+
+
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view that cannot be written. Numba compiles apart for writable arrays; this saves that."""
     view = array.view()

@@ -23,13 +23,17 @@ def _register_bytes() -> int:
 REGISTER_BYTES = _register_bytes()
 #: How many float64 a vector holds.
 LANES = REGISTER_BYTES // 8
+#: The registers in a wide vector. Six wide sums and their operands fit the CPU's registers.
+WIDE = 4 if REGISTER_BYTES == 64 else 2
+#: A count that covers every lane of any vector.
+ALL_LANES = 64
 
 
 class Vector(types.Type):
-    """The Numba type of a register of float32 or float64."""
+    """The Numba type of a register, or of a few side by side, of float32 or float64."""
 
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.lanes = dtype, REGISTER_BYTES * 8 // dtype.bitwidth
+    def __init__(self, dtype: Any, registers: int = 1) -> None:
+        self.dtype, self.lanes = dtype, registers * REGISTER_BYTES * 8 // dtype.bitwidth
         super().__init__(name=f"Vector({self.lanes} x {dtype})")
 
 
@@ -70,15 +74,22 @@ def _splat(builder: Any, value: Any, lanes: int) -> Any:
     )
 
 
-@intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
-    """The vector that starts at array[index]."""
-    vector = Vector(array.dtype)
+def _loader(registers: int) -> Any:
+    @intrinsic
+    def load(typing: Any, array: Any, index: Any) -> Any:
+        vector = Vector(array.dtype, registers)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, vector.lanes), align=1)
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pointer = _address(context, builder, signature, arguments, vector.lanes)
+            return builder.load(pointer, align=1)
 
-    return vector(array, index), generate
+        return vector(array, index), generate
+
+    return load
+
+
+#: The vector that starts at array[index].
+load, load_wide = _loader(1), _loader(WIDE)
 
 
 @intrinsic
@@ -149,15 +160,42 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
+def _broadcaster(registers: int) -> Any:
+    @intrinsic
+    def broadcast(typing: Any, value: Any) -> Any:
+        vector = Vector(value, registers)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _splat(builder, arguments[0], vector.lanes)
+
+        return vector(value), generate
+
+    return broadcast
+
+
+#: A vector with this float in every lane.
+broadcast, broadcast_wide = _broadcaster(1), _broadcaster(WIDE)
+
+
 @intrinsic
-def broadcast(typing: Any, value: Any) -> Any:
-    """A vector with this float in every lane."""
-    vector = Vector(value)
+def below(typing: Any, a: Any, b: Any) -> Any:
+    """An integer with a bit set for each lane in which a < b, or either is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _splat(builder, arguments[0], vector.lanes)
+        bits = builder.bitcast(builder.fcmp_unordered("<", *arguments), ir.IntType(a.lanes))
+        return bits if a.lanes == 64 else builder.zext(bits, ir.IntType(64))
 
-    return vector(value), generate
+    return types.int64(a, a), generate
+
+
+@intrinsic
+def choose_below(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane, `then` if a < b, and else `otherwise`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return a(a, a, a, a), generate
 
 
 def _call(builder: Any, name: str, result: Any, arguments: Any, **flags: Any) -> Any:
@@ -216,9 +254,10 @@ def reinterpret(typing: Any, value: Any) -> Any:
 def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:
-        return a(a, a), lambda context, builder, signature, pair: getattr(builder, instruction)(
-            *pair
-        )
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments)
+
+        return a(a, a), generate
 
     @overload(operation, inline="always")
     def for_vectors(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (Numba compares signatures)

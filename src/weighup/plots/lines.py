@@ -11,9 +11,10 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from weighup.plots.style import BLUE, GREY, ORANGE
+
 Format = Callable[[float], str]
 
-_BLUE, _GREY, _ORANGE = "#1f5fa8", "#5b6470", "#b45309"
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "weighup",  # the same chart is the same text
@@ -22,10 +23,10 @@ _STYLE: Any = {
     "text.usetex": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
-    "axes.labelcolor": _GREY,
-    "xtick.color": _GREY,
-    "ytick.color": _GREY,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": GREY,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
 }
 
 
@@ -62,18 +63,18 @@ def capacity(
 ) -> str:
     out: list[str] = []
     with _chart(out, share, money, 2.6, 0.5) as axes:
-        axes.plot(shares, savings, color=_BLUE, linewidth=2)
+        axes.plot(shares, savings, color=BLUE, linewidth=2)
         axes.set(
             xlabel="capacity, as a share of the cases", ylabel="saving per case", xlim=(0, None)
         )
         if limit is not None:
-            axes.axvline(limit, color=_ORANGE, linestyle="--", linewidth=1)
+            axes.axvline(limit, color=ORANGE, linestyle="--", linewidth=1)
             side = "left" if limit < 0.7 * max(shares) else "right"
             axes.text(
                 limit,
                 0.04,
                 "\u00a0your limit\u00a0",
-                color=_ORANGE,
+                color=ORANGE,
                 ha=side,
                 transform=axes.get_xaxis_transform(),
             )
@@ -84,8 +85,8 @@ def calibration(promised: Sequence[float], observed: Sequence[float]) -> str:
     out: list[str] = []
     with _chart(out, share, share, 2.9, 0.5) as axes:
         top = 1.04 * max(*promised, *observed, 1e-3)
-        axes.plot([0, top], [0, top], color=_GREY, linestyle="--", linewidth=1)
-        axes.plot(promised, observed, "o-", color=_BLUE, markersize=4, linewidth=1.5, clip_on=False)
+        axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1)
+        axes.plot(promised, observed, "o-", color=BLUE, markersize=4, linewidth=1.5, clip_on=False)
         axes.set(
             xlabel="chance that the model gave",
             ylabel="how often it happened",
@@ -105,9 +106,7 @@ def effect(
     """`span` is the vertical range, the same for every column so that they can be compared."""
     out: list[str] = []
     with _chart(out, x_format, y_format, 1.9, 0.26) as axes:
-        axes.plot(
-            values, predictions, "o-", color=_BLUE, markersize=3, linewidth=1.8, clip_on=False
-        )
+        axes.plot(values, predictions, "o-", color=BLUE, markersize=3, linewidth=1.8, clip_on=False)
         axes.set(ylim=span)
         if 0 < 30 * values[0] < values[-1] > 8 * values[len(values) // 2]:  # a long tail
             axes.set_xscale("log")

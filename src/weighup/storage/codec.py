@@ -44,13 +44,16 @@ def encode(value: Any, keep: Callable[[np.ndarray], str]) -> Any:
             if value.dtype == object
             else {"array": keep(value)}
         )
+    if getattr(value, "format", None) == "csr":
+        parts = [value.data, value.indices, value.indptr, *map(int, value.shape)]
+        return {"sparse": encode(parts, keep)}
     name = _catalog_name(value)
     if dataclasses.is_dataclass(value):
         return {
             "class": name,
             "fields": each({f: getattr(value, f) for f in _fields(catalog.resolve(name))}),
         }
-    state = {part: getattr(value, part) for part in value.fitted_state if part in vars(value)}
+    state = {part: getattr(value, part) for part in value.fitted_state if hasattr(value, part)}
     return {"class": name, "parameters": each(value.get_params(deep=False)), "state": each(state)}
 
 
@@ -89,6 +92,8 @@ def decode(content: Any, fetch: Callable[[str], np.ndarray]) -> Any:
             return np.array(decode(parts, fetch), dtype=object)
         case {"array": str(name)}:
             return fetch(name)
+        case {"sparse": list(parts)}:
+            return _sparse(*decode(parts, fetch))
         case {"class": str(name), "fields": dict(named)}:
             return _build(catalog.resolve(name), each(named))
         case {"class": str(name), "parameters": dict(parameters), "state": dict(state)}:
@@ -99,6 +104,14 @@ def decode(content: Any, fetch: Callable[[str], np.ndarray]) -> Any:
             vars(estimator).update(each(state))
             return estimator
     raise ValueError("an entry of unknown kind")
+
+
+def _sparse(data: np.ndarray, indices: np.ndarray, ends: np.ndarray, *shape: int) -> Any:
+    from scipy.sparse import csr_array
+
+    matrix = csr_array((data, indices, ends), shape=shape)
+    matrix.check_format(full_check=True)
+    return matrix
 
 
 @cache

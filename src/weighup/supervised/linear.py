@@ -4,9 +4,10 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from weighup.core.estimator import ProbabilityClassifier
 from weighup.core.validation import check_classes, check_numbers, check_weights
 from weighup.data.names import declared_order
 from weighup.data.source import Block, join
@@ -102,24 +103,12 @@ def _offset(exposure: Any, rows: int) -> np.ndarray | None:
         )
 
 
-class _Classifier(ClassifierMixin, LinearModel):
+class _Classifier(ProbabilityClassifier, LinearModel):
     @property
     def classes_(self) -> np.ndarray:
         family = self.predictor_.design.family
         assert isinstance(family, ClassFamily)
         return family.labels
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self.predict_dist(X).mean()
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class. Where mistakes differ in cost, use `weighup.decide`."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
 
 class LogisticRegression(_Classifier):

@@ -4,7 +4,7 @@ Each minimises  Σ weight · loss(y, intercept + x·β)  +  strength/2 · ‖β�
 or  +  strength · ‖β‖₁  (lasso), or under Bayes samples the posterior that this defines.
 """
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,11 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from weighup.core.estimator import Estimator
-from weighup.core.validation import check_choice, check_features, check_weights
+from weighup.core.validation import check_features, check_weights, seed_of
 from weighup.data.source import Arrays, Block
 from weighup.distributions.base import Distribution
 from weighup.distributions.normal import Normal
-from weighup.errors import InputError
+from weighup.errors import InputError, check_choice
 from weighup.inference.families.base import Family
 from weighup.inference.fit import Settings, fit_linear
 from weighup.inference.posterior import Posterior
@@ -31,15 +31,23 @@ if TYPE_CHECKING:
 class LinearModel(Estimator):
     """A linear model of one family.
 
-    Parameters ---------- prior : "flat", "ridge", "lasso" or a `Normal` "flat" gives the
-    maximum-likelihood estimate. The intercept is not penalised. A `Normal` states the slopes' means
-    and scales in the user's units, and the intercept's if that comes first. strength : float or
-    "auto" The weight of a ridge or lasso. "auto" chooses it by leave-one-out, or for lasso by five
-    folds. It is kept as `strength_`. inference : "point", "laplace" or "bayes" Predictions use the
-    mode, or average over a normal approximation, or over the posterior. standardize : bool Whether
-    the prior sees columns of unit variance. `coef_` is in the user's units either way.
-    fit_intercept : bool solver : "auto", or one of `weighup.minimize`'s random_state : int or None
-    Seeds the posterior draws, SGD and Adam.
+    Parameters
+    ----------
+    prior : "flat", "ridge", "lasso" or a `Normal`
+        "flat" gives the maximum-likelihood estimate. The intercept is not penalised. A `Normal`
+        states the slopes' means and scales in the user's units, and the intercept's if that comes
+        first.
+    strength : float or "auto"
+        The weight of a ridge or lasso. "auto" chooses it by leave-one-out, or for lasso by five
+        folds. It is kept as `strength_`.
+    inference : "point", "laplace" or "bayes"
+        Predictions use the mode, or average over a normal approximation, or over the posterior.
+    standardize : bool
+        Whether the prior sees columns of unit variance. `coef_` is in the user's units either way.
+    fit_intercept : bool
+    solver : "auto", or one of `weighup.minimize`'s
+    random_state : int or None
+        Seeds the posterior draws, SGD and Adam.
     """
 
     fitted_state = (*Estimator.fitted_state, "predictor_", "strength_", "n_iter_")
@@ -68,9 +76,6 @@ class LinearModel(Estimator):
         tags.input_tags.sparse = True
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
-
     def _settings(self) -> Settings:
         if not isinstance(self.prior, Normal):
             check_choice("prior", self.prior, ("flat", "ridge", "lasso"))
@@ -92,9 +97,7 @@ class LinearModel(Estimator):
                 raise InputError(
                     "A stated or flat prior has no strength. Add prior='ridge', or leave it out."
                 )
-        flags, seed = (bool(self.standardize), bool(self.fit_intercept)), self.random_state
-        if seed is not None and not isinstance(seed, Integral):
-            seed = int(np.random.default_rng(seed).integers(2**31))
+        flags, seed = (bool(self.standardize), bool(self.fit_intercept)), seed_of(self.random_state)
         return Settings(self.prior, self.strength, self.inference, *flags, self.solver, seed)
 
     def _outcomes(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Family, Block]:
@@ -133,11 +136,6 @@ class LinearModel(Estimator):
         return Posterior(
             self.predictor_.design.in_user_units(known.draws), names, known.diverging, known.noise
         )
-
-    def _features(self, X: Any) -> Any:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return check_features(self, X, reset=False)
 
     def predict_dist(self, X: Any) -> Distribution:
         """Each row's predictive distribution."""

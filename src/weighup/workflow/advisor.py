@@ -1,5 +1,4 @@
-"""What a fit of the main job leaves: everything needed to decide new cases, and no training
-rows."""
+"""What a fit of the main job leaves: everything needed to decide new cases."""
 
 import html
 from dataclasses import dataclass, replace
@@ -23,6 +22,7 @@ from weighup.workflow import results, sentences
 from weighup.workflow.batch import Batch
 from weighup.workflow.evaluate import trial_on
 from weighup.workflow.outcome import Outcome
+from weighup.workflow.precedents import comparable_cases
 from weighup.workflow.reasons import reasons as find_reasons
 from weighup.workflow.roles import Roles
 from weighup.workflow.shift import batch_problem
@@ -46,6 +46,7 @@ class Advisor:
 
     They stop at a batch that looks unlike the training data, unless `allow_shift` is set.
     `cost_columns` are the exposure, and columns that the costs read and the model does not.
+    Only a neighbours model keeps training rows, and `precedents` has each in words.
     """
 
     outcome: Outcome
@@ -57,6 +58,7 @@ class Advisor:
     stack: Stack
     costs: Costs | None
     summary: Summary
+    precedents: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         # One typical case goes all the way through, so a file with mismatched parts fails to load.
@@ -80,7 +82,7 @@ class Advisor:
         data: Any,
         costs: Any = None,
         *,
-        reasons: int = 3,
+        reasons: int | None = None,
         allow_shift: bool = False,
         **reading: str | None,
     ) -> Any:
@@ -93,12 +95,12 @@ class Advisor:
         data: Any,
         costs: Any = None,
         *,
-        reasons: int = 3,
+        reasons: int | None = None,
         allow_shift: bool = False,
         **reading: str | None,
     ) -> Advice:
         """`decide`, together with the `Decision`."""
-        if reasons < 0:
+        if reasons is not None and reasons < 0:
             raise InputError(f"The number of reasons is {reasons}. Give 0 or more.")
         batch = self._read(data, reading)
         cases = self._case_costs(costs, batch.table)
@@ -109,7 +111,12 @@ class Advisor:
         self._check(batch, cases, allow_shift)
         belief, scores = self._believe(batch)
         decision = decide_cases(belief, cases)
-        why = find_reasons(self.stack, batch, self.outcome, scores, reasons)
+        if self.precedents is not None and reasons != 0 and len(batch.table):
+            why = comparable_cases(self.stack, batch, self.precedents, reasons or 5)
+        else:
+            why = find_reasons(
+                self.stack, batch, self.outcome, scores, 3 if reasons is None else reasons
+            )
         notes = batch.notes(results.cost_notes(decision, cases))
         return Advice(
             like(results.decisions(self._ids(batch), decision, belief, why, notes), data), decision

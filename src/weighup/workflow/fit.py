@@ -23,6 +23,7 @@ from weighup.workflow.batch import Batch
 from weighup.workflow.cases import Cases
 from weighup.workflow.effects import effects
 from weighup.workflow.past import Past
+from weighup.workflow.precedents import describe_cases
 from weighup.workflow.progress import Progress
 from weighup.workflow.rates import real_shares
 from weighup.workflow.roles import Roles
@@ -75,6 +76,8 @@ def fit(
     single = {"weight": weight, "exposure": exposure, "group": group, "time": time}
     bounds = {"increasing": increasing, "decreasing": decreasing}
     roles = Roles.of(whole, target, drop=drop, keep=keep, protect=protect, **single, **bounds)
+    if model in ("neighbors", "network") and (roles.increasing or roles.decreasing):
+        raise InputError(f"The {model} model cannot be bound to a direction. Use another --model.")
     if (
         order is None
         and outcome == "ordered"
@@ -122,9 +125,9 @@ def _learn(
     )
     scaling = {*past.priced, *filter(None, [roles.exposure])} - set(batch.names)
     watched = [Column.learn(table, name, rows.weight) for name in sorted(scaling)]
-    return Advisor(
-        outcome, columns, watched, ids, roles, Spelling(**table.found), stack, costs, summary
-    )
+    told = describe_cases(past, cases, ids, summary.effects) if model == "neighbors" else None
+    spelling = Spelling(**table.found)
+    return Advisor(outcome, columns, watched, ids, roles, spelling, stack, costs, summary, told)
 
 
 def _trial(past: Past, cases: Cases, tested: list[Tested], ratios: np.ndarray | None) -> Trial:
@@ -141,7 +144,7 @@ def _trial(past: Past, cases: Cases, tested: list[Tested], ratios: np.ndarray | 
     sample = Sample(weight, cases.unit[cases.of_row[rows]], periods if past.roles.time else None)
     protected = {name: split_by(past.table.take(rows), name) for name in past.roles.protect}
     costs = past.case_costs and past.case_costs.take(rows)
-    costs = costs and replace(costs, costs=costs.costs.for_sample(len(rows) / len(past.rows)))
+    costs = costs and costs.for_share(len(rows) / len(past.rows))
     trial = Trial(past.outcome.name, past.outcome.focus, belief, y, sample, costs)
     return replace(trial, simple=simple[0] if simple else None, protected=protected)
 

@@ -1,7 +1,7 @@
 """Fitting the stack's members to one set of cases."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from weighup.inference.families.classes import Binomial, Multinomial, Ordinal
 from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.supervised.additive import Additive, Estimate, fit_additive
 from weighup.workflow.cases import Cases
+from weighup.workflow.comparables import fit_comparables
 from weighup.workflow.stack import Members
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Lessons:
 
     additive: Estimate | None = None
     rounds: int = 0
+    pilot: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,30 +68,60 @@ class Learner:
         """Trees stop by the `tuning` cases if there are any, and else by the lessons."""
         rows, inputs = self.rows(train), self.cases.inputs.take(train, axis=1)
         members, features = self._encode(inputs, rows, self.cases.unit[train] % _LEVEL_FOLDS)
-        additive = None
-        if self.model != "trees":
-            lines = [
-                Term.empty() if len(self.terms[j].kinds) else Term.of_level_means()
-                for j, table in zip(members.encoded, members.tables, strict=True)
-                for _ in table
-            ]
-            additive, estimate = fit_additive(
-                self.terms + lines, features, rows, self.family, lessons.additive
+        held_out = None
+        if tuning is not None:
+            held_out = replace(
+                self.rows(tuning), X=members.features(self.cases.inputs.take(tuning, axis=1)).T
             )
-            members.models.append(additive)
+        rows, additive = replace(rows, X=features.T), None
+        terms = self.terms + [
+            Term.empty() if len(self.terms[j].kinds) else Term.of_level_means()
+            for j, table in zip(members.encoded, members.tables, strict=True)
+            for _ in table
+        ]
+        if self.model != "trees":
+            additive, estimate = fit_additive(terms, features, rows, self.family, lessons.additive)
             lessons = replace(lessons, additive=estimate)
+        if additive and self.model == "neighbors":
+            family = Gaussian() if self.family.shares_slopes else self.family
+            choice = lessons.pilot or self._plain(held_out, rows)
+            pilot = fit_comparables(
+                self._coordinates(terms, features),
+                additive,
+                family,
+                self._plain(rows, rows),
+                train,
+                choice,
+            )
+            members.models.append(pilot)
+            return members, replace(lessons, pilot=pilot)
+        members.models.extend(filter(None, [additive]))
         if self.model in ("best", "trees"):
             booster = self._booster(rows, len(features), additive)
-            start = self._tree_rows(rows, features, additive, lessons)
-            if tuning is None:  # more rows bear more trees
+            start = self._tree_rows(rows, additive, lessons, rows)
+            if held_out is None:  # more rows bear more trees
                 forest = booster.grow(start, round(1.2 * lessons.rounds))
             else:
-                unseen = members.features(self.cases.inputs.take(tuning, axis=1))
-                held_out = self._tree_rows(self.rows(tuning), unseen, additive, lessons, rows)
-                forest, rounds = booster.grow_while_better(start, held_out)
+                forest, rounds = booster.grow_while_better(
+                    start, self._tree_rows(held_out, additive, lessons, rows)
+                )
                 lessons = replace(lessons, rounds=rounds)
             members.models.append(forest)
         return members, lessons
+
+    def _coordinates(self, terms: list[Term], features: np.ndarray) -> list[Term]:
+        """The terms without their bends: a line for each number, and a flag for each level."""
+        numbers = np.append(
+            self.levels == 0, [len(term.kinds) > 0 for term in terms[len(self.levels) :]]
+        )
+        return [
+            Term.of_numbers(x, 0) if plain else term
+            for term, x, plain in zip(terms, features, numbers, strict=True)
+        ]
+
+    def _plain(self, rows: Any, training: Block) -> Block:
+        """The rows, with an ordered outcome turned into a number."""
+        return replace(rows, y=self._tree_rows(rows, None, Lessons(), training).y)
 
     def _encode(
         self, inputs: np.ndarray, rows: Block, folds: np.ndarray
@@ -150,19 +182,13 @@ class Learner:
         )
 
     def _tree_rows(
-        self,
-        rows: Block,
-        features: np.ndarray,
-        additive: Additive | None,
-        lessons: Lessons,
-        training: Block | None = None,
+        self, rows: Block, additive: Additive | None, lessons: Lessons, known: Block
     ) -> Block:
         family, y = self.family, rows.y
-        scores = np.zeros((1, len(rows))) if additive is None else additive.scores(features)
+        scores = np.zeros((1, len(rows))) if additive is None else additive.scores(rows.X.T)
         if family.shares_slopes:
             # LightGBM has no ordinal loss, so it fits the working response of one Newton step. A
             # logistic outcome holds at most a third of a unit of information.
-            known = training or rows
             thresholds = (
                 lessons.additive.theta[: family.predictors]
                 if lessons.additive
@@ -173,7 +199,7 @@ class Learner:
             )[1]
             y = scores[0] - 3 * np.nan_to_num(slopes).sum(axis=0).clip(-1, 1)
         offset = HEAD_START * scores + (0 if rows.offset is None else rows.offset)
-        return Block(features.T, y, rows.weight, offset.T)
+        return Block(rows.X, y, rows.weight, offset.T)
 
 
 def make_terms(

@@ -15,6 +15,7 @@ from weighup.features.level_means import level_places
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
 from weighup.workflow.heads import Head
+from weighup.workflow.swapping import Swapped
 
 _PLAUSIBLE_MODELS = 50
 
@@ -25,7 +26,7 @@ class Members:
 
     encoded: np.ndarray
     tables: list[np.ndarray]
-    models: list[Additive | Forest]
+    models: list[Additive | Forest | Swapped]
 
     def features(self, inputs: np.ndarray) -> np.ndarray:
         means = [
@@ -73,7 +74,8 @@ class Stack:
 
     def changes(self, inputs: np.ndarray, typical: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """How the scores change if one column takes its typical value: (columns, outputs, rows)."""
-        out = np.zeros((owners.max() + 1, len(self.folds[0].models[0].intercept), inputs.shape[1]))
+        outputs = self.folds[0].scores(typical[:, None]).shape[1]
+        out = np.zeros((owners.max() + 1, outputs, inputs.shape[1]))
         for fold in self.folds:
             features, usual = fold.features(inputs), fold.features(typical[:, None])[:, 0]
             for weight, model in zip(self.weights, fold.models, strict=True):

@@ -26,7 +26,7 @@ from weighup.workflow.outcome import Outcome
 from weighup.workflow.spread import choose_scale, fenced, fit_count_head, fit_number_head
 from weighup.workflow.stack import Members, Stack
 
-MODELS = ("best", "additive", "linear", "trees")
+MODELS = ("best", "additive", "linear", "neighbors", "trees")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,88 @@
+"""The exact nearest-point search, which picks its own method."""
+
+from typing import Any
+
+import numpy as np
+
+from weighup.numerics.finite import refuse_overflow
+from weighup.numerics.kdtree import KdTree
+from weighup.numerics.postings import Postings
+from weighup.numerics.products import read_only
+from weighup.numerics.threads import in_parallel
+from weighup.numerics.tiles import Tiles
+
+METRICS = ("euclidean", "cosine", "tanimoto")
+
+
+class Index:
+    """Points, dense or CSR, made ready for searching. Its memory does not grow with the queries.
+
+    >>> Index(np.array([[1.7e9], [1.7e9 + 3]])).nearest(np.array([[1.7e9 + 1]]), 2)
+    (array([[1., 2.]]), array([[0, 1]]))
+    """
+
+    def __init__(self, points: Any, metric: str = "euclidean") -> None:
+        self.metric, (self.size, columns) = metric, points.shape
+        mostly_zeros = not isinstance(points, np.ndarray) and 16 * points.nnz < self.size * columns
+        self._sparse = metric == "tanimoto" or mostly_zeros
+        prepared = self._prepared(points)
+        self._method: KdTree | Tiles | Postings
+        if self._sparse:
+            self._method = Postings(prepared, metric == "tanimoto")
+        elif columns <= max(3, np.log2(self.size) - 7):  # with more, a tree visits most leaves
+            self._method = KdTree(read_only(prepared))
+        else:
+            self._method = Tiles(prepared)
+        if not self._method.sound:
+            refuse_overflow(points)
+
+    def _prepared(self, rows: Any) -> Any:
+        if self._sparse:
+            from scipy.sparse import csr_array
+
+            rows = csr_array(rows, dtype=float, copy=True)
+            rows.sum_duplicates()
+        elif not isinstance(rows, np.ndarray):
+            rows = rows.toarray()
+        return _directions(rows) if self.metric == "cosine" else rows
+
+    def nearest(self, queries: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and positions of each query's k nearest points, the nearest first."""
+        count = queries.shape[0]
+        distances, found = np.empty((count, k)), np.empty((count, k), np.intp)
+
+        def search(rows: slice) -> None:
+            some, out = self._prepared(queries[rows]), distances[rows]
+            if not self._sparse:
+                some = read_only(np.ascontiguousarray(some, dtype=float))
+            if not np.abs(some.data if self._sparse else some).max(initial=0) < 1e148:
+                refuse_overflow(queries)
+            out.fill(np.inf)
+            self._method.search(some, out, found[rows])
+            if self.metric == "euclidean":
+                np.sqrt(out, out=out)
+            elif self.metric == "cosine":
+                out[:] = np.where(out < 1e-30, 0, out / 2)  # parallel but for rounding
+
+        list(in_parallel(search, self._method.blocks(count, k)))
+        return distances, found
+
+    def nearest_others(self, points: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """`nearest` for the index's own points, leaving each one itself out."""
+        distances, found = self.nearest(points, k + 1)
+        itself = found == np.arange(self.size)[:, None]
+        itself[~itself.any(axis=1), 0] = True  # it was crowded out by its own copies
+        return distances[~itself].reshape(-1, k), found[~itself].reshape(-1, k)
+
+
+def _directions(rows: Any) -> Any:
+    """Unit vectors. A row of zeros points along a further axis, at right angles to the rest."""
+    with np.errstate(all="ignore"):
+        if isinstance(rows, np.ndarray):
+            lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))[:, None]
+            return np.hstack([rows / np.where(lengths == 0, 1, lengths), lengths == 0])
+        from scipy.sparse import csr_array, hstack
+
+        lengths = np.sqrt(rows.power(2).sum(axis=1))
+        rows.data /= np.repeat(np.where(lengths == 0, 1, lengths), np.diff(rows.indptr))
+        return hstack([rows, csr_array(lengths[:, None] == 0)], format="csr")

@@ -1,0 +1,129 @@
+"""What the perceptron and the SVM share: one line for each class against the rest, and chances.
+
+Their scores become probabilities by `Calibration`. That takes five more fits, so it waits until a
+distribution is asked for or the model is saved, and until then the model holds a copy of its rows.
+A table so tall that a line cannot overfit it needs no refits, and only some scores are kept.
+"""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, clone
+from sklearn.utils import Tags
+
+from weighup.core.estimator import Estimator
+from weighup.core.validation import check_classes, check_features, check_weights
+from weighup.data.source import Block
+from weighup.distributions.categorical import Categorical
+from weighup.errors import InputError, listing
+from weighup.inference.predictor import linear_scores
+from weighup.supervised.calibration import Calibration, dealt_folds, out_of_fold, unit_of
+
+_TALL = 20_000  # rows, and 200 for each column
+
+
+class MarginModel(ClassifierMixin, Estimator):
+    fitted_state = (
+        *Estimator.fitted_state,
+        "classes_",
+        "coef_",
+        "intercept_",
+        "n_iter_",
+        "calibration_",
+    )
+    class_weight: Any
+    coef_: np.ndarray
+    intercept_: np.ndarray
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _learn(self, rows: Block, class_weights: np.ndarray) -> None:
+        """Set `coef_`, `intercept_` and `n_iter_`. An outcome is its class's position."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X = check_features(self, X, reset=True)
+        weight = check_weights(sample_weight, X.shape[0])
+        self.classes_, positions = check_classes(y, weight)
+        self._learn(rows := Block(X, positions, weight), self._class_weights(rows))
+        self._remember(rows)
+        return self
+
+    def _class_weights(self, rows: Block) -> np.ndarray:
+        labels, given = self.classes_.tolist(), self.class_weight
+        if given == "balanced":
+            totals = np.bincount(rows.y.astype(np.intp), rows.weight, len(labels))
+            return totals.mean() / np.maximum(totals, 1e-300)
+        if not isinstance(given or {}, dict):
+            raise InputError("class_weight is None, 'balanced' or a dict of each class's weight.")
+        if (unknown := set(given or ()) - set(labels)) and not set(labels) <= set(given):
+            raise InputError(f"class_weight names {listing(unknown)}, but y has {listing(labels)}.")
+        return np.array([(given or {}).get(label, 1.0) for label in labels], dtype=float)
+
+    def _remember(self, rows: Block, unseen: bool = False) -> None:
+        """Keep what calibration will need. `unseen` rows say that they hold scores, not X."""
+        vars(self).pop("calibration_", None)
+        y = rows.y.astype(np.intp)
+        sizes = np.bincount(y)
+        if (
+            not unseen
+            and len(y) >= max(_TALL, 200 * rows.X.shape[1])
+            and sizes.min() > 2 * rows.X.shape[1]
+        ):
+            steps = np.maximum(sizes * len(sizes) // _TALL, 1)[y]
+            kept = np.flatnonzero(np.random.default_rng(0).random(len(y), np.float32) * steps < 1)
+            rows = Block(self._scores(rows.X[kept]), rows.y[kept], (rows.weight * steps)[kept])
+            unseen = True
+        self._evidence: tuple[Block, bool] | None = rows.take(np.flatnonzero(rows.weight)), unseen
+
+    @cached_property
+    def calibration_(self) -> Calibration:
+        if (evidence := self._evidence) is None:  # another thread has just finished
+            return vars(self)["calibration_"]
+        rows, unseen = evidence
+        y = rows.y.astype(np.intp)
+
+        def score_all(train: np.ndarray) -> np.ndarray:
+            model = clone(self).fit(rows.X[train], self.classes_[y[train]], rows.weight[train])
+            return model._scores(rows.X)
+
+        if unseen:
+            tested, scores, unit = np.arange(len(y)), rows.X, 1.0
+        else:
+            tested, scores = out_of_fold(score_all, y, len(self.classes_), dealt_folds(y, 5))
+            unit = unit_of(self._scores(rows.X))
+        result = Calibration.of(scores, y[tested], rows.weight[tested], unit, self.classes_)
+        vars(self)["calibration_"] = result
+        self._evidence = evidence if unseen else None
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.__sklearn_is_fitted__():
+            self.calibration_  # noqa: B018 (so that no pickle holds the rows)
+        return super().__getstate__()
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return linear_scores(X, self.coef_, self.intercept_).T
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's score, or of two classes the second's."""
+        scores = self._scores(self._features(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
+
+    def predict_dist(self, X: Any) -> Categorical:
+        """Calibrated probabilities, which class weights do not distort."""
+        scores = self._scores(self._features(X))
+        return self.calibration_.distribution(scores)
+
+
+def signs_of(classes: int) -> np.ndarray:
+    """For each line and class, +1 if the line is for that class and else −1."""
+    return (2 * np.eye(classes) - 1)[classes == 2 :]
