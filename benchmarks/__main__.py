@@ -26,6 +26,8 @@ TOPICS = [
     "bayes",
     "neighbors",
     "margins",
+    "structure",
+    "ratings",
 ]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks

@@ -15,6 +15,9 @@ CLASSES = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind
 CLASSES = [kind for kind in CLASSES if "X" in inspect.signature(kind.fit).parameters]
 ESTIMATORS = [kind() for kind in CLASSES]
 ESTIMATORS += [
+    wu.LocalOutlierFactor(novelty=True),
+    wu.GaussianMixture(2, covariance_type="diag"),
+    wu.KernelPCA(2, kernel="rbf", n_landmarks=15),
     wu.LinearRegression("lasso"),
     wu.LogisticRegression("lasso", strength=1.0),
     wu.LinearRegression("ridge", inference="bayes"),
@@ -43,6 +46,8 @@ def expected_failures(estimator):
         getattr(estimator, "prior", None) == "lasso" and estimator.strength == "auto"
     ):
         reason = "a row's copies fall into several folds, its weight into one"
+    elif isinstance(estimator, wu.KMeans):
+        reason = "the random start depends on the order of the rows"
     elif isinstance(estimator, wu.Perceptron):
         reason = "a row's copies are several shuffled steps, its weight is one"
     names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
@@ -51,7 +56,7 @@ def expected_failures(estimator):
 
 # The checks' tiny tables are separable, and their labels have no order. The models say so.
 @pytest.mark.filterwarnings(
-    "ignore:The outcome is perfectly predicted", "ignore:The classes are taken"
+    "ignore:The outcome is perfectly predicted", "ignore:The classes are taken", "ignore:X has only"
 )
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learns_checks(estimator, check):

@@ -40,6 +40,17 @@ PUBLIC = {
     "bias_variance": "evaluation.curves",
     "learning_curve": "evaluation.curves",
     "plot_boundary": "evaluation.boundary",
+    "PCA": "unsupervised.pca",
+    "KernelPCA": "unsupervised.kernel_pca",
+    "KMeans": "unsupervised.kmeans",
+    "GaussianMixture": "unsupervised.mixture",
+    "KernelDensity": "unsupervised.density",
+    "LocalOutlierFactor": "unsupervised.outliers",
+    "communities": "unsupervised.communities",
+    "Recommender": "recommendation.recommender",
+    "Levels": "distributions.levels",
+    "explore": "workflow.explore",
+    "lookalike": "workflow.lookalike",
     "Beta": "distributions.beta",
     "Successes": "distributions.beta",
     "Categorical": "distributions.categorical",
@@ -84,12 +95,32 @@ PARTS = {
     "Comparables": "workflow.comparables",
     "Neighbourhood": "supervised.neighbourhood",
     "Term": "features.splines",
+    "Mixture": "unsupervised.em",
+    "Tastes": "recommendation.tastes",
+    "Traits": "recommendation.gibbs",
+    "Roster": "recommendation.roster",
+    "Coordinates": "features.coordinates",
+    "Vocabulary": "features.tokens",
     "Gaussian": "inference.families.numbers",
     "Poisson": "inference.families.numbers",
     "Ordinal": "inference.families.classes",
     "Binomial": "inference.families.classes",
     "Multinomial": "inference.families.classes",
 }
+
+#: The commands, in the order of the help. Each is the function of its name in `cli/<name>.py`.
+COMMANDS = (
+    "demo",
+    "fit",
+    "decide",
+    "predict",
+    "evaluate",
+    "report",
+    "ab",
+    "explore",
+    "lookalike",
+    "recommend",
+)
 
 
 def resolve(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
@@ -51,3 +52,14 @@ def check_range(
         )
         raise InputError(f"{name}={value!r} must be a {'whole ' * whole}number {span}.")
     return value
+
+
+def require_extra(module: str, extra: str) -> Any:
+    """Import a module that an extra brings, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs {module.split('.')[0]}, which is not installed. Run: pip install "
+            f"'weighup[{extra}]'"
+        ) from error

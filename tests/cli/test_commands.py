@@ -151,3 +151,18 @@ def test_a_command_imports_only_what_it_needs(weighup, command, unwanted):
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     )
     assert not unwanted & set(loaded.stdout.splitlines()[-1].split())
+
+
+def test_explore_lookalike_and_recommend(weighup, loans):
+    status, out, err = weighup("explore loans.csv --report map.html")
+    assert (status, len(pl.read_csv(out.encode()))) == (0, 800)
+    assert "no real segments" in err
+    assert "no real segments" in Path("map.html").read_text("utf-8")
+    loans.filter(risk="bad").drop("risk").head(40).write_csv("seeds.csv")
+    status, out, err = weighup("lookalike seeds.csv loans.csv --top 7")
+    assert pl.read_csv(out.encode()).columns == ["loan_id", "rank", "score", "reasons"]
+    assert "Left out, as they are seeds: 40 rows" in err
+    Path("stars.csv").write_text("who;film;stars\nann;007;5\nann;b;1,5\nbo;007;4\ncy;b;\n")
+    status, out, err = weighup("recommend stars.csv --user who --item film --rating stars")
+    assert [line[:7] for line in out.splitlines()] == ["who,ran", "bo,1,b,"]
+    assert "as a cell is blank: 1 row" in err

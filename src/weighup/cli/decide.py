@@ -25,7 +25,7 @@ def decide(
     from weighup.cli import output, printing
     from weighup.workflow import sentences
 
-    output.check_table_destination(out, model, data, costs)
+    output.check_destinations(out, None, model, data, costs)
     advisor = output.load_advisor(model)
     advice = advisor.advise(
         data,

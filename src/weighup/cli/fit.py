@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from weighup.cli.options import Data, Dates, Decimal, Json, Sheet
+from weighup.cli.options import Data, Dates, Decimal, Json, Report, Sheet
 from weighup.errors import InputError
 
 Column = str | None
@@ -69,9 +69,7 @@ def fit(
         Columns,
         Option(metavar="OUTCOME=SHARE", help="An outcome's share in real life, like fraud=0.5%."),
     ] = None,
-    report: Annotated[
-        str | None, Option(metavar="FILE", help="Also write the report, an HTML page.")
-    ] = None,
+    report: Report = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes how the cases are divided.")] = 0,
     json: Json = False,
     sheet: Sheet = None,

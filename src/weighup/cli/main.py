@@ -3,17 +3,12 @@
 import gc
 import sys
 import warnings
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from weighup.cli.ab import ab
-from weighup.cli.decide import decide
-from weighup.cli.demo import demo
-from weighup.cli.evaluate import evaluate
-from weighup.cli.fit import fit
-from weighup.cli.predict import predict
-from weighup.cli.report import report
+from weighup.catalog import COMMANDS
 from weighup.errors import InputError, WeighupWarning
 
 app = typer.Typer(
@@ -23,8 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, decide, predict, evaluate, report, ab):
-    app.command()(command)
+for name in COMMANDS:
+    app.command()(getattr(import_module(f"weighup.cli.{name}"), name))
 
 
 def _show_version(asked: bool) -> None:

@@ -31,3 +31,5 @@ Decimal = Annotated[
 Dates = Annotated[
     str | None, Option(metavar="ORDER", help="dmy or mdy, if the file leaves it open.")
 ]
+Report = Annotated[str | None, Option(metavar="FILE", help="Also write a report, an HTML page.")]
+Drop = Annotated[list[str] | None, Option(metavar="COL", help="Ignore a column. Repeatable.")]

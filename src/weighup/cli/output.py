@@ -29,10 +29,13 @@ def load_advisor(path: str) -> "Advisor":
     return model
 
 
-def check_table_destination(out: str | None, *inputs: str | None) -> None:
+def check_destinations(out: str | None, report: str | None, *inputs: str | None) -> None:
+    """Refuse, before any work, a table or a page that could not be written."""
     if out not in (None, "-"):
         output_format(out)
         check_destination(out, *inputs)
+    if report:
+        check_destination(report, *inputs, out)
 
 
 def deliver(table: pl.DataFrame, out: str | None) -> None:

@@ -15,7 +15,7 @@ def predict(
     """Give each case's chances, or its mean and 90% interval."""
     from weighup.cli import output
 
-    output.check_table_destination(out, model, data)
+    output.check_destinations(out, None, model, data)
     advisor = output.load_advisor(model)
     output.deliver(
         advisor.predict(data, allow_shift=allow_shift, sheet=sheet, decimal=decimal, dates=dates),

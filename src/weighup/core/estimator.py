@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from weighup.core.validation import check_classes, check_features, check_weights
@@ -19,6 +20,13 @@ class Estimator(BaseEstimator):
 
     fitted_state: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
 
+    takes_sparse: ClassVar[bool] = False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.takes_sparse
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         return any(name in vars(self) for name in self.fitted_state[len(Estimator.fitted_state) :])
 
@@ -30,6 +38,12 @@ class Estimator(BaseEstimator):
         """New rows for a fitted model."""
         self._check_fitted()
         return check_features(self, X, reset=False)
+
+    def _unlabelled(self, X: Any, sample_weight: Any = None, reset: bool = True) -> Source:
+        X = check_features(self, X, reset)
+        return Arrays.of(
+            X, None if sample_weight is None else check_weights(sample_weight, X.shape[0])
+        )
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, np.ndarray]:
         """The rows to fit, whose outcomes are positions among the labels, and those labels."""

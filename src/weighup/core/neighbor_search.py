@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.utils import Tags
 
 from weighup.core.estimator import Estimator
 from weighup.core.validation import check_features
@@ -19,14 +18,10 @@ _OTHER_NAMES = {"minkowski": "euclidean", "l2": "euclidean", "jaccard": "tanimot
 class NeighborSearch(Estimator):
     """A model file of such an estimator holds its training rows, `points_`."""
 
+    takes_sparse = True
     fitted_state = (*Estimator.fitted_state, "points_")
     n_neighbors: Any
     metric: str
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _keep(self, X: Any) -> None:
         check_choice("metric", self.metric, (*METRICS, *_OTHER_NAMES))

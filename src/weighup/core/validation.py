@@ -126,6 +126,14 @@ def check_labels(y: Any, rows: int, named: Any, known: Any) -> tuple[np.ndarray,
     return known, matches.argmax(axis=1).astype(float)
 
 
+def check_start(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """A copy of the starting values that a user gave."""
+    start = np.array(value, dtype=float, order="C")
+    if start.shape != shape or not np.isfinite(start).all():
+        raise InputError(f"{name} must be finite numbers of shape {shape}. It has {start.shape}.")
+    return start
+
+
 def seed_of(random_state: Any) -> int | None:
     """A seed from whatever scikit-learn takes for a `random_state`."""
     if random_state is None or isinstance(random_state, Integral):

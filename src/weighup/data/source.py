@@ -41,6 +41,26 @@ class Block:
         offset = None if self.offset is None else self.offset[rows]
         return Block(self.X[rows], self.y[rows], self.weight[rows], offset, start)
 
+    @staticmethod
+    def join(blocks: list["Block"]) -> "Block":
+        """The blocks' rows, one after another."""
+        if isinstance(blocks[0].X, np.ndarray):
+            X = np.concatenate([block.X for block in blocks])
+        else:
+            from scipy.sparse import vstack
+
+            X = vstack([block.X for block in blocks], format="csr")
+        offsets = [block.offset for block in blocks if block.offset is not None]
+        y, weight = (
+            np.concatenate([b.y for b in blocks]),
+            np.concatenate([b.weight for b in blocks]),
+        )
+        return Block(X, y, weight, np.concatenate(offsets) if offsets else None)
+
+    def uniforms(self, seed: int) -> np.ndarray:
+        """A random number from 0 to 1 for each row, the same however its source is cut up."""
+        return np.random.Generator(np.random.PCG64(seed).advance(int(self.start))).random(len(self))
+
     def dense_parts(self) -> Iterator["Block"]:
         """The same rows with a dense X, in parts that stay in the cache."""
         for rows in row_blocks(
@@ -76,7 +96,7 @@ class Source(ABC):
         return Arrays(self._every(step, random.Random(seed).randrange(step)))
 
     def _every(self, step: int, first: int) -> Block:
-        return join(
+        return Block.join(
             list(self.map(lambda b: b.take(np.arange((first - b.start) % step, len(b), step))))
         )
 
@@ -87,19 +107,6 @@ class Source(ABC):
         raise InputError(TOO_LARGE)
 
 
-def join(blocks: list[Block]) -> Block:
-    """The blocks' rows, one after another."""
-    if isinstance(blocks[0].X, np.ndarray):
-        X = np.concatenate([block.X for block in blocks])
-    else:
-        from scipy.sparse import vstack
-
-        X = vstack([block.X for block in blocks], format="csr")
-    offsets = [block.offset for block in blocks if block.offset is not None]
-    y, weight = np.concatenate([b.y for b in blocks]), np.concatenate([b.weight for b in blocks])
-    return Block(X, y, weight, np.concatenate(offsets) if offsets else None)
-
-
 class Arrays(Source):
     """A table in memory, whose slices go to the thread pool. A dense one is not copied."""
 
@@ -107,6 +114,12 @@ class Arrays(Source):
         self.whole = whole
         self.rows, self.columns = whole.X.shape
         self.width = whole.X.size / max(self.rows, 1)
+
+    @classmethod
+    def of(cls, X: Any, weight: np.ndarray | None = None) -> "Arrays":
+        """Rows without outcomes."""
+        ones = np.ones(X.shape[0])
+        return cls(Block(X, ones, ones if weight is None else weight))
 
     @cached_property
     def _blocks(self) -> list[Block]:
@@ -138,13 +151,18 @@ class Arrays(Source):
 class Batches(Source):
     """Blocks from a function that starts over at each call. One is in memory at a time."""
 
-    def __init__(self, read: Callable[[], Iterable[Block]]) -> None:
+    def __init__(
+        self, read: Callable[[], Iterable[Block]], shape: tuple[int, int] | None = None
+    ) -> None:
+        """A dense table's `shape`, if it is known, saves a pass."""
         self._read = read
-        shapes = [(*block.X.shape, block.X.size) for block in read()]
-        self.rows = sum(shape[0] for shape in shapes)
+        shapes = (
+            [(*shape, shape[0] * shape[1])] if shape else [(*b.X.shape, b.X.size) for b in read()]
+        )
+        self.rows = sum(each[0] for each in shapes)
         if not self.rows:
             raise InputError("The batches hold no rows. Give at least one.")
-        self.columns, self.width = shapes[0][1], sum(shape[2] for shape in shapes) / self.rows
+        self.columns, self.width = shapes[0][1], sum(each[2] for each in shapes) / self.rows
 
     def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
         start = 0

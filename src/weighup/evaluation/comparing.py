@@ -18,10 +18,10 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing, indexable
 
 from weighup.core.estimator import Estimator
+from weighup.data.printed import Printed
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError, check_range
 from weighup.evaluation.intervals import Interval, Sample
-from weighup.evaluation.printed import Printed
 from weighup.evaluation.scoring import LOSSES, Scoring, guesses_of
 from weighup.inference.leave_one_out import least_squares_left_out
 from weighup.numerics.threads import in_parallel

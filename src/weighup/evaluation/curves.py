@@ -13,9 +13,9 @@ import polars as pl
 from sklearn.base import clone
 
 from weighup.core.validation import check_numbers
+from weighup.data.printed import Printed
 from weighup.errors import InputError, check_range
 from weighup.evaluation.comparing import Test, make_splits
-from weighup.evaluation.printed import Printed
 from weighup.numerics.nearest import Index
 
 

@@ -4,13 +4,14 @@ A tall table gives its Gram matrix in one pass. A wide one has no more axes than
 come from the rows' products with each other.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import eigh
 
 from weighup.data.source import Block, Source
+from weighup.errors import check_range
 from weighup.numerics.gram import gram
 from weighup.numerics.threads import in_parallel, row_blocks
 
@@ -40,8 +41,10 @@ class Scatter:
             weights, self.means + apart * share[:, None], self.squares + other.squares + between
         )
 
-    def faded(self, share: float) -> "Scatter":
-        return Scatter(self.weights * share, self.means, self.squares * share)
+    def faded(self, forget: float) -> "Scatter":
+        """With this share of every row's weight dropped."""
+        kept = 1 - check_range("forget", forget, 0, 1)
+        return Scatter(self.weights * kept, self.means, self.squares * kept)
 
 
 def _of_block(block: Block, classes: int) -> Scatter:
@@ -58,9 +61,23 @@ def _of_block(block: Block, classes: int) -> Scatter:
     return Scatter(weights.copy(), shift + means, sums[classes:, classes:] - totals.T @ means)
 
 
-def axes_of(squares: np.ndarray, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """The largest eigenvalues of a scatter matrix, falling, and their eigenvectors as rows."""
-    size = len(squares)
+def axes_of(
+    squares: np.ndarray, count: int | None = None, graded: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """The largest eigenvalues of a scatter matrix, falling, and their eigenvectors as rows.
+
+    If it may be `graded`, with columns in very different units, the small ones keep their digits.
+    """
+    size, scale = len(squares), np.sqrt(np.abs(squares.diagonal()))
+    if graded and scale.max() > 1e4 * scale[scale > 0].min(initial=np.inf):
+        scale, order = np.where(scale > 0, scale, scale.max()), np.argsort(-scale)
+        values, axes = axes_of(squares / scale / scale[:, None], graded=False)
+        _, singular, sorted_axes = np.linalg.svd(
+            (np.sqrt(values)[:, None] * axes * scale)[:, order]
+        )
+        return singular[:count] ** 2, sorted_axes[:count, np.argsort(order)]
+    if count is not None and size > max(400, 30 * count) and scale.any():
+        return largest_axes(squares.__matmul__, size, count)
     if count is not None and 5 * count < size:
         values, vectors = eigh(
             squares, subset_by_index=(size - count, size - 1), check_finite=False
@@ -70,30 +87,65 @@ def axes_of(squares: np.ndarray, count: int | None = None) -> tuple[np.ndarray, 
     return np.maximum(values[::-1][:count], 0), np.ascontiguousarray(vectors.T[::-1][:count])
 
 
-@dataclass(frozen=True, eq=False)
+def largest_axes(
+    times: Callable[[np.ndarray], np.ndarray], size: int, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`axes_of` for a few axes of a large matrix, from its products with vectors."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    start = np.random.default_rng(0).standard_normal(size)
+    values, vectors = eigsh(
+        LinearOperator((size, size), times, dtype=float), count, which="LA", v0=start, tol=1e-12
+    )
+    return np.maximum(values[::-1], 0), np.ascontiguousarray(vectors.T[::-1])
+
+
+def signed(axes: np.ndarray) -> np.ndarray:
+    """Each axis pointing the way of its largest entry, or of the first that is as large."""
+    sizes = np.abs(axes)
+    largest = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
+    axes *= np.where(axes[np.arange(len(axes)), largest] < 0, -1, 1)[:, None]
+    return axes
+
+
+def completed(axes: np.ndarray, count: int) -> np.ndarray:
+    """These axes, and further ones at right angles to them."""
+    if len(axes) >= count:
+        return axes
+    more = np.random.default_rng(0).standard_normal((count - len(axes), axes.shape[1]))
+    return np.vstack([axes, np.linalg.qr((more - more @ axes.T @ axes).T)[0].T])
+
+
 class WideRows:
-    """Dense rows with more columns than rows, less their `mean`. No centred copy is made."""
+    """Dense rows with more columns than rows, and their `products` once centred, without a copy."""
 
-    X: np.ndarray
-    mean: np.ndarray
+    def __init__(self, X: np.ndarray, centre: bool = True) -> None:
+        self.X, self.mean = X, np.zeros(X.shape[1])
+        self._cuts = row_blocks(X.shape[1], len(X), largest=2**21)
 
-    @cached_property
-    def _cuts(self) -> list[slice]:
-        return row_blocks(self.X.shape[1], len(self.X), largest=2**21)
-
-    @cached_property
-    def products(self) -> np.ndarray:
         def of_columns(cut: slice) -> np.ndarray:
-            part = self.X[:, cut] - self.mean[cut]
-            return part @ part.T
+            with np.errstate(invalid="ignore", over="ignore"):
+                self.mean[cut] = X[:, cut].mean(axis=0, dtype=float) if centre else 0
+                part = X[:, cut] - self.mean[cut]
+                return part @ part.T
 
         with np.errstate(invalid="ignore", over="ignore"):
-            return sum(in_parallel(of_columns, self._cuts), np.zeros(()))
+            self.products = sum(in_parallel(of_columns, self._cuts), np.zeros(()))
 
-    def axes(self, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """As `axes_of` would give for the columns' scatter, but only those with any variance."""
-        values, mixes = axes_of(self.products, count)
+    def axes(
+        self, count: int | None = None, share: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `axes_of` would give for the columns' scatter, but only those with any variance, and
+        no more than hold this `share` of it."""
+        values, mixes = axes_of(self.products, count, graded=False)
         real = values > 1e-13 * len(self.X) ** 0.5 * values[0]
+        real &= values.cumsum() - values < (share or 2) * values.sum()
         mixes = mixes[real] / np.sqrt(values[real, None])
-        parts = in_parallel(lambda cut: mixes @ (self.X[:, cut] - self.mean[cut]), self._cuts)
-        return values[real], np.hstack(list(parts))
+        axes = np.empty((len(mixes), len(self.mean)))
+
+        def fill(cut: slice) -> None:
+            near = np.abs(self.mean[cut]).max() < 1e3 * np.sqrt(values.sum() / self.X.size)
+            axes[:, cut] = mixes @ (self.X[:, cut] if near else self.X[:, cut] - self.mean[cut])
+
+        list(in_parallel(fill, self._cuts))
+        return values[real], axes

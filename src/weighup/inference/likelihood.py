@@ -179,8 +179,11 @@ class Likelihood:
         self, block: Block, weight: np.ndarray, precision: DTypeLike = np.float64
     ) -> np.ndarray:
         """The weighted Gram matrix of a block's standardised columns, after the intercept's."""
-        scaling, ones = self.design.scaling, np.ones((int(self.design.has_intercept), len(block)))
-        return gram(block.X, scaling.shift, scaling.scale, weight, ones, precision)
+        X, scaling = block.X, self.design.scaling
+        if 3 * np.count_nonzero(weight) < len(weight):  # as where few rows are on an SVM's margin
+            X, weight = X[weight != 0], weight[weight != 0]
+        ones = np.ones((int(self.design.has_intercept), len(weight)))
+        return gram(X, scaling.shift, scaling.scale, weight, ones, precision)
 
     def _hessian(self, block: Block, eta: np.ndarray, precision: DTypeLike) -> np.ndarray:
         design = self.design

@@ -16,7 +16,7 @@ from weighup.inference.design import Design
 from weighup.inference.families.numbers import Gaussian
 from weighup.inference.uncertainty import Uncertainty
 from weighup.numerics.finite import refuse_non_finite
-from weighup.numerics.threads import row_blocks
+from weighup.numerics.threads import in_parallel, row_blocks
 
 _NORMAL_DRAWS = 128
 _SAMPLED_DRAWS = 1024  # the most of a sampler's draws that a prediction averages over
@@ -86,7 +86,7 @@ class LinearPredictor:
             parts = [self.design.eta_covariance(part.X, covariance) for part in block.dense_parts()]
             return _square_roots(np.concatenate(parts))
 
-        return np.concatenate(list(_rows(X).map(of_block)))
+        return np.concatenate(list(Arrays.of(X).map(of_block)))
 
     def _gaussian(
         self, mean: np.ndarray, error: np.ndarray, noise: float, dof: float
@@ -113,22 +113,31 @@ class LinearPredictor:
         return concatenate(parts, others)
 
 
-def linear_scores(X: Any, slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-    """slopes·x + intercepts, with shape (lines, rows). A NaN in X is named."""
+def linear_scores(
+    X: Any, slopes: np.ndarray, intercepts: Any = 0.0, centre: np.ndarray | None = None
+) -> np.ndarray:
+    """slopes·(x − centre) + intercepts, with shape (lines, rows). A NaN in X is named."""
+    dense = isinstance(X, np.ndarray)
+    # Centring first takes longer, and is needed only where the offset would swamp the spread.
+    shifted = (
+        centre is not None
+        and dense
+        and (np.abs(centre) > 1e4 * np.abs(X[:8] - centre).max(axis=0)).any()
+    )
+    level = np.reshape(
+        intercepts if centre is None or shifted else intercepts - slopes @ centre, (-1, 1)
+    )
+    out = np.empty((max(len(slopes), len(level)), X.shape[0]))
 
-    def of_block(block: Block) -> np.ndarray:
+    def fill(rows: slice) -> None:
+        part = X if rows.stop - rows.start == X.shape[0] else X[rows]
         with np.errstate(invalid="ignore"):
-            scores = slopes @ block.X.T + intercepts[:, None]
-        if not np.isfinite(scores).all():
-            refuse_non_finite(block.X, block.start)
-        return scores
+            np.add(slopes @ (part - centre if shifted else part).T, level, out=out[:, rows])
+            if not np.isfinite(out[0, rows].sum()):
+                refuse_non_finite(part, rows.start)
 
-    return np.hstack(list(_rows(X).map(of_block)))
-
-
-def _rows(X: Any) -> Arrays:
-    nothing = np.broadcast_to(0.0, X.shape[:1])
-    return Arrays(Block(X, nothing, nothing))
+    list(in_parallel(fill, row_blocks(X.shape[0], X.size // max(X.shape[0], 1) + len(slopes))))
+    return out
 
 
 def _square_roots(covariances: np.ndarray) -> np.ndarray:

@@ -29,10 +29,10 @@ class Scaling:
         """Weighted means and standard deviations. Unless `exact`, those of a sample may do."""
         if not exact and source.rows > 8 * _SAMPLE_ROWS:
             sample = source.sample(_SAMPLE_ROWS)
-            mean, deviation = _moments(sample)
+            mean, deviation = moments(sample)
             if np.isfinite(deviation).all() and deviation.all():
                 return cls(mean * centre, deviation)
-        mean, deviation = _moments(source)
+        mean, deviation = moments(source)
         if not np.isfinite(deviation).all():
             source.check_finite()
         scale = deviation if centre else np.where(deviation > 0, deviation, np.abs(mean))
@@ -54,10 +54,11 @@ class _Moments:
         return _Moments(weight, self.mean + apart * share, squares)
 
 
-def _moments(source: Source) -> tuple[np.ndarray, np.ndarray]:
+def moments(source: Source) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation."""
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-        moments = source.sum(_block_moments)
-        return moments.mean, np.sqrt(np.maximum(moments.squares, 0) / moments.weight)
+        sums = source.sum(_block_moments)
+        return sums.mean, np.sqrt(np.maximum(sums.squares, 0) / sums.weight)
 
 
 def _block_moments(block: Block) -> _Moments:

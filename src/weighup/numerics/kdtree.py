@@ -15,7 +15,7 @@ from weighup.numerics.threads import in_parallel, row_blocks
 
 _LEAF = 64
 _SMALLEST = _LEAF // 8  # no child has less than an eighth of its parent
-_DEPTH = 192  # enough for 2³¹ points at that rate
+_DEPTH = 400  # twice what is enough for 2³¹ points at that rate
 _SAMPLE = 32
 _SWAPS = 256  # rows looked over at a time for those on the wrong side
 # A node's fields. Its children are neighbours, and a leaf has none.
@@ -67,7 +67,7 @@ class KdTree:
         if len(queries) > 500:  # queries of one leaf read the same memory, so they go together
             _find_leaves(self.nodes, self.cuts, queries, turns)
             turns = np.sort(turns) & 0xFFFFFFFF
-        stack = np.empty(_DEPTH, np.int32), np.empty((_DEPTH, 1 + len(self.columns)))
+        stack = np.empty((_DEPTH, 2), np.intp), np.empty((_DEPTH, 2)), np.zeros(len(self.columns))
         tree = self.columns, self.order, self.nodes, self.cuts
         _search(*tree, queries, turns, distances, found, *stack, np.empty(LANES))
 
@@ -226,30 +226,34 @@ def _search(
     all_distances: np.ndarray,
     all_found: np.ndarray,
     pending: np.ndarray,
+    bounds: np.ndarray,
     gaps: np.ndarray,
     lanes: np.ndarray,
 ) -> None:
-    """A pending node's row of `gaps` has its squared distance in each column, then their sum."""
+    """`gaps` has the query's squared distance from the present cell in each column.
+
+    A `pending` entry is a node and the column that it lies beyond, and its `bounds` are the gap in
+    that column and the sum of all. An entry without a node puts a gap back as it was.
+    """
     size, k = len(columns), all_found.shape[1]
     for q in turns:
         query, distances, found = queries[q], all_distances[q], all_found[q]
-        pending[0], top = 0, 1
-        for j in range(size + 1):
-            gaps[0, j] = 0.0
+        pending[0, 0], pending[0, 1], bounds[0, 0], bounds[0, 1], top = 0, 0, 0.0, 0.0, 1
         while top:
-            top -= 1
+            at = np.uintp(top - 1)
+            node, column, bound = pending[at, 0], np.uintp(pending[at, 1]), bounds[at, 1]
             # The margin covers the rounding of a sum that is updated in place.
-            if gaps[top, size] * (1 - 1e-13) >= distances[0]:
+            if node < 0 or bound * (1 - 1e-13) >= distances[0]:
+                gaps[column], top = bounds[at, 0] if node < 0 else gaps[column], top - 1
                 continue
-            node = pending[top]
-            while nodes[node, _CHILD]:
-                child, column = nodes[node, _CHILD], nodes[node, _COLUMN]
-                apart = query[column] - cuts[node]
-                for j in range(size + 1):
-                    gaps[top + 1, j] = gaps[top, j]
-                gaps[top, size] += apart * apart - gaps[top, column]
-                gaps[top, column] = apart * apart
-                pending[top], node, top = child + (apart < 0), child + (apart >= 0), top + 1
+            pending[at, 0], bounds[at, 0], gaps[column] = -1, gaps[column], bounds[at, 0]
+            while nodes[np.uintp(node), _CHILD]:
+                at, here = np.uintp(top), np.uintp(node)
+                child, column = nodes[here, _CHILD], np.uintp(nodes[here, _COLUMN])
+                apart = query[column] - cuts[here]
+                pending[at, 0], pending[at, 1] = child + (apart < 0), column
+                bounds[at, 0], bounds[at, 1] = apart * apart, bound + apart * apart - gaps[column]
+                node, top = child + (apart >= 0), top + 1
             stop = nodes[node, _STOP]
             for i in range(nodes[node, _START], stop, LANES):
                 squares = broadcast(0.0)

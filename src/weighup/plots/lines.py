@@ -1,4 +1,4 @@
-"""Line charts for the report. None of them draws a user's text: captions stand in the page."""
+"""Charts for the pages. None of them draws a user's text: captions stand in the page."""
 
 import io
 import re
@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from weighup.plots.style import BLUE, GREY, ORANGE
+from weighup.plots.style import BLUE, GREY, ORANGE, PALETTE
 
 Format = Callable[[float], str]
 
@@ -117,6 +118,25 @@ def effect(
             max(values) - min(values) <= 4 and all(v % 1 == 0 for v in values)
         ):
             axes.set_xticks(values)
+    return out[0]
+
+
+def map_of(points: np.ndarray, segments: np.ndarray, ringed: np.ndarray) -> str:
+    """Points coloured by their segments, which are numbered from 1."""
+    out: list[str] = []
+    with _chart(out, number, number, 3.0, 0.05) as axes:
+        axes.set(position=(0.01, 0.01, 0.98, 0.98), xticks=[], yticks=[])
+        for segment in np.unique(segments):
+            own, colour = points[segments == segment], PALETTE[(segment - 1) % len(PALETTE)]
+            axes.plot(*own.T, "o", color=colour, markersize=2.4, markeredgewidth=0, alpha=0.7)
+            if segments.max() > 1:
+                box = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": colour}
+                axes.text(
+                    *np.median(own, axis=0), segment, ha="center", va="center", size=7, bbox=box
+                )
+        axes.plot(
+            *ringed.T, "o", color="black", markersize=5, fillstyle="none", markeredgewidth=0.6
+        )
     return out[0]
 
 

@@ -1,25 +1,28 @@
-"""The report: one self-contained HTML page. Every piece of a user's text in it is escaped."""
+"""The report on an advisor."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from weighup.data.files import FilePath, replacing
+from weighup.data.files import FilePath
 from weighup.data.read import open_table
 from weighup.errors import InputError
 from weighup.evaluation.assessment import Assessment
 from weighup.plots import lines
+from weighup.reporting.templates import write_page
 from weighup.workflow import sentences
 from weighup.workflow.advisor import Advisor
 from weighup.workflow.effects import Effect
 
+_OTHER_PAGES = ("Exploration", "Forecast")
+
 
 def report(
-    advisor: Advisor,
+    advisor: Any,
     out: FilePath,
     data: Any = None,
     costs: Any = None,
@@ -30,8 +33,12 @@ def report(
     """Write the report on an advisor's own held-out test, or on `data`.
 
     If `data` has outcomes, the figures are measured on it, under `costs` if those are given. If it
-    has none, the page adds the actions that its cases get.
+    has none, the page adds the actions that its cases get. The result of `explore` or of
+    `forecast` may stand in place of the advisor, and gets its own page.
     """
+    if type(advisor).__name__ in _OTHER_PAGES:
+        import_module(f"weighup.reporting.{type(advisor).__name__.lower()}").write(advisor, out)
+        return
     result, tested, batch = advisor.summary.assessment, advisor.summary.tested, []
     table = (
         None
@@ -53,9 +60,7 @@ def report(
     elif table is not None:
         decision = advisor.advise(table, reasons=0, allow_shift=allow_shift).decision
         batch = [f"New cases in {Path(table.name).name}:", *sentences.of_decision(decision)]
-    page = _render(advisor, result, tested, batch)
-    with replacing(out) as stream:
-        stream.write(page.encode(errors="replace"))
+    _write(advisor, result, tested, batch, out)
 
 
 @dataclass(frozen=True)
@@ -67,20 +72,16 @@ class _Panel:
     levels: list[tuple[str, str, float]]
 
 
-def _render(advisor: Advisor, result: Assessment, tested: str, batch: list[str]) -> str:
-    templates = Environment(
-        loader=PackageLoader("weighup.reporting", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"amount": sentences.amount, "percent": sentences.percent}
+def _write(
+    advisor: Advisor, result: Assessment, tested: str, batch: list[str], out: FilePath
+) -> None:
     curves = [
         (curve, Markup(lines.capacity(curve.shares, curve.savings, curve.limit, lines.number)))
         for curve in result.capacity_curves
     ]
-    return templates.get_template("report.html").render(
+    write_page(
+        "report.html",
+        out,
         summary=advisor.summary,
         result=result,
         tested=tested,

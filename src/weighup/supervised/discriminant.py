@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 
 from weighup.core.estimator import Estimator, ProbabilityClassifier
 from weighup.core.validation import (
@@ -23,7 +22,7 @@ from weighup.core.validation import (
 from weighup.data.source import Arrays, Block, Source
 from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError, check_range
-from weighup.inference.covariance import Scatter, WideRows, axes_of
+from weighup.inference.covariance import Scatter, WideRows, axes_of, signed
 from weighup.inference.families.classes import Binomial, Multinomial
 from weighup.inference.predictor import linear_scores
 from weighup.numerics.finite import refuse_overflow
@@ -45,6 +44,7 @@ class LinearDiscriminantAnalysis(
     array([[0.5, 0.5]])
     """
 
+    takes_sparse = True
     fitted_state = (
         *Estimator.fitted_state,
         *("classes_", "priors_", "means_", "xbar_", "coef_", "intercept_", "scalings_"),
@@ -61,11 +61,6 @@ class LinearDiscriminantAnalysis(
         self.shrinkage = shrinkage
         self.priors = priors
         self.n_components = n_components
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         source, self.classes_ = self._labelled(X, y, sample_weight)
@@ -85,11 +80,7 @@ class LinearDiscriminantAnalysis(
         labels, y = check_labels(y, X.shape[0], classes, None if first else self.classes_)
         scatter = Scatter.of(Arrays(Block(X, y, check_weights(sample_weight, len(y)))), len(labels))
         self.classes_ = labels
-        return self._fit_scatter(
-            scatter
-            if first
-            else self.scatter_.faded(1 - check_range("forget", forget, 0, 1)) + scatter
-        )
+        return self._fit_scatter(scatter if first else self.scatter_.faded(forget) + scatter)
 
     @property
     def covariance_(self) -> np.ndarray:
@@ -103,7 +94,7 @@ class LinearDiscriminantAnalysis(
         covariance = self.covariance_
         scale = self._scale(covariance.diagonal(), scatter.means)
         correlation = covariance / scale / scale[:, None]
-        values, axes = axes_of(correlation)
+        values, axes = axes_of(correlation, graded=False)
         return self._finish(
             scatter.weights, scatter.means, scale, values, axes, correlation.diagonal()
         )
@@ -121,7 +112,7 @@ class LinearDiscriminantAnalysis(
         if not np.isfinite(variances).all():
             refuse_overflow(X)
         residuals /= (scale := self._scale(variances, means))
-        values, axes = WideRows(residuals, np.zeros(len(scale))).axes()
+        values, axes = WideRows(residuals, centre=False).axes()
         return self._finish(weights, means, scale, values, axes, variances / scale**2)
 
     def _scale(self, variances: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -181,15 +172,14 @@ class LinearDiscriminantAnalysis(
             else check_range("n_components", self.n_components, 1, most, whole=True)
         )
         root = np.sqrt(self.priors_)[:, None]
-        spread, mixes = axes_of((root * apart) @ (root * solved).T)
+        spread, mixes = axes_of((root * apart) @ (root * solved).T, graded=False)
         self.explained_variance_ratio_ = (spread / (spread.sum() or 1))[:count]
         directions = (
             mixes[:count]
             @ (root * solved)
             / np.sqrt(np.maximum(spread[:count, None], 1e-12 * spread[0] + 1e-300))
         )
-        largest = directions[np.arange(count), np.abs(directions).argmax(axis=1)]
-        self.scalings_ = (directions * np.where(largest < 0, -1, 1)[:, None] / scale).T
+        self.scalings_ = (signed(directions) / scale).T
 
     def _priors(self, weights: np.ndarray) -> np.ndarray:
         given = weights if self.priors is None else np.asarray(self.priors, dtype=float)
@@ -206,7 +196,7 @@ class LinearDiscriminantAnalysis(
     def transform(self, X: Any) -> np.ndarray:
         """Fisher's coordinates, in which each class has unit variance."""
         X = self._features(X)
-        return linear_scores(X, self.scalings_.T, -self.xbar_ @ self.scalings_).T
+        return linear_scores(X, self.scalings_.T, centre=self.xbar_).T
 
     def decision_function(self, X: Any) -> np.ndarray:
         scores = linear_scores(self._features(X), self.coef_, self.intercept_)
@@ -230,7 +220,7 @@ class LinearDiscriminantAnalysis(
             return None
         own, rows = check_classes(y, np.ones(len(X)))[1].astype(np.intp), np.arange(len(X))
         scale = self._scale(scatter.squares.diagonal(), scatter.means)
-        values, axes = axes_of(scatter.squares / scale / scale[:, None])
+        values, axes = axes_of(scatter.squares / scale / scale[:, None], graded=False)
         if values[-1] < 1e-8:
             return None
         points, means = (

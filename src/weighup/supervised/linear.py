@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from weighup.core.estimator import ProbabilityClassifier
 from weighup.core.validation import check_classes, check_numbers, check_weights
 from weighup.data.names import declared_order
-from weighup.data.source import Block, join
+from weighup.data.source import Block
 from weighup.distributions.base import Distribution
 from weighup.distributions.beta import check_trials
 from weighup.errors import InputError, WeighupWarning, listing
@@ -129,7 +129,7 @@ class LogisticRegression(_Classifier):
     ) -> tuple[Family, Block]:
         if trials is not None:  # each row becomes its successes and its failures
             successes, trials = check_trials(check_numbers(y, len(weights), "y"), trials)
-            both = join(
+            both = Block.join(
                 [
                     Block(X, np.full(len(weights), outcome), weights * count)
                     for outcome, count in ((1.0, successes), (0.0, trials - successes))

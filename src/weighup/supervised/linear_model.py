@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from weighup.core.estimator import Estimator
@@ -50,6 +49,7 @@ class LinearModel(Estimator):
         Seeds the posterior draws, SGD and Adam.
     """
 
+    takes_sparse = True
     fitted_state = (*Estimator.fitted_state, "predictor_", "strength_", "n_iter_")
 
     def __init__(
@@ -70,11 +70,6 @@ class LinearModel(Estimator):
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.random_state = random_state
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _settings(self) -> Settings:
         if not isinstance(self.prior, Normal):

@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone
-from sklearn.utils import Tags
 
 from weighup.core.estimator import Estimator
 from weighup.core.validation import check_classes, check_features, check_weights
@@ -24,6 +23,7 @@ _TALL = 20_000  # rows, and 200 for each column
 
 
 class MarginModel(ClassifierMixin, Estimator):
+    takes_sparse = True
     fitted_state = (
         *Estimator.fitted_state,
         "classes_",
@@ -35,11 +35,6 @@ class MarginModel(ClassifierMixin, Estimator):
     class_weight: Any
     coef_: np.ndarray
     intercept_: np.ndarray
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _learn(self, rows: Block, class_weights: np.ndarray) -> None:
         """Set `coef_`, `intercept_` and `n_iter_`. An outcome is its class's position."""

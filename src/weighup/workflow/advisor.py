@@ -17,7 +17,6 @@ from weighup.distributions.base import Distribution
 from weighup.errors import InputError
 from weighup.evaluation.assessment import Assessment, assess
 from weighup.features.columns import Column
-from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.workflow import results, sentences
 from weighup.workflow.batch import Batch
 from weighup.workflow.evaluate import trial_on
@@ -194,16 +193,13 @@ class Advisor:
             )
 
     def _believe(self, batch: Batch) -> tuple[Distribution, np.ndarray]:
-        inputs = batch.inputs
-        blocks = row_blocks(inputs.shape[1], 16 * len(inputs), largest=2**22)
-        parts = in_parallel(
-            lambda rows: self.stack.fold_scores(np.ascontiguousarray(inputs[:, rows])), blocks
-        )
-        scores = np.concatenate(list(parts), axis=2)
-        return self.stack.distribution(scores, inputs, batch.offset), scores
+        scores = self.stack.scores(batch.inputs)
+        return self.stack.distribution(scores, batch.inputs, batch.offset), scores
 
     def _ids(self, batch: Batch) -> pl.DataFrame:
-        return results.ids(batch, self.ids, [self.outcome.name, *self.roles.protect])
+        return results.ids(
+            batch.table, self.ids, [*batch.names, self.outcome.name, *self.roles.protect]
+        )
 
     def __repr__(self) -> str:
         return "\n".join(sentences.of_fit(self.summary))

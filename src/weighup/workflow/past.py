@@ -40,7 +40,7 @@ class Past:
         kind: str | None,
         order: list[str],
     ) -> "Past":
-        _check_size(whole, roles)
+        check_size(whole, roles)
         weight = roles.weights(whole)
         if not weight.any():
             raise InputError(
@@ -132,7 +132,7 @@ class Past:
         ]
 
 
-def _check_size(whole: Table, roles: Roles) -> None:
+def check_size(whole: Table, roles: Roles) -> None:
     if not len(whole):
         raise InputError(f"{whole.name} has a header but no rows. Give past cases to learn from.")
     if len(whole.columns) - len(roles.drop) > MOST_COLUMNS:

@@ -3,18 +3,17 @@
 import numpy as np
 import polars as pl
 
+from weighup.data.table import Table
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision
 from weighup.distributions.base import Distribution
 from weighup.distributions.categorical import Categorical
-from weighup.workflow.batch import Batch
 from weighup.workflow.screening import is_id_name
 
 
-def ids(batch: Batch, learned: list[str], hidden: list[str]) -> pl.DataFrame:
+def ids(table: Table, learned: list[str], hidden: list[str]) -> pl.DataFrame:
     """The columns that name the cases, exactly as given, or else the rows' numbers from 1."""
-    table = batch.table
-    found, excluded = set(map(table.find, learned)), {*batch.names, *map(table.find, hidden)}
+    found, excluded = set(map(table.find, learned)), set(map(table.find, hidden))
     names = [
         name
         for name in table.columns
@@ -50,11 +49,11 @@ def decisions(
         "confidence": decision.confidence,
         "information_value": decision.information_value,
     }
-    return _beside(names, columns | {"reasons": reasons, "notes": notes})
+    return beside(names, columns | {"reasons": reasons, "notes": notes})
 
 
 def predictions(names: pl.DataFrame, belief: Distribution, notes: pl.Series) -> pl.DataFrame:
-    return _beside(names, {**_beliefs(belief), "notes": notes})
+    return beside(names, {**_beliefs(belief), "notes": notes})
 
 
 def _beliefs(belief: Distribution) -> dict[str, np.ndarray]:
@@ -65,7 +64,7 @@ def _beliefs(belief: Distribution) -> dict[str, np.ndarray]:
     return dict(zip(("mean", "low", "high"), (belief.mean(), *belief.interval(0.9)), strict=True))
 
 
-def _beside(names: pl.DataFrame, columns: dict) -> pl.DataFrame:
+def beside(names: pl.DataFrame, columns: dict) -> pl.DataFrame:
     """The results' names are fixed, so an ID that has one of them gives way."""
     names = names.rename({name: f"{name} (given)" for name in names.columns if name in columns})
     return names.hstack(pl.DataFrame(columns, nan_to_null=True))

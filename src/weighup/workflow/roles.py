@@ -42,7 +42,9 @@ class Roles:
                 "Give --group or --time, not both: each is a way of holding cases out."
             )
         single = {f.name for f in fields(cls) if f.default is None}
-        roles: dict[str, Any] = found | {role: next(iter(found[role]), None) for role in single}
+        roles: dict[str, Any] = found | {
+            role: next(iter(found.get(role, ())), None) for role in single
+        }
         return cls(**roles)
 
     @property

@@ -52,7 +52,7 @@ def screen(
             *({roles.exposure} & roles.unused),
         ) or (name in roles.drop and not _is_plain(table, name)):
             continue
-        finding = None if name in vouched or name == roles.time else _identifies(table, name)
+        finding = None if name in vouched or name == roles.time else identifies(table, name)
         ids += [name] if name == roles.group or (finding and finding.kind == "id") else []
         if name in roles.unused:
             continue
@@ -111,7 +111,7 @@ def _is_constant(column: Column) -> bool:
     return column.profile[0] == column.profile[-1] and not column.missing_share
 
 
-def _identifies(table: Table, name: str) -> SetAside | None:
+def identifies(table: Table, name: str) -> SetAside | None:
     kind, cells = table.kind(name), table.column(name).drop_nulls()
     if kind in ("date", "empty") or len(cells) < 10:
         return None

@@ -12,6 +12,7 @@ import numpy as np
 
 from weighup.distributions.base import Distribution, Plausible
 from weighup.features.level_means import level_places
+from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
 from weighup.workflow.heads import Head
@@ -58,6 +59,14 @@ class Stack:
     def fold_scores(self, inputs: np.ndarray) -> np.ndarray:
         """The blend of each fold's members: (folds, outputs, rows)."""
         return np.array([np.tensordot(self.weights, fold.scores(inputs), 1) for fold in self.folds])
+
+    def scores(self, inputs: np.ndarray) -> np.ndarray:
+        """`fold_scores` for any number of rows, on the thread pool."""
+        blocks = row_blocks(inputs.shape[1], 16 * len(inputs), largest=2**22)
+        parts = in_parallel(
+            lambda rows: self.fold_scores(np.ascontiguousarray(inputs[:, rows])), blocks
+        )
+        return np.concatenate(list(parts), axis=2)
 
     def distribution(
         self, fold_scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray

@@ -1,0 +1,169 @@
+"""Text as counts of its tokens: words in any script, their n-grams, pieces of words, or tags.
+
+Polars cuts the text, on all cores. A word is a run of letters, marks and digits, so a vowel sign
+stays with its consonant. Each Chinese or Japanese character is a word, as they have no spaces.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weighup.data.table import Table
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_WORD = rf"[{_UNSPACED}]|[[\w\p{{M}}]--[{_UNSPACED}]]+"
+_TAG = r"[^,;|\[\]{}'\"\s](?:[^,;|\[\]{}\"]*[^,;|\[\]{}'\"\s])?"
+ANALYZERS = ("word", "char", "char_wb", "tags")
+
+
+def tokens_of(
+    cells: pl.Series, analyzer: str, sizes: tuple[int, int] = (1, 1), lowercase: bool = True
+) -> pl.DataFrame:
+    """A row for each token that occurs: the cell's `row`, and the `token`."""
+    frame = pl.LazyFrame({"token": cells}).with_row_index("row")
+    token = pl.col("token")
+    if cells.dtype.is_nested():
+        frame = frame.explode("token")
+    text = token.cast(pl.String).str.normalize("NFKC")
+    text = text.str.to_lowercase() if lowercase else text
+    if analyzer == "char":
+        frame = frame.with_columns(text.str.replace_all(r"\s+", " "))
+    elif cells.dtype.is_nested():
+        frame = frame.with_columns(text.str.strip_chars())
+    else:
+        pattern = {"word": _WORD, "tags": _TAG, "char_wb": r"\S+"}[analyzer]
+        frame = frame.with_columns(text.str.extract_all(pattern)).explode("token")
+    frame = frame.drop_nulls().collect().lazy()
+    if analyzer == "char_wb":
+        frame = frame.with_columns(token=" " + token + " ")
+    grams = [
+        (_pieces if analyzer.startswith("char") else _runs)(frame, size)
+        for size in range(sizes[0], sizes[1] + 1)
+    ]
+    return pl.concat(grams).drop_nulls().collect()
+
+
+def _runs(words: pl.LazyFrame, size: int) -> pl.LazyFrame:
+    if size == 1:
+        return words
+    joined = pl.concat_str([pl.col("token").shift(-k) for k in range(size)], separator=" ")
+    return words.with_columns(token=joined).filter(pl.col("row") == pl.col("row").shift(1 - size))
+
+
+def _pieces(texts: pl.LazyFrame, size: int) -> pl.LazyFrame:
+    # Cut into single characters first: slicing from each position would rescan a long text.
+    letters = (
+        texts.with_row_index("text").with_columns(pl.col("token").str.split("")).explode("token")
+    )
+    joined = pl.concat_str([pl.col("token").shift(-k) for k in range(size)])
+    return (
+        letters.with_columns(token=joined)
+        .filter(pl.col("text") == pl.col("text").shift(1 - size))
+        .drop("text")
+    )
+
+
+def count_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
+    from scipy.sparse import csr_array
+
+    keys, counts = np.unique(rows.astype(np.int64) * shape[1] + columns, return_counts=True)
+    kind = np.int32 if len(keys) < 2**31 else np.int64
+    ends = keys.searchsorted(np.arange(shape[0] + 1) * shape[1]).astype(kind)
+    return csr_array(
+        (counts.astype(float), (keys % max(shape[1], 1)).astype(kind), ends), shape=shape
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Sorted `tokens`, and the share of the `rows` learned from in which each occurred."""
+
+    analyzer: str
+    sizes: tuple
+    lowercase: bool
+    tokens: list[str]
+    shares: np.ndarray
+    rows: int
+
+    @classmethod
+    def learn(cls, cells: pl.Series, analyzer: str, **options: Any) -> "Vocabulary":
+        return cls.learn_and_count(cells, analyzer, **options)[0]
+
+    @classmethod
+    def learn_and_count(
+        cls,
+        cells: pl.Series,
+        analyzer: str,
+        sizes: tuple[int, int] = (1, 1),
+        lowercase: bool = True,
+        least: int = 1,
+        most: int | None = None,
+    ) -> tuple["Vocabulary", Any]:
+        """Keep the `most` tokens that occur in the most rows, and in at `least` so many."""
+        found = tokens_of(cells, analyzer, sizes, lowercase)
+        tokens = found["token"].unique().sort()
+        counts = _counted(found, tokens, len(cells))
+        spread = np.bincount(counts.indices, minlength=len(tokens))
+        kept = np.sort(
+            np.argsort(-spread, kind="stable")[: np.count_nonzero(spread >= least)][:most]
+        )
+        vocabulary = cls(
+            analyzer,
+            sizes,
+            lowercase,
+            tokens[kept].to_list(),
+            spread[kept] / max(len(cells), 1),
+            len(cells),
+        )
+        return vocabulary, counts if len(kept) == len(tokens) else counts[:, kept]
+
+    @cached_property
+    def _series(self) -> pl.Series:
+        return pl.Series("token", self.tokens, pl.String)
+
+    def counts(self, cells: pl.Series) -> Any:
+        """A sparse row for each cell. Unknown tokens are dropped."""
+        return _counted(
+            tokens_of(cells, self.analyzer, self.sizes, self.lowercase), self._series, len(cells)
+        )  # type: ignore[arg-type]
+
+    @cached_property
+    def rarity(self) -> np.ndarray:
+        """The smoothed inverse document frequency."""
+        return 1 + np.log((1 + self.rows) / (1 + self.shares * self.rows))
+
+
+def _counted(found: pl.DataFrame, tokens: pl.Series, rows: int) -> Any:
+    known = found.join(tokens.rename("token").to_frame().with_row_index("column"), on="token")
+    return count_matrix(known["row"].to_numpy(), known["column"].to_numpy(), (rows, len(tokens)))
+
+
+def is_tags(table: Table, name: str) -> bool:
+    """Whether cells are lists of a few recurring items, such as "Comedy|Drama"."""
+    cells = table.column(name).drop_nulls()
+    if cells.dtype == pl.List or not len(cells):
+        return bool(len(cells)) and not cells.dtype.inner.is_nested()  # type: ignore[attr-defined]
+    if (
+        table.kind(name) != "text"
+        or (cells := table.text(name).drop_nulls().gather_every(1 + len(cells) // 2000)).is_empty()
+    ):
+        return False
+    found = tokens_of(cells, "tags")
+    sizes, spread = found["row"].value_counts()["count"], found["token"].value_counts()["count"]
+    short = len(found) > 0 and found["token"].str.count_matches(" ").mean() < 1.5  # type: ignore[operator]
+    # "Paris, France" always has two parts, and is one place.
+    varied = (
+        sizes.n_unique() > 2
+        or (sizes.n_unique() == 2 and sizes.min() == 1)
+        or (sizes.min() or 0) > 2
+    )  # type: ignore[operator]
+    return bool(
+        short
+        and varied
+        and len(found) > 1.2 * len(cells)
+        and (spread == 1).sum() < 0.4 * len(found)
+        and cells.n_unique() > 10
+    )

@@ -1,0 +1,98 @@
+"""The users, or the items: their names, and what is known of them beside their ratings."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weighup.data.frames import to_polars
+from weighup.data.read import open_table
+from weighup.data.table import Table
+from weighup.errors import InputError
+from weighup.features.coordinates import Coordinates
+
+
+def names_of(values: Any, what: str) -> pl.Series:
+    """Names as a series. 7, 7.0 and " 7" are one name, and 007 is another."""
+    values = [values] if np.ndim(values) == 0 else values
+    if not isinstance(values, pl.Series):
+        values = to_polars(
+            {"name": values if isinstance(values, list) else np.asarray(values)}
+        ).to_series()
+    if not values.dtype.is_integer():
+        values = (
+            Table(pl.DataFrame({"name": values})).text("name").str.strip_chars().replace("", None)
+        )
+    if values.null_count():
+        raise InputError(
+            f"Row {values.is_null().arg_true()[0]} (counting from 0) has no {what}. Name one, or "
+            "drop the row."
+        )
+    return values.rename("name")
+
+
+def _alike(a: pl.Series, b: pl.Series) -> tuple[pl.Series, pl.Series]:
+    kind = pl.Int64 if a.dtype.is_integer() and b.dtype.is_integer() else pl.String
+    return a.cast(kind), b.cast(kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """`names` are sorted. `coordinates` turns a row of side information into numbers."""
+
+    names: np.ndarray
+    coordinates: Coordinates | None
+
+    @classmethod
+    def of(cls, names: pl.Series, side: Any, what: str) -> tuple["Roster", np.ndarray, np.ndarray]:
+        """The roster, each given name's place in it, and each member's information.
+
+        `side` is a table whose first column has the names. Those without ratings join the roster.
+        """
+        table = None if side is None else open_table(side)
+        listed = names[:0] if table is None else names_of(table.column(table.columns[0]), what)
+        if table is not None and (listed.is_duplicated().any() or len(table.columns) < 2):
+            raise InputError(
+                f"{table.name} needs one row for each {what}, with its name first and then what "
+                "is known of it."
+            )
+        names, listed = _alike(names, listed)
+        if table is not None and not listed.is_in(names.implode()).any():
+            raise InputError(
+                f"The first column of {table.name}, {table.columns[0]!r}, names no {what} of the "
+                "ratings. Put the names first."
+            )
+        everyone = pl.concat([names, listed]).unique().sort()
+        coordinates = table and Coordinates.learn(table, table.columns[1:], sets=True)
+        roster = cls(everyone.to_numpy(), coordinates or None)
+        places = roster.find(names)
+        counts = np.bincount(places, minlength=len(everyone))
+        information = roster.information(counts, None)
+        if table is not None:
+            information[roster.find(listed), 2:] = roster.information(np.zeros(len(table)), table)[
+                :, 2:
+            ]
+        return roster, places, information
+
+    @cached_property
+    def series(self) -> pl.Series:
+        return pl.Series("name", self.names.tolist())
+
+    def find(self, names: pl.Series) -> np.ndarray:
+        """Each name's place, or −1."""
+        names, known = _alike(names, self.series)
+        return names.replace_strict(
+            known, np.arange(len(known)), default=-1, return_dtype=pl.Int64
+        ).to_numpy()
+
+    def information(self, counts: np.ndarray, table: Table | None) -> np.ndarray:
+        """A constant, how much each was rated, which itself says much, and the side information."""
+        width = self.coordinates.width if self.coordinates else 0
+        known = (
+            self.coordinates.of(table)
+            if self.coordinates and table is not None
+            else np.zeros((len(counts), width))
+        )
+        return np.c_[np.ones(len(counts)), np.log(np.maximum(counts, 1)), known]

@@ -1,0 +1,198 @@
+"""Kernel PCA: principal components in the space where k(x, z) is the dot product.
+
+A small table uses every row. A large one is described by its kernel with some landmark rows
+(Nyström's method), so that memory grows with the landmarks and not with the table.
+"""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
+
+from weighup.core.estimator import Estimator
+from weighup.core.validation import check_features, seed_of
+from weighup.data.source import Arrays, Batches
+from weighup.errors import check_choice, check_range
+from weighup.inference.covariance import Scatter, axes_of, signed
+from weighup.numerics.finite import refuse_overflow
+from weighup.numerics.threads import in_parallel, row_blocks
+
+_EXACT, _LANDMARKS = 4000, 1000
+
+
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """`kernel` is "linear", "rbf", "poly", "sigmoid" or "cosine", as in scikit-learn.
+
+    `n_landmarks` is by default every row up to 4,000, and 1,000 rows of a larger table. The model
+    keeps them. With `fit_inverse_transform`, a ridge of strength `alpha` learns the way back.
+
+    >>> turns = np.linspace(0, 12.5, 80)
+    >>> rings = np.c_[np.cos(turns), np.sin(turns)] * np.repeat([1, 4], 40)[:, None]
+    >>> first = KernelPCA(1, kernel="rbf", gamma=0.5).fit_transform(rings)[:, 0]
+    >>> bool(abs(np.sign(first[:40]).sum() - np.sign(first[40:]).sum()) == 80)
+    True
+    """
+
+    fitted_state = (
+        *Estimator.fitted_state,
+        *(
+            "X_fit_",
+            "gamma_",
+            "kernel_mean_",
+            "mixes_",
+            "eigenvalues_",
+            "X_transformed_fit_",
+            "dual_coef_",
+        ),
+    )
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: str = "linear",
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        n_landmarks: int | None = None,
+        fit_inverse_transform: bool = False,
+        alpha: float = 1.0,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_landmarks = n_landmarks
+        self.fit_inverse_transform = fit_inverse_transform
+        self.alpha = alpha
+        self.random_state = random_state
+
+    def _kernel(self, X: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore", over="ignore"):
+            if self.kernel in ("rbf", "linear"):  # an offset changes nothing but the rounding
+                X, landmarks = X - landmarks.mean(axis=0), landmarks - landmarks.mean(axis=0)
+            if self.kernel == "cosine":
+                X, landmarks = (
+                    a / np.linalg.norm(a, axis=1, keepdims=True).clip(1e-300)
+                    for a in (X, landmarks)
+                )
+            if self.kernel == "rbf":
+                left = np.c_[2 * X, -np.vecdot(X, X), -np.ones(len(X))] * self.gamma_
+                products = (
+                    left
+                    @ np.c_[landmarks, np.ones(len(landmarks)), np.vecdot(landmarks, landmarks)].T
+                )
+                return np.exp(products.clip(-700, 0, out=products), out=products)
+            products = X @ landmarks.T
+            if self.kernel in ("linear", "cosine"):
+                return products
+            products = self.gamma_ * products + self.coef0
+            return np.tanh(products) if self.kernel == "sigmoid" else products**self.degree
+
+    def _by_rows(
+        self, X: np.ndarray, landmarks: np.ndarray, out: np.ndarray, finish: Any
+    ) -> np.ndarray:
+        def fill(rows: slice) -> None:
+            out[rows] = finish(self._kernel(X[rows], landmarks))
+
+        if not np.isfinite(X).all():
+            refuse_overflow(X)
+        list(in_parallel(fill, row_blocks(len(X), len(landmarks), largest=2**17)))
+        return out
+
+    def _among(self, landmarks: np.ndarray) -> np.ndarray:
+        kernel = self._by_rows(landmarks, landmarks, np.empty((len(landmarks),) * 2), lambda k: k)
+        if not np.isfinite(kernel.diagonal()).all():
+            refuse_overflow(landmarks)
+        return kernel
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        X = check_features(self, X, reset=True)
+        check_choice("kernel", self.kernel, ("linear", "rbf", "poly", "sigmoid", "cosine"))
+        self.gamma_ = 1 / X.shape[1] if self.gamma is None else check_range("gamma", self.gamma, 0)
+        size = self.n_landmarks or (len(X) if len(X) <= _EXACT else _LANDMARKS)
+        size = min(check_range("n_landmarks", size, 1, 20_000, whole=True), len(X))
+        count = self.n_components and min(
+            check_range("n_components", self.n_components, 1, whole=True), size
+        )
+        chosen = np.random.default_rng(seed_of(self.random_state) or 0).choice(
+            len(X), size, replace=False
+        )
+        self.X_fit_ = X[np.sort(chosen)].astype(float)
+        values, mixes = (self._exact if size == len(X) else self._nystroem)(
+            X, self._among(self.X_fit_), count
+        )
+        real = values > 1e-12 * values[0] + 1e-300
+        kept = slice(None) if count else slice(max(real.sum(), 1))
+        self.eigenvalues_, self.mixes_ = (
+            (values * real)[kept],
+            signed((mixes * real[:, None])[kept]).T,
+        )
+        if self.fit_inverse_transform:
+            self.X_transformed_fit_ = self._project(self.X_fit_)
+            ridge = self._among(self.X_transformed_fit_) + self.alpha * np.eye(size)
+            self.dual_coef_ = solve(ridge, self.X_fit_ - self.X_fit_.mean(axis=0), assume_a="sym")
+        return self
+
+    def _exact(
+        self, X: np.ndarray, kernel: np.ndarray, count: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        self.kernel_mean_ = mean = kernel.mean(axis=0)
+        kernel -= mean
+        kernel -= (mean - mean.mean())[:, None]
+        values, axes = axes_of(kernel, count, graded=False)
+        return values, (axes - axes.mean(axis=1, keepdims=True)) / np.sqrt(values.clip(1e-300))[
+            :, None
+        ]
+
+    def _nystroem(
+        self, X: np.ndarray, kernel: np.ndarray, count: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        sizes, directions = axes_of(kernel, graded=False)
+        real = max(np.count_nonzero(sizes > 1e-10 * sizes[0]), count or 1)
+        whitening = directions[:real] / np.sqrt(sizes[:real, None].clip(1e-10 * sizes[0] + 1e-300))
+        whole, landmarks = Arrays.of(X).whole, self.X_fit_
+
+        def batches() -> Any:
+            for part in map(whole.take, row_blocks(len(X), len(landmarks), largest=2**23)):
+                yield replace(
+                    part,
+                    X=self._by_rows(
+                        part.X, landmarks, np.empty((len(part), len(landmarks))), lambda k: k
+                    ),
+                )
+
+        scatter = Scatter.of(Batches(batches, (len(X), len(landmarks))))
+        self.kernel_mean_ = scatter.means[0]
+        values, axes = axes_of(whitening @ scatter.squares @ whitening.T, count, graded=False)
+        return values, axes @ whitening
+
+    @property
+    def eigenvectors_(self) -> np.ndarray:
+        """The landmarks' coordinates, which have unit length if every row is one."""
+        return self._project(self.X_fit_) / np.sqrt(self.eigenvalues_.clip(1e-300))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def _project(self, X: np.ndarray) -> np.ndarray:
+        out, level = np.empty((len(X), len(self.eigenvalues_))), self.kernel_mean_ @ self.mixes_
+        return self._by_rows(X, self.X_fit_, out, lambda kernel: kernel @ self.mixes_ - level)
+
+    def transform(self, X: Any) -> np.ndarray:
+        return self._project(self._features(X))
+
+    @available_if(lambda self: self.fit_inverse_transform)
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        self._check_fitted()
+        X = np.asarray(X, dtype=float)
+        out = np.empty((len(X), self.n_features_in_))
+        return self._by_rows(
+            X, self.X_transformed_fit_, out, lambda k: k @ self.dual_coef_
+        ) + self.X_fit_.mean(axis=0)

@@ -1,0 +1,319 @@
+"""Lloyd's k-means: give each row to its nearest centre, move each centre to its rows' mean.
+
+Rows are scored in float32 tiles, and one too close to call is settled in float64. In memory, each
+row also keeps its *slack*, how much nearer its centre is than any other. Until the centres' moves
+have used that up, the row is skipped (Hamerly, 2010), and sums change only for rows that move.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from weighup.data.source import Arrays, Block, Source
+from weighup.numerics.distinct import distinct_rows
+from weighup.numerics.gram import aligned_zeros
+from weighup.numerics.jit import jit, jit_exact
+from weighup.numerics.products import read_only
+from weighup.numerics.simd import ALL_LANES, broadcast_wide, choose_below, prefetch, store
+from weighup.numerics.tiles import PANEL, TALL, frame_of, rounding, squared_distance, tile_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Centres:
+    """Centres, made ready for the tiles. `moves` is how far each has just come."""
+
+    points: np.ndarray
+    moves: np.ndarray
+    origin: np.ndarray
+    factor: float
+    negated: np.ndarray
+    halves: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, before: "Centres | None" = None) -> "Centres":
+        origin, factor = frame_of(points) if before is None else (before.origin, before.factor)
+        moves = (
+            np.zeros(len(points))
+            if before is None
+            else np.linalg.norm(points - before.points, axis=1)
+        )
+        scaled, padded = (points - origin) * factor, -(-len(points) // TALL) * TALL
+        negated, halves = (
+            np.zeros((padded, points.shape[1]), np.float32),
+            np.full(padded, np.inf, np.float32),
+        )
+        with np.errstate(over="ignore"):
+            negated[: len(points)], halves[: len(points)] = -scaled, np.vecdot(scaled, scaled) / 2
+        return cls(np.ascontiguousarray(points), moves, origin, factor, negated, halves)
+
+
+class Membership:
+    """A block's labels and slacks, and for each centre Σ w·(x − origin), Σ w and a count."""
+
+    def __init__(self, block: Block, centres: int) -> None:
+        dense = isinstance(block.X, np.ndarray)
+        self.X = read_only(np.ascontiguousarray(block.X)) if dense else block.X
+        self.weight = read_only(np.ascontiguousarray(block.weight))
+        self.labels, self.slack = np.full(len(block), -1, np.int32), np.full(len(block), -1.0)
+        self.sums = np.zeros((centres, block.X.shape[1] + 2))
+
+    def update(self, centres: Centres) -> "Membership":
+        if not isinstance(self.X, np.ndarray):
+            return self._update_sparse(centres)
+        columns = self.X.shape[1]
+        panel = aligned_zeros((columns + 1) * PANEL, np.float32).reshape(-1, PANEL)
+        scratch = panel, np.empty(len(self.X), np.int32), np.empty((3, PANEL), np.float32)
+        frame = centres.origin, centres.factor, rounding(columns), centres.negated, centres.halves
+        rows = self.X, self.weight, self.labels, self.slack, self.sums
+        _update(*rows, centres.points, centres.moves, *frame, *scratch)
+        return self
+
+    def _update_sparse(self, centres: Centres) -> "Membership":
+        from scipy.sparse import csr_array
+
+        rows = np.arange(len(self.labels))
+        scores = np.vecdot(centres.points, centres.points) / 2 - self.X @ centres.points.T
+        self.labels[:] = scores.argmin(axis=1)
+        members = csr_array((self.weight, (self.labels, rows)), shape=(len(self.sums), len(rows)))
+        totals = members.sum(axis=1)
+        self.sums[:] = np.c_[
+            (members @ self.X).toarray() - np.outer(totals, centres.origin), totals, totals > 0
+        ]
+        return self
+
+    def squares(self, centres: Centres) -> np.ndarray:
+        """Each row's squared distance from its centre."""
+        if isinstance(self.X, np.ndarray):
+            _squares(self.X, centres.points, self.labels, out := np.empty(len(self.X)))
+            return out
+        products = (self.X @ centres.points.T)[np.arange(len(self.labels)), self.labels]
+        lengths = np.vecdot(centres.points, centres.points)[self.labels]
+        return np.maximum(np.ravel(self.X.power(2).sum(axis=1)) - 2 * products + lengths, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    centres: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray
+    inertia: float
+    steps: int
+
+
+def lloyd(source: Source, start: np.ndarray, tolerance: float, most: int) -> Clustering:
+    """Stop once the centres' squared moves add up to `tolerance` or less."""
+    kept: dict[int, Membership] | None = {} if isinstance(source, Arrays) else None
+    centres, steps = Centres.of(start), 0
+
+    def members(block: Block, centres: Centres) -> Membership:
+        if kept is None:
+            return Membership(block, len(start)).update(centres)
+        if block.start not in kept:
+            kept[block.start] = Membership(block, len(start))
+        return kept[block.start].update(centres)
+
+    while steps < most:
+        sums = source.sum(lambda block, now=centres: members(block, now).sums.copy())  # type: ignore[misc]
+        if not np.isfinite(sums).all():
+            source.check_finite()
+        filled = sums[:, -1] > 0
+        points = np.where(
+            filled[:, None],
+            centres.origin + sums[:, :-2] / np.where(filled, sums[:, -2], 1)[:, None],
+            centres.points,
+        )
+        if not filled.all():  # an empty cluster starts again at the row that fits worst
+            far = _farthest(source, centres, int((~filled).sum()))
+            points[np.flatnonzero(~filled)[: len(far)]] = far
+        centres, steps = Centres.of(points, centres), steps + 1
+        if centres.moves @ centres.moves <= tolerance:
+            break
+
+    def finish(block: Block) -> tuple[np.ndarray, float, np.ndarray]:
+        last = members(block, centres)
+        return (
+            last.labels,
+            float(block.weight @ last.squares(centres)),
+            last.sums[:, -2] * (last.sums[:, -1] > 0),
+        )
+
+    labels, squares, weights = zip(*source.map(finish), strict=True)
+    if not np.isfinite(sum(squares)):
+        source.check_finite()
+    return Clustering(
+        centres.points, np.sum(weights, axis=0), np.concatenate(labels), sum(squares), steps
+    )
+
+
+def _farthest(source: Source, centres: Centres, count: int) -> np.ndarray:
+    def of_block(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        squares = squares_to(block, centres.points) * (block.weight > 0)
+        rows = np.argsort(-squares, kind="stable")[:count]
+        return squares[rows], dense(block.X[rows])
+
+    squares, rows = (np.concatenate(parts) for parts in zip(*source.map(of_block), strict=True))
+    order = np.argsort(-squares, kind="stable")[:count]
+    return rows[order[squares[order] > 0]]
+
+
+def squares_to(block: Block, points: np.ndarray) -> np.ndarray:
+    """Each row's squared distance from the nearest of these points."""
+    centres = Centres.of(points)
+    return Membership(block, len(points)).update(centres).squares(centres)
+
+
+def dense(X: Any) -> np.ndarray:
+    return np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), dtype=float)
+
+
+def spread_centres(source: Source, count: int, random: np.random.Generator) -> np.ndarray:
+    """k-means++. It gives fewer centres if there are fewer distinct rows.
+
+    A large table is stood in for by a weighted sample. That favours the rows far from a first set
+    of centres, so a small and distant cluster is not missed.
+    """
+    size = max(3000, 40 * count)
+    rows = source.sample(size if source.rows > 4 * size else source.rows).whole
+    if len(rows) < source.rows and rows.weight.any():
+        centres, seed = _plus_plus(rows, count, 1, random, source), int(random.integers(2**31))
+        usual = rows.weight @ squares_to(rows, centres) / len(rows)
+
+        def pick(block: Block) -> Block:
+            squares = block.weight * squares_to(block, centres)
+            chance = np.minimum(size / source.rows * (1 + squares / (usual or 1e-200)) / 2, 1)
+            chosen = np.flatnonzero(~(block.uniforms(seed) >= chance))
+            return Block(block.X[chosen], block.y[chosen], block.weight[chosen] / chance[chosen])
+
+        rows = Block.join(list(source.map(pick)))
+    elif not rows.weight.any():
+        rows = source.sample(source.rows).whole
+    return _plus_plus(rows, count, 2 + int(np.log(count)), random, source)
+
+
+def _plus_plus(
+    rows: Block, count: int, trials: int, random: np.random.Generator, source: Source
+) -> np.ndarray:
+    """Each centre is the best of some rows, drawn by their squared distance from those so far."""
+    rows = rows if rows.weight.all() else rows.take(np.flatnonzero(rows.weight))
+    first, kinds = distinct_rows(rows.X)
+    points, weight = rows.X[first], np.bincount(kinds, rows.weight)
+    with np.errstate(invalid="ignore", over="ignore"):
+        X = points - points.mean(axis=0, dtype=float) if isinstance(points, np.ndarray) else points
+        lengths = np.vecdot(X, X) if isinstance(X, np.ndarray) else np.ravel(X.power(2).sum(axis=1))
+    if not np.isfinite(lengths @ weight):
+        source.check_finite()
+    chosen, squares = [], np.full(len(first), np.inf)
+    while len(chosen) < count < len(first):
+        chances = weight * (squares if chosen else 1)
+        drawn = chances.cumsum().searchsorted(
+            (1 - random.random(trials if chosen else 1)) * chances.sum() * (1 - 1e-12)
+        )
+        after = -2 * dense(X[drawn]) @ X.T + lengths
+        after += lengths[drawn, None]
+        np.clip(after, 1e-200, squares, out=after)
+        chosen.append(drawn[best := (after @ weight).argmin()])
+        squares = after[best]
+        squares[chosen] = 0
+    return dense(points[chosen] if chosen else points)
+
+
+@jit
+def _update(
+    X: np.ndarray,
+    weight: np.ndarray,
+    labels: np.ndarray,
+    slack: np.ndarray,
+    sums: np.ndarray,
+    centres: np.ndarray,
+    moves: np.ndarray,
+    origin: np.ndarray,
+    factor: float,
+    error: float,
+    negated: np.ndarray,
+    halves: np.ndarray,
+    panel: np.ndarray,
+    doubtful: np.ndarray,
+    ranks: np.ndarray,
+) -> None:
+    columns, count, largest, runner_up, longest = X.shape[1], 0, 0.0, 0.0, 0.0
+    for c in range(len(moves)):
+        largest, runner_up = max(largest, moves[c]), max(runner_up, min(largest, moves[c]))
+        longest = max(longest, halves[c])
+    for i in range(len(X)):
+        own = moves[labels[i]]
+        slack[i] -= own + (runner_up if own == largest else largest)
+        doubtful[count] = i
+        count += not slack[i] > 0
+    for start in range(0, count, PANEL):
+        lanes = min(PANEL, count - start)
+        for lane in range(lanes):
+            row, square = X[doubtful[start + lane]], 0.0
+            for j in range(0, min(columns, 128), 8):
+                prefetch(X, (doubtful[min(start + lane + 16, count - 1)], j))
+            for j in range(columns):
+                x = (row[j] - origin[j]) * factor
+                panel[j, lane], square = x, square + x * x
+            panel[columns, lane] = square / 2
+        _two_nearest(negated, halves, panel, ranks)
+        for lane in range(lanes):
+            i, margin = doubtful[start + lane], 2 * error * (panel[columns, lane] + longest) + 1e-30
+            label, near, far = (
+                int(ranks[2, lane]),
+                2 * ranks[0, lane] + margin,
+                2 * ranks[1, lane] - margin,
+            )
+            if near < far:
+                slack[i] = (np.sqrt(far) - np.sqrt(max(near, 0.0))) / factor
+            else:
+                label, slack[i] = _measured(X, i, centres)
+            if label != labels[i] and weight[i]:
+                for c, sign in ((label, 1.0), (np.intp(labels[i]), -1.0)):
+                    if c >= 0:
+                        for j in range(columns):
+                            sums[c, j] += sign * weight[i] * (X[i, j] - origin[j])
+                        sums[c, columns] += sign * weight[i]
+                        sums[c, columns + 1] += sign
+            labels[i] = label
+
+
+@jit_exact
+def _two_nearest(
+    negated: np.ndarray, halves: np.ndarray, panel: np.ndarray, ranks: np.ndarray
+) -> None:
+    """For each lane: half the two least squared distances, and the nearest centre's number."""
+    best = second = broadcast_wide(np.float32(np.inf))
+    label = broadcast_wide(np.float32(0))
+    for first in range(0, len(halves), TALL):
+        c = first
+        for score in tile_scores(negated, first, panel):
+            half = score + broadcast_wide(halves[c])
+            label = choose_below(half, best, broadcast_wide(np.float32(c)), label)
+            worse = choose_below(half, best, best, half)
+            best, second = (
+                choose_below(half, best, half, best),
+                choose_below(worse, second, worse, second),
+            )
+            c += 1
+    store(ranks, (0, 0), best, ALL_LANES)
+    store(ranks, (1, 0), second, ALL_LANES)
+    store(ranks, (2, 0), label, ALL_LANES)
+
+
+@jit
+def _measured(X: np.ndarray, i: int, centres: np.ndarray) -> tuple[int, float]:
+    label, best, second = 0, np.inf, np.inf
+    for c in range(len(centres)):
+        square = squared_distance(X, i, centres, c)
+        label, second, best = (
+            c if square < best else label,
+            min(second, max(square, best)),
+            min(best, square),
+        )
+    return label, np.sqrt(second) - np.sqrt(best)
+
+
+@jit
+def _squares(X: np.ndarray, centres: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(X)):
+        out[i] = squared_distance(X, i, centres, labels[i])

@@ -1,0 +1,86 @@
+"""Segments that are really there: groups of rows with a clear gap between each two.
+
+A mixture fits any cloud with several components, so its components are only candidates. Two are
+merged unless, along the line that best parts them, the rows thin out between them by more than
+chance allows. Noise of any shape so ends as one segment.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from weighup.data.source import Arrays
+from weighup.inference.covariance import Scatter, axes_of
+from weighup.unsupervised.em import EM, Mixture
+
+_DEPTH = 0.6  # a gap holds less than this share of the rows at the lower of the two peaks
+_SURE = 3.0  # standard errors
+_EVEN = 3.5  # the halves of an even spread lie √12 of their own standard deviations apart
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """`axes` lead to the mixture's coordinates, and `groups` has each component's segment."""
+
+    axes: np.ndarray
+    mixture: Mixture
+    groups: np.ndarray
+
+    @property
+    def count(self) -> int:
+        return int(self.groups.max()) + 1
+
+    def of(self, points: np.ndarray) -> np.ndarray:
+        shares = self.mixture.judge(points @ self.axes.T)[:, :-1]
+        return (shares @ (self.groups[:, None] == np.arange(self.count))).argmax(axis=1)
+
+
+def find_segments(points: np.ndarray, random: np.random.Generator) -> Segments:
+    """From some thousands of rows. Segments are numbered from the largest."""
+    axes = axes_of(Scatter.of(Arrays.of(points)).squares, int(np.clip(len(points) // 25, 2, 10)))[1]
+    X = points @ axes.T
+    floor = np.full(X.shape[1], 1e-3 * X.var(axis=0).mean() + 1e-12)
+    # One covariance for all finds groups in few rows, and one for each finds groups of any shape.
+    fits = (EM(Arrays.of(X), shape, floor).best_count(15, 3, random) for shape in ("tied", "full"))
+    found = [Segments(axes, fit.mixture, _merged(X, fit.mixture)) for fit in fits]
+    return max(found, key=lambda segments: segments.count)
+
+
+def _merged(X: np.ndarray, mixture: Mixture) -> np.ndarray:
+    labels, groups = mixture.judge(X)[:, :-1].argmax(axis=1), np.arange(len(mixture.weights))
+    while len(alive := np.unique(groups[labels])) > 1:
+        members = {group: X[groups[labels] == group] for group in alive}
+        gaps = {pair: _gap(members[pair[0]], members[pair[1]]) for pair in combinations(alive, 2)}
+        if not (joined := [(apart, pair) for pair, (clear, apart) in gaps.items() if not clear]):
+            break
+        first, second = min(joined)[1]
+        groups[groups == second] = first
+    sizes = np.bincount(groups[labels], minlength=len(groups))
+    return np.where(sizes > 0, np.argsort(np.argsort(-sizes, kind="stable")), 0)[groups]
+
+
+def _gap(a: np.ndarray, b: np.ndarray) -> tuple[bool, float]:
+    """Whether a clear gap lies between two groups, and how far apart they are."""
+    within = sum((part - part.mean(axis=0)).T @ (part - part.mean(axis=0)) for part in (a, b)) / (
+        len(a) + len(b)
+    )
+    line = np.linalg.solve(
+        within + (1e-3 * np.trace(within) + 1e-12) * np.eye(a.shape[1]),
+        b.mean(axis=0) - a.mean(axis=0),
+    )
+    low, high, along = (
+        np.median(a @ line),
+        np.median(b @ line),
+        np.sort(np.append(a @ line, b @ line)),
+    )
+    # The line was chosen to part these very rows, which on few rows opens a gap by itself.
+    luck, clear = (4 + a.shape[1]) / np.sqrt(len(along)), False
+    distant = high - low > (_EVEN + luck) * ((a @ line).std() + (b @ line).std()) / 2
+    for share in (4, 6) if high > low and min(len(a), len(b)) >= max(0.005 * len(along), 5) else ():
+        centres, reach = np.linspace(low, high, 21), (high - low) / share
+        counts = along.searchsorted(centres + reach) - along.searchsorted(centres - reach)
+        peak, valley = min(counts[:6].max(), counts[-6:].max()), counts[5:-5].min()
+        needed = _SURE - 1 + luck if distant else _SURE + 2 * luck
+        clear |= bool(valley < _DEPTH * peak and peak - valley > needed * np.sqrt(peak + valley))
+    return clear, float(high - low)

@@ -1,0 +1,194 @@
+"""Ranking a pool by likeness to a few known cases.
+
+The main job's model learns to tell the seeds from the pool. If the seeds are a fair sample of their
+kind, its odds are in proportion to a row's chance of being of that kind (Elkan and Noto, 2008).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weighup.data.names import label_key
+from weighup.data.read import open_table
+from weighup.data.source import Block
+from weighup.data.table import Table
+from weighup.distributions.beta import Beta
+from weighup.errors import InputError, check_range
+from weighup.evaluation.intervals import Interval
+from weighup.evaluation.wording import counted
+from weighup.workflow import results
+from weighup.workflow.batch import Batch
+from weighup.workflow.cases import Cases
+from weighup.workflow.outcome import Outcome
+from weighup.workflow.past import check_size
+from weighup.workflow.reasons import reasons
+from weighup.workflow.roles import Roles
+from weighup.workflow.screening import SetAside, identifies, screen
+from weighup.workflow.training import Tested, Training
+
+_FEWEST, _MOST_POOL, _TOP = 5, 30_000, 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lookalikes:
+    """`table` has the pool's best rows: `rank`, `score` and `reasons`.
+
+    A score is how many times likelier than the pool's average a row is to be of the seeds' kind.
+    `lift` is the same for the top tenth, measured on seeds that the model had not seen.
+    """
+
+    table: pl.DataFrame
+    lift: Interval
+    seeds: int
+    pool: int
+    seeds_in_pool: int
+    set_aside: list[SetAside]
+
+    def sentences(self) -> list[str]:
+        lift = self.lift
+        return [
+            *["These seeds look no different from the pool, so do not rely on the ranking."]
+            * (lift.low <= 1),
+            f"Ranked {counted(self.pool, 'row')} by their likeness to "
+            f"{counted(self.seeds, 'seed')}.",
+            *[f"Left out, as they are seeds: {counted(self.seeds_in_pool, 'row')} of the pool."]
+            * bool(self.seeds_in_pool),
+            *(
+                f"Set aside {each.column!r}: {each.reason}."
+                for each in self.set_aside
+                if each.kind == "leak"
+            ),
+            f"Held-out seeds were {lift.value:.1f} times as common in the top tenth as in the "
+            f"whole pool (90% interval {lift.low:.1f} to {lift.high:.1f}).",
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+
+def lookalike(
+    seeds: Any,
+    pool: Any,
+    *,
+    top: int | None = None,
+    drop: Any = (),
+    keep: Any = (),
+    seed: int = 0,
+    **reading: str | None,
+) -> Lookalikes:
+    """Rank the `pool` by likeness to the `seeds`. Each is a path or a data frame.
+
+    They are compared on the columns that both have. Seeds that are only IDs are looked up in the
+    pool. Seeds in the pool are known by their ID, or else by having the same cells.
+    """
+    known, pool = open_table(seeds, **reading), open_table(pool, **reading)
+    check_size(pool, roles := Roles.of(pool, "", drop=drop, keep=keep))
+    shared = {name: own for name in pool.columns if (own := known.find(name))}
+    if not shared:
+        raise InputError(
+            f"{known.name} and {pool.name} have no column in common. Give them the same header."
+        )
+    ids = [
+        name for name in pool.columns if (found := identifies(pool, name)) and found.kind == "id"
+    ]
+    cells = pl.DataFrame([_together(known, own, pool, name) for name, own in shared.items()])
+    is_seed = _seeds_in_pool(cells, len(known), [name for name in ids if name in shared][:1])
+    candidates, random = np.flatnonzero(~is_seed), np.random.default_rng(seed)
+    examples = np.arange(len(known))
+    if set(shared) <= set(ids):
+        cells, examples, offset = pool.cells, np.flatnonzero(is_seed), 0
+    else:
+        offset = len(known)
+    if len(examples) < _FEWEST or len(candidates) < 2 * _FEWEST:
+        raise InputError(
+            f"It takes {_FEWEST} seeds and {2 * _FEWEST} other rows to learn from. There are "
+            f"{len(examples)} and {len(candidates):,}."
+        )
+    both = replace(pool, cells=cells, lines=None)
+    contrast = np.sort(random.permutation(candidates)[: max(_MOST_POOL, len(examples))])
+    training = both.take(np.append(examples, offset + contrast))
+    y, outcome = (
+        1.0 * (np.arange(len(training)) < len(examples)),
+        Outcome("", "class", ["pool", "likeness"], 1),
+    )
+    columns, aside, _ = screen(training, outcome, y, np.ones(len(y)), roles, [])
+    cases = Cases.of(
+        Batch.of(training, columns).inputs, Block(None, y, np.ones(len(y))), None, None
+    )
+    even = np.log([len(examples), len(contrast)])  # as if half the rows were seeds
+    stack, tested = Training(cases, columns, [0] * len(columns), outcome, "best", seed, even).run()
+    scores = stack.scores(Batch.of(both.take(offset + candidates), columns).inputs)
+    odds = np.exp(scores.mean(axis=0)[0] - scores.max())
+    best = np.argsort(-odds, kind="stable")[: top and check_range("top", top, 1, whole=True)]
+    why = reasons(
+        stack,
+        Batch.of(both.take(offset + candidates[best]), columns),
+        outcome,
+        scores[..., best],
+        3,
+    )
+    names = results.ids(pool, ids, [column.name for column in columns])[candidates[best]]
+    table = results.beside(
+        names,
+        {"rank": np.arange(1, len(best) + 1), "score": odds[best] / odds.mean(), "reasons": why},
+    )
+    return Lookalikes(
+        table, _lift(cases, tested), len(examples), len(candidates), int(is_seed.sum()), aside
+    )
+
+
+def _together(first: Table, own: str, second: Table, name: str) -> pl.Series:
+    """A column of both tables, spelt alike, so that spelling cannot tell them apart."""
+    kind, pair = second.kind(name), ((first, own), (second, name))
+    if kind == "date":
+        seconds = pl.Series(
+            name, np.concatenate([t.dates(c).values for t, c in pair]), nan_to_null=True
+        )
+        return (seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
+    if kind == "number" and not np.nanmax(np.abs(second.numbers(name).values)) > 2**53:
+        return pl.Series(
+            name, np.concatenate([t.numbers(c).values for t, c in pair]), nan_to_null=True
+        )
+    return pl.concat([t.text(c) for t, c in pair]).rename(name)
+
+
+def _seeds_in_pool(cells: pl.DataFrame, seeds: int, ids: list[str]) -> np.ndarray:
+    """With no ID, each seed stands for one row with its cells, since others may have them too."""
+    keys = pl.DataFrame(
+        {str(k): cells.get_column(name) for k, name in enumerate(ids or cells.columns)}
+    )
+    for name in (name for name, kind in keys.schema.items() if kind == pl.String):
+        spellings = keys[name].drop_nulls().unique()
+        keys = keys.with_columns(
+            keys[name].replace(spellings, [label_key(s).lstrip("0") for s in spellings])
+        )
+    key, turn = pl.struct(pl.all()).hash(), pl.int_range(pl.len()).over("key")
+    given, pool = (
+        part.select(key=key).with_columns(turn=0 if ids else turn)
+        for part in (keys[:seeds], keys[seeds:])
+    )
+    found = pool.with_row_index().join(given, ["key", "turn"], "semi")["index"].to_numpy()
+    return np.isin(np.arange(len(pool)), found)
+
+
+def _lift(cases: Cases, tested: list[Tested]) -> Interval:
+    """From the share of held-out seeds that outrank nine tenths of the held-out pool."""
+    hits = total = 0.0
+    for fold in tested:
+        chance, seed, weight = (
+            fold.beliefs[0].mean()[:, 1],
+            cases.y[fold.cases] == 1,
+            cases.weight[fold.cases],
+        )
+        pool = np.sort(chance[~seed])
+        above, level = (
+            1 - pool.searchsorted(chance[seed], side) / len(pool) for side in ("right", "left")
+        )
+        inside = np.where(
+            level > above, np.clip((_TOP - above) / (level - above).clip(1e-12), 0, 1), above < _TOP
+        )
+        hits, total = hits + inside @ weight[seed], total + weight[seed].sum()
+    low, high = Beta(np.array([hits + 0.5]), np.array([total - hits + 0.5])).interval(0.9)
+    return Interval(*(float(share / _TOP) for share in (hits / total, low[0], high[0])))
