@@ -28,6 +28,10 @@ TOPICS = [
     "margins",
     "structure",
     "ratings",
+    "sequential",
+    "networks",
+    "encoders",
+    "volume",
 ]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks

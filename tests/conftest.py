@@ -96,3 +96,20 @@ def simulate_rents():
 @pytest.fixture(scope="session")
 def rent_advisor(simulate_rents):
     return wu.fit(simulate_rents(3000), "rent", {"quantity": {"under": 3, "over": 1}})
+
+
+@pytest.fixture(scope="session")
+def film():
+    """Writes a video of a soft spot that moves by so many pixels, across and down, each frame."""
+    import av
+
+    def write(path, velocity, start=(32, 32), rate=24):
+        down, across = np.mgrid[:64, :64]
+        with av.open(path, "w") as video:
+            stream = video.add_stream("mpeg4", rate, width=64, height=64)
+            for x, y in np.add(start, np.outer(np.arange(-14, 14), velocity)):
+                spot = 255 * np.exp(-((across - x) ** 2 + (down - y) ** 2) / 120)
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(spot.astype(np.uint8), "gray")))
+            video.mux(stream.encode())
+
+    return write

@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import weighup as wu
@@ -13,7 +14,10 @@ from weighup import catalog
 PUBLIC = [getattr(wu, name) for name in catalog.PUBLIC]
 CLASSES = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
 CLASSES = [kind for kind in CLASSES if "X" in inspect.signature(kind.fit).parameters]
+CLASSES = [kind for kind in CLASSES if get_tags(kind()).input_tags.two_d_array]
 ESTIMATORS = [kind() for kind in CLASSES]
+for slow in (each for each in ESTIMATORS if isinstance(each, wu.Autoencoder | wu.GAN)):
+    slow.set_params(max_iter=10)
 ESTIMATORS += [
     wu.LocalOutlierFactor(novelty=True),
     wu.GaussianMixture(2, covariance_type="diag"),
@@ -30,6 +34,8 @@ ESTIMATORS += [
 def answers(model, X):
     if hasattr(model, "predict_dist") and not isinstance(model, wu.MultiResponse):
         return model.predict_dist(X).mean(), model.predict_dist(X).std()
+    if isinstance(model, wu.GAN):
+        return model.sample(5, random_state=0)
     uses = ("transform", "score_samples", "predict", "kneighbors")
     return next(getattr(model, use)(X) for use in uses if hasattr(model, use))
 
@@ -48,7 +54,7 @@ def expected_failures(estimator):
         reason = "a row's copies fall into several folds, its weight into one"
     elif isinstance(estimator, wu.KMeans):
         reason = "the random start depends on the order of the rows"
-    elif isinstance(estimator, wu.Perceptron):
+    elif isinstance(estimator, wu.Perceptron | wu.MLPClassifier | wu.MLPRegressor):
         reason = "a row's copies are several shuffled steps, its weight is one"
     names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     return dict.fromkeys(names, reason) if reason else {}

@@ -29,7 +29,7 @@ def test_reasons_are_real_flats_of_like_size(simulate_rents, tmp_path):
             assert abs(other["area"] - flat["area"]) < 12
 
 
-@pytest.mark.parametrize("model", ["neighbors"])
+@pytest.mark.parametrize("model", ["neighbors", "network"])
 @pytest.mark.parametrize("outcome", ["class", "ordered", "count", "two"])
 def test_every_kind_of_outcome(simulate_rents, outcome, model):
     flats = simulate_rents(800)

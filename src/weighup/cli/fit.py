@@ -69,6 +69,14 @@ def fit(
         Columns,
         Option(metavar="OUTCOME=SHARE", help="An outcome's share in real life, like fraud=0.5%."),
     ] = None,
+    kind: Annotated[
+        Columns,
+        Option(
+            "--as",
+            metavar="COL=KIND",
+            help="text, tags, molecule, image, audio, video, category, number or date.",
+        ),
+    ] = None,
     report: Report = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes how the cases are divided.")] = 0,
     json: Json = False,
@@ -85,10 +93,6 @@ def fit(
     check_destination(out, data, costs)
     if report:
         check_destination(report, data, costs, out)
-    if any("=" not in given for given in rate or ()):
-        raise InputError(
-            "Write --rate as the outcome, an equals sign and its share: --rate fraud=0.5%"
-        )
     advisor = wu.fit(
         data,
         target,
@@ -105,7 +109,8 @@ def fit(
         weight=weight,
         group=group,
         time=time,
-        rates=dict(given.rsplit("=", 1) for given in rate or ()),
+        rates=_pairs(rate, "--rate fraud=0.5%"),
+        kinds=_pairs(kind, "--as notes=text"),
         seed=seed,
         sheet=sheet,
         decimal=decimal,
@@ -125,3 +130,9 @@ def fit(
                 f"Wrote {out}{f' and {report}' if report else ''}.",
             ]
         )
+
+
+def _pairs(given: Columns, example: str) -> dict[str, str]:
+    if any("=" not in each for each in given or ()):
+        raise InputError(f"Write {example.split()[0]} with an equals sign, like this: {example}")
+    return dict(each.rsplit("=", 1) for each in given or ())

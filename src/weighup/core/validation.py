@@ -58,6 +58,14 @@ def check_numbers(values: Any, rows: int, name: str, least: float = -np.inf) -> 
     return values
 
 
+def check_outcomes(y: Any, rows: int) -> np.ndarray:
+    """A copy of one number for each row, or of a row of them."""
+    if np.ndim(y := y if y is None else np.asarray(y)) != 2:
+        return check_numbers(y, rows, "y").copy()
+    columns = check_array(y, ensure_all_finite=False).T
+    return np.stack([check_numbers(column, rows, "y") for column in columns], axis=1)
+
+
 def check_weights(weights: Any, rows: int) -> np.ndarray:
     if weights is None:
         return np.ones(rows)

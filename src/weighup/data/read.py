@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from lzma import LZMAError
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,8 @@ def open_table(
         return source
     is_path = isinstance(source, str | os.PathLike)
     table = _open_file(source, sheet, needs) if is_path else Table(to_polars(source))
-    return replace(table, stated=Spelling(decimal, dates))
+    folder = Path(source).expanduser().parent if is_path else Path()
+    return replace(table, stated=Spelling(decimal, dates), folder=folder)
 
 
 def _open_file(path: FilePath, sheet: str | None, needs: Sequence[str]) -> Table:

@@ -7,6 +7,7 @@ the types learned from the old one, and an ID comes back exactly as it was writt
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -42,6 +43,8 @@ class Reading:
 
     values: np.ndarray
     unreadable: np.ndarray
+    #: Of a column of text or media, its distinct cells encoded, and each row's place.
+    items: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ class Table:
 
     `stated` is the spelling that the user gave, and `assumed` one to fall back on where the cells
     leave a doubt. `found` gathers what the columns read so far have shown. `separator` is that of a
-    delimited file.
+    delimited file. Paths in its cells start from `folder`.
     """
 
     cells: pl.DataFrame
@@ -59,8 +62,9 @@ class Table:
     stated: Spelling = field(default_factory=Spelling)
     assumed: Spelling = field(default_factory=Spelling)
     separator: str | None = None
+    folder: Path = Path()
     found: dict[str, str] = field(default_factory=dict, repr=False)
-    _answers: dict[tuple[str, str], Any] = field(default_factory=dict, init=False, repr=False)
+    _answers: dict[tuple[Any, str], Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return self.cells.height
@@ -96,6 +100,13 @@ class Table:
         if (question.__name__, column) not in self._answers:
             self._answers[question.__name__, column] = question(column)
         return self._answers[question.__name__, column]
+
+    def keep(self, reader: Any, column: str, reading: Reading) -> None:
+        """Remember what a reader made of a column, so that no file is decoded twice."""
+        self._answers[reader, column] = reading
+
+    def kept(self, reader: Any, column: str) -> Reading | None:
+        return self._answers.get((reader, column))
 
     def kind(self, column: str) -> Kind:
         """What a column holds. A few stray words do not turn many numbers into categories."""
@@ -242,6 +253,8 @@ class Table:
     def text(self, column: str, rows: np.ndarray | None = None) -> pl.Series:
         """A column's cells as text, in all the rows or in some."""
         cells = self.column(column) if rows is None else self.column(column).gather(rows)
+        if cells.dtype == pl.List and not cells.dtype.inner.is_nested():  # type: ignore[attr-defined]
+            return cells.cast(pl.List(pl.String)).list.join("|")
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
             raise InputError(
                 f"{self.name}, column {column!r} holds {cells.dtype} values. Flatten it, or drop "

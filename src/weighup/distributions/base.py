@@ -43,7 +43,9 @@ class Distribution(ABC):
     `plausible` yields the distributions under posterior draws. A point estimate has none.
     """
 
-    plausible: Plausible | None = field(default=None, kw_only=True, repr=False)
+    plausible: Plausible | None = field(
+        default=None, kw_only=True, repr=False, metadata={"stored": False}
+    )
 
     #: The fields that have one entry for each row.
     by_row: ClassVar[tuple[str, ...]]

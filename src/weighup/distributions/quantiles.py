@@ -38,6 +38,13 @@ class Quantiles(Numeric):
             raise InputError("A row's quantiles must not fall as the level rises. Sort them.")
         self._store(values=values, levels=levels)
 
+    @classmethod
+    def of_draws(cls, draws: ArrayLike) -> "Quantiles":
+        """From draws of shape (n,) for one row, or (n, rows)."""
+        values = np.sort(np.reshape(draws, (np.shape(draws)[0], -1)).T.astype(float), axis=1)
+        levels = (np.arange(values.shape[1]) + 0.5) / values.shape[1]
+        return cls(np.c_[values[:, 0], values, values[:, -1]], np.r_[0, levels, 1])
+
     def mean(self) -> np.ndarray:
         mass = np.diff(self.levels) / 2
         return self.values @ (np.r_[mass, 0] + np.r_[0, mass])

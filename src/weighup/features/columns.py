@@ -9,9 +9,11 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from weighup.data.names import match_labels
 from weighup.data.table import Reading, Table
+from weighup.features.contents import KINDS, Content, Items
 
 #: The shares at which a number's or a date's quantiles are kept.
 SHARES = np.array([0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1])
@@ -26,7 +28,8 @@ class Column:
     """`profile` is a category's weight in each level, or the quantiles of a number or a date.
 
     A blank category is the level "". `cycles` are the parts of a date that repeat in the data.
-    `sizes` are the quantiles of a number's distances from zero, where it is not zero.
+    `sizes` are the quantiles of a number's distances from zero, where it is not zero. A column of
+    text or media has a `content`, and its value is a cell's place among the table's distinct cells.
     """
 
     name: str
@@ -36,9 +39,15 @@ class Column:
     levels: list[str] = field(default_factory=list)
     cycles: list[str] = field(default_factory=list)
     sizes: np.ndarray | None = None
+    content: Content | None = None
 
     def __post_init__(self) -> None:
-        size = {"category": len(self.levels), "number": len(SHARES), "date": len(SHARES)}[self.kind]
+        size = {
+            "category": len(self.levels),
+            "number": len(SHARES),
+            "date": len(SHARES),
+            "content": 1,
+        }[self.kind]
         arrays = [self.profile] if self.sizes is None else [self.profile, self.sizes]
         sound = all(
             a.shape == (size,) and a.dtype == float and np.isfinite(a).all() for a in arrays
@@ -47,6 +56,7 @@ class Column:
             sound
             and size
             and bool(self.levels) == (self.kind == "category")
+            and (self.content is None) != (self.kind == "content")
             and set(self.cycles) <= _CYCLES.keys()
         ):
             raise ValueError(f"the profile of {self.name!r} does not match its kind")
@@ -55,6 +65,17 @@ class Column:
     def learn(
         cls, table: Table, name: str, weight: np.ndarray, kind: str | None = None
     ) -> "Column":
+        if kind is not None and kind in KINDS:
+            places, cells = _distinct_cells(table, name)
+            content, items = Content.learn(kind, table, cells)
+            table.keep(content, name, _placed(places, items))
+            return cls(
+                name,
+                "content",
+                np.zeros(1),
+                float(weight[places < 0].sum() / weight.sum()),
+                content=content,
+            )
         kind = kind or table.kind(name)
         if kind in ("number", "date"):
             values = (table.numbers(name) if kind == "number" else table.dates(name)).values
@@ -91,6 +112,11 @@ class Column:
 
     def read(self, table: Table, name: str) -> Reading:
         """Read the table's column `name` as this one. An unseen category counts as unreadable."""
+        if content := self.content:
+            if (known := table.kept(content, name)) is None:
+                places, cells = _distinct_cells(table, name)
+                table.keep(content, name, known := _placed(places, content.encode(table, cells)))
+            return known
         if self.kind != "category":
             return table.numbers(name) if self.kind == "number" else table.dates(name)
         positions, labels = table.labels(name)
@@ -103,7 +129,9 @@ class Column:
 
     @cached_property
     def typical(self) -> float:
-        """The commonest level, or the median."""
+        """The commonest level, or the median. Of text or media it is a blank."""
+        if self.content:
+            return np.nan
         return float(self.profile.argmax() if self.levels else self.profile[len(SHARES) // 2])
 
     @property
@@ -113,7 +141,7 @@ class Column:
 
     def inputs(self, values: np.ndarray) -> list[np.ndarray]:
         """The values, then a date's cycles. Gaps are filled in if the training data had none."""
-        if self.levels:
+        if self.levels or self.content:
             return [values]
         values = np.where(np.abs(values) < _LARGEST, values, np.nan)
         if not self.missing_share:
@@ -127,6 +155,20 @@ class Column:
         if self.kind == "date":
             return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=value)).date().isoformat()
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _distinct_cells(table: Table, name: str) -> tuple[np.ndarray, pl.Series]:
+    cells = table.text(name).str.strip_chars().replace("", None)
+    return cells.rank("dense").cast(pl.Int64).fill_null(
+        0
+    ).to_numpy() - 1, cells.drop_nulls().unique().sort()
+
+
+def _placed(places: np.ndarray, items: Items) -> Reading:
+    unusable = np.isin(places, list(items.problems))
+    return Reading(
+        np.where(unusable | (places < 0), np.nan, places), np.flatnonzero(unusable), (items, places)
+    )
 
 
 _CYCLES = {

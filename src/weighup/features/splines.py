@@ -42,6 +42,16 @@ class Term:
         return cls(np.array([-10.0, 10.0]), line, np.array([TREND]), np.array([False]))
 
     @classmethod
+    def of_scores(cls) -> "Term":
+        """A line through a feature that is already on the scale of the scores."""
+        return cls(
+            np.array([-50.0, 50.0]),
+            np.array([[-50.0], [50.0], [0.0]]),
+            np.array([TREND]),
+            np.array([False]),
+        )
+
+    @classmethod
     def of_levels(cls, codes: np.ndarray, count: int) -> "Term":
         """One coefficient for each level. An unseen level gets the average effect."""
         shares = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=count) / len(codes)

@@ -16,7 +16,6 @@ from weighup.data.table import Table
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = rf"[{_UNSPACED}]|[[\w\p{{M}}]--[{_UNSPACED}]]+"
 _TAG = r"[^,;|\[\]{}'\"\s](?:[^,;|\[\]{}\"]*[^,;|\[\]{}'\"\s])?"
-ANALYZERS = ("word", "char", "char_wb", "tags")
 
 
 def tokens_of(
@@ -34,7 +33,7 @@ def tokens_of(
     elif cells.dtype.is_nested():
         frame = frame.with_columns(text.str.strip_chars())
     else:
-        pattern = {"word": _WORD, "tags": _TAG, "char_wb": r"\S+"}[analyzer]
+        pattern = {"word": _WORD, "tags": _TAG}.get(analyzer, r"\S+")
         frame = frame.with_columns(text.str.extract_all(pattern)).explode("token")
     frame = frame.drop_nulls().collect().lazy()
     if analyzer == "char_wb":
@@ -77,9 +76,16 @@ def count_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) 
     )
 
 
+def unit_rows(counts: Any, weights: np.ndarray) -> Any:
+    """Weight the columns of sparse counts and scale each row to unit length, in place."""
+    counts.data *= weights[counts.indices]
+    counts.data /= np.repeat(np.sqrt(counts.power(2).sum(axis=1)), np.diff(counts.indptr))
+    return counts
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """Sorted `tokens`, and the share of the `rows` learned from in which each occurred."""
+    """Some `tokens`, and the share of the `rows` learned from in which each occurred."""
 
     analyzer: str
     sizes: tuple
@@ -103,9 +109,7 @@ class Vocabulary:
         most: int | None = None,
     ) -> tuple["Vocabulary", Any]:
         """Keep the `most` tokens that occur in the most rows, and in at `least` so many."""
-        found = tokens_of(cells, analyzer, sizes, lowercase)
-        tokens = found["token"].unique().sort()
-        counts = _counted(found, tokens, len(cells))
+        tokens, counts = _count(cells, None, analyzer, sizes, lowercase)
         spread = np.bincount(counts.indices, minlength=len(tokens))
         kept = np.sort(
             np.argsort(-spread, kind="stable")[: np.count_nonzero(spread >= least)][:most]
@@ -126,9 +130,7 @@ class Vocabulary:
 
     def counts(self, cells: pl.Series) -> Any:
         """A sparse row for each cell. Unknown tokens are dropped."""
-        return _counted(
-            tokens_of(cells, self.analyzer, self.sizes, self.lowercase), self._series, len(cells)
-        )  # type: ignore[arg-type]
+        return _count(cells, self._series, self.analyzer, self.sizes, self.lowercase)[1]
 
     @cached_property
     def rarity(self) -> np.ndarray:
@@ -136,9 +138,20 @@ class Vocabulary:
         return 1 + np.log((1 + self.rows) / (1 + self.shares * self.rows))
 
 
-def _counted(found: pl.DataFrame, tokens: pl.Series, rows: int) -> Any:
+def _count(
+    cells: pl.Series, tokens: pl.Series | None, analyzer: str, sizes: Any, lowercase: bool
+) -> tuple[pl.Series, Any]:
+    """The `tokens`, by default all that occur, and each cell's counts of them."""
+    if analyzer == "char_wb":  # each distinct word is cut up only once
+        words, uses = _count(cells, None, "spaced", (1, 1), lowercase)
+        tokens, pieces = _count(" " + words + " ", tokens, "char", sizes, False)
+        return tokens, (uses @ pieces).sorted_indices()
+    found = tokens_of(cells, analyzer, sizes, lowercase)
+    tokens = found["token"].unique().sort() if tokens is None else tokens
     known = found.join(tokens.rename("token").to_frame().with_row_index("column"), on="token")
-    return count_matrix(known["row"].to_numpy(), known["column"].to_numpy(), (rows, len(tokens)))
+    return tokens, count_matrix(
+        known["row"].to_numpy(), known["column"].to_numpy(), (len(cells), len(tokens))
+    )
 
 
 def is_tags(table: Table, name: str) -> bool:

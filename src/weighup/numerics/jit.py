@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,6 +11,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 
 Kernel = Callable[..., Any]
 
@@ -17,9 +19,20 @@ log = logging.getLogger(__name__)
 
 
 @cache
-def _shared_source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _source_digest(module: str) -> str:
+    """Of the vector type, and of every module whose kernels this one can reach."""
+    names, waiting = {"weighup.numerics.simd"}, [module]
+    while waiting:
+        names.add(name := waiting.pop())
+        found = (part for part in vars(sys.modules[name]).values() if isinstance(part, Dispatcher))
+        waiting += {kernel.py_func.__module__ for kernel in found} - names
+    root = Path(__file__).parents[2]
+    paths = (
+        root / f"{name.replace('.', '/')}.py"
+        for name in sorted(names | {__name__})
+        if name.startswith("weighup.")
+    )
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 @cache
@@ -28,11 +41,11 @@ def _announce_compilation() -> None:
 
 
 class _KernelCache(FunctionCache):
-    """Numba's disk cache, made quicker to load and aware of the helpers in `numerics`."""
+    """Numba's disk cache, made quicker to load and aware of helpers in other files."""
 
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
         # Numba watches a kernel's own file only, and would miss an edit to a helper that it calls.
-        return (*super()._index_key(sig, codegen), _shared_source_digest())
+        return (*super()._index_key(sig, codegen), _source_digest(self._py_func.__module__))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba first loads its whole compiler, which code that allocates nothing can do without.
@@ -58,7 +71,7 @@ def jit(function: Kernel) -> Kernel:
 
     Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
     A kernel allocates nothing and returns no array: its caller passes outputs and scratch space.
-    It may call kernels of its own file and of `numerics`; the cache watches no others.
+    It may call any kernel that its module imports by name; the cache watches those too.
     """
     return _compile(function, fastmath={"reassoc", "contract"})
 

@@ -76,6 +76,17 @@ def add_row(rows: Rows, i: int, factor: float, vector: np.ndarray) -> None:
 
 
 @jit_exact
+def draw_column(rows: Rows, i: int, uniform: float) -> int:
+    """A column drawn by row i's probabilities, or −1 with the chance that they leave over."""
+    values, indices, ends = rows
+    for at in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
+        uniform -= values[at]
+        if uniform < 0:
+            return np.intp(indices[at]) if len(indices) else np.intp(at) - ends[i]
+    return -1
+
+
+@jit_exact
 def fetch_row(rows: Rows, i: int, later: int) -> None:
     """Bring a row's start into the cache ahead of its turn, and the bounds of a later one."""
     values, indices, ends = rows

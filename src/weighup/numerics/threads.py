@@ -38,10 +38,10 @@ def _blas_libraries(scipy_loaded: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def serial_blas() -> AbstractContextManager[object]:
+def serial_blas(wanted: bool = True) -> AbstractContextManager[object]:
     """Hold BLAS to one thread. Its idle threads spin, and would take cores from the pool."""
     libraries = _blas_libraries("scipy.linalg" in sys.modules)
-    if all(library.num_threads == 1 for library in libraries.lib_controllers):
+    if not wanted or all(library.num_threads == 1 for library in libraries.lib_controllers):
         return nullcontext()
     return libraries.limit(limits=1)
 

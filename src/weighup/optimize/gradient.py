@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_exact
 from weighup.optimize.driver import Objective, State, give_up, search_line
 
 
@@ -89,9 +89,9 @@ class Stochastic:
         for gradient in self._gradients(objective, state, x):
             updates += 1
             if self.adam:
-                adam_update(x, gradient / self.scale, moments, self.rate, updates)
+                adam_update(x, gradient / self.scale, moments, self.rate, updates, 0.9)
             else:
-                sgd_update(x, gradient / self.scale, self.rate)
+                sgd_update(x, gradient / self.scale, moments[0], self.rate, 0.0)
         point = objective.at(x)
         return Epoch(
             point,
@@ -114,18 +114,45 @@ class Stochastic:
 
 
 @jit
-def sgd_update(x: np.ndarray, gradient: np.ndarray, rate: float) -> None:
+def sgd_update(
+    x: np.ndarray, gradient: np.ndarray, velocity: np.ndarray, rate: float, momentum: float
+) -> None:
+    """With Nesterov's momentum, which may be 0."""
+    step, kept = x.dtype.type(rate), x.dtype.type(momentum)
     for j in range(len(x)):
-        x[j] -= rate * gradient[j]
+        velocity[j] = _flushed(kept * velocity[j] - step * gradient[j])
+        x[j] = _flushed(x[j] + kept * velocity[j] - step * gradient[j])
 
 
 @jit
 def adam_update(
-    x: np.ndarray, gradient: np.ndarray, moments: np.ndarray, rate: float, count: int
+    x: np.ndarray,
+    gradient: np.ndarray,
+    moments: np.ndarray,
+    rate: float,
+    count: int,
+    momentum: float,
 ) -> None:
-    """`count` numbers the updates from 1."""
-    first_seen, second_seen = 1 - 0.9**count, 1 - 0.999**count
+    """`count` numbers the updates from 1. The arithmetic is in x's own precision."""
+    cast, seen = x.dtype.type, np.sqrt(1 - 0.999**count)
+    step, least, fresh = (
+        cast(rate * seen / (1 - momentum**count)),
+        cast(1e-8 * seen),
+        cast(1 - momentum),
+    )
+    means, squares = moments[0], moments[1]
     for j in range(len(x)):
-        moments[0, j] += 0.1 * (gradient[j] - moments[0, j])
-        moments[1, j] += 0.001 * (gradient[j] ** 2 - moments[1, j])
-        x[j] -= rate * moments[0, j] / first_seen / (np.sqrt(moments[1, j] / second_seen) + 1e-8)
+        slope = _flushed(gradient[j])
+        mean = _flushed(means[j] + fresh * (slope - means[j]))
+        square = squares[j] + cast(0.001) * (slope * slope + cast(1e-30) - squares[j])
+        means[j], squares[j], x[j] = (
+            mean,
+            square,
+            _flushed(x[j] - step * mean / (np.sqrt(square) + least)),
+        )
+
+
+@jit_exact
+def _flushed(value: float) -> float:
+    """Numbers that fade towards 0 would turn subnormal, which a CPU is very slow at."""
+    return value - value if abs(value) < np.float32(1e-15) else value

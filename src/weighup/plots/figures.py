@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from weighup.plots.style import BLUE, GREY, PALETTE
+from weighup.plots.style import BLUE, GREY, ORANGE, PALETTE
 
 
 def axes_for(ax: Any, height: float = 3.8) -> Any:
@@ -65,3 +65,23 @@ def curves(x: Sequence[Any], lines: Mapping[str, Any], x_label: str, y_label: st
     if len(lines) > 1:
         ax.legend(frameon=False, labelcolor=GREY)
     return ax.figure
+
+
+def fan(
+    ax: Any, times: np.ndarray, values: np.ndarray, coming: np.ndarray, belief: Any, quantities: Any
+) -> None:
+    """A series, and from its last value on the forecast's median and its 50% and 90% bands."""
+    from matplotlib import dates
+
+    known = ~np.isnan(values)
+    ax.plot(times[known], values[known], color=GREY, linewidth=1)
+    ahead = np.append(times[-1], coming)
+    for level, strength in ((0.9, 0.15), (0.5, 0.25)):
+        ends = (np.append(values[-1], end) for end in belief.interval(level))
+        ax.fill_between(ahead, *ends, color=BLUE, alpha=strength, linewidth=0)
+    ax.plot(ahead, np.append(values[-1], belief.quantile(0.5)), color=BLUE, linewidth=1.5)
+    if quantities is not None:
+        ax.plot(coming, quantities, ".-", color=ORANGE, linewidth=1, markersize=3)
+    if times.dtype.kind == "M":
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))

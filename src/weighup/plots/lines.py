@@ -12,6 +12,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from weighup.plots.figures import fan
 from weighup.plots.style import BLUE, GREY, ORANGE, PALETTE
 
 Format = Callable[[float], str]
@@ -33,12 +34,19 @@ _STYLE: Any = {
 
 @contextmanager
 def _chart(
-    out: list[str], x_format: Format, y_format: Format, height: float, bottom: float
+    out: list[str],
+    x_format: Format,
+    y_format: Format,
+    height: float,
+    bottom: float,
+    width: float = 4,
 ) -> Iterator[Any]:
     """Axes to draw on. On leaving, the SVG is appended to `out`."""
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(4, height))
-        axes = figure.add_axes((0.17, bottom / height, 0.75, 1 - (bottom + 0.12) / height))
+        figure = Figure(figsize=(width, height))
+        axes = figure.add_axes(
+            (0.68 / width, bottom / height, 1 - 1 / width, 1 - (bottom + 0.12) / height)
+        )
         axes.grid(axis="y", color="#e4e7eb", linewidth=0.7)
         for axis, form in ((axes.xaxis, x_format), (axes.yaxis, y_format)):
             axis.set_major_locator(MaxNLocator(6 if height > 2 else 5, steps=[1, 2, 5, 10]))
@@ -137,6 +145,13 @@ def map_of(points: np.ndarray, segments: np.ndarray, ringed: np.ndarray) -> str:
         axes.plot(
             *ringed.T, "o", color="black", markersize=5, fillstyle="none", markeredgewidth=0.6
         )
+    return out[0]
+
+
+def fan_chart(*drawing: Any) -> str:
+    out: list[str] = []
+    with _chart(out, "{:.10g}".format, number, 2.3, 0.42, width=5.5) as axes:
+        fan(axes, *drawing)
     return out[0]
 
 

@@ -117,9 +117,10 @@ def _sparse(data: np.ndarray, indices: np.ndarray, ends: np.ndarray, *shape: int
 @cache
 def _fields(kind: Any) -> dict[str, Any]:
     hints = typing.get_type_hints(kind)
-    # What a distribution builds on demand belongs to the model that made it.
     return {
-        f.name: hints[f.name] for f in dataclasses.fields(kind) if f.init and f.name != "plausible"
+        f.name: hints[f.name]
+        for f in dataclasses.fields(kind)
+        if f.init and f.metadata.get("stored", True)
     }
 
 

@@ -5,12 +5,12 @@ distribution is asked for or the model is saved, and until then the model holds 
 A table so tall that a line cannot overfit it needs no refits, and only some scores are kept.
 """
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone
 
+from weighup.core.deferred import Deferring, deferred
 from weighup.core.estimator import Estimator
 from weighup.core.validation import check_classes, check_features, check_weights
 from weighup.data.source import Block
@@ -22,7 +22,7 @@ from weighup.supervised.calibration import Calibration, dealt_folds, out_of_fold
 _TALL = 20_000  # rows, and 200 for each column
 
 
-class MarginModel(ClassifierMixin, Estimator):
+class MarginModel(ClassifierMixin, Deferring):
     takes_sparse = True
     fitted_state = (
         *Estimator.fitted_state,
@@ -61,7 +61,6 @@ class MarginModel(ClassifierMixin, Estimator):
 
     def _remember(self, rows: Block, unseen: bool = False) -> None:
         """Keep what calibration will need. `unseen` rows say that they hold scores, not X."""
-        vars(self).pop("calibration_", None)
         y = rows.y.astype(np.intp)
         sizes = np.bincount(y)
         if (
@@ -73,12 +72,10 @@ class MarginModel(ClassifierMixin, Estimator):
             kept = np.flatnonzero(np.random.default_rng(0).random(len(y), np.float32) * steps < 1)
             rows = Block(self._scores(rows.X[kept]), rows.y[kept], (rows.weight * steps)[kept])
             unseen = True
-        self._evidence: tuple[Block, bool] | None = rows.take(np.flatnonzero(rows.weight)), unseen
+        self._defer("calibration_", (rows.take(np.flatnonzero(rows.weight)), unseen))
 
-    @cached_property
-    def calibration_(self) -> Calibration:
-        if (evidence := self._evidence) is None:  # another thread has just finished
-            return vars(self)["calibration_"]
+    @deferred
+    def calibration_(self, evidence: tuple[Block, bool]) -> Calibration:
         rows, unseen = evidence
         y = rows.y.astype(np.intp)
 
@@ -91,15 +88,7 @@ class MarginModel(ClassifierMixin, Estimator):
         else:
             tested, scores = out_of_fold(score_all, y, len(self.classes_), dealt_folds(y, 5))
             unit = unit_of(self._scores(rows.X))
-        result = Calibration.of(scores, y[tested], rows.weight[tested], unit, self.classes_)
-        vars(self)["calibration_"] = result
-        self._evidence = evidence if unseen else None
-        return result
-
-    def __getstate__(self) -> dict[str, Any]:
-        if self.__sklearn_is_fitted__():
-            self.calibration_  # noqa: B018 (so that no pickle holds the rows)
-        return super().__getstate__()
+        return Calibration.of(scores, y[tested], rows.weight[tested], unit, self.classes_)
 
     def _scores(self, X: Any) -> np.ndarray:
         return linear_scores(X, self.coef_, self.intercept_).T

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 
 from weighup.core.estimator import ProbabilityClassifier
 from weighup.core.neighbor_search import NeighborSearch
-from weighup.core.validation import check_classes, check_numbers
+from weighup.core.validation import check_classes, check_outcomes
 from weighup.distributions.categorical import Categorical
 from weighup.distributions.student import StudentT
 from weighup.errors import InputError, check_choice
@@ -182,13 +182,8 @@ class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Voting):
 
     def fit(self, X: Any, y: Any) -> Self:
         self._keep(X)
-        rows = self.n_samples_fit_
-        if np.ndim(y := y if y is None else np.asarray(y)) == 2:
-            columns = check_array(y, ensure_all_finite=False).T
-            self.outcomes_ = np.stack([check_numbers(c, rows, "y") for c in columns], axis=1)
-        else:
-            self.outcomes_ = check_numbers(y, rows, "y").copy()
-        return self._finish(self.outcomes_.size // rows)
+        self.outcomes_ = check_outcomes(y, self.n_samples_fit_)
+        return self._finish(self.outcomes_.size // self.n_samples_fit_)
 
     @cached_property
     def _level(self) -> np.ndarray:

@@ -4,6 +4,7 @@ On data that a line separates with margin γ within a radius R, it stops after (
 most. The averaged perceptron answers with the mean of all the w that it passed through.
 """
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -66,7 +67,7 @@ class Perceptron(MarginModel):
         """`lines_` holds each w with its intercept last, and then the sums that give its mean."""
         count = len(signs_of(len(self.classes_)))
         self.lines_, self.t_ = np.zeros((2, count, self.n_features_in_ + 1)), np.ones(count)
-        self.n_mistakes_ = np.zeros(count, np.int64)
+        self.n_mistakes_, self._recent = np.zeros(count, np.int64), []
 
     def _learn(self, rows: Block, class_weights: np.ndarray) -> None:
         self._start()
@@ -85,19 +86,13 @@ class Perceptron(MarginModel):
         latest = rows.take(slice(-_RECENT, None))
         scores = self._scores(latest.X)  # before learning from them, so they are unseen
         self._passes(rows, self._class_weights(rows), 1)
-        earlier, scored = getattr(self, "_evidence", None) or (latest, False)
         if first:
             self._remember(rows)
-        elif scored or len(latest) >= 100:
-            parts = zip(
-                (earlier.X, earlier.y, earlier.weight),
-                (scores, latest.y, latest.weight),
-                strict=True,
-            )
-            X, y, weight = (np.concatenate(pair[not scored :])[-_RECENT:] for pair in parts)
-            self._remember(Block(X, y, weight), unseen=True)
-        elif "calibration_" not in vars(self):
-            self._remember(Block(scores, latest.y, latest.weight), unseen=True)
+            return self
+        recent = Block.join([*vars(self).get("_recent", []), replace(latest, X=scores)])
+        self._recent = [recent.take(slice(-_RECENT, None))]
+        if len(recent) >= 100:
+            self._remember(self._recent[0], unseen=True)
         return self
 
     def _shrinkage(self) -> tuple[float, float]:

@@ -23,7 +23,7 @@ class BetaBinomial(Estimator):
     array([0.18447])
     """
 
-    fitted_state = ("posterior_", "mle_", "map_")
+    fitted_state = ("posterior_", "trials_", "mle_", "map_")
 
     def __init__(self, a: float = 1, b: float = 1) -> None:
         self.a = a
@@ -32,6 +32,7 @@ class BetaBinomial(Estimator):
     def fit(self, successes: ArrayLike, trials: ArrayLike) -> Self:
         successes, trials = check_trials(successes, trials)
         self.posterior_ = Beta(np.asarray(self.a), np.asarray(self.b)).after(successes, trials)
+        self.trials_ = np.array(trials)
         wins, losses = np.maximum(self.posterior_.a - 1, 0), np.maximum(self.posterior_.b - 1, 0)
         with np.errstate(invalid="ignore"):  # with no trials there is no estimate
             self.mle_, self.map_ = successes / trials, wins / (wins + losses)

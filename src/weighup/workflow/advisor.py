@@ -193,7 +193,7 @@ class Advisor:
             )
 
     def _believe(self, batch: Batch) -> tuple[Distribution, np.ndarray]:
-        scores = self.stack.scores(batch.inputs)
+        scores = self.stack.reading(batch.contents).scores(batch.inputs)
         return self.stack.distribution(scores, batch.inputs, batch.offset), scores
 
     def _ids(self, batch: Batch) -> pl.DataFrame:

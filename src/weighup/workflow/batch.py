@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -38,6 +39,16 @@ class Batch:
                 for x in column.inputs(reading.values)
             ]
         )
+
+    @cached_property
+    def contents(self) -> dict[int, Any]:
+        """The features of each input that is a place among a column's cells."""
+        firsts = owners(self.columns).searchsorted(np.arange(len(self.columns))).tolist()
+        return {
+            j: reading.items[0].features
+            for j, reading in zip(firsts, self.readings, strict=True)
+            if reading.items
+        }
 
     def notes(self, more: list[tuple[np.ndarray, pl.Series]]) -> pl.Series:
         """What is odd about each row, or null. `more` holds further rows with their notes."""

@@ -6,6 +6,7 @@ are different cases, and stay apart.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Cases:
     """`inputs` has shape (inputs, cases). Cases of one `unit` stay on one side of every split.
 
     The weights average 1 over the independent cases. `of_row` is each given row's case.
+    `contents` are `Batch`'s.
     """
 
     inputs: np.ndarray
@@ -32,10 +34,16 @@ class Cases:
     unit: np.ndarray
     time: np.ndarray | None
     of_row: np.ndarray
+    contents: dict[int, Any]
 
     @classmethod
     def of(
-        cls, inputs: np.ndarray, rows: Block, group: np.ndarray | None, time: np.ndarray | None
+        cls,
+        inputs: np.ndarray,
+        rows: Block,
+        group: np.ndarray | None,
+        time: np.ndarray | None,
+        contents: dict[int, Any],
     ) -> "Cases":
         extras = [part for part in (rows.offset, group, time) if part is not None]
         pattern = _numbered(inputs)
@@ -64,6 +72,7 @@ class Cases:
             unit,
             time,
             of_row,
+            contents,
         )
 
     def __len__(self) -> int:

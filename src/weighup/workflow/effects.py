@@ -41,7 +41,7 @@ def effects(stack: Stack, columns: list[Column], cases: Cases, outcome: Outcome)
     for place, column in enumerate(columns):
         values: np.ndarray = np.empty(0)
         predictions = values
-        if place in drawn:
+        if place in drawn and not column.content:
             values = (
                 np.sort(np.argsort(-column.profile, kind="stable")[:_LEVELS]) + 0.0
                 if column.levels

@@ -13,11 +13,12 @@ from weighup.data.read import open_table
 from weighup.data.table import Spelling
 from weighup.decisions.costs import Costs
 from weighup.distributions.base import concatenate
-from weighup.errors import InputError, listing
+from weighup.errors import InputError, check_choice, listing
 from weighup.evaluation.assessment import Trial, assess
 from weighup.evaluation.groups import split_by
 from weighup.evaluation.intervals import Sample
 from weighup.features.columns import Column
+from weighup.features.contents import KINDS
 from weighup.workflow.advisor import Advisor
 from weighup.workflow.batch import Batch
 from weighup.workflow.cases import Cases
@@ -52,6 +53,7 @@ def fit(
     decreasing: Names = (),
     protect: Names = (),
     rates: Mapping[Any, float | str] | None = None,
+    kinds: Mapping[str, str] | None = None,
     seed: int = 0,
     progress: bool = True,
     **reading: str | None,
@@ -87,8 +89,11 @@ def fit(
         order = declared_order(data[target])
     levels = order.split(",") if isinstance(order, str) else [*map(str, order or ())]
     past = Past.of(whole, target, costs, roles, outcome, levels)
+    told = dict(zip(whole.require(kinds or (), "--as names"), (kinds or {}).values(), strict=True))
+    for name, kind in told.items():
+        check_choice(name, kind, (*KINDS, "category", "number", "date"))
     with Progress("Learning", progress) as meter:
-        return _learn(past, costs, model, rates, int(seed), meter)
+        return _learn(past, costs, model, rates, told, int(seed), meter)
 
 
 def _learn(
@@ -96,6 +101,7 @@ def _learn(
     costs: Costs | None,
     model: str,
     rates: Mapping[Any, float | str] | None,
+    kinds: dict[str, str],
     seed: int,
     meter: Progress,
 ) -> Advisor:
@@ -103,9 +109,9 @@ def _learn(
     sampled = past.class_totals(rows.weight) / rows.weight.sum()
     real = real_shares(rates, outcome, sampled) if rates else None
     ratios = None if real is None else real / sampled
-    columns, aside, ids = screen(table, outcome, rows.y, rows.weight, roles, past.priced)
+    columns, aside, ids = screen(table, outcome, rows.y, rows.weight, roles, past.priced, kinds)
     batch = Batch.of(table, columns)
-    cases = Cases.of(batch.inputs, rows, roles.groups(table), roles.times(table))
+    cases = Cases.of(batch.inputs, rows, roles.groups(table), roles.times(table), batch.contents)
     directions = [past.direction(column.name) for column in columns]
     log_odds = None if ratios is None else np.log(ratios)
     stack, tested = Training(cases, columns, directions, outcome, model, seed, log_odds).run(
@@ -117,7 +123,7 @@ def _learn(
         rows=len(rows),
         rows_without_outcome=int(np.count_nonzero(past.unlabelled)),
         outcomes=dict(zip(outcome.labels, past.class_totals().tolist(), strict=True)),
-        effects=effects(stack, columns, cases, outcome),
+        effects=effects(stack.reading(batch.contents), columns, cases, outcome),
         set_aside=aside,
         cautions=past.cautions(batch, real),
         tested=_how_tested(roles),

@@ -114,12 +114,12 @@ def lookalike(
         Outcome("", "class", ["pool", "likeness"], 1),
     )
     columns, aside, _ = screen(training, outcome, y, np.ones(len(y)), roles, [])
-    cases = Cases.of(
-        Batch.of(training, columns).inputs, Block(None, y, np.ones(len(y))), None, None
-    )
+    taught = Batch.of(training, columns)
+    cases = Cases.of(taught.inputs, Block(None, y, np.ones(len(y))), None, None, taught.contents)
     even = np.log([len(examples), len(contrast)])  # as if half the rows were seeds
     stack, tested = Training(cases, columns, [0] * len(columns), outcome, "best", seed, even).run()
-    scores = stack.scores(Batch.of(both.take(offset + candidates), columns).inputs)
+    ranked = Batch.of(both.take(offset + candidates), columns)
+    scores = stack.reading(ranked.contents).scores(ranked.inputs)
     odds = np.exp(scores.mean(axis=0)[0] - scores.max())
     best = np.argsort(-odds, kind="stable")[: top and check_range("top", top, 1, whole=True)]
     why = reasons(

@@ -1,5 +1,6 @@
 """Fitting the stack's members to one set of cases."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.supervised.additive import Additive, Estimate, fit_additive
 from weighup.workflow.cases import Cases
 from weighup.workflow.comparables import fit_comparables
+from weighup.workflow.specialists import Specialist, Specialists, fit_specialist
 from weighup.workflow.stack import Members
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class Lessons:
     additive: Estimate | None = None
     rounds: int = 0
     pilot: Any = None
+    strengths: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,16 @@ class Learner:
         """Trees stop by the `tuning` cases if there are any, and else by the lessons."""
         rows, inputs = self.rows(train), self.cases.inputs.take(train, axis=1)
         members, features = self._encode(inputs, rows, self.cases.unit[train] % _LEVEL_FOLDS)
-        held_out = None
+        fitted, contents, held_out = (
+            self.specialists(train, lessons.strengths),
+            self.cases.contents,
+            None,
+        )
+        if fitted:
+            features[list(contents)] = np.isnan(features[list(contents)])
+            features = np.vstack([features, *(own for _, own in fitted)])
+            members = replace(members, specialists=[each for each, _ in fitted], contents=contents)
+            lessons = replace(lessons, strengths=tuple(each.strength for each, _ in fitted))
         if tuning is not None:
             held_out = replace(
                 self.rows(tuning), X=members.features(self.cases.inputs.take(tuning, axis=1)).T
@@ -79,20 +91,20 @@ class Learner:
             for j, table in zip(members.encoded, members.tables, strict=True)
             for _ in table
         ]
+        terms += [Term.of_scores() for each in members.specialists for _ in each.level]
         if self.model != "trees":
             additive, estimate = fit_additive(terms, features, rows, self.family, lessons.additive)
             lessons = replace(lessons, additive=estimate)
-        if additive and self.model == "neighbors":
+        if additive and self.model in ("neighbors", "network"):
             family = Gaussian() if self.family.shares_slopes else self.family
+            lines, plain = self._coordinates(terms, features), self._plain(rows, rows)
             choice = lessons.pilot or self._plain(held_out, rows)
-            pilot = fit_comparables(
-                self._coordinates(terms, features),
-                additive,
-                family,
-                self._plain(rows, rows),
-                train,
-                choice,
-            )
+            if self.model == "network":
+                from weighup.workflow.network_member import fit_network
+
+                pilot: Any = fit_network(lines, family, plain, choice, self.seed)
+            else:
+                pilot = fit_comparables(lines, additive, family, plain, train, choice)
             members.models.append(pilot)
             return members, replace(lessons, pilot=pilot)
         members.models.extend(filter(None, [additive]))
@@ -107,7 +119,22 @@ class Learner:
                 )
                 lessons = replace(lessons, rounds=rounds)
             members.models.append(forest)
+        if members.specialists and self.model == "best":
+            members.models.append(Specialists(len(members.specialists), self._baseline(rows)))
         return members, lessons
+
+    def specialists(
+        self, train: np.ndarray, strengths: Sequence[float]
+    ) -> list[tuple[Specialist, np.ndarray]]:
+        """One for each column of text or media, with its scores for these cases."""
+        if not (contents := self.cases.contents):
+            return []
+        family, rows = Gaussian() if self.family.shares_slopes else self.family, self.rows(train)
+        known = self._plain(rows, rows), self.cases.unit[train], family, self._baseline(rows)
+        return [
+            fit_specialist(j, contents[j], self.cases.inputs[j, train], *known, strength)
+            for j, strength in zip(contents, strengths or [None] * len(contents), strict=True)
+        ]
 
     def _coordinates(self, terms: list[Term], features: np.ndarray) -> list[Term]:
         """The terms without their bends: a line for each number, and a flag for each level."""
@@ -157,11 +184,10 @@ class Learner:
                 if self.levels[j] > _FEW_LEVELS
                 else table[:, level_places(inputs[j], self.levels[j])]
             )
-        return Members(encoded, tables, []), np.vstack(features)
+        return Members(encoded, tables, [], []), np.vstack(features)
 
-    def _booster(self, rows: Block, features: int, additive: Additive | None) -> "Booster":
-        from weighup.supervised.boosting import Booster
-
+    def _baseline(self, rows: Block) -> np.ndarray:
+        """The scores that fit the outcomes without any column."""
         family, baseline = self.family, np.zeros(1)
         if not family.shares_slopes:
             # Half a case of everything keeps the start finite for an outcome that a fold lacks.
@@ -170,6 +196,12 @@ class Learner:
             )
         if rows.offset is not None:
             baseline -= np.log(np.average(np.exp(rows.offset), weights=rows.weight))
+        return baseline
+
+    def _booster(self, rows: Block, features: int, additive: Additive | None) -> "Booster":
+        from weighup.supervised.boosting import Booster
+
+        family, baseline = self.family, self._baseline(rows)
         directions = np.pad(self.directions, (0, features - len(self.directions)))
         intercept = baseline * (1 - HEAD_START if additive else 1)
         return Booster(

@@ -10,10 +10,11 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
 from weighup.evaluation.wording import counted, percent
+from weighup.features.contents import KINDS
 from weighup.workflow.batch import Batch
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.roles import Roles
-from weighup.workflow.shift import differing
+from weighup.workflow.shift import differing, problems_of
 
 MOST_COLUMNS = 2000
 
@@ -100,7 +101,18 @@ class Past:
         """What the user should know about the data, and about the rules that were applied."""
         outcome, roles, cautions = self.outcome, self.roles, []
         for column, reading in zip(batch.columns, batch.readings, strict=True):
-            if not column.levels and len(odd := reading.unreadable):
+            if column.content:
+                cautions.append(
+                    f"Took {column.name!r} for {KINDS[column.content.kind]}. If that is wrong, "
+                    "say what it is with --as."
+                )
+                if len(odd := reading.unreadable):
+                    cell, line = self.table.text(column.name, odd)[0][:200], self.table.line(odd[0])
+                    cautions.append(
+                        f"In {column.name!r}, {counted(len(odd), 'cell')} counted as missing. In "
+                        f"row {line}, {cell!r} {problems_of(reading)[0]}."
+                    )
+            elif not column.levels and len(odd := reading.unreadable):
                 cell, line = self.table.text(column.name, odd)[0], self.table.line(odd[0])
                 cautions.append(
                     f"In {column.name!r}, {counted(len(odd), 'cell')} with no {column.kind} "

@@ -39,7 +39,7 @@ def comparable_cases(stack: Stack, batch: Batch, precedents: np.ndarray, count: 
     """For each row, the nearest of the cases that the fold models averaged."""
     found = [
         model.nearest(fold.features(batch.inputs), count)
-        for fold in stack.folds
+        for fold in stack.reading(batch.contents).folds
         for model in fold.models
         if isinstance(model, Comparables)
     ]

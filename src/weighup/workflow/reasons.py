@@ -5,6 +5,7 @@ import polars as pl
 
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.workflow.batch import Batch, owners, typical_inputs
+from weighup.workflow.keywords import keywords
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.stack import Stack
 
@@ -17,7 +18,7 @@ def reasons(
     """Each row's strongest reasons, such as "duration = 48 (bad +12.3 points)"."""
     if not count or not len(batch.table):
         return pl.Series("reasons", dtype=pl.String).extend_constant(None, len(batch.table))
-    typical = typical_inputs(batch.columns)
+    stack, typical = stack.reading(batch.contents), typical_inputs(batch.columns)
     owner = owners(batch.columns)
     scores = fold_scores.mean(axis=0)
     count = min(count, len(batch.columns))
@@ -35,7 +36,14 @@ def reasons(
     subject = pl.Series(outcome.labels or [outcome.name]).gather(about.ravel())
     parts = pl.DataFrame(
         {
-            "value": _values(batch, column),
+            "value": _values(
+                stack,
+                batch,
+                column,
+                about,
+                np.sign(now - without)
+                * (-1 if len(outcome.labels) == 2 and not outcome.focus else 1),
+            ),
             "subject": subject,
             "now": now.ravel(),
             "without": without.ravel(),
@@ -123,23 +131,26 @@ def _strongest(
     )
 
 
-def _values(batch: Batch, column: np.ndarray) -> pl.Series:
+def _values(
+    stack: Stack, batch: Batch, column: np.ndarray, about: np.ndarray, way: np.ndarray
+) -> pl.Series:
     """The text "name = cell" for the column at each rank and row, in the user's own spelling."""
     flat, rows = column.ravel(), len(batch.table)
     order = np.argsort(flat.astype(np.int16), kind="stable")
     texts = []
-    for name, places in zip(
-        batch.names,
-        np.split(order, np.bincount(flat, minlength=len(batch.names)).cumsum()),
-        strict=False,
-    ):
-        cells = (
-            batch.table.text(name, places % rows)
-            .str.strip_chars()
-            .replace("", None)
-            .fill_null("blank")
-        )
-        texts.append((f"{name} = " + cells).rename(""))
+    runs = np.split(order, np.bincount(flat, minlength=len(batch.names)).cumsum())
+    for j, (name, places) in enumerate(zip(batch.names, runs, strict=False)):
+        cells = batch.table.text(name, places % rows).str.strip_chars().replace("", None)
+        shown = f"{name} = " + cells.fill_null("blank")
+        if (content := batch.columns[j].content) and content.vocabularies and len(places):
+            pushes = np.c_[about.ravel(), way.ravel()][places].astype(np.intp)
+            named = keywords(
+                stack, int(owners(batch.columns).searchsorted(j)), content, cells, pushes
+            )
+            shown = (f"{name} has " + named).fill_null(
+                f"{name} = " + cells.str.head(40).fill_null("blank")
+            )
+        texts.append(shown.rename(""))
     back = np.empty_like(order)
     back[order] = np.arange(len(order))
     return pl.concat(texts).gather(back)

@@ -1,5 +1,7 @@
 """The tables that `decide` and `predict` return."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -26,6 +28,18 @@ def ids(table: Table, learned: list[str], hidden: list[str]) -> pl.DataFrame:
     )
 
 
+def choices(decision: Decision) -> dict[str, Any]:
+    action = (
+        pl.Series([*decision.actions, None]).gather(decision.choice % (len(decision.actions) + 1))
+        if decision.actions
+        else decision.action
+    )
+    costs = zip(decision.actions, decision.costs.T, strict=True)
+    return {"action": action, "expected_cost": decision.expected_cost} | {
+        f"cost_{name}": each for name, each in costs
+    }
+
+
 def decisions(
     names: pl.DataFrame,
     decision: Decision,
@@ -33,30 +47,17 @@ def decisions(
     reasons: pl.Series,
     notes: pl.Series,
 ) -> pl.DataFrame:
-    action = (
-        pl.Series([*decision.actions, None]).gather(decision.choice % (len(decision.actions) + 1))
-        if decision.actions
-        else decision.action
+    doubts = {"confidence": decision.confidence, "information_value": decision.information_value}
+    return beside(
+        names, choices(decision) | beliefs(belief) | doubts | {"reasons": reasons, "notes": notes}
     )
-    columns = {
-        "action": action,
-        "expected_cost": decision.expected_cost,
-        **{
-            f"cost_{name}": costs
-            for name, costs in zip(decision.actions, decision.costs.T, strict=True)
-        },
-        **_beliefs(belief),
-        "confidence": decision.confidence,
-        "information_value": decision.information_value,
-    }
-    return beside(names, columns | {"reasons": reasons, "notes": notes})
 
 
 def predictions(names: pl.DataFrame, belief: Distribution, notes: pl.Series) -> pl.DataFrame:
-    return beside(names, {**_beliefs(belief), "notes": notes})
+    return beside(names, {**beliefs(belief), "notes": notes})
 
 
-def _beliefs(belief: Distribution) -> dict[str, np.ndarray]:
+def beliefs(belief: Distribution) -> dict[str, np.ndarray]:
     if isinstance(belief, Categorical):
         return {
             f"p_{label}": p for label, p in zip(belief.labels, belief.probabilities.T, strict=True)

@@ -9,6 +9,7 @@ from weighup.data.names import name_key
 from weighup.data.table import Table
 from weighup.errors import InputError
 from weighup.features.columns import Column
+from weighup.features.contents import content_kind
 from weighup.workflow import leaks
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.roles import Roles
@@ -40,6 +41,7 @@ def screen(
     weight: np.ndarray,
     roles: Roles,
     known: list[str],
+    kinds: dict[str, str] | None = None,
 ) -> tuple[list[Column], list[SetAside], list[str]]:
     """The model's columns, those set aside, and the IDs. Columns in `known` are never leaks."""
     columns, aside, ids = [], [], []
@@ -52,11 +54,14 @@ def screen(
             *({roles.exposure} & roles.unused),
         ) or (name in roles.drop and not _is_plain(table, name)):
             continue
-        finding = None if name in vouched or name == roles.time else identifies(table, name)
+        kind = (kinds or {}).get(name)
+        if kind is None and name not in roles.unused and name != roles.time:
+            kind = content_kind(table, name)
+        finding = None if kind or name in vouched or name == roles.time else identifies(table, name)
         ids += [name] if name == roles.group or (finding and finding.kind == "id") else []
         if name in roles.unused:
             continue
-        column = _learn(table, name, weight, roles) if finding is None else None
+        column = _learn(table, name, weight, roles, kind) if finding is None else None
         if column and _is_constant(column):
             finding = SetAside(name, "constant", "it is the same in every row")
         if finding:
@@ -90,10 +95,10 @@ def _is_plain(table: Table, name: str) -> bool:
     return True
 
 
-def _learn(table: Table, name: str, weight: np.ndarray, roles: Roles) -> Column:
+def _learn(table: Table, name: str, weight: np.ndarray, roles: Roles, kind: str | None) -> Column:
     is_code = is_id_name(name) and not roles.direction(name)  # a store's number is not a quantity
-    column = Column.learn(table, name, weight, "text" if is_code else None)
-    if roles.direction(name) and column.kind == "category":
+    column = Column.learn(table, name, weight, kind or ("category" if is_code else None))
+    if roles.direction(name) and column.kind in ("category", "content"):
         raise InputError(
             f"{table.name}, column {name!r} is not a number or a date, so it has no direction. "
             "Write it as numbers."
@@ -106,7 +111,7 @@ def _learn(table: Table, name: str, weight: np.ndarray, roles: Roles) -> Column:
 
 
 def _is_constant(column: Column) -> bool:
-    if column.levels:
+    if column.levels or column.content:
         return len(column.levels) == 1
     return column.profile[0] == column.profile[-1] and not column.missing_share
 
@@ -123,6 +128,12 @@ def identifies(table: Table, name: str) -> SetAside | None:
         return SetAside(name, "id", f"it is an ID{repeats}")
     if distinct < 0.9 * len(cells):
         return None
+    if (
+        kind == "text"
+        and table.text(name).str.contains(r"^[^:]*\.[A-Za-z]\w{2,3}$|://").mean() == 1
+        and not table.text(name).str.contains("@").any()
+    ):
+        return SetAside(name, "id", "it names files or addresses that are not beside the table")
     if kind == "text":
         wordy = table.text(name).drop_nulls().str.count_matches(" ").mean() > 3  # type: ignore[operator]
         return (
@@ -152,7 +163,10 @@ def _leak_signs(
             np.random.default_rng(0).random(len(y)) < np.maximum(_SAMPLE / len(y), 200 / sizes)
         ]
     values = {
-        column.name: column.read(table, column.name).values[rows].clip(-1e100, 1e100)
+        # Of text or media, only whether there is any can be judged here.
+        column.name: column.read(table, column.name)
+        .values[rows]
+        .clip(-1e100, 0 if column.content else 1e100)
         for column in columns
     }
     categories = {column.name for column in columns if column.levels}

@@ -1,5 +1,7 @@
 """Noticing that new cases are unlike the old: a whole batch, or single rows."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -17,7 +19,10 @@ def batch_problem(
     range."""
     rows, odd = len(table), reading.unreadable
     example = repr(table.text(name)[int(odd[0])]) if len(odd) else ""
-    if column.levels:
+    if column.content:
+        if 2 * len(odd) > rows > 10:
+            return f"{len(odd):,} of {rows:,} are unusable: {example} {problems_of(reading)[0]}"
+    elif column.levels:
         # Levels that were seen once tell how often a new one turns up (Good and Turing).
         novelty = (
             (
@@ -114,13 +119,21 @@ def far_outside(column: Column, values: np.ndarray) -> np.ndarray:
     return (values < lowest) | (values > high + reach)
 
 
+def problems_of(reading: Reading) -> pl.Series:
+    """Why each of the unreadable cells of a column of media is so."""
+    items, places = reading.items
+    return pl.Series(
+        [items.problems[place] for place in places[reading.unreadable]], dtype=pl.String
+    )
+
+
 def row_notes(
     column: Column, reading: Reading, table: Table, name: str
 ) -> list[tuple[np.ndarray, pl.Series]]:
     """Rows that are odd in this column, each with its note."""
 
-    def quoted(rows: np.ndarray, remark: str) -> tuple[np.ndarray, pl.Series]:
-        return rows, f"{name} = " + table.text(name, rows).str.strip_chars() + f" {remark}" if len(
+    def quoted(rows: np.ndarray, remark: Any) -> tuple[np.ndarray, pl.Series]:
+        return rows, f"{name} = " + table.text(name, rows).str.strip_chars() + " " + remark if len(
             rows
         ) else pl.Series()
 
@@ -129,7 +142,12 @@ def row_notes(
         if column.levels
         else f"is not a {column.kind}, and counts as missing"
     )
-    notes = [quoted(reading.unreadable, problem)]
+    notes = [
+        quoted(
+            reading.unreadable,
+            problems_of(reading) + ", and counts as missing" if column.content else problem,
+        )
+    ]
     if not column.missing_share:
         blank = np.setdiff1d(np.flatnonzero(np.isnan(reading.values)), reading.unreadable)
         notes.append(
@@ -138,7 +156,7 @@ def row_notes(
                 pl.Series([f"{name} is missing, as it never was in training"]).gather(0 * blank),
             )
         )
-    if not column.levels:
+    if not column.levels and not column.content:
         low, high = (column.show(end) for end in column.profile[[0, -1]])
         notes.append(
             quoted(
@@ -153,7 +171,7 @@ def differing(columns: list[Column], table: Table, chosen: np.ndarray) -> list[s
     """The columns in which the chosen rows clearly differ from the others, the most different
     first."""
     sizes, gaps = np.array([np.count_nonzero(chosen), np.count_nonzero(~chosen)]), {}
-    for column in columns if sizes.min() >= 10 else ():
+    for column in (c for c in columns if sizes.min() >= 10 and not c.content):
         values = column.read(table, column.name).values
         bins = (
             values

@@ -1,12 +1,14 @@
 """The main job's model: one set of members for each fold, averaged, and a head.
 
-    inputs → features (inputs, then level means) → members' scores → blend → head → distribution
+    inputs → features (inputs, level means, specialists) → members' scores → blend → head →
+    distribution
 
 The fold models are also a jackknife: their disagreement, scaled up, is the model's uncertainty.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
 from weighup.workflow.heads import Head
+from weighup.workflow.specialists import Specialist
 from weighup.workflow.swapping import Swapped
 
 _PLAUSIBLE_MODELS = 50
@@ -28,19 +31,30 @@ class Members:
     encoded: np.ndarray
     tables: list[np.ndarray]
     models: list[Additive | Forest | Swapped]
+    specialists: list[Specialist]
+    contents: dict[int, Any] = field(default_factory=dict, metadata={"stored": False})
 
     def features(self, inputs: np.ndarray) -> np.ndarray:
         means = [
             table[:, level_places(inputs[j], table.shape[1] - 1)]
             for j, table in zip(self.encoded, self.tables, strict=True)
         ]
-        return np.vstack([inputs, *means]) if means else inputs
+        scores = [
+            each.scores(self.contents[each.input], inputs[each.input]) for each in self.specialists
+        ]
+        if not means and not scores:
+            return inputs
+        features = np.vstack([inputs, *means, *scores])
+        features[list(self.contents)] = np.isnan(
+            features[list(self.contents)]
+        )  # a cell's place says nothing
+        return features
 
     def owners(self, of_inputs: np.ndarray) -> np.ndarray:
         """Each feature's column, given each input's."""
-        return np.append(
-            of_inputs, np.repeat(of_inputs[self.encoded], [len(table) for table in self.tables])
-        )
+        sources = [*self.encoded, *(each.input for each in self.specialists)]
+        widths = [*map(len, self.tables), *(len(each.level) for each in self.specialists)]
+        return np.append(of_inputs, np.repeat(of_inputs[sources], widths))
 
     def scores(self, inputs: np.ndarray) -> np.ndarray:
         """Shape (members, outputs, rows)."""
@@ -55,6 +69,14 @@ class Stack:
     folds: list[Members]
     weights: np.ndarray
     head: Head
+
+    def reading(self, contents: dict[int, Any]) -> "Stack":
+        """The stack for one batch, whose text or media have these features."""
+        return (
+            replace(self, folds=[replace(fold, contents=contents) for fold in self.folds])
+            if contents
+            else self
+        )
 
     def fold_scores(self, inputs: np.ndarray) -> np.ndarray:
         """The blend of each fold's members: (folds, outputs, rows)."""

@@ -7,7 +7,7 @@ the test cases together.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from weighup.workflow.outcome import Outcome
 from weighup.workflow.spread import choose_scale, fenced, fit_count_head, fit_number_head
 from weighup.workflow.stack import Members, Stack
 
-MODELS = ("best", "additive", "linear", "neighbors", "trees")
+MODELS = ("best", "additive", "linear", "neighbors", "trees", "network")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +61,13 @@ class Training:
         signs = np.repeat(directions, widths)
         family, y = _family(outcome), cases.y
         outputs = 1 if family.shares_slopes else family.predictors
-        terms = make_terms(cases.inputs, levels, signs, outputs, model == "linear")
+        inputs = cases.inputs.copy() if cases.contents else cases.inputs
+        inputs[list(cases.contents)] = 0
+        terms = make_terms(inputs, levels, signs, outputs, model == "linear")
         if outcome.kind == "number":
-            self.scale = choose_scale(terms, cases.inputs, y)
+            self.scale = choose_scale(terms, inputs, y)
             y = fenced(self.scale.to_score(y))
-            plain = terms_of(cases.inputs, levels, signs, 2 if len(levels) < 50 else 0, 12)
+            plain = terms_of(inputs, levels, signs, 2 if len(levels) < 50 else 0, 12)
             free = (signs == 0) & (len(levels) < 200)
             self.spread_terms = [
                 term if allowed else Term.empty() for term, allowed in zip(plain, free, strict=True)
@@ -90,7 +92,10 @@ class Training:
             weights, head = self._calibrate(
                 held_out, np.concatenate([t.scores for t in tested], axis=2)
             )
-        return Stack([t.members for t in results[: len(splits)]], weights, head), tested
+            # A specialist gains much from every case, so all the folds share one that has them all.
+            whole = [each for each, _ in self.learner.specialists(np.arange(len(self.cases)), ())]
+        folds = [replace(t.members, specialists=whole, contents={}) for t in results[: len(splits)]]
+        return Stack(folds, weights, head), tested
 
     def test(self, split: Split, advance: Callable[[], None] = lambda: None) -> Tested:
         pilot, lessons = self.learner.fit(
@@ -102,7 +107,9 @@ class Training:
             self.cases.inputs.take(cases, axis=1) for cases in (split.tuning, split.test)
         )
         pilot_scores, scores, beliefs = pilot.scores(tuning), members.scores(unseen), []
-        for count in range(len(scores), 0, -1):
+        for count in dict.fromkeys(
+            [len(scores), 1] if self.learner.model == "best" else [len(scores)]
+        ):
             weights, head = self._calibrate(split.tuning, pilot_scores[:count])
             blend = np.tensordot(weights, scores[:count], 1)
             beliefs.append(
@@ -117,7 +124,8 @@ class Training:
         """The members' weights and the head, from their scores on cases that they did not see."""
         family = self.learner.family
         # The forest is a model only together with the share of the additive one that it grew from.
-        wholes = np.array([[1.0, 0.0], [HEAD_START, 1.0]])[: len(scores), : len(scores)]
+        wholes = np.eye(len(scores))
+        wholes[1:2, 0] = HEAD_START * (self.learner.model == "best")
         weights, intercepts = fit_blend(
             family, np.tensordot(wholes, scores, 1), self.learner.rows(cases)
         )

@@ -1,0 +1,64 @@
+"""Turning many files, or molecules, into rows of numbers on every core."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from weighup.errors import InputError
+from weighup.numerics.threads import in_parallel
+
+
+class UnreadableError(Exception):
+    """One item cannot be used. The message ends the sentence "The item ..."."""
+
+
+def local_file(item: Any) -> Path:
+    """Only an ordinary local file is ever opened, so nothing is fetched and nothing blocks."""
+    if not isinstance(item, str | os.PathLike) or not (path := Path(item)).is_file():
+        raise UnreadableError("is not a local file")
+    return path
+
+
+def encode_each(
+    items: Sequence[Any], encode: Callable[[Any], Any], what: str, threads: bool = True
+) -> tuple[list[Any], dict[int, str]]:
+    """Each item's encoding, or None; and for those with none, why.
+
+    `threads` help only a decoder that releases the GIL.
+    """
+    problems: dict[int, str] = {}
+
+    def attempt(place: int) -> Any:
+        try:
+            return encode(items[place])
+        except InputError:
+            raise
+        except UnreadableError as error:
+            problems[place] = str(error)
+        except Exception:  # damage can show as almost any exception, from any decoder
+            problems[place] = f"cannot be read as {what}"
+        return None
+
+    shares = np.array_split(np.arange(len(items)), min(len(items), 16 * threads) or 1)
+    encoded = [
+        each
+        for share in in_parallel(lambda share: [*map(attempt, share.tolist())], shares)
+        for each in share
+    ]
+    return encoded, dict(sorted(problems.items()))
+
+
+def encode_all(
+    items: Any, encode: Callable[[Any], Any], what: str, threads: bool = True
+) -> list[Any]:
+    """`encode_each`, where an item that cannot be used is an error that names its row."""
+    encoded, problems = encode_each(items, encode, what, threads)
+    for row, problem in problems.items():
+        shown = f", {str(items[row])[:200]!r}," if isinstance(items[row], str | os.PathLike) else ""
+        raise InputError(
+            f"Row {row} (counting from 0){shown} {problem}. Correct it, or drop the row."
+        )
+    return encoded

@@ -1,0 +1,1 @@
+"""Decisions over time: plans, learning by trial, forecasts and budgets."""
