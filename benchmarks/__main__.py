@@ -81,4 +81,5 @@ def main():
         PAGE.write_text(INTRODUCTION + "".join(kept))
 
 
-main()
+if __name__ == "__main__":  # a cluster's workers import this file
+    main()

@@ -2,6 +2,7 @@ import multiprocessing
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -63,5 +64,10 @@ def test_the_cache_misses_when_a_shared_helper_changes(monkeypatch):
 
     misses()
     assert misses() == 0
-    monkeypatch.setattr(jit, "_shared_source_digest", uuid.uuid4().__str__)
+    monkeypatch.setattr(jit, "_source_digest", lambda module: str(uuid.uuid4()))
     assert misses() == 1
+
+
+def test_the_cache_watches_helpers_of_helpers():
+    import_module(name := "weighup.neural.adversarial")
+    assert {"weighup.optimize.gradient", "weighup.numerics.simd"} <= jit._reached(name)

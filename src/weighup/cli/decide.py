@@ -5,7 +5,19 @@ from typing import Annotated
 
 from typer import Option
 
-from weighup.cli.options import AllowShift, Data, Dates, Decimal, Model, NewCosts, Out, Sheet
+from weighup.cli.options import (
+    AllowShift,
+    Data,
+    Dates,
+    Decimal,
+    Model,
+    NewCosts,
+    Out,
+    Scheduler,
+    Sheet,
+    Sql,
+)
+from weighup.errors import InputError
 
 
 def decide(
@@ -14,27 +26,50 @@ def decide(
     costs: NewCosts = None,
     out: Out = None,
     reasons: Annotated[
-        int | None, Option(metavar="N", help="Reasons for each case. [default: 3, or 5 neighbours]")
+        int | None,
+        Option(metavar="N", min=0, help="Reasons for each case. [default: 3, or 5 neighbours]"),
     ] = None,
     allow_shift: AllowShift = False,
+    scheduler: Scheduler = None,
+    query: Sql = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
 ) -> None:
-    """Give the least-cost action for each new case."""
+    """Give the least-cost action for each new case.
+
+    JSON Lines on standard input, without --out, are answered one by one as they arrive.
+    """
+    from dataclasses import replace
+
     from weighup.cli import output, printing
     from weighup.workflow import sentences
+    from weighup.workflow.streaming import Tally
 
     output.check_destinations(out, None, model, data, costs)
-    advisor = output.load_advisor(model)
-    advice = advisor.advise(
-        data,
-        costs,
-        reasons=reasons,
-        allow_shift=allow_shift,
-        sheet=sheet,
-        decimal=decimal,
-        dates=dates,
+    advisor, tally = output.load_advisor(model), Tally()
+    priced = advisor.costs_or(costs)
+    if data == "-" and out in (None, "-") and output.input_is_json():
+        from weighup.workflow.live import answers
+
+        if costs and priced.capacity:
+            raise InputError(
+                "One case at a time, capacity is met by the prices found at fit. Fit with these "
+                "costs, or give --out."
+            )
+        advisor = (
+            replace(advisor, costs=priced, summary=replace(advisor.summary, prices={}))
+            if costs
+            else advisor
+        )
+        count = (3 if advisor.precedents is None else 5) if reasons is None else reasons
+        printing.print_lines(answers(advisor, sys.stdin.buffer, count, not allow_shift))
+        return
+    reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
+    output.deliver(
+        advisor.stream(
+            output.source(data, query), priced, reasons, allow_shift, scheduler, tally, **reading
+        ),
+        out,
     )
-    output.deliver(advice.table, out)
-    printing.say(sentences.of_decision(advice.decision), sys.stderr)
+    printing.say(sentences.of_decision(tally), sys.stderr)

@@ -17,6 +17,7 @@ def demo(
     from weighup.data.write import write_table
     from weighup.workflow import sentences
     from weighup.workflow.example import lay_out
+    from weighup.workflow.streaming import Tally
 
     example = lay_out(name, out)
     printing.say([*example.story, ""])
@@ -29,7 +30,7 @@ def demo(
     printing.say([*sentences.of_fit(advisor.summary), ""])
     advice = advisor.advise(example.new, reasons=2)
     write_table(advice.table, decisions)
-    printing.say([*sentences.of_decision(advice.decision), "One case for each action:"])
+    printing.say([*sentences.of_decision(Tally.of(advice.decision)), "One case for each action:"])
     chance = f"p_{advisor.outcome.labels[advisor.outcome.focus]}"
     output.show(
         advice.table.unique("action", keep="first")

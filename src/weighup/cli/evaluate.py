@@ -4,7 +4,18 @@ from typing import Annotated
 
 from typer import Option
 
-from weighup.cli.options import AllowShift, Data, Dates, Decimal, Json, Model, NewCosts, Sheet
+from weighup.cli.options import (
+    AllowShift,
+    Data,
+    Dates,
+    Decimal,
+    Json,
+    Model,
+    NewCosts,
+    SampleRows,
+    Sheet,
+    Sql,
+)
 
 
 def evaluate(
@@ -16,6 +27,8 @@ def evaluate(
     ] = None,
     json: Json = False,
     allow_shift: AllowShift = False,
+    sample_rows: SampleRows = None,
+    query: Sql = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
@@ -26,10 +39,11 @@ def evaluate(
 
     advisor = output.load_advisor(model)
     result = advisor.evaluate(
-        data,
+        output.source(data, query),
         costs,
         current=current,
         allow_shift=allow_shift,
+        sample_rows=sample_rows,
         sheet=sheet,
         decimal=decimal,
         dates=dates,

@@ -4,7 +4,17 @@ from typing import Annotated
 
 from typer import Option
 
-from weighup.cli.options import Data, Dates, Decimal, Json, Report, Sheet
+from weighup.cli.options import (
+    Data,
+    Dates,
+    Decimal,
+    Json,
+    Report,
+    SampleRows,
+    Scheduler,
+    Sheet,
+    Sql,
+)
 from weighup.errors import InputError
 
 Column = str | None
@@ -80,13 +90,16 @@ def fit(
     report: Report = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes how the cases are divided.")] = 0,
     json: Json = False,
+    sample_rows: SampleRows = None,
+    scheduler: Scheduler = None,
+    query: Sql = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
 ) -> None:
     """Learn from past cases, and say what that would save."""
     import weighup as wu
-    from weighup.cli import printing
+    from weighup.cli import output, printing
     from weighup.data.files import check_destination
     from weighup.workflow import sentences
 
@@ -94,7 +107,7 @@ def fit(
     if report:
         check_destination(report, data, costs, out)
     advisor = wu.fit(
-        data,
+        output.source(data, query),
         target,
         costs,
         model=model,
@@ -111,6 +124,8 @@ def fit(
         time=time,
         rates=_pairs(rate, "--rate fraud=0.5%"),
         kinds=_pairs(kind, "--as notes=text"),
+        sample_rows=sample_rows,
+        scheduler=scheduler,
         seed=seed,
         sheet=sheet,
         decimal=decimal,

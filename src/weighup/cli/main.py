@@ -1,6 +1,7 @@
 """The `weighup` command. Commands import their work only when they run, so that help is instant."""
 
 import gc
+import signal
 import sys
 import warnings
 from importlib import import_module
@@ -52,15 +53,22 @@ def run(arguments: list[str]) -> int:
         except InputError as error:
             print(f"Error: {error}", file=sys.stderr)
             return 2
+        except OSError as error:  # a temporary file's disk is full, say
+            print(f"Error: {error.strerror or error}. No output was written.", file=sys.stderr)
+            return 1
         except SystemExit as stop:
+            if stop.code == 130:
+                print("Stopped. No file was left half written.", file=sys.stderr)
             return int(stop.code or 0)
     return 0
 
 
 def main() -> None:
     """The entry point, which tunes a process that runs one command and ends."""
-    # LightGBM imports these if it can, which takes longer than a usual fit. No command needs them.
-    sys.modules.update(dict.fromkeys(["sklearn", "pandas"]))  # type: ignore[arg-type]
+    # LightGBM imports these if it can, which takes longer than a usual fit. Only Dask needs them.
+    if not any(word.startswith("--scheduler") for word in sys.argv):
+        sys.modules.update(dict.fromkeys(["sklearn", "pandas"]))  # type: ignore[arg-type]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Imports make many objects and little garbage, so looking for it is put off, also at exit.

@@ -7,7 +7,9 @@ from typer import Argument, Option
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file from 'weighup fit'.")]
 Data = Annotated[
     str,
-    Argument(metavar="DATA", help="CSV, TSV, Parquet, Excel or JSON Lines. - is standard input."),
+    Argument(
+        metavar="DATA", help="CSV, Parquet, Excel or JSON Lines: a file, folder, pattern or -."
+    ),
 ]
 NewCosts = Annotated[
     str | None, Option(metavar="FILE", help="A costs file to use in place of the model's own.")
@@ -33,3 +35,11 @@ Dates = Annotated[
 ]
 Report = Annotated[str | None, Option(metavar="FILE", help="Also write a report, an HTML page.")]
 Drop = Annotated[list[str] | None, Option(metavar="COL", help="Ignore a column. Repeatable.")]
+Sql = Annotated[
+    str | None,
+    Option(metavar="SQL", help="Read these rows. DATA is then a database's URL or an SQLite file."),
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
+SampleRows = Annotated[
+    int | None, Option(metavar="N", help="The most rows to hold. [default: as memory allows]")
+]

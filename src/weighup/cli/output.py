@@ -1,13 +1,17 @@
 """What commands share on their way in and out: the model and its tables."""
 
+import shutil
 import sys
+import tempfile
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from weighup.cli.printing import printable
 from weighup.data.files import check_destination
-from weighup.data.write import output_format, write_delimited, write_table
+from weighup.data.query import Query
+from weighup.data.write import output_format, write_parts, write_text
 from weighup.errors import InputError
 from weighup.evaluation.wording import amount
 from weighup.storage.model_file import load
@@ -38,17 +42,40 @@ def check_destinations(out: str | None, report: str | None, *inputs: str | None)
         check_destination(report, *inputs, out)
 
 
-def deliver(table: pl.DataFrame, out: str | None) -> None:
+def source(data: str, query: str | None) -> Any:
+    if query is None and "://" in data:
+        raise InputError(
+            "An address is for a database, and needs --query. Give a local file otherwise."
+        )
+    return data if query is None else Query(data, query)
+
+
+def input_is_json() -> bool:
+    """Whether standard input starts like JSON Lines. It waits for the first bytes only."""
+    stream: Any = sys.stdin.buffer
+    if not hasattr(stream, "peek"):
+        return False
+    while (start := stream.peek(1)) and not start.strip():
+        stream.read(len(start))
+    return start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
+
+
+def deliver(table: pl.DataFrame | Iterable[pl.DataFrame], out: str | None) -> None:
     """To the file, or else as a table on a terminal and as CSV in a pipe."""
+    parts = iter([table] if isinstance(table, pl.DataFrame) else table)
     if out not in (None, "-"):
-        write_table(table, out)
+        write_parts(parts, out)
     elif sys.stdout.isatty():
-        show(table)
-    else:
-        write_delimited(table, sys.stdout.buffer)
+        first = next(parts)
+        show(first, total=len(first) + sum(map(len, parts)))
+    else:  # nothing goes down the pipe unless all of it can
+        with tempfile.SpooledTemporaryFile(2**24) as whole:
+            write_text(parts, whole)
+            whole.seek(0)
+            shutil.copyfileobj(whole, sys.stdout.buffer)
 
 
-def show(table: pl.DataFrame, rows: int = _SHOWN_ROWS) -> None:
+def show(table: pl.DataFrame, rows: int = _SHOWN_ROWS, total: int = 0) -> None:
     """Draw a table, leaving out empty columns, and on a narrow screen the less telling ones."""
     from rich import box
     from rich.console import Console
@@ -81,9 +108,9 @@ def show(table: pl.DataFrame, rows: int = _SHOWN_ROWS) -> None:
     for row in zip(*(cells[name] for name in widths), strict=True):
         drawn.add_row(*map(Text, row))
     console.print(drawn)
-    if len(table) > rows or hidden:
+    if (total := total or len(table)) > len(top) or hidden:
         print(
-            f"Showing {len(top):,} of {len(table):,} rows and {len(widths)} of {table.width} "
+            f"Showing {len(top):,} of {total:,} rows and {len(widths)} of {table.width} "
             "columns. --out writes them all."
         )
 

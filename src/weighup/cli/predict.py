@@ -1,6 +1,6 @@
 """weighup predict"""
 
-from weighup.cli.options import AllowShift, Data, Dates, Decimal, Model, Out, Sheet
+from weighup.cli.options import AllowShift, Data, Dates, Decimal, Model, Out, Scheduler, Sheet, Sql
 
 
 def predict(
@@ -8,16 +8,24 @@ def predict(
     data: Data,
     out: Out = None,
     allow_shift: AllowShift = False,
+    scheduler: Scheduler = None,
+    query: Sql = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
 ) -> None:
     """Give each case's chances, or its mean and 90% interval."""
     from weighup.cli import output
+    from weighup.workflow.streaming import Tally
 
     output.check_destinations(out, None, model, data)
-    advisor = output.load_advisor(model)
+    advisor, reading = (
+        output.load_advisor(model),
+        {"sheet": sheet, "decimal": decimal, "dates": dates},
+    )
     output.deliver(
-        advisor.predict(data, allow_shift=allow_shift, sheet=sheet, decimal=decimal, dates=dates),
+        advisor.stream(
+            output.source(data, query), None, 0, allow_shift, scheduler, Tally(), **reading
+        ),
         out,
     )

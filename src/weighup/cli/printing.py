@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -27,3 +28,9 @@ def print_json(result: Any, **more: Any) -> None:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     print(json.dumps(plain(more | dataclasses.asdict(result)), indent=2))
+
+
+def print_lines(records: Iterable[dict[str, Any]]) -> None:
+    """JSON Lines, each sent at once."""
+    for record in records:
+        print(json.dumps(record, default=str), flush=True)

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 class Deferring(Estimator):
     def _defer(self, name: str, evidence: Any) -> None:
-        vars(self).pop(name, None)
+        self.__dict__.pop(name, None)
         self._waiting: tuple[str, Any, threading.Lock] | None = name, evidence, threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def deferred(finish: Callable[[Any, Any], Result]) -> "cached_property[Result]":
         if waiting := self._waiting:
             with waiting[2]:
                 if self._waiting:
-                    vars(self)[waiting[0]], self._waiting = finish(self, waiting[1]), None
+                    self.__dict__[waiting[0]], self._waiting = finish(self, waiting[1]), None
         return vars(self)[finish.__name__]
 
     return cached_property(get)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from weighup.core.sources import labels_of, streamed, with_outcomes
 from weighup.core.validation import check_classes, check_features, check_weights
 from weighup.data.source import Arrays, Block, Source
 
@@ -40,6 +41,8 @@ class Estimator(BaseEstimator):
         return check_features(self, X, reset=False)
 
     def _unlabelled(self, X: Any, sample_weight: Any = None, reset: bool = True) -> Source:
+        if source := streamed(self, X, None, sample_weight, reset):
+            return source
         X = check_features(self, X, reset)
         return Arrays.of(
             X, None if sample_weight is None else check_weights(sample_weight, X.shape[0])
@@ -47,6 +50,8 @@ class Estimator(BaseEstimator):
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, np.ndarray]:
         """The rows to fit, whose outcomes are positions among the labels, and those labels."""
+        if source := streamed(self, X, y, sample_weight):
+            return with_outcomes(source, labels := labels_of(source)), labels
         X = check_features(self, X, reset=True)
         weight = check_weights(sample_weight, X.shape[0])
         labels, positions = check_classes(y, weight)
@@ -60,7 +65,7 @@ class Estimator(BaseEstimator):
 
     def _forget_derived(self) -> None:
         for name in self._derived():
-            del vars(self)[name]
+            del self.__dict__[name]
 
     def __getstate__(self) -> dict[str, Any]:
         derived = self._derived()

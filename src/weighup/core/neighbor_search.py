@@ -68,9 +68,10 @@ class NeighborSearch(Estimator):
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
         """The same as a sparse matrix, of ones or with mode="distance" of distances."""
-        return self._graph(*self.kneighbors(X, n_neighbors), mode)
+        return self._graph(self.kneighbors(X, n_neighbors), mode)
 
-    def _graph(self, distances: np.ndarray, found: np.ndarray, mode: str) -> Any:
+    def _graph(self, neighbours: tuple[np.ndarray, np.ndarray], mode: str) -> Any:
+        distances, found = neighbours
         check_choice("mode", mode, ("connectivity", "distance"))
         values = np.concatenate(distances)
         ends = np.cumsum([0, *map(len, found)])

@@ -60,7 +60,7 @@ def check_numbers(values: Any, rows: int, name: str, least: float = -np.inf) -> 
 
 def check_outcomes(y: Any, rows: int) -> np.ndarray:
     """A copy of one number for each row, or of a row of them."""
-    if np.ndim(y := y if y is None else np.asarray(y)) != 2:
+    if y is None or (y := np.asarray(y)).ndim != 2:
         return check_numbers(y, rows, "y").copy()
     columns = check_array(y, ensure_all_finite=False).T
     return np.stack([check_numbers(column, rows, "y") for column in columns], axis=1)

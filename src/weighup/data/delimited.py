@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import polars as pl
@@ -17,28 +17,45 @@ _SEPARATORS = ["\t", ";", "|", ","]  # a comma comes last, as it may be a decima
 _HEAD = 2**18  # characters that hold the header and the first rows
 
 
-def read_delimited(text: str, name: str) -> Table:
-    """Every cell stays text."""
-    separator = _separator(text[:_HEAD])
-    records = csv.reader(
-        lines := io.StringIO(text[:_HEAD]), delimiter=separator, skipinitialspace=True
-    )
-    try:
-        top = [(row, lines.tell()) for row in islice(records, TOP_ROWS)]
-    except csv.Error as error:
-        raise _malformed(name, records.line_num, error) from error
-    place = find_header([row for row, _ in top], name)
-    header, body = top[place][0], text[top[place][1] :]
-    schema = {str(column): pl.String for column in range(len(header))}
-    cells = None
-    if f'{separator} "' not in body[:_HEAD]:
-        with suppress(pl.exceptions.PolarsError):
-            cells = pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema)
-    if cells is None:
-        cells = pl.DataFrame(
-            _typed_by_hand(body, separator, len(header), name, place + 2), schema, orient="row"
+@dataclass(frozen=True)
+class Layout:
+    """The `header` is the file's row `line`, and ends after so many characters."""
+
+    separator: str
+    header: list[str]
+    line: int
+    end: int
+
+    @classmethod
+    def of(cls, text: str, name: str) -> "Layout":
+        separator = _separator(text[:_HEAD])
+        records = csv.reader(
+            lines := io.StringIO(text[:_HEAD]), delimiter=separator, skipinitialspace=True
         )
-    return replace(table_from(header, cells, place + 2, name), separator=separator)
+        try:
+            top = [(row, lines.tell()) for row in islice(records, TOP_ROWS)]
+        except csv.Error as error:
+            raise _malformed(name, records.line_num, error) from error
+        place = find_header([row for row, _ in top], name)
+        return cls(separator, top[place][0], place + 1, top[place][1])
+
+    def read(self, text: str, name: str, line: int | None = None, last: bool = True) -> Table:
+        """The file's start, or a later part that begins with row `line`. Every cell stays text."""
+        body, first = (text[self.end :], self.line + 1) if line is None else (text, line)
+        schema, cells = {str(column): pl.String for column in range(len(self.header))}, None
+        if f'{self.separator} "' not in body[:_HEAD]:
+            with suppress(pl.exceptions.PolarsError):
+                cells = pl.read_csv(
+                    body.encode(), has_header=False, separator=self.separator, schema=schema
+                )
+        if cells is None:
+            cells = pl.DataFrame(
+                _typed_by_hand(body, self.separator, len(schema), name, first), schema, orient="row"
+            )
+        return replace(
+            table_from(self.header, cells, first, name, line is None, last),
+            separator=self.separator,
+        )
 
 
 def _separator(head: str) -> str:

@@ -22,12 +22,16 @@ def display_name(path: FilePath) -> str:
 
 
 def read_bytes(path: FilePath) -> bytes:
-    try:
+    with unreadable_named(os.fspath(path)):
         return sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
+
+
+@contextmanager
+def unreadable_named(name: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise InputError(
-            f"Cannot read {os.fspath(path)}: {error.strerror}. Check the path."
-        ) from error
+        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
 
 
 def decode(content: bytes, name: str) -> str:
@@ -39,13 +43,15 @@ def decode(content: bytes, name: str) -> str:
     return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
 
 
-def check_destination(path: FilePath, *inputs: FilePath | None) -> None:
+def check_destination(path: FilePath, *inputs: object) -> None:
     """Refuse, before any work, a path that cannot be written or that would replace an input."""
     target = Path(path).expanduser()
     if target.is_dir() or not target.parent.is_dir():
         problem = "it is a folder" if target.is_dir() else f"there is no folder {target.parent}"
         raise InputError(f"Cannot write {target}: {problem}. Name a file in a folder that exists.")
-    for source in (Path(given).expanduser() for given in inputs if given is not None):
+    for source in (
+        Path(given).expanduser() for given in inputs if isinstance(given, str | os.PathLike)
+    ):
         if target.resolve() == source.resolve():
             raise InputError(
                 f"{target} would be written twice or overwrite an input. Choose another name."

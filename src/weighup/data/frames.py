@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weighup.data.forks import refuse_after_fork
 from weighup.data.grid import refuse_repeats
 from weighup.errors import InputError
 
 
 def to_polars(data: Any) -> pl.DataFrame:
     """Any frame that Narwhals knows, a dict of columns, a list of records or a 2-D array."""
+    refuse_after_fork()
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
     if isinstance(data, list) and data and isinstance(data[0], dict):
@@ -60,7 +62,7 @@ def _series(name: str, values: Any) -> pl.Series:
 
 def like(result: pl.DataFrame, given: Any) -> Any:
     """A result with one row for each given row, as a pandas frame if that is what was given."""
-    if not hasattr(given, "iloc"):
+    if not hasattr(given, "iloc") or hasattr(given, "dask"):
         return result
     columns = {c.name: c.to_list() if c.dtype == pl.String else c.to_numpy() for c in result}
     return type(given)(columns, index=given.index)

@@ -39,18 +39,28 @@ def find_header(rows: Sequence[Sequence[str | None]], name: str) -> int:
 
 
 def table_from(
-    header: Sequence[str | None], body: pl.DataFrame, first_line: int, name: str
+    header: Sequence[str | None],
+    body: pl.DataFrame,
+    first_line: int,
+    name: str,
+    top: bool = True,
+    bottom: bool = True,
 ) -> Table:
-    """Name a body's columns and drop the rows that are not cases."""
+    """Name a body's columns and drop the rows that are not cases.
+
+    A part of a file may lack its `top` or its `bottom`.
+    """
     titles = [(cell or "").strip() for cell in header] + [""] * (body.width - len(header))
     text = [column for column in body.columns if body[column].dtype == pl.String]
     empty = [
         pl.col(c).str.strip_chars().eq("").fill_null(True) if c in text else pl.col(c).is_null()
         for c in body.columns
     ]
-    # Few rows start with a blank or with the header's first word, and only those need a full look.
+    # Few rows start with a blank or with a word of the header, and only those need a full look.
     first = pl.col(body.columns[0]).cast(pl.String)
-    suspects = body.with_row_index("#row").filter(empty[0] | (first == header[0]).fill_null(False))
+    suspects = body.with_row_index("#row").filter(
+        empty[0] | first.is_in([*titles, header[0] or ""]).fill_null(False)
+    )
     repeats = [
         pl.col(c).cast(pl.String).str.strip_chars().fill_null("") == t
         for c, t in zip(body.columns, titles, strict=False)
@@ -58,11 +68,22 @@ def table_from(
     dropped = suspects.filter(pl.all_horizontal(empty) | pl.all_horizontal(repeats))[
         "#row"
     ].to_numpy()
+    titled = pl.sum_horizontal(
+        pl.col(c).cast(pl.String).is_in([t for t in titles if re.search(r"[^\W\d]{2}", t)])
+        for c in body.columns
+    )
+    for row in np.setdiff1d(suspects.filter(titled >= max(3, 0.6 * len(titles)))["#row"], dropped)[
+        :1
+    ]:
+        raise InputError(
+            f"{name}, row {first_line + row} is another header, so the columns change midway. "
+            "Give every part the same columns."
+        )
     kept = np.delete(np.arange(body.height), dropped)
-    while len(kept) > 1 and (words := _footer(body.row(int(kept[-1])), kept)):
+    while bottom and len(kept) > 1 and (words := _footer(body.row(int(kept[-1])), kept)):
         _leave_out(name, first_line + kept[-1], words)
         kept = kept[:-1]
-    if len(kept) > 2 and (words := _units(body[kept[:4]].rows())):
+    if top and len(kept) > 2 and (words := _units(body[kept[:4]].rows())):
         _leave_out(name, first_line + kept[0], words)
         kept = kept[1:]
     body = body if len(kept) == body.height else body[kept]

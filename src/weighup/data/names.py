@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from weighup.errors import listing
@@ -34,6 +34,11 @@ def match_labels(given: Iterable[object], known: Iterable[object]) -> list[int]:
     >>> match_labels(["BAD ", "ugly"], ["good", "bad"]), match_labels([True], ["no", "yes"])
     ([1, -1], [1])
     """
+    return [*map(label_matcher(known), given)]
+
+
+def label_matcher(known: Iterable[object]) -> Callable[[object], int]:
+    """`match_labels` for one label at a time."""
     names = [str(label) for label in known]
     exact = {name: place for place, name in enumerate(names)}
     keys = {label_key(name): place for name, place in exact.items()}
@@ -46,7 +51,7 @@ def match_labels(given: Iterable[object], known: Iterable[object]) -> list[int]:
         key = label_key(text)
         return keys.get(key, keys.get(key.lstrip("0"), -1) if key.isdigit() else -1)
 
-    return [exact[text] if (text := str(label)) in exact else place_of(text) for label in given]
+    return lambda label: exact[text] if (text := str(label)) in exact else place_of(text)
 
 
 def find_name(name: str, names: Sequence[str]) -> str | None:

@@ -1,12 +1,14 @@
 """Opening a table, whatever it comes as. A file's format is told by its content."""
 
+import errno
 import io
 import json
 import os
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from lzma import LZMAError
@@ -16,9 +18,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weighup.data.delimited import read_delimited
-from weighup.data.files import FilePath, decode, display_name, read_bytes
+from weighup.data.delimited import Layout
+from weighup.data.files import decode, unreadable_named
 from weighup.data.frames import to_polars
+from weighup.data.query import Query
 from weighup.data.table import Spelling, Table
 from weighup.errors import InputError
 
@@ -73,52 +76,88 @@ def open_table(
     decimal: str | None = None,
     dates: str | None = None,
 ) -> Table:
-    """A path, "-" for standard input, or a frame. `needs` helps to find a workbook's sheet."""
+    """A file, a folder, a pattern, "-" for standard input, a `Query` or a frame, all in memory.
+
+    `needs` helps to find a workbook's sheet.
+    """
     if isinstance(source, Table):
         return source
-    is_path = isinstance(source, str | os.PathLike)
-    table = _open_file(source, sheet, needs) if is_path else Table(to_polars(source))
-    folder = Path(source).expanduser().parent if is_path else Path()
-    return replace(table, stated=Spelling(decimal, dates), folder=folder)
+    stated = Spelling(decimal, dates)
+    if not isinstance(source, str | os.PathLike | Query) and not hasattr(
+        type(source), "__dask_graph__"
+    ):
+        return Table(to_polars(source), stated=stated)
+    from weighup.data.pieces import joined, open_pieces
+
+    with open_pieces(source, needs, sheet=sheet, decimal=decimal, dates=dates) as pieces:
+        tables = list(pieces.map(lambda table, _: table))
+        return tables[0] if len(tables) == 1 else joined(tables, pieces.name)
 
 
-def _open_file(path: FilePath, sheet: str | None, needs: Sequence[str]) -> Table:
-    name = display_name(path)
-    content = _unpacked(read_bytes(path), name)
+def open_file(
+    path: Path, name: str, folder: Path, sheet: str | None, needs: Sequence[str]
+) -> Table:
+    """A whole file. Paths in its cells start from `folder`."""
+    with unreadable_named(name):
+        content = _unpacked(path.read_bytes(), name)
     if content.startswith((b"PK\x03\x04", _OLD_EXCEL)):
         from weighup.data.workbook import read_workbook
 
-        return read_workbook(content, name, sheet, needs)
-    if content.startswith(b"PAR1\x15") or name.lower().endswith(".parquet"):
-        try:
-            return Table(pl.read_parquet(content), name)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise _damaged(name, "Parquet") from error
-    text = decode(content, name)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.startswith("```"):  # copied from a web page with its code fence
-        text = re.sub(r"(?m)^```.*", "", text)
-    if text[:4096].count("\x00") > 8:
-        raise InputError(
-            f"{name} is not a table. Give CSV or JSON Lines in UTF-8, Parquet or Excel."
+        table = read_workbook(content, name, sheet, needs)
+    elif content.startswith(b"PAR1\x15") or name.lower().endswith(".parquet"):
+        with damage_named(name, "Parquet"):
+            table = Table(pl.read_parquet(content), name)
+    else:
+        text = text_of(content, name)
+        if text.startswith("```"):  # copied from a web page with its code fence
+            text = re.sub(r"(?m)^```.*", "", text)
+        if text[:4096].count("\x00") > 8:
+            raise InputError(
+                f"{name} is not a table. Give CSV or JSON Lines in UTF-8, Parquet or Excel."
+            )
+        table = (
+            read_records(text, name)
+            if is_json(text, name)
+            else Layout.of(text, name).read(text, name)
         )
-    if re.match(r'\s*\[?\s*\{\s*"', text) or name.lower().endswith((".jsonl", ".ndjson", ".json")):
-        return _read_records(text, name)
-    return read_delimited(text, name)
+    return replace(table, folder=folder)
+
+
+def text_of(content: bytes, name: str) -> str:
+    text = decode(content, name)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def is_json(text: str, name: str) -> bool:
+    return bool(re.match(r'\s*\[?\s*\{\s*"', text)) or name.lower().endswith(
+        (".jsonl", ".ndjson", ".json")
+    )
 
 
 def _unpacked(content: bytes, name: str) -> bytes:
     """The content of a compressed file, or of a ZIP with one file in it."""
-    try:
-        for magic, module in _COMPRESSIONS.items():
-            if content.startswith(magic):
-                return import_module(module).decompress(content)
+    with damage_named(name, "compressed"):
+        if module := unpacker(content):
+            return module.decompress(content)
         if content.startswith(b"PK\x03\x04"):
             archive = zipfile.ZipFile(io.BytesIO(content))
             files = [f for f in archive.namelist() if not f.startswith("__MACOSX") and f[-1] != "/"]
             if len(files) == 1:
                 return archive.read(files[0])
+    return content
+
+
+def unpacker(start: bytes) -> Any:
+    """The module that decompresses a file that starts so, if any."""
+    return next(
+        (import_module(m) for magic, m in _COMPRESSIONS.items() if start.startswith(magic)), None
+    )
+
+
+@contextmanager
+def damage_named(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
     except (
         OSError,
         EOFError,
@@ -127,23 +166,22 @@ def _unpacked(content: bytes, name: str) -> bytes:
         zlib.error,
         zipfile.BadZipFile,
         LZMAError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
     ) as error:
-        raise _damaged(name, "compressed") from error
-    return content
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EFBIG):
+            raise
+        raise InputError(
+            f"{name} is not a whole {kind} file: it is cut off or damaged. Copy or export it again."
+        ) from error
 
 
-def _damaged(name: str, kind: str) -> InputError:
-    return InputError(
-        f"{name} is not a whole {kind} file: it is cut off or damaged. Copy or export it again."
-    )
-
-
-def _read_records(text: str, name: str) -> Table:
+def read_records(text: str, name: str, skipped: int = 0) -> Table:
     """JSON Lines, or one JSON list of records."""
     is_list = text.lstrip().startswith("[")
     parts = [
         (line, part)
-        for line, part in enumerate([text] if is_list else text.split("\n"), 1)
+        for line, part in enumerate([text] if is_list else text.split("\n"), 1 + skipped)
         if part.strip()
     ]
     records: list[Any] = []

@@ -57,10 +57,6 @@ class Block:
         )
         return Block(X, y, weight, np.concatenate(offsets) if offsets else None)
 
-    def uniforms(self, seed: int) -> np.ndarray:
-        """A random number from 0 to 1 for each row, the same however its source is cut up."""
-        return np.random.Generator(np.random.PCG64(seed).advance(int(self.start))).random(len(self))
-
     def dense_parts(self) -> Iterator["Block"]:
         """The same rows with a dense X, in parts that stay in the cache."""
         for rows in row_blocks(
@@ -69,6 +65,29 @@ class Block:
             part = self.take(rows)
             X = part.X if isinstance(part.X, np.ndarray) else part.X.toarray()
             yield Block(X, part.y, part.weight, part.offset, self.start + rows.start)
+
+
+def uniforms(seed: int, start: int, count: int) -> np.ndarray:
+    """A random number from 0 to 1 for each of some rows, the same however a table is cut up."""
+    return np.random.Generator(np.random.PCG64(seed).advance(int(start))).random(count)
+
+
+def raw_block(X: Any, y: Any = None, weight: Any = None, start: int = 0) -> Block:
+    """A block of a user's own batch. Its outcomes are still as they were given."""
+    X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+    X = X if X.dtype in (np.float32, np.float64) else X.astype(float)
+    y, weight = (
+        np.ones(X.shape[0]) if part is None else np.asarray(part).ravel() for part in (y, weight)
+    )
+    if (
+        X.ndim != 2
+        or not X.shape[0] == len(y) == len(weight)
+        or not ((weight >= 0) & (weight < np.inf)).all()
+    ):
+        raise InputError(
+            "Each batch needs a matrix X, and for each row one outcome and one weight of 0 or more."
+        )
+    return Block(X, y, weight.astype(float, copy=False), None, start)
 
 
 class Source(ABC):
@@ -86,6 +105,10 @@ class Source(ABC):
     def sum(self, f: Callable[[Block], Result]) -> Result:
         """Add f(block) over the blocks, always in the same order."""
         return reduce(operator.add, self.map(f))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function that goes to a worker may refer to its source, but has no use for the rows."""
+        return {name: part for name, part in vars(self).items() if not name.startswith("_")}
 
     def sample(self, rows: int, seed: int = 0) -> "Arrays":
         """At least this many rows in memory, evenly spaced from a random start.
@@ -149,24 +172,75 @@ class Arrays(Source):
 
 
 class Batches(Source):
-    """Blocks from a function that starts over at each call. One is in memory at a time."""
+    """A table too large for memory, which estimators take in place of X and y.
+
+    Each call of `read` starts over, and yields X, (X, y) or (X, y, weights) for some rows at a
+    time.
+
+    >>> import weighup as wu
+    >>> def read():
+    ...     for start in (0, 10, 20):
+    ...         X = np.arange(start, min(start + 10, 21.0))[:, None]
+    ...         yield X, 2 * X[:, 0]
+    >>> wu.LinearRegression().fit(Batches(read)).coef_.round(9)
+    array([2.])
+    """
 
     def __init__(
-        self, read: Callable[[], Iterable[Block]], shape: tuple[int, int] | None = None
+        self, read: Callable[[], Iterable[Any]], shape: tuple[int, int] | None = None
     ) -> None:
         """A dense table's `shape`, if it is known, saves a pass."""
+        if not callable(read):
+            raise InputError(
+                "Batches takes a function that yields the batches, since they are read many times."
+            )
         self._read = read
         shapes = (
-            [(*shape, shape[0] * shape[1])] if shape else [(*b.X.shape, b.X.size) for b in read()]
+            [(*shape, shape[0] * shape[1])]
+            if shape
+            else [(*b.X.shape, b.X.size) for b in self._batches()]
         )
-        self.rows = sum(each[0] for each in shapes)
-        if not self.rows:
-            raise InputError("The batches hold no rows. Give at least one.")
-        self.columns, self.width = shapes[0][1], sum(each[2] for each in shapes) / self.rows
+        if not shapes or len({each[1] for each in shapes}) > 1:
+            raise InputError(
+                "The batches hold no rows, or differ in their columns. Give some, all of one width."
+            )
+        self.rows, self.columns = sum(each[0] for each in shapes), shapes[0][1]
+        self.width = sum(each[2] for each in shapes) / self.rows
+
+    def _batches(self) -> Iterator[Block]:
+        for given in self._read():
+            batch = (
+                given
+                if isinstance(given, Block)
+                else raw_block(*given)
+                if isinstance(given, tuple)
+                else raw_block(given)
+            )
+            yield from [batch] if len(batch) else []
 
     def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
         start = 0
-        for batch in self._read():
-            cuts = row_blocks(*batch.X.shape) if len(batch) else []
-            yield from in_parallel(f, [batch.take(rows, start + rows.start) for rows in cuts])
+        for batch in self._batches():
+            yield from in_parallel(
+                f, [batch.take(rows, start + rows.start) for rows in row_blocks(*batch.X.shape)]
+            )
             start += len(batch)
+        if start != self.rows:
+            raise InputError(
+                f"The batches had {self.rows:,} rows, and then {start:,}. Each call of read must "
+                "start over."
+            )
+
+
+class Converted(Source):
+    """Another source, with a function applied to each block."""
+
+    def __init__(self, source: Source, convert: Callable[[Block], Block]) -> None:
+        self._source, self._convert = source, convert
+        self.rows, self.columns, self.width = source.rows, source.columns, source.width
+
+    def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
+        return self._source.map(lambda block, convert=self._convert: f(convert(block)))  # type: ignore[misc]
+
+    def sum(self, f: Callable[[Block], Result]) -> Result:
+        return self._source.sum(lambda block, convert=self._convert: f(convert(block)))  # type: ignore[misc]

@@ -53,7 +53,8 @@ class Table:
 
     `stated` is the spelling that the user gave, and `assumed` one to fall back on where the cells
     leave a doubt. `found` gathers what the columns read so far have shown. `separator` is that of a
-    delimited file. Paths in its cells start from `folder`.
+    delimited file. Paths in its cells start from `folder`. If its rows come from several
+    files, `files` has each one's.
     """
 
     cells: pl.DataFrame
@@ -63,6 +64,7 @@ class Table:
     assumed: Spelling = field(default_factory=Spelling)
     separator: str | None = None
     folder: Path = Path()
+    files: np.ndarray | None = None
     found: dict[str, str] = field(default_factory=dict, repr=False)
     _answers: dict[tuple[Any, str], Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -94,7 +96,8 @@ class Table:
         return int(row + 1 if self.lines is None else self.lines[row])
 
     def where(self, row: int, column: str) -> str:
-        return f"{self.name}, row {self.line(row)}, column {column!r}"
+        file = self.name if self.files is None else self.files[row]
+        return f"{file}, row {self.line(row)}, column {column!r}"
 
     def _once(self, question: Callable[[str], Answer], column: str) -> Answer:
         if (question.__name__, column) not in self._answers:
@@ -291,10 +294,16 @@ class Table:
             )
         return reading.values
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray | slice) -> "Table":
         """Some rows, which remember their places in the file."""
-        lines = np.arange(1, len(self) + 1) if self.lines is None else self.lines
-        return replace(self, cells=self.cells[rows], lines=lines[rows])
+        numbers = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        lines = numbers + 1 if self.lines is None else self.lines[rows]
+        return replace(
+            self,
+            cells=self.cells[rows],
+            lines=lines,
+            files=None if self.files is None else self.files[rows],
+        )
 
 
 def _reading(values: pl.Series, text: pl.Series | None) -> Reading:

@@ -1,7 +1,10 @@
 """Writing a table of results."""
 
+import io
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any
 
 import polars as pl
 
@@ -29,24 +32,56 @@ def output_format(path: FilePath) -> str:
 
 
 def write_table(frame: pl.DataFrame, path: FilePath) -> None:
+    write_parts([frame], path)
+
+
+def write_parts(frames: Iterable[pl.DataFrame], path: FilePath) -> None:
+    """One table from parts that need not fit in memory together."""
     form = output_format(path)
     with replacing(path) as stream:
         if form == "parquet":
-            frame.write_parquet(stream)
-        elif form == "json":
-            frame.write_ndjson(stream)
+            _write_parquet(frames, stream)
         else:
-            write_delimited(frame, stream, form)
+            write_text(frames, stream, form)
 
 
-def write_delimited(frame: pl.DataFrame, stream: BinaryIO, separator: str = ",") -> None:
+def write_text(frames: Iterable[pl.DataFrame], stream: IO[bytes], form: str = ",") -> None:
+    # Through a buffer, so that a failed write raises the system's own error.
+    for number, frame in enumerate(frames):
+        buffer = io.BytesIO()
+        if form == "json":
+            frame.write_ndjson(buffer)
+        else:
+            _write_delimited(frame, buffer, form, header=not number)
+        stream.write(buffer.getbuffer())
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    with tempfile.TemporaryDirectory(prefix="weighup-") as folder:
+        paths: list[Path] = []
+        for frame in frames:
+            frame.write_ipc(buffer := io.BytesIO(), compression="lz4")
+            paths.append(Path(folder, str(len(paths))))
+            paths[-1].write_bytes(buffer.getbuffer())
+        try:
+            stacked([pl.scan_ipc(path, glob=False) for path in paths]).sink_parquet(stream)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error).split("\n")[0]) from error
+
+
+def stacked(frames: list[Any]) -> Any:
+    """A column that is empty in one part takes its type from the others."""
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
+
+
+def _write_delimited(frame: pl.DataFrame, stream: IO[bytes], separator: str, header: bool) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
     frame = frame.with_columns(
         _as_text(pl.col(name)) for name, kind in frame.schema.items() if kind == pl.String
     )
     frame.columns = pl.select(_as_text(pl.lit(pl.Series(frame.columns)))).to_series().to_list()
-    frame.write_csv(stream, separator=separator)
+    frame.write_csv(stream, separator=separator, include_header=header)
 
 
 def _as_text(cells: pl.Expr) -> pl.Expr:

@@ -56,6 +56,15 @@ class CaseCosts:
         _warn_of_spare_outcomes(costs, labels or [])
         return cls(costs, rows, values, is_outcome, labels, formulas)
 
+    @classmethod
+    def without_values(cls, costs: Costs, target: str, labels: Sequence[Any] | None) -> "CaseCosts":
+        """For one row, whose values are still to come."""
+        is_outcome = [name for name in costs.columns if find_name(name, [target])]
+        _check_kind(costs, labels, is_outcome)
+        return cls(
+            costs, 1, {}, is_outcome, labels, [_by_label(costs, a, labels) for a in costs.actions]
+        )
+
     def take(self, rows: slice | np.ndarray) -> "CaseCosts":
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
         return replace(

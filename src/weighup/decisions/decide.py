@@ -40,6 +40,26 @@ class Decision:
     capacity_value: dict[str, float] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, eq=False)
+class Given:
+    """Capacities that were settled over more rows than these.
+
+    Each row takes its cheapest action at the `settled` prices, by default the `prices`, but for the
+    `rows` that have `choices` of their own.
+    """
+
+    prices: np.ndarray
+    settled: np.ndarray | None = None
+    rows: Any = ()
+    choices: Any = ()
+
+    def choose(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        charged = expected + (self.prices if self.settled is None else self.settled)
+        choice = np.where(np.isnan(charged).any(axis=1), -1, charged.argmin(axis=1))
+        choice[np.asarray(self.rows, dtype=np.intp)] = self.choices
+        return choice, self.prices
+
+
 def decide(
     belief: Distribution, costs: Any, data: Any = None, *, target: str | None = None
 ) -> Decision:
@@ -76,12 +96,14 @@ def decide(
     return decide_cases(belief, CaseCosts.of(costs, table, len(belief), target, labels))
 
 
-def decide_cases(belief: Distribution, cases: CaseCosts, explain: bool = True) -> Decision:
+def decide_cases(
+    belief: Distribution, cases: CaseCosts, explain: bool = True, given: Given | None = None
+) -> Decision:
     """Without `explain`, the confidence and the value of information are left as NaN."""
     if cases.costs.quantity:
         return _set_quantity(belief, cases)
     expected = expected_costs(belief, cases)
-    choice, prices = choose(expected, cases.costs)
+    choice, prices = choose(expected, cases.costs) if given is None else given.choose(expected)
     names, decided = list(cases.costs.actions), choice >= 0
     confidence, information = np.full((2, len(belief)), np.nan)
     if explain:

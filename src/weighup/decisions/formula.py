@@ -152,6 +152,13 @@ class Formula:
             result = _evaluate(self._term, values)
         return np.where(np.isfinite(result), result, np.nan)
 
+    def of_floats(self, values: Mapping[str, float]) -> float:
+        """The same for one case, and far quicker if the formula only adds and multiplies."""
+        try:
+            return _of_floats(self._term, values)
+        except KeyError:
+            return float(self(values))
+
     def is_linear_in(self, column: str) -> bool:
         """Whether the formula's mean is the formula of this column's mean."""
         return _degree(self._term, column) <= 1
@@ -166,6 +173,22 @@ def _evaluate(term: Term, values: Mapping[str, Any]) -> np.ndarray:
     if function is np.power or result.dtype == bool:
         return np.where(np.isnan(operands[0]) | np.isnan(operands[1]), np.nan, result)
     return result
+
+
+_ON_FLOATS: dict[Any, Any] = {
+    np.add: float.__add__,
+    np.subtract: float.__sub__,
+    np.multiply: float.__mul__,
+    np.negative: float.__neg__,
+}
+
+
+def _of_floats(term: Term, values: Mapping[str, float]) -> float:
+    if not isinstance(term, tuple):
+        return values[term] if isinstance(term, str) else term
+    return _ON_FLOATS[term[0] if len(term) < 4 else None](
+        *[_of_floats(part, values) for part in term[1:]]
+    )
 
 
 def _degree(term: Term, column: str) -> float:

@@ -33,6 +33,8 @@ class Assessment:
     accuracy: Accuracy
     groups: list[Group] = field(default_factory=list)
     rows_without_cost: int = 0
+    #: The size of the table, if the rows are a sample of it.
+    sampled_from: int | None = None
     cost_per_case: float | None = None
     best_constant: str | None = None
     best_constant_cost: float | None = None

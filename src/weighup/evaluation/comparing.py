@@ -88,7 +88,8 @@ class Validation(Printed, Mapping[str, np.ndarray]):
         """Each model's loss and its interval, as a Matplotlib figure."""
         from weighup.plots.figures import intervals
 
-        return intervals(*self.table[:, :4].to_dict(as_series=False).values(), self.title, ax)
+        names, values, lows, highs = (column.to_list() for column in self.table[:, :4])
+        return intervals(names, values, lows, highs, self.title, ax)
 
 
 def cross_validate(
@@ -213,8 +214,8 @@ class Test:
                 else [" ".join(repr(m).split()) for m in given]
             )
             models = dict(zip(names, given, strict=True))
-        kinds = {is_classifier(model) for model in models.values() if hasattr(model, "fit")}
-        if len(kinds) != 1 or not all(hasattr(model, "fit") for model in models.values()):
+        classifies = {is_classifier(model) for model in models.values() if hasattr(model, "fit")}
+        if len(classifies) != 1 or not all(hasattr(model, "fit") for model in models.values()):
             raise InputError(
                 "Give an estimator, or several that are all classifiers or all regressors."
             )
@@ -223,7 +224,7 @@ class Test:
             raise InputError(f"X has {rows:,} rows but y has {len(y):,}. Give one for each row.")
         own = scoring is None or scoring in LOSSES
         losses = Scoring.of(
-            scoring if own else None, y, kinds.pop(), costs, X if data is None else data
+            scoring if own else None, y, classifies.pop(), costs, X if data is None else data
         )
         scorer = None if own else check_scoring(next(iter(models.values())), scoring)
         return cls(
@@ -309,7 +310,8 @@ def make_splits(scoring: Scoring, cv: Any, groups: Any, time: Any, seed: int) ->
             raise InputError(
                 f"{name} has {len(given):,} entries for {len(y):,} rows. Give one each."
             )
-    if not isinstance(cv := 5 if cv is None else cv, Integral):
+    cv = 5 if cv is None else cv
+    if not isinstance(cv, Integral):
         return [
             (np.asarray(a), np.asarray(b))
             for a, b in (cv.split(rows, y, groups) if hasattr(cv, "split") else cv)

@@ -146,9 +146,9 @@ class Content:
 
     def _read(self, table: Table, cells: pl.Series) -> tuple[Any, dict[int, str]]:
         if self.kind == "molecule":
-            from weighup.features.molecules import fingerprints, molecule_of
+            from weighup.features.molecules import fingerprints, parse_all
 
-            parsed, problems = encode_each(cells.to_list(), molecule_of, "SMILES", threads=False)
+            parsed, problems = parse_all(encode_each, cells.to_list())
             return fingerprints(parsed, 3, 16_384, layers=12), problems
         found, problems = encode_each(
             [table.folder / cell for cell in cells],

@@ -126,7 +126,7 @@ class MoleculeEncoder(ItemEncoder):
         ) * bool(self.descriptors)
 
     def _encode(self, items: list[Any]) -> Any:
-        parsed = encode_all(items, molecules.molecule_of, "SMILES", threads=False)
+        parsed = molecules.parse_all(encode_all, items)
         prints = molecules.fingerprints(
             parsed, self.radius, self.n_bits, layers=0 if self.counts else 1
         )

@@ -1,6 +1,7 @@
 """Molecules from SMILES, as Morgan fingerprints and descriptors, through RDKit."""
 
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,17 +27,21 @@ DESCRIPTORS = (
 )
 
 
-def molecule_of(smiles: Any) -> Any:
+def parse_all(encode: Any, items: list[Any]) -> Any:
+    """Run `encode_each` or `encode_all` on SMILES, with RDKit's own complaints held back."""
     chemistry, base = (require_extra(f"rdkit.{name}", "molecules") for name in ("Chem", "rdBase"))
-    if len(smiles := smiles.strip()) > LONGEST:
-        raise UnreadableError(f"is longer than {LONGEST:,} characters")
+
+    def parse(smiles: Any) -> Any:
+        if len(smiles := smiles.strip()) > LONGEST:
+            raise UnreadableError(f"is longer than {LONGEST:,} characters")
+        # RDKit would take what follows a space for the molecule's name.
+        plain = smiles and " " not in smiles.split(" |")[0]
+        if not plain or (molecule := chemistry.MolFromSmiles(smiles)) is None:
+            raise UnreadableError("is not valid SMILES")
+        return molecule
+
     with base.BlockLogs():
-        molecule = (
-            chemistry.MolFromSmiles(smiles) if smiles and " " not in smiles.split(" |")[0] else None
-        )
-    if molecule is None:
-        raise UnreadableError("is not valid SMILES")
-    return molecule
+        return encode(items, parse, "SMILES", threads=False)
 
 
 @lru_cache(8)
@@ -56,13 +61,13 @@ def fingerprints(molecules: list[Any], radius: int, bits: int, layers: int = 0) 
     prints = _generator(radius, bits).GetCountFingerprints(
         [molecules[row] for row in present], thread_count()
     )
-    found = [
-        (row, *entry)
-        for row, each in zip(present, prints, strict=True)
-        for entry in each.GetNonzeroElements().items()
-    ]
-    rows, columns, counts = np.reshape(found, (-1, 3)).astype(np.int64).T
-    counts = counts.clip(max=layers or None)
+    found = [each.GetNonzeroElements() for each in prints]
+    rows = np.repeat(np.array(present, np.int64), [*map(len, found)])
+    columns, counts = (
+        np.fromiter(chain.from_iterable(map(part, found)), np.int64)
+        for part in (dict.keys, dict.values)
+    )
+    counts = np.minimum(counts, layers) if layers else counts
     turns = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
     return count_matrix(
         rows.repeat(counts),

@@ -169,9 +169,7 @@ def is_tags(table: Table, name: str) -> bool:
     short = len(found) > 0 and found["token"].str.count_matches(" ").mean() < 1.5  # type: ignore[operator]
     # "Paris, France" always has two parts, and is one place.
     varied = (
-        sizes.n_unique() > 2
-        or (sizes.n_unique() == 2 and sizes.min() == 1)
-        or (sizes.min() or 0) > 2
+        sizes.n_unique() > 2 or (sizes.n_unique() == 2 and sizes.min() == 1) or (sizes > 2).all()
     )  # type: ignore[operator]
     return bool(
         short

@@ -76,8 +76,8 @@ def axes_of(
             (np.sqrt(values)[:, None] * axes * scale)[:, order]
         )
         return singular[:count] ** 2, sorted_axes[:count, np.argsort(order)]
-    if count is not None and size > max(400, 30 * count) and scale.any():
-        return largest_axes(squares.__matmul__, size, count)
+    if count is not None and size > max(400, 30 * count) and (found := _by_blocks(squares, count)):
+        return found
     if count is not None and 5 * count < size:
         values, vectors = eigh(
             squares, subset_by_index=(size - count, size - 1), check_finite=False
@@ -85,6 +85,29 @@ def axes_of(
     else:
         values, vectors = np.linalg.eigh(squares)
     return np.maximum(values[::-1][:count], 0), np.ascontiguousarray(vectors.T[::-1][:count])
+
+
+def _by_blocks(squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """Block Lanczos: a pass over the matrix takes hardly longer for a few vectors than for one.
+
+    None if the axes stand out too little for that to be the quicker way.
+    """
+    size, cuts = len(squares), row_blocks(*squares.shape, largest=2**62)
+    basis = images = np.empty((0, size))
+    block = np.random.default_rng(0).standard_normal((count + 4, size))
+    while len(basis) < size / 4:
+        for _ in range(2):
+            block = np.linalg.qr((block - block @ basis.T @ basis).T)[0].T
+        pushed = np.hstack(list(in_parallel(lambda cut: (squares[cut] @ block.T).T, cuts)))  # noqa: B023
+        basis, images, block = np.vstack([basis, block]), np.vstack([images, pushed]), pushed
+        values, mixes = (part[..., ::-1][..., :count] for part in np.linalg.eigh(basis @ images.T))
+        axes = mixes.T @ basis
+        if (
+            np.linalg.norm(mixes.T @ images - values[:, None] * axes, axis=1).max()
+            <= 1e-10 * values[0]
+        ):
+            return np.maximum(values, 0), axes
+    return None
 
 
 def largest_axes(

@@ -10,6 +10,7 @@ from weighup.data.source import Source
 from weighup.distributions.normal import Normal
 from weighup.errors import InputError, WeighupWarning, listing
 from weighup.inference import gaussian, hmc, lasso, leave_one_out
+from weighup.inference.covariance import Scatter
 from weighup.inference.design import Design
 from weighup.inference.families.base import Family
 from weighup.inference.families.numbers import Gaussian
@@ -47,6 +48,8 @@ class Fit:
     predictor: LinearPredictor
     strength: float
     steps: int = 1
+    #: Of y and the columns, if least squares has it anyway and it is small.
+    scatter: Scatter | None = None
 
 
 def likelihood_of(source: Source, family: Family, settings: Settings) -> Likelihood:
@@ -121,6 +124,7 @@ def _fit_wide(likelihood: Likelihood, settings: Settings) -> Fit:
     coefficients = space.coefficients(inner.coefficients[: inner.design.intercepts], inner.slopes)
     return replace(
         fit,
+        scatter=None,
         predictor=LinearPredictor(
             replace(likelihood.design, family=inner.design.family), coefficients
         ),
@@ -142,7 +146,12 @@ def _fit_lasso(likelihood: Likelihood, settings: Settings) -> Fit:
 
 
 def _fit_least_squares(likelihood: Likelihood, settings: Settings) -> Fit:
-    problem, bayes = LeastSquares(likelihood), settings.inference == "bayes"
+    problem = LeastSquares(likelihood)
+    return replace(_solve_least_squares(problem, settings), scatter=problem.scatter())
+
+
+def _solve_least_squares(problem: LeastSquares, settings: Settings) -> Fit:
+    likelihood, bayes = problem.likelihood, settings.inference == "bayes"
     if isinstance(settings.prior, Normal):
         prior = Prior.stated(likelihood.design, settings.prior)
         return Fit(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from weighup.data.source import Arrays, Block
+from weighup.data.source import Arrays, Block, Converted
 from weighup.inference.leave_one_out import strengths_to_try, walk_downhill
 from weighup.inference.likelihood import Likelihood
 from weighup.inference.mode import Mode, find_mode
@@ -24,7 +24,20 @@ def splits(likelihood: Likelihood) -> list[tuple[Likelihood, Likelihood]]:
 
     A fold's own rows are copied out. In the rest they stay where they are, and weigh nothing.
     """
-    rows = likelihood.source.sample(likelihood.source.rows).whole
+    if not isinstance(likelihood.source, Arrays):  # nothing is copied out of a table on disk
+
+        def side(fold: int, own: bool) -> Likelihood:
+            source = Converted(
+                likelihood.source,
+                lambda b: replace(b, weight=b.weight * ((fold_of(b) == fold) == own)),
+            )
+            return replace(likelihood, source=source)
+
+        return [
+            (side(fold, False), side(fold, True))
+            for fold in range(min(FOLDS, likelihood.source.rows - 1))
+        ]
+    rows = likelihood.source.whole
     sides = (
         (replace(rows, weight=rows.weight * ~own), rows.take(np.flatnonzero(own)))
         for own in (fold_of(rows) == k for k in range(FOLDS))

@@ -12,6 +12,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from weighup.data.source import Block
+from weighup.inference.covariance import Scatter
 from weighup.inference.likelihood import Likelihood
 from weighup.inference.priors import Prior
 from weighup.numerics.gram import gram
@@ -59,6 +60,23 @@ class LeastSquares:
         if not np.isfinite(total.diagonal()).all():
             self.likelihood.source.check_finite()
         return total
+
+    def scatter(self) -> Scatter | None:
+        """The Gram matrix in the user's units, about the means of y and the columns."""
+        design = self.likelihood.design
+        if not design.has_intercept or design.size > 1000:
+            return None
+        units, rest = (
+            np.append(1, np.where(np.isinf(design.scaling.scale), 0, design.scaling.scale)),
+            np.r_[0, 2 : design.size + 1],
+        )
+        weight, sums = self.gram[1, 1], self.gram[1, rest] * units
+        squares = self.gram[rest][:, rest] * units * units[:, None] - np.outer(sums, sums / weight)
+        return Scatter(
+            np.array([weight]),
+            (np.append(self._level, design.scaling.shift) + sums / weight)[None],
+            squares,
+        )
 
     def pull(self, prior: Prior) -> np.ndarray:
         """Minus the objective's gradient at the baseline."""

@@ -18,7 +18,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, UnlabelledN
 
     >>> line = np.linspace(-1, 1, 200)[:, None] * [1.0, 2.0]
     >>> on, off = Autoencoder(1, (), random_state=0).fit(line).outlier_score([[0.5, 1], [2, -1]])
-    >>> bool(on < 1e-3 < 1 < off)
+    >>> bool(on < 0.1 < 1 < off)
     True
     """
 

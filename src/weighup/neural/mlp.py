@@ -34,6 +34,9 @@ _RESIDUALS = 10_000  # the most that a spread is learned from
 
 class _Perceptrons(Estimator):
     takes_sparse = True
+    network_: Network
+    optimizer_: Optimizer
+    loss_curve_: list[float]
     fitted_state = (
         *Estimator.fitted_state,
         "network_",
@@ -49,7 +52,7 @@ class _Perceptrons(Estimator):
         *,
         solver: str = "adam",
         alpha: float = 1e-4,
-        batch_size: int | str = "auto",
+        batch_size: Any = "auto",
         learning_rate_init: float = 1e-3,
         momentum: float = 0.9,
         max_iter: int = 200,
@@ -190,6 +193,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Deferring, _Perceptrons):
     """
 
     fitted_state = (*_Perceptrons.fitted_state, "outcome_scaling_", "spread_")
+    outcome_scaling_: np.ndarray
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight, True, True)

@@ -118,7 +118,7 @@ class Trainer:
     ) -> list[float]:
         """Until the loss stops falling. With rows `held_out` it is theirs, which is returned for
         each epoch, and the best weights are kept."""
-        watched, best, stale, kept = [], np.inf, 0, self.network.parameters.copy()
+        watched, best, stale, kept = list[float](), np.inf, 0, self.network.parameters.copy()
         while len(watched) < most and stale <= patience:
             loss = self.epoch()
             watched.append(loss if held_out is None else held_out.loss_of(self.network))

@@ -93,7 +93,7 @@ def batch_gradients(
         codes[at] = exp(min(by_code[at], 20.0) / 2)
     for i in range(rows):
         for j in range(size):
-            at, own = np.uintp(i * size + j), np.uintp(2 * i * size + j)
+            at, own = i * size + j, 2 * i * size + j
             mean, deviation, logarithm = moments[own], codes[at], by_code[at]
             divergence += (mean * mean + deviation * deviation - logarithm - 1) / 2
             codes[at], by_moment[own] = mean + deviation * normals[i, j], deviation

@@ -18,21 +18,23 @@ Kernel = Callable[..., Any]
 log = logging.getLogger(__name__)
 
 
-@cache
-def _source_digest(module: str) -> str:
-    """Of the vector type, and of every module whose kernels this one can reach."""
-    names, waiting = {"weighup.numerics.simd"}, [module]
+def _reached(module: str) -> set[str]:
+    """The modules that this one's kernels are made of."""
+    names, waiting = set[str](), [module]
     while waiting:
         names.add(name := waiting.pop())
-        found = (part for part in vars(sys.modules[name]).values() if isinstance(part, Dispatcher))
-        waiting += {kernel.py_func.__module__ for kernel in found} - names
-    root = Path(__file__).parents[2]
-    paths = (
-        root / f"{name.replace('.', '/')}.py"
-        for name in sorted(names | {__name__})
-        if name.startswith("weighup.")
-    )
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+        parts = vars(sys.modules[name]).values() if name in sys.modules else ()
+        found = {part.py_func.__module__ for part in parts if isinstance(part, Dispatcher)}
+        waiting += found - names
+    intrinsics = {__name__, "weighup.numerics.simd", "weighup.numerics.blas"}
+    return {name for name in names | intrinsics if name.startswith("weighup.")}
+
+
+@cache
+def _source_digest(module: str) -> str:
+    root, names = Path(__file__).parents[2], sorted(_reached(module))
+    sources = (root.joinpath(*name.split(".")).with_suffix(".py").read_bytes() for name in names)
+    return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
 @cache

@@ -82,7 +82,7 @@ def draw_column(rows: Rows, i: int, uniform: float) -> int:
     for at in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
         uniform -= values[at]
         if uniform < 0:
-            return np.intp(indices[at]) if len(indices) else np.intp(at) - ends[i]
+            return int(np.intp(indices[at]) if len(indices) else np.intp(at) - ends[i])
     return -1
 
 

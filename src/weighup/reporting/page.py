@@ -17,6 +17,7 @@ from weighup.reporting.templates import write_page
 from weighup.workflow import sentences
 from weighup.workflow.advisor import Advisor
 from weighup.workflow.effects import Effect
+from weighup.workflow.streaming import Tally
 
 _OTHER_PAGES = ("Exploration", "Forecast")
 
@@ -28,7 +29,7 @@ def report(
     costs: Any = None,
     *,
     allow_shift: bool = False,
-    **reading: str | None,
+    **reading: Any,
 ) -> None:
     """Write the report on an advisor's own held-out test, or on `data`.
 
@@ -59,7 +60,10 @@ def report(
         )
     elif table is not None:
         decision = advisor.advise(table, reasons=0, allow_shift=allow_shift).decision
-        batch = [f"New cases in {Path(table.name).name}:", *sentences.of_decision(decision)]
+        batch = [
+            f"New cases in {Path(table.name).name}:",
+            *sentences.of_decision(Tally.of(decision)),
+        ]
     _write(advisor, result, tested, batch, out)
 
 

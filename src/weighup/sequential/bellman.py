@@ -38,7 +38,18 @@ class Bellman:
         """The new values and the range of their changes. `policy` is improved where that gains
         more than `slack`."""
         out, (states, actions) = np.empty(len(values)), self.rewards.shape
-        problem = self._rows, read_only(self.rewards), self.discount, values, slack, policy, out
+        top = max(values.max(), 0 if self.leaks else -np.inf) if actions > 1 else 0.0
+        ceiling = self.discount * (top + 2e-6 * abs(top))  # a row may add up to a shade over 1
+        problem = (
+            self._rows,
+            read_only(self.rewards),
+            self.discount,
+            values,
+            ceiling,
+            slack,
+            policy,
+            out,
+        )
         blocks = row_blocks(states, len(self._rows[0]) // states + 4 * actions, largest=2**24)
         lows, highs = zip(
             *in_parallel(lambda b: _backup(b.start, b.stop, *problem), blocks), strict=True
@@ -74,7 +85,11 @@ class Bellman:
     def iterate(self, tolerance: float, sweeps: int) -> tuple[np.ndarray, np.ndarray, int]:
         """Modified policy iteration: up to `sweeps` of the policy's own follow each backup."""
         states, reach = len(self.rewards), self.discount / (1 - self.discount)
-        values, (policy, only) = np.zeros(states), np.zeros((2, states), np.intp)
+        values, policy, only = (
+            np.zeros(states),
+            self.rewards.argmax(axis=1),
+            np.zeros(states, np.intp),
+        )
         for step in range(1, 10**7):
             if sweeps and (states <= _SMALL or step > _PATIENCE):
                 return self.improve(policy if step > 1 else None)
@@ -85,7 +100,10 @@ class Bellman:
                 break
             if sweeps:
                 # The more the policy still changes, the less its exact values are worth.
-                goal = max((high - low) * min(0.1, np.mean(policy != before) / 3), enough / 2)
+                goal = max(
+                    (high - low) * min(0.01, np.mean(policy != before) / 10 + (step == 1)),
+                    enough / 2,
+                )
                 fixed = self.following(policy)
                 for _ in range(sweeps):
                     values, low, high = fixed.backup(values, only)
@@ -132,22 +150,24 @@ def _backup(
     rewards: np.ndarray,
     discount: float,
     values: np.ndarray,
+    ceiling: float,
     slack: float,
     policy: np.ndarray,
     out: np.ndarray,
 ) -> tuple[float, float]:
+    """No action can be worth more than its reward plus `ceiling`, which rules many out unseen."""
     actions, low, high = rewards.shape[1], np.inf, -np.inf
-    for state in range(np.uintp(start), np.uintp(stop)):
-        best, chosen, present = -np.inf, 0, -np.inf
-        for action in range(actions):
-            worth = rewards[state, action] + discount * row_dot(
-                rows, np.intp(state) * actions + action, values
-            )
-            present = worth if action == policy[state] else present
-            chosen, best = action if worth > best else chosen, worth if worth > best else best
-        policy[state], out[state] = (
-            chosen if best - present > slack * abs(best) else policy[state],
-            best,
+    for state in range(start, stop):
+        chosen = own = policy[state]
+        best = present = rewards[state, own] + discount * row_dot(
+            rows, state * actions + own, values
         )
+        for action in range(actions):
+            if action != own and rewards[state, action] + ceiling > best:
+                worth = rewards[state, action] + discount * row_dot(
+                    rows, state * actions + action, values
+                )
+                chosen, best = action if worth > best else chosen, worth if worth > best else best
+        policy[state], out[state] = chosen if best - present > slack * abs(best) else own, best
         low, high = min(low, best - values[state]), max(high, best - values[state])
     return low, high

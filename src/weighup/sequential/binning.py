@@ -24,13 +24,13 @@ class Binning:
         if not hasattr(getattr(env, "action_space", None), "n") or env.action_space.shape:
             raise InputError("Give an MDP, or a Gymnasium environment whose actions are Discrete.")
         ranges = _ranges(env.observation_space)
-        wanted = [bins] * len(ranges) if np.isscalar(bins) else list(bins)
+        wanted: list[Any] = [bins] * len(ranges) if np.isscalar(bins) else list(bins)
         if len(wanted) != len(ranges):
             raise InputError(
                 f"bins has {len(wanted)} entries, and an observation {len(ranges)}. Give one each."
             )
         sizes = [
-            high - low + 1 if whole else count if np.isscalar(count) else len(count) + 1
+            high - low + 1 if whole else count if np.ndim(count) == 0 else len(count) + 1
             for (low, high, whole), count in zip(ranges, wanted, strict=True)
         ]
         if math.prod(sizes) > MOST_STATES:
@@ -40,7 +40,7 @@ class Binning:
             )
         seen, edges = None, []
         for entry, ((low, high, whole), count) in enumerate(zip(ranges, wanted, strict=True)):
-            if whole or not np.isscalar(count):
+            if whole or np.ndim(count):
                 edges.append(np.arange(low, high) + 0.5 if whole else np.sort(count))
                 continue
             if not high - low < 1e30:  # no bounds are given, so see how far random play goes
@@ -81,7 +81,7 @@ def _ranges(space: Any) -> list[tuple[Any, Any, bool]]:
             np.ravel(part).tolist()
             for part in (
                 space.start,
-                getattr(space, "nvec", None) if kind != "Discrete" else space.n,
+                space.nvec if kind != "Discrete" else space.n,
             )
         )
         return [

@@ -89,7 +89,8 @@ class MDP:
 
     def _check(self) -> None:
         (states, actions), rows = self.rewards.shape, as_rows(self.matrix)
-        if not (best := self.rewards.max(axis=1)).max() < np.inf:
+        finite = np.isfinite(self.rewards).all()
+        if not (best := self.rewards[:, 0] if finite else self.rewards.max(axis=1)).max() < np.inf:
             raise InputError(
                 f"State {(~(best < np.inf)).argmax()} (counting from 0) has a reward of NaN or "
                 "+inf. Give a number, or -inf to forbid the action."
@@ -113,7 +114,7 @@ class MDP:
                 fault = (
                     f"add up to {total:.7g}"
                     if np.isfinite(total)
-                    else "include one that is negative or no number"
+                    else "include one that is negative, no number or for no state"
                 )
                 raise InputError(
                     f"The probabilities of state {pair // actions}, action {pair % actions} "
@@ -334,21 +335,18 @@ class Episodes:
 def _first_unsound(
     start: int, stop: int, rows: Rows, states: int, rewards: np.ndarray, ends: np.ndarray
 ) -> tuple[int, float]:
-    values, indices, bounds = rows
+    (values, indices, bounds), wrong = rows, 0
     for pair in range(start, stop):
-        total, sound = (
-            ends[pair] if len(ends) else 0.0,
-            0 <= bounds[pair] <= bounds[pair + 1] <= len(values),
-        )
-        for at in range(np.uintp(bounds[pair]), np.uintp(bounds[pair + 1] if sound else 0)):
-            total, sound = total + values[at], sound & (values[at] >= 0) & (values[at] < 2)
-        for at in range(
-            np.uintp(bounds[pair]), np.uintp(bounds[pair + 1] if sound and len(indices) else 0)
-        ):
-            sound &= np.uint32(indices[at]) < states
-        if not sound or (not abs(total - 1) < 1e-6 and rewards[pair] > -np.inf):
-            return pair, total if sound else np.nan
-    return -1, 0.0
+        total, wrong = ends[pair] if len(ends) else 0.0, 0
+        if not 0 <= bounds[pair] <= bounds[pair + 1] <= len(values):
+            return pair, np.nan
+        for at in range(np.uintp(bounds[pair]), np.uintp(bounds[pair + 1])):
+            total, wrong = total + values[at], wrong + (values[at] < 0)
+        if wrong or not total < np.inf or (abs(total - 1) > 1e-6 and rewards[pair] > -np.inf):
+            return pair, np.nan if wrong else total
+    for at in range(np.uintp(bounds[start]), np.uintp(bounds[stop] if len(indices) else 0)):
+        wrong += np.uint32(indices[at]) >= states
+    return start if wrong else -1, np.nan
 
 
 @jit

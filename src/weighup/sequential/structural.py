@@ -20,7 +20,7 @@ _MOST_WAVES = 6
 def system_of(trend: bool, seasons: Any) -> tuple[System, list[str]]:
     """The system, and the names of its variances. `seasons` may map a period to its waves."""
     states = [(1.0, 1.0, 1.0, 1, 1), (0.0, 1.0, 0.0, 0, 2)] if trend else [(1.0, 1.0, 0.0, 0, 1)]
-    names, taken = ["noise", "level", *["trend"] * trend], set()
+    names, taken = ["noise", "level", *["trend"] * trend], set[float]()
     periods = (
         seasons
         if isinstance(seasons, dict)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weighup.data.source import Arrays, Block
+from weighup.data.source import Arrays, Block, Source
 from weighup.features.splines import Term, add_interpolated, design_matrix
 from weighup.inference.design import Design
 from weighup.inference.families.base import Family
@@ -44,6 +44,14 @@ class Additive:
         )
         if not sound or self.knots.ndim != 1 or self.values.shape != (rows, len(self.intercept)):
             raise ValueError("an additive model's curves do not match its knots")
+
+    @classmethod
+    def of(cls, terms: list[Term], slopes: np.ndarray, intercept: np.ndarray) -> "Additive":
+        """From each output's coefficients on the terms' columns."""
+        parts = np.split(slopes.T, np.cumsum([len(term.kinds) for term in terms]))
+        values = np.vstack([term.basis @ part for term, part in zip(terms, parts, strict=False)])
+        knots = [term.knots for term in terms]
+        return cls(np.concatenate(knots), np.cumsum([*map(len, knots)]), values, intercept)
 
     def curve(self, feature: int, x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """One feature's effect at x, with shape (rows, outputs), added to `out` if that is
@@ -99,10 +107,21 @@ def fit_additive(
     """Fit to the outcomes in `rows`. A Gaussian outcome should have a variance near 1."""
     X = design_matrix(terms, features)
     X = X if X.shape[1] else np.zeros((len(X), 1), dtype=X.dtype)
-    design = Design(family, Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1])))
-    likelihood = Likelihood(design, Arrays(Block(X, rows.y, rows.weight, rows.offset)))
+    return fit_to_source(terms, Arrays(Block(X, rows.y, rows.weight, rows.offset)), family, start)
+
+
+def fit_to_source(
+    terms: list[Term],
+    source: Source,
+    family: Family,
+    start: Estimate | None,
+    precision: type = np.float32,
+) -> tuple[Additive, Estimate]:
+    """The source's X is the terms' design matrix. Hessians are summed in this `precision`."""
+    design = Design(family, Scaling(np.zeros(source.columns), np.ones(source.columns)))
+    likelihood = Likelihood(design, source)
     sizes = [len(term.kinds) for term in terms]
-    kinds = np.resize(np.concatenate([term.kinds for term in terms]), X.shape[1])
+    kinds = np.resize(np.concatenate([term.kinds for term in terms]), source.columns)
     blocks = np.unique(
         3 * np.resize(np.repeat(np.arange(len(terms)), sizes), len(kinds)) + kinds,
         return_inverse=True,
@@ -110,19 +129,16 @@ def fit_additive(
     signed = (
         design.per_slope(np.resize(np.concatenate([term.signed for term in terms]), len(kinds))) > 0
     )
-    evidence = _Evidence(likelihood, blocks[1], blocks[0] % 3, signed)
-    first = Estimate(
+    evidence = _Evidence(likelihood, blocks[1], blocks[0] % 3, signed, precision)
+    first = start or Estimate(
         likelihood.baseline().clip(-8 if design.vectors > 1 else -50, 50),
         _FIRST_VARIANCES[evidence.kinds],
         1.0,
     )
-    estimate = evidence.maximise(start or first, steps=3 if start else 7)
+    estimate = evidence.maximise(first, steps=3 if start else 7)
     intercept, slopes = design.unpack(estimate.theta)
-    parts = np.split(slopes.T, np.cumsum(sizes))
-    values = np.vstack([term.basis @ part for term, part in zip(terms, parts, strict=False)])
-    knots = [term.knots for term in terms]
     level = np.zeros(1) if family.shares_slopes else intercept  # thresholds are no part of a score
-    return Additive(np.concatenate(knots), np.cumsum([*map(len, knots)]), values, level), estimate
+    return Additive.of(terms, slopes, level), estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +149,7 @@ class _Evidence:
     blocks: np.ndarray
     kinds: np.ndarray
     signed: np.ndarray
+    precision: type
 
     def _prior(self, variances: np.ndarray, noise: float) -> Prior:
         design = self.likelihood.design
@@ -150,7 +167,7 @@ class _Evidence:
                 noise,
             )
         gaussian, free = isinstance(design.family, Gaussian), np.ones(design.size, dtype=bool)
-        sums, anchor = likelihood.at(theta, np.float32), theta
+        sums, anchor = likelihood.at(theta, self.precision), theta
         for step in range(steps):
             prior = self._prior(variances, noise)
             damping = 1e-6 * sums.hessian.diagonal()  # outweighs float32's rounding
@@ -165,8 +182,8 @@ class _Evidence:
                 noise = max(2 * loss / max(likelihood.weight - determined.sum(), 1), 1e-6)
             else:
                 theta = anchor = _descend(LogPosterior(likelihood, prior), theta, target, sums.loss)
-                noise = self._dispersion(theta)
-                sums = likelihood.at(theta, np.float32) if step + 1 < steps else sums
+                noise = self._dispersion(theta) if isinstance(likelihood.source, Arrays) else noise
+                sums = likelihood.at(theta, self.precision) if step + 1 < steps else sums
             variances = self._update(theta, determined.clip(0, 1), variances)
         return Estimate(theta, variances, noise)
 

@@ -45,7 +45,7 @@ class Calibrated(MetaEstimatorMixin, ProbabilityClassifier):
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         self.estimator_ = self._scorer().fit(X, y, **options)
         for name in Estimator.fitted_state:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
         (X,), scores = indexable(X), _scores(self.estimator_, X)

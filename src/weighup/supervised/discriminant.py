@@ -250,7 +250,7 @@ def _freedom(weights: np.ndarray) -> float:
 
 def _oracle_share(values: np.ndarray, diagonal: np.ndarray, rows: float) -> float:
     size, squares, trace = (
-        max(np.count_nonzero(diagonal > _NEGLIGIBLE), 1),
+        max(int((diagonal > _NEGLIGIBLE).sum()), 1),
         values @ values,
         values.sum(),
     )

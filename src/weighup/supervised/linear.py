@@ -6,9 +6,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from weighup.core.estimator import ProbabilityClassifier
-from weighup.core.validation import check_classes, check_numbers, check_weights
+from weighup.core.validation import (
+    check_classes,
+    check_features,
+    check_labels,
+    check_numbers,
+    check_weights,
+)
 from weighup.data.names import declared_order
 from weighup.data.source import Block
 from weighup.distributions.base import Distribution
@@ -25,6 +32,20 @@ class _Regressor(RegressorMixin, LinearModel):
     def _shaped(intercepts: np.ndarray, slopes: np.ndarray) -> tuple[Any, np.ndarray]:
         return float(intercepts[0]), slopes[0]
 
+    @available_if(lambda self: self._can_update())
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, forget: float = 0.0, **exposure: Any
+    ) -> Self:
+        """Learn from more rows. `forget` is the share of the earlier rows' weight to drop.
+
+        Least squares gives exactly the fit to all the rows. A Poisson fit comes close.
+        """
+        X = check_features(self, X, reset=not self.__sklearn_is_fitted__())
+        options = exposure | ({} if isinstance(self, LinearRegression) else {"updating": True})
+        return self._update(
+            *self._outcomes(X, y, check_weights(sample_weight, X.shape[0]), **options), forget
+        )
+
 
 class LinearRegression(_Regressor):
     """Least squares: the loss is half the squared error.
@@ -36,8 +57,11 @@ class LinearRegression(_Regressor):
     array([9.21])
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(*self._problem(X, y, sample_weight))
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        return self._fit(X, y, sample_weight)
+
+    def _can_update(self) -> bool:
+        return self.prior != "lasso"
 
     def _outcomes(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Family, Block]:
         return Gaussian(), Block(X, check_numbers(y, len(weights), "y"), weights)
@@ -60,11 +84,11 @@ class PoissonRegression(_Regressor):
         tags.target_tags.positive_only = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
-        return self._fit(*self._problem(X, y, sample_weight, exposure=exposure))
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, exposure: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, exposure=exposure)
 
     def _outcomes(
-        self, X: Any, y: Any, weights: np.ndarray, exposure: Any = None
+        self, X: Any, y: Any, weights: np.ndarray, exposure: Any = None, updating: bool = False
     ) -> tuple[Family, Block]:
         y, offset = check_numbers(y, len(weights), "y", least=0), _offset(exposure, len(weights))
         if offset is not None and (unexposed := np.isneginf(offset)).any():
@@ -74,7 +98,7 @@ class PoissonRegression(_Regressor):
                     "drop the row."
                 )
             weights, offset = weights * ~unexposed, np.where(unexposed, 0, offset)
-        if not weights @ y:
+        if not weights @ y and not updating:
             raise InputError(
                 "Every count is 0, so there is no rate to learn. Give rows with events too."
             )
@@ -110,6 +134,29 @@ class _Classifier(ProbabilityClassifier, LinearModel):
         assert isinstance(family, ClassFamily)
         return family.labels
 
+    @available_if(lambda self: self._can_update())
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, forget: float = 0.0
+    ) -> Self:
+        """Learn from more rows, with the fit so far as their prior. It comes close to a fit to all.
+
+        The first call names all the `classes`, in their order if they have one. `forget` is the
+        share of the earlier rows' weight to drop.
+        """
+        fitted = self.__sklearn_is_fitted__()
+        X = check_features(self, X, reset=not fitted)
+        labels = check_labels(y, X.shape[0], classes, self.classes_ if fitted else None)[0]
+        order = {"order": classes} if isinstance(self, OrdinalRegression) else {}
+        family = (
+            self.predictor_.design.family
+            if fitted
+            else self._outcomes(None, labels, np.ones(len(labels)), **order)[0]
+        )
+        positions = check_labels(y, X.shape[0], None, family.labels)[1]  # type: ignore[attr-defined]
+        return self._update(
+            family, Block(X, positions, check_weights(sample_weight, len(positions))), forget
+        )
+
 
 class LogisticRegression(_Classifier):
     """Logistic regression of two classes or many. With `trials`, y counts their successes.
@@ -121,8 +168,8 @@ class LogisticRegression(_Classifier):
     array([[0.1, 0.9]])
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, trials: Any = None) -> Self:
-        return self._fit(*self._problem(X, y, sample_weight, trials=trials))
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, trials: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, trials=trials)
 
     def _outcomes(
         self, X: Any, y: Any, weights: np.ndarray, trials: Any = None
@@ -177,8 +224,8 @@ class OrdinalRegression(_Classifier):
         tags.classifier_tags.poor_score = True  # on classes that have no order
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, order: Any = None) -> Self:
-        return self._fit(*self._problem(X, y, sample_weight, order=order))
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, order: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, order=order)
 
     def _outcomes(
         self, X: Any, y: Any, weights: np.ndarray, order: Any = None

@@ -4,24 +4,30 @@ Each minimises  Σ weight · loss(y, intercept + x·β)  +  strength/2 · ‖β�
 or  +  strength · ‖β‖₁  (lasso), or under Bayes samples the posterior that this defines.
 """
 
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from weighup.core.estimator import Estimator
+from weighup.core.sources import labels_of, streamed, with_outcomes
 from weighup.core.validation import check_features, check_weights, seed_of
-from weighup.data.source import Arrays, Block
+from weighup.data.source import Arrays, Block, Source
 from weighup.distributions.base import Distribution
 from weighup.distributions.normal import Normal
 from weighup.errors import InputError, check_choice
 from weighup.inference.families.base import Family
+from weighup.inference.families.numbers import Gaussian
 from weighup.inference.fit import Settings, fit_linear
 from weighup.inference.posterior import Posterior
 from weighup.inference.uncertainty import Uncertainty
 from weighup.optimize.minimize import SOLVERS
+from weighup.supervised.updating import scatter_of, stand_ins, updated
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,7 +56,7 @@ class LinearModel(Estimator):
     """
 
     takes_sparse = True
-    fitted_state = (*Estimator.fitted_state, "predictor_", "strength_", "n_iter_")
+    fitted_state = (*Estimator.fitted_state, "predictor_", "strength_", "n_iter_", "scatter_")
 
     def __init__(
         self,
@@ -103,9 +109,60 @@ class LinearModel(Estimator):
         X = check_features(self, X, reset=True)
         return self._outcomes(X, y, check_weights(sample_weight, X.shape[0]), **options)
 
-    def _fit(self, family: Family, rows: Block) -> Self:
-        fit = fit_linear(Arrays(rows), family, self._settings(), self._column_names())
+    def _on_source(self, source: Source, **options: Any) -> tuple[Family, Source]:
+        """`_outcomes` for batches or a Dask collection."""
+        if options.get("exposure") is not None or options.get("trials") is not None:
+            raise InputError(
+                "exposure and trials are for a table in memory. Give weights in their place."
+            )
+        y = labels_of(source) if is_classifier(self) else np.ones(1)
+        family = self._outcomes(None, y, np.ones(len(y)), **options)[0]
+        return family, with_outcomes(
+            source,
+            getattr(family, "labels", None),
+            0 if get_tags(self).target_tags.positive_only else -np.inf,
+        )
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Self:
+        if source := streamed(self, X, y, sample_weight):
+            return self._solve(*self._on_source(source, **options), self._settings())
+        family, rows = self._problem(X, y, sample_weight, **options)
+        return self._solve(family, Arrays(rows), self._settings())
+
+    def _solve(self, family: Family, source: Source, settings: Settings) -> Self:
+        fit = fit_linear(source, family, settings, self._column_names())
         self.predictor_, self.strength_, self.n_iter_ = fit.predictor, fit.strength, fit.steps
+        self.scatter_ = fit.scatter
+        return self
+
+    def _can_update(self) -> bool:
+        return self.prior in ("flat", "ridge") and self.inference != "bayes"
+
+    def _update(self, family: Family, rows: Block, forget: float) -> Self:
+        """A strength that is still to be chosen is 1, as one batch is too few rows to choose by."""
+        settings, fitted = self._settings(), self.__sklearn_is_fitted__()
+        strength = (
+            self.strength_
+            if fitted
+            else 0.0
+            if self.prior == "flat"
+            else 1.0
+            if self.strength == "auto"
+            else float(self.strength)
+        )
+        if not isinstance(family, Gaussian):
+            old = self.predictor_ if fitted else None
+            self.predictor_ = updated(old, family, rows, settings, strength, forget)
+            self.strength_, self.n_iter_, self.scatter_ = strength, 1, None
+            return self
+        if fitted and self.scatter_ is None:
+            raise InputError(
+                "This fit kept no summary of its rows. Give them all to partial_fit instead."
+            )
+        scatter = self.scatter_.faded(forget) + scatter_of(rows) if fitted else scatter_of(rows)  # type: ignore[union-attr]
+        self._solve(
+            family, Arrays(stand_ins(scatter)), replace(settings, strength=strength)
+        ).scatter_ = scatter
         return self
 
     @staticmethod

@@ -73,7 +73,7 @@ class NearestNeighbors(NeighborSearch):
         mode: str = "connectivity",
         sort_results: bool = True,
     ) -> Any:
-        return self._graph(*self.radius_neighbors(X, radius), mode)
+        return self._graph(self.radius_neighbors(X, radius), mode)
 
 
 class _Voting(NeighborSearch):

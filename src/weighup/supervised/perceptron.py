@@ -5,6 +5,7 @@ most. The averaged perceptron answers with the mean of all the w that it passed 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -67,7 +68,7 @@ class Perceptron(MarginModel):
         """`lines_` holds each w with its intercept last, and then the sums that give its mean."""
         count = len(signs_of(len(self.classes_)))
         self.lines_, self.t_ = np.zeros((2, count, self.n_features_in_ + 1)), np.ones(count)
-        self.n_mistakes_, self._recent = np.zeros(count, np.int64), []
+        self.n_mistakes_, self._recent = np.zeros(count, np.int64), list[Block]()
 
     def _learn(self, rows: Block, class_weights: np.ndarray) -> None:
         self._start()
@@ -139,11 +140,7 @@ class Perceptron(MarginModel):
             losses, before = np.zeros(len(signs)), counts[1].copy()
             state = table, order, y, rows.weight, steps, settings, lines, counts, losses
             shares = min(thread_count(), len(active)) if rows.X.size > 2**15 else 1
-            list(
-                in_parallel(
-                    lambda some, state=state: _pass(some, *state), np.array_split(active, shares)
-                )
-            )
+            list(in_parallel(partial(_pass, *state), np.array_split(active, shares)))
             if not np.isfinite(losses.sum()):
                 refuse_overflow(rows.X)
             self.n_iter_ += 1
@@ -159,7 +156,6 @@ class Perceptron(MarginModel):
 
 @jit
 def _pass(
-    active: np.ndarray,
     rows: Rows,
     order: np.ndarray,
     y: np.ndarray,
@@ -169,6 +165,7 @@ def _pass(
     lines: np.ndarray,
     counts: np.ndarray,
     losses: np.ndarray,
+    active: np.ndarray,
 ) -> None:
     """The mean of the w so far is w − Σ (steps before a change) · change / steps."""
     has_intercept, average, period, share, amount = (

@@ -218,7 +218,7 @@ class EM:
         )
 
     def climb(self, mixture: Mixture) -> Climb:
-        likelihoods, converged = [], False
+        likelihoods, converged = list[float](), False
         with serial_blas():
             while not converged and len(likelihoods) < self.most:
                 sums = self.sums(mixture)

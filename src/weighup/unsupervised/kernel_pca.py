@@ -18,7 +18,7 @@ from weighup.data.source import Arrays, Batches
 from weighup.errors import check_choice, check_range
 from weighup.inference.covariance import Scatter, axes_of, signed
 from weighup.numerics.finite import refuse_overflow
-from weighup.numerics.threads import in_parallel, row_blocks
+from weighup.numerics.threads import in_parallel, row_blocks, serial_blas
 
 _EXACT, _LANDMARKS = 4000, 1000
 
@@ -124,9 +124,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             len(X), size, replace=False
         )
         self.X_fit_ = X[np.sort(chosen)].astype(float)
-        values, mixes = (self._exact if size == len(X) else self._nystroem)(
-            X, self._among(self.X_fit_), count
-        )
+        with serial_blas():
+            values, mixes = (self._exact if size == len(X) else self._nystroem)(
+                X, self._among(self.X_fit_), count
+            )
         real = values > 1e-12 * values[0] + 1e-300
         kept = slice(None) if count else slice(max(real.sum(), 1))
         self.eigenvalues_, self.mixes_ = (
@@ -143,8 +144,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self, X: np.ndarray, kernel: np.ndarray, count: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
         self.kernel_mean_ = mean = kernel.mean(axis=0)
-        kernel -= mean
-        kernel -= (mean - mean.mean())[:, None]
+
+        def centre(rows: slice) -> None:
+            kernel[rows] -= mean + (mean[rows] - mean.mean())[:, None]
+
+        list(in_parallel(centre, row_blocks(*kernel.shape, largest=2**17)))
         values, axes = axes_of(kernel, count, graded=False)
         return values, (axes - axes.mean(axis=1, keepdims=True)) / np.sqrt(values.clip(1e-300))[
             :, None

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from weighup.data.source import Arrays, Block, Source
+from weighup.data.source import Arrays, Block, Source, uniforms
 from weighup.numerics.distinct import distinct_rows
 from weighup.numerics.gram import aligned_zeros
 from weighup.numerics.jit import jit, jit_exact
@@ -133,7 +133,7 @@ def lloyd(source: Source, start: np.ndarray, tolerance: float, most: int) -> Clu
     def finish(block: Block) -> tuple[np.ndarray, float, np.ndarray]:
         last = members(block, centres)
         return (
-            last.labels,
+            last.labels[: len(block) * (kept is not None)],  # a table on disk has too many
             float(block.weight @ last.squares(centres)),
             last.sums[:, -2] * (last.sums[:, -1] > 0),
         )
@@ -182,7 +182,7 @@ def spread_centres(source: Source, count: int, random: np.random.Generator) -> n
         def pick(block: Block) -> Block:
             squares = block.weight * squares_to(block, centres)
             chance = np.minimum(size / source.rows * (1 + squares / (usual or 1e-200)) / 2, 1)
-            chosen = np.flatnonzero(~(block.uniforms(seed) >= chance))
+            chosen = np.flatnonzero(~(uniforms(seed, block.start, len(block)) >= chance))
             return Block(block.X[chosen], block.y[chosen], block.weight[chosen] / chance[chosen])
 
         rows = Block.join(list(source.map(pick)))
@@ -203,10 +203,10 @@ def _plus_plus(
         lengths = np.vecdot(X, X) if isinstance(X, np.ndarray) else np.ravel(X.power(2).sum(axis=1))
     if not np.isfinite(lengths @ weight):
         source.check_finite()
-    chosen, squares = [], np.full(len(first), np.inf)
+    chosen, squares = list[int](), np.full(len(first), np.inf)
     while len(chosen) < count < len(first):
         chances = weight * (squares if chosen else 1)
-        drawn = chances.cumsum().searchsorted(
+        drawn: Any = chances.cumsum().searchsorted(
             (1 - random.random(trials if chosen else 1)) * chances.sum() * (1 - 1e-12)
         )
         after = -2 * dense(X[drawn]) @ X.T + lengths
@@ -268,7 +268,7 @@ def _update(
             else:
                 label, slack[i] = _measured(X, i, centres)
             if label != labels[i] and weight[i]:
-                for c, sign in ((label, 1.0), (np.intp(labels[i]), -1.0)):
+                for c, sign in ((label, 1.0), (labels[i] + 0, -1.0)):
                     if c >= 0:
                         for j in range(columns):
                             sums[c, j] += sign * weight[i] * (X[i, j] - origin[j])

@@ -1,32 +1,42 @@
 """What a fit of the main job leaves: everything needed to decide new cases."""
 
 import html
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from weighup.data.files import FilePath, check_destination
 from weighup.data.frames import like
+from weighup.data.pieces import open_pieces
 from weighup.data.read import open_table
 from weighup.data.table import Spelling, Table
+from weighup.data.write import stacked, write_parts
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
-from weighup.decisions.decide import Decision, decide_cases
+from weighup.decisions.decide import Decision, Given, decide_cases
 from weighup.distributions.base import Distribution
-from weighup.errors import InputError
+from weighup.errors import InputError, check_range
 from weighup.evaluation.assessment import Assessment, assess
 from weighup.features.columns import Column
-from weighup.workflow import results, sentences
+from weighup.workflow import results, sentences, streaming
 from weighup.workflow.batch import Batch
 from weighup.workflow.evaluate import trial_on
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.precedents import comparable_cases
 from weighup.workflow.reasons import reasons as find_reasons
 from weighup.workflow.roles import Roles
+from weighup.workflow.sampling import draw
 from weighup.workflow.shift import batch_problem
 from weighup.workflow.stack import Stack
+from weighup.workflow.streaming import Tally
 from weighup.workflow.summary import Summary
+
+if TYPE_CHECKING:
+    from weighup.workflow.one_case import OneCase
 
 _NEGLIGIBLE = 0.005  # the importance below which a column cannot stop a batch
 
@@ -41,7 +51,7 @@ class Advice:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Advisor:
-    """Made by `weighup.fit`. Its methods take a path or a data frame, and `read_table`'s options.
+    """Made by `weighup.fit`. Its methods take a table as `fit` does, and `read_table`'s options.
 
     They stop at a batch that looks unlike the training data, unless `allow_shift` is set.
     `cost_columns` are the exposure, and columns that the costs read and the model does not.
@@ -61,14 +71,13 @@ class Advisor:
 
     def __post_init__(self) -> None:
         # One typical case goes all the way through, so a file with mismatched parts fails to load.
-        blank = pl.DataFrame(
-            {column.name: pl.Series([None], dtype=pl.Float64) for column in self.columns}
-        )
-        batch = Batch.of(Table(blank), self.columns)
-        mean = self._believe(batch)[0].mean()
+        blank = np.full(1, np.nan)
+        inputs = np.array([x for column in self.columns for x in column.inputs(blank)])
+        scores = self.stack.fold_scores(inputs)
+        mean = self.stack.distribution(scores, inputs, np.zeros(1)).mean()
         levels = [len(column.levels) for column in self.columns for _ in range(column.width)]
         covered = all(
-            table.shape[1] == levels[j] + 1
+            table.shape[1] == (self.stack.known_levels or levels)[j] + 1
             for fold in self.stack.folds
             for j, table in zip(fold.encoded, fold.tables, strict=True)
         )
@@ -83,11 +92,47 @@ class Advisor:
         *,
         reasons: int | None = None,
         allow_shift: bool = False,
-        **reading: str | None,
+        out: FilePath | None = None,
+        scheduler: Any = None,
+        **reading: Any,
     ) -> Any:
-        """Each row's least-cost action, with its uncertainty and reasons. New costs need no
-        refit."""
-        return self.advise(data, costs, reasons=reasons, allow_shift=allow_shift, **reading).table
+        """Each row's least-cost action, with its uncertainty and reasons.
+
+        New costs need no refit. With `out`, the table goes to that file and need not fit in memory.
+        """
+        return _deliver(
+            self.stream(data, self.costs_or(costs), reasons, allow_shift, scheduler, **reading),
+            data,
+            out,
+        )
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        allow_shift: bool = False,
+        out: FilePath | None = None,
+        scheduler: Any = None,
+        **reading: Any,
+    ) -> Any:
+        """Each row's outcome probabilities, or its mean and 90% interval."""
+        return _deliver(self.stream(data, None, 0, allow_shift, scheduler, **reading), data, out)
+
+    def decide_one(self, case: Mapping[str, Any], *, reasons: int = 0) -> dict[str, Any]:
+        """`decide` for one case, in microseconds. It is safe from many threads and after a fork.
+
+        A limited action is charged the price that its capacity had at `fit`.
+        """
+        return self._one_case.decide(case, reasons)
+
+    @cached_property
+    def _one_case(self) -> "OneCase":
+        from weighup.workflow.one_case import OneCase
+
+        return OneCase(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name != "_one_case"}
 
     def advise(
         self,
@@ -96,45 +141,20 @@ class Advisor:
         *,
         reasons: int | None = None,
         allow_shift: bool = False,
-        **reading: str | None,
+        **reading: Any,
     ) -> Advice:
-        """`decide`, together with the `Decision`."""
-        if reasons is not None and reasons < 0:
-            raise InputError(f"The number of reasons is {reasons}. Give 0 or more.")
-        batch = self._read(data, reading)
-        cases = self._case_costs(costs, batch.table)
-        if cases is None:
-            raise InputError(
-                "This model was fitted without costs. Give them with --costs (costs= in Python)."
-            )
-        self._check(batch, cases, allow_shift)
-        belief, scores = self._believe(batch)
-        decision = decide_cases(belief, cases)
-        if self.precedents is not None and reasons != 0 and len(batch.table):
-            why = comparable_cases(self.stack, batch, self.precedents, reasons or 5)
-        else:
-            why = find_reasons(
-                self.stack, batch, self.outcome, scores, 3 if reasons is None else reasons
-            )
-        notes = batch.notes(results.cost_notes(decision, cases))
-        return Advice(
-            like(results.decisions(self._ids(batch), decision, belief, why, notes), data), decision
-        )
+        """`decide` on a table that fits in memory, together with the `Decision`."""
+        batch, costs = self.read(data, **reading), self.costs_or(costs)
+        if not allow_shift:
+            self.check(batch, costs)
+        table, decision = self.decisions(batch, costs, reasons)
+        return Advice(like(table, data), decision)
 
-    def predict(self, data: Any, *, allow_shift: bool = False, **reading: str | None) -> Any:
-        """Each row's outcome probabilities, or its mean and 90% interval."""
-        batch = self._read(data, reading)
-        self._check(batch, None, allow_shift)
-        return like(
-            results.predictions(self._ids(batch), self._believe(batch)[0], batch.notes([])), data
-        )
-
-    def predict_dist(
-        self, data: Any, *, allow_shift: bool = False, **reading: str | None
-    ) -> Distribution:
-        batch = self._read(data, reading)
-        self._check(batch, None, allow_shift)
-        return self._believe(batch)[0]
+    def predict_dist(self, data: Any, *, allow_shift: bool = False, **reading: Any) -> Distribution:
+        batch = self.read(data, **reading)
+        if not allow_shift:
+            self.check(batch, None)
+        return self.believe(batch)[0]
 
     def evaluate(
         self,
@@ -143,32 +163,87 @@ class Advisor:
         *,
         current: str | None = None,
         allow_shift: bool = False,
-        **reading: str | None,
+        sample_rows: int | None = None,
+        **reading: Any,
     ) -> Assessment:
-        """How the model fares on new cases with known outcomes. `current` names the user's
-        actions."""
-        batch = self._read(data, reading)
-        cases = self._case_costs(costs, batch.table)
-        self._check(batch, cases, allow_shift)
-        return assess(
-            trial_on(batch, self._believe(batch)[0], cases, self.outcome, self.roles, current)
+        """How the model fares on new cases with known outcomes.
+
+        `current` names the user's own actions. A table too large for memory is sampled as in `fit`.
+        """
+        with open_pieces(data, [column.name for column in self.columns], None, **reading) as pieces:
+            drawn = draw(pieces, self.outcome.name, sample_rows)
+        batch, costs = self.read(drawn.table), self.costs if costs is None else Costs.of(costs)
+        if not allow_shift:
+            self.check(batch if drawn.is_whole else self.read(drawn.even()), costs)
+        cases = costs and self.case_costs(costs, batch.table)
+        result = assess(
+            trial_on(
+                batch,
+                self.believe(batch)[0],
+                cases,
+                self.outcome,
+                self.roles,
+                current,
+                drawn.weight,
+            )
         )
+        return result if drawn.is_whole else replace(result, sampled_from=drawn.rows)
 
-    def _read(self, data: Any, reading: dict[str, Any]) -> Batch:
+    def update(
+        self, data: Any, *, forget: float = 0.0, allow_shift: bool = False, **reading: Any
+    ) -> "Advisor":
+        """A new advisor that has also learned from these rows. This one stays as it is.
+
+        `forget` is the share of the earlier updates' weight to drop.
+        """
+        from weighup.workflow.update import update
+
+        return update(self, data, forget, allow_shift, **reading)
+
+    # The steps that those are made of.
+
+    def stream(
+        self,
+        data: Any,
+        costs: Costs | None,
+        reasons: int | None,
+        allow_shift: bool,
+        scheduler: Any,
+        tally: Tally | None = None,
+        **reading: Any,
+    ) -> Iterator[pl.DataFrame]:
+        """`decide`'s table in parts, or without costs `predict`'s. A `tally` counts the actions."""
+        with open_pieces(
+            data, [column.name for column in self.columns], scheduler, **reading
+        ) as pieces:
+            yield from streaming.results(
+                self, pieces, costs, reasons, allow_shift, tally or Tally(), tally is not None
+            )
+
+    def costs_or(self, given: Any) -> Costs:
+        if (costs := self.costs if given is None else Costs.of(given)) is None:
+            raise InputError(
+                "This model was fitted without costs. Give them with --costs (costs= in Python)."
+            )
+        return costs
+
+    def read(self, data: Any, **reading: Any) -> Batch:
         table = open_table(data, [column.name for column in self.columns], **reading)
-        return Batch.of(replace(table, assumed=self.spelling), self.columns, self.roles)
+        return Batch.of(replace(table, assumed=self.spelling, found={}), self.columns, self.roles)
 
-    def _case_costs(self, costs: Any, table: Table) -> CaseCosts | None:
-        costs = self.costs if costs is None else Costs.of(costs)
-        return costs and CaseCosts.of(
+    def case_costs(self, costs: Costs, table: Table) -> CaseCosts:
+        return CaseCosts.of(
             costs, table, len(table), self.outcome.name, self.outcome.labels or None
         )
 
-    def _check(self, batch: Batch, cases: CaseCosts | None, allow_shift: bool) -> None:
-        if allow_shift:
-            return
-        table, scaling = batch.table, [*(cases.values if cases else ()), self.roles.exposure]
-        priced = {table.find(name) for name in scaling if name}
+    def shifts(self, batch: Batch, costs: Costs | None) -> list[str]:
+        """How the batch is unlike the training data, in the columns that matter."""
+        table = batch.table
+        priced = {
+            table.find(name)
+            for name in (*(costs.columns if costs else ()), self.roles.exposure)
+            if name
+        }
         watched = [
             (column, name, reading)
             for column, name, reading, effect in zip(
@@ -185,21 +260,58 @@ class Advisor:
             (name, batch_problem(column, reading, table, name, column.name == self.roles.time))
             for column, name, reading in watched
         ]
-        if problems := [f"column {name!r}: {problem}" for name, problem in found if problem]:
+        return [f"column {name!r}: {problem}" for name, problem in found if problem]
+
+    def check(self, batch: Batch, costs: Costs | None) -> None:
+        if problems := self.shifts(batch, costs):
             raise InputError(
-                f"{table.name} is unlike the training data. In {'. In '.join(problems[:5])}. "
+                f"{batch.table.name} is unlike the training data. In {'. In '.join(problems[:5])}. "
                 "Check the units and the export. If the cases really are different, go on with "
                 "--allow-shift (allow_shift=True in Python)."
             )
 
-    def _believe(self, batch: Batch) -> tuple[Distribution, np.ndarray]:
+    def believe(self, batch: Batch) -> tuple[Distribution, np.ndarray]:
+        """The distribution, and the fold models' scores."""
         scores = self.stack.reading(batch.contents).scores(batch.inputs)
         return self.stack.distribution(scores, batch.inputs, batch.offset), scores
 
-    def _ids(self, batch: Batch) -> pl.DataFrame:
-        return results.ids(
-            batch.table, self.ids, [*batch.names, self.outcome.name, *self.roles.protect]
+    def decisions(
+        self, batch: Batch, costs: Costs, reasons: int | None, given: Given | None = None
+    ) -> tuple[pl.DataFrame, Decision]:
+        count = check_range(
+            "reasons",
+            (3 if self.precedents is None else 5) if reasons is None else reasons,
+            0,
+            whole=True,
         )
+        cases, (belief, scores) = self.case_costs(costs, batch.table), self.believe(batch)
+        decision = decide_cases(belief, cases, given=given)
+        if self.precedents is not None and count and len(batch.table):
+            why = pl.Series(
+                comparable_cases(
+                    self.stack.reading(batch.contents), batch.inputs, self.precedents, count
+                )
+            )
+        else:
+            why = find_reasons(self.stack, batch, self.outcome, scores, count)
+        notes = batch.notes(results.cost_notes(decision, cases))
+        return results.decisions(
+            results.ids(batch.table, *self._id_names(batch)), decision, belief, why, notes
+        ), decision
+
+    def predictions(self, batch: Batch) -> pl.DataFrame:
+        return results.predictions(
+            results.ids(batch.table, *self._id_names(batch)),
+            self.believe(batch)[0],
+            batch.notes([]),
+        )
+
+    def numbers_rows(self, batch: Batch) -> bool:
+        """Whether the table has no ID, so that its rows are numbered."""
+        return not results.id_columns(batch.table.columns, *self._id_names(batch))
+
+    def _id_names(self, batch: Batch) -> tuple[list[str], list[str]]:
+        return self.ids, [*batch.names, self.outcome.name, *self.roles.protect]
 
     def __repr__(self) -> str:
         return "\n".join(sentences.of_fit(self.summary))
@@ -215,3 +327,10 @@ class Advisor:
             '<div class="tex2jax_ignore mathjax_ignore"><strong>weighup '
             f"advisor</strong>{''.join(lines)}</div>"
         )
+
+
+def _deliver(parts: Iterator[pl.DataFrame], data: Any, out: FilePath | None) -> Any:
+    if out is None:
+        return like(stacked(list(parts)), data)
+    check_destination(out, data)
+    return write_parts(parts, out)

@@ -50,9 +50,9 @@ class Batch:
             if reading.items
         }
 
-    def notes(self, more: list[tuple[np.ndarray, pl.Series]]) -> pl.Series:
+    def notes(self, more: list[tuple[np.ndarray, str]]) -> pl.Series:
         """What is odd about each row, or null. `more` holds further rows with their notes."""
-        parts = more + [
+        parts = [(rows, pl.Series([text]).gather(0 * rows)) for rows, text in more] + [
             note
             for column, reading, name in zip(self.columns, self.readings, self.names, strict=True)
             for note in row_notes(column, reading, self.table, name)

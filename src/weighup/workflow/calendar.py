@@ -80,7 +80,7 @@ class Calendar:
     @property
     def seasons(self) -> list[float]:
         """The periods, in steps, with which such a series might repeat."""
-        cycles = {
+        cycles: dict[str, list[float]] = {
             "month": [12],
             "working day": [5, 260.9],
             "second": [_DAY, 7 * _DAY, 365.25 * _DAY],
@@ -97,7 +97,7 @@ class Calendar:
             moments = pl.Series((counts * 1e6).round().astype("datetime64[us]"))
             return moments.dt.date() if self.first % _DAY == self.step % _DAY == 0 else moments
         if self.unit == "working day":
-            return pl.Series(np.busday_offset("1970-01-01", counts.astype(int)))
+            return pl.Series(np.busday_offset(np.datetime64("1970-01-01"), counts.astype(int)))
         months = counts.astype(int).astype("datetime64[M]")
         return pl.Series(
             np.minimum(

@@ -43,7 +43,7 @@ class Cases:
         rows: Block,
         group: np.ndarray | None,
         time: np.ndarray | None,
-        contents: dict[int, Any],
+        contents: dict[int, Any] | None = None,
     ) -> "Cases":
         extras = [part for part in (rows.offset, group, time) if part is not None]
         pattern = _numbered(inputs)
@@ -72,7 +72,7 @@ class Cases:
             unit,
             time,
             of_row,
-            contents,
+            contents or {},
         )
 
     def __len__(self) -> int:

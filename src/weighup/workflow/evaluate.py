@@ -22,10 +22,11 @@ def trial_on(
     outcome: Outcome,
     roles: Roles,
     current: str | None,
+    stands_for: np.ndarray,
 ) -> Trial:
     """The rows that have an outcome, with the weights, groups and protected columns of the fit."""
     table = batch.table
-    y, weight, groups = outcome.read(table), roles.weights(table), roles.groups(table)
+    y, weight, groups = outcome.read(table), roles.weights(table) * stands_for, roles.groups(table)
     rows = np.flatnonzero(~np.isnan(y) & (weight > 0))
     if not len(rows):
         raise InputError(

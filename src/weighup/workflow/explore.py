@@ -68,7 +68,7 @@ class Exploration:
         return "\n".join(self.sentences())
 
 
-def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: str | None) -> Exploration:
+def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Exploration:
     """Find a table's segments and outliers. `data` is a path or a data frame.
 
     >>> size = np.random.default_rng(0).normal(size=200) + np.repeat([0, 9], 100)

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from weighup.data.names import declared_order
-from weighup.data.read import open_table
+from weighup.data.pieces import Pieces, open_pieces
 from weighup.data.table import Spelling
 from weighup.decisions.costs import Costs
 from weighup.distributions.base import concatenate
-from weighup.errors import InputError, check_choice, listing
+from weighup.errors import InputError, check_choice, check_range, listing
 from weighup.evaluation.assessment import Trial, assess
 from weighup.evaluation.groups import split_by
 from weighup.evaluation.intervals import Sample
 from weighup.features.columns import Column
 from weighup.features.contents import KINDS
 from weighup.workflow.advisor import Advisor
+from weighup.workflow.all_rows import refit
 from weighup.workflow.batch import Batch
 from weighup.workflow.cases import Cases
 from weighup.workflow.effects import effects
@@ -28,11 +29,14 @@ from weighup.workflow.precedents import describe_cases
 from weighup.workflow.progress import Progress
 from weighup.workflow.rates import real_shares
 from weighup.workflow.roles import Roles
+from weighup.workflow.sampling import draw
 from weighup.workflow.screening import screen
 from weighup.workflow.summary import Summary
 from weighup.workflow.training import MODELS, Tested, Training
 
 Names = str | Iterable[str]
+
+_SHAPING = 60_000  # rows from which a linear or additive model of a larger table takes its shape
 
 
 def fit(
@@ -54,13 +58,16 @@ def fit(
     protect: Names = (),
     rates: Mapping[Any, float | str] | None = None,
     kinds: Mapping[str, str] | None = None,
+    sample_rows: int | None = None,
+    scheduler: Any = None,
     seed: int = 0,
     progress: bool = True,
-    **reading: str | None,
+    **reading: Any,
 ) -> Advisor:
     """Learn from past cases. The options are those of `weighup fit`, and of `read_table`.
 
-    `data` is a path or a data frame, and `costs` a path, a dict or a `Costs`.
+    `data` is a file, a folder, a pattern, a `Query` or a data frame, Dask's included. `costs` is a
+    path, a dict or a `Costs`.
 
     >>> from sklearn.datasets import load_breast_cancer
     >>> cases = load_breast_cancer(as_frame=True).frame
@@ -73,31 +80,40 @@ def fit(
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed is {seed!r}. Give a whole number of 0 or more.")
     costs = None if costs is None else Costs.of(costs)
-    whole = open_table(data, [str(target)], **reading)
-    (target,) = whole.require([str(target)], "is the target")
-    single = {"weight": weight, "exposure": exposure, "group": group, "time": time}
-    bounds = {"increasing": increasing, "decreasing": decreasing}
-    roles = Roles.of(whole, target, drop=drop, keep=keep, protect=protect, **single, **bounds)
-    if model in ("neighbors", "network") and (roles.increasing or roles.decreasing):
-        raise InputError(f"The {model} model cannot be bound to a direction. Use another --model.")
-    if (
-        order is None
-        and outcome == "ordered"
-        and hasattr(data, "columns")
-        and target in data.columns
+    limit = sample_rows or (_SHAPING if model in ("linear", "additive") else None)
+    with (
+        open_pieces(data, [str(target)], scheduler, **reading) as pieces,
+        Progress("Learning", progress) as meter,
     ):
-        order = declared_order(data[target])
-    levels = order.split(",") if isinstance(order, str) else [*map(str, order or ())]
-    past = Past.of(whole, target, costs, roles, outcome, levels)
-    told = dict(zip(whole.require(kinds or (), "--as names"), (kinds or {}).values(), strict=True))
-    for name, kind in told.items():
-        check_choice(name, kind, (*KINDS, "category", "number", "date"))
-    with Progress("Learning", progress) as meter:
-        return _learn(past, costs, model, rates, told, int(seed), meter)
+        drawn = draw(
+            pieces,
+            str(target),
+            limit and check_range("sample_rows", limit, 100, whole=True),
+            int(seed),
+        )
+        (target,) = (whole := drawn.table).require([str(target)], "is the target")
+        single = {"weight": weight, "exposure": exposure, "group": group, "time": time}
+        bounds = {"increasing": increasing, "decreasing": decreasing}
+        roles = Roles.of(whole, target, drop=drop, keep=keep, protect=protect, **single, **bounds)
+        if model in ("neighbors", "network") and (roles.increasing or roles.decreasing):
+            raise InputError(
+                f"The {model} model cannot be bound to a direction. Use another --model."
+            )
+        if order is None and outcome == "ordered" and target in getattr(data, "columns", ()):
+            order = declared_order(data[target])
+        levels = order.split(",") if isinstance(order, str) else [*map(str, order or ())]
+        told = dict(
+            zip(whole.require(kinds or (), "--as names"), (kinds or {}).values(), strict=True)
+        )
+        for name, kind in told.items():
+            check_choice(name, kind, (*KINDS, "category", "number", "date"))
+        past = Past.of(drawn, target, costs, roles, outcome, levels)
+        return _learn(past, pieces, costs, model, rates, told, int(seed), meter)
 
 
 def _learn(
     past: Past,
+    pieces: Pieces,
     costs: Costs | None,
     model: str,
     rates: Mapping[Any, float | str] | None,
@@ -113,27 +129,50 @@ def _learn(
     batch = Batch.of(table, columns)
     cases = Cases.of(batch.inputs, rows, roles.groups(table), roles.times(table), batch.contents)
     directions = [past.direction(column.name) for column in columns]
-    log_odds = None if ratios is None else np.log(ratios)
-    stack, tested = Training(cases, columns, directions, outcome, model, seed, log_odds).run(
-        meter.advance
+    training = Training(
+        cases, columns, directions, outcome, model, seed, None if ratios is None else np.log(ratios)
+    )
+    again = not past.drawn.is_whole and model in ("best", "additive", "linear")
+    stack, tested = training.run(lambda share: meter.advance(share / (1 + again)))
+    if again:
+        stack = refit(training, stack, past, batch, pieces, lambda: meter.advance(0.05))
+    assessment, stands_for = (
+        assess(_trial(past, cases, tested, ratios)),
+        rows.weight / roles.weights(table),
     )
     summary = Summary(
         table=Path(table.name).name,
         model=model,
-        rows=len(rows),
-        rows_without_outcome=int(np.count_nonzero(past.unlabelled)),
-        outcomes=dict(zip(outcome.labels, past.class_totals().tolist(), strict=True)),
+        rows=round(stands_for.sum()),
+        rows_without_outcome=round(past.drawn.weight @ past.unlabelled),
+        outcomes=dict(zip(outcome.labels, map(round, past.class_totals(stands_for)), strict=True)),
         effects=effects(stack.reading(batch.contents), columns, cases, outcome),
         set_aside=aside,
-        cautions=past.cautions(batch, real),
+        cautions=[*_what_was_used(past, model), *past.cautions(batch, real)],
         tested=_how_tested(roles),
-        assessment=assess(_trial(past, cases, tested, ratios)),
+        assessment=assessment,
+        prices=assessment.capacity_value,
+        real_shares=[] if real is None else real.tolist(),
     )
     scaling = {*past.priced, *filter(None, [roles.exposure])} - set(batch.names)
     watched = [Column.learn(table, name, rows.weight) for name in sorted(scaling)]
     told = describe_cases(past, cases, ids, summary.effects) if model == "neighbors" else None
-    spelling = Spelling(**table.found)
-    return Advisor(outcome, columns, watched, ids, roles, spelling, stack, costs, summary, told)
+    return Advisor(
+        outcome, columns, watched, ids, roles, Spelling(**table.found), stack, costs, summary, told
+    )
+
+
+def _what_was_used(past: Past, model: str) -> list[str]:
+    sample = f"a sample of {len(past.rows):,} rows"
+    sample += ", with more of the rare outcomes" * bool(np.ptp(past.drawn.weight))
+    told = {
+        "best": f"The additive model learned from every row. The trees and the test used {sample}.",
+        "additive": f"The curves were fitted to every row. The knots and the test used {sample}.",
+        "linear": f"The lines were fitted to every row. The test used {sample}.",
+    }
+    return (
+        [] if past.drawn.is_whole else [told.get(model, f"The model and the test used {sample}.")]
+    )
 
 
 def _trial(past: Past, cases: Cases, tested: list[Tested], ratios: np.ndarray | None) -> Trial:

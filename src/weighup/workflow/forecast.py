@@ -88,7 +88,7 @@ def forecast(
     *,
     season: Any = None,
     regressors: Any = (),
-    **reading: str | None,
+    **reading: Any,
 ) -> Forecast:
     """Forecast a table's `target` for `horizon` periods after its last value.
 

@@ -76,7 +76,7 @@ def lookalike(
     drop: Any = (),
     keep: Any = (),
     seed: int = 0,
-    **reading: str | None,
+    **reading: Any,
 ) -> Lookalikes:
     """Rank the `pool` by likeness to the `seeds`. Each is a path or a data frame.
 

@@ -86,12 +86,7 @@ class Learner:
                 self.rows(tuning), X=members.features(self.cases.inputs.take(tuning, axis=1)).T
             )
         rows, additive = replace(rows, X=features.T), None
-        terms = self.terms + [
-            Term.empty() if len(self.terms[j].kinds) else Term.of_level_means()
-            for j, table in zip(members.encoded, members.tables, strict=True)
-            for _ in table
-        ]
-        terms += [Term.of_scores() for each in members.specialists for _ in each.level]
+        terms = self.terms_for(members)
         if self.model != "trees":
             additive, estimate = fit_additive(terms, features, rows, self.family, lessons.additive)
             lessons = replace(lessons, additive=estimate)
@@ -123,6 +118,19 @@ class Learner:
             members.models.append(Specialists(len(members.specialists), self._baseline(rows)))
         return members, lessons
 
+    def terms_for(self, members: Members) -> list[Term]:
+        """The additive model's term for each of these members' features."""
+        means = [
+            Term.empty() if len(self.terms[j].kinds) else Term.of_level_means()
+            for j, table in zip(members.encoded, members.tables, strict=True)
+            for _ in table
+        ]
+        return (
+            self.terms
+            + means
+            + [Term.of_scores() for each in members.specialists for _ in each.level]
+        )
+
     def specialists(
         self, train: np.ndarray, strengths: Sequence[float]
     ) -> list[tuple[Specialist, np.ndarray]]:
@@ -133,7 +141,7 @@ class Learner:
         known = self._plain(rows, rows), self.cases.unit[train], family, self._baseline(rows)
         return [
             fit_specialist(j, contents[j], self.cases.inputs[j, train], *known, strength)
-            for j, strength in zip(contents, strengths or [None] * len(contents), strict=True)
+            for j, strength in zip(contents, strengths or [0.0] * len(contents), strict=True)
         ]
 
     def _coordinates(self, terms: list[Term], features: np.ndarray) -> list[Term]:

@@ -14,6 +14,7 @@ from weighup.features.contents import KINDS
 from weighup.workflow.batch import Batch
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.roles import Roles
+from weighup.workflow.sampling import Drawn
 from weighup.workflow.shift import differing, problems_of
 
 MOST_COLUMNS = 2000
@@ -30,19 +31,22 @@ class Past:
     roles: Roles
     case_costs: CaseCosts | None
     unlabelled: np.ndarray
+    drawn: Drawn
+    #: Those of `table`'s rows, in the table that was drawn from.
+    positions: np.ndarray
 
     @classmethod
     def of(
         cls,
-        whole: Table,
+        drawn: Drawn,
         target: str,
         costs: Costs | None,
         roles: Roles,
         kind: str | None,
         order: list[str],
     ) -> "Past":
-        check_size(whole, roles)
-        weight = roles.weights(whole)
+        check_size(whole := drawn.table, roles)
+        weight = roles.weights(whole) * drawn.weight
         if not weight.any():
             raise InputError(
                 f"{whole.name}, column {roles.weight!r}: every weight is 0. Give some rows a "
@@ -78,6 +82,8 @@ class Past:
             roles,
             case_costs,
             np.isnan(y) & (weight > 0),
+            drawn,
+            drawn.positions[usable],
         )
 
     @property

@@ -34,7 +34,7 @@ class _Steps:
 
 
 def plan(
-    data: Any, discount: float | None = None, horizon: int | None = None, **reading: str | None
+    data: Any, discount: float | None = None, horizon: int | None = None, **reading: Any
 ) -> pl.DataFrame:
     """Each state's `action` and `value`, from the columns state, action, next_state and reward.
 
@@ -114,7 +114,7 @@ def plan(
         "action": pl.Series([*actions, None])[np.where(left, best.policy, len(actions))],
         "value": values.round(9) + 0.0,
     }
-    notes = [None if known else "never left, so taken for an end" for known in left]
+    notes = [None if known else "never left, so taken for an end" for known in np.ravel(left)]
     if not chance:
         columns["tries"] = tries[np.arange(len(states)), best.policy].astype(int)
         notes = [

@@ -23,9 +23,11 @@ def usual(column: Column, values: np.ndarray) -> str:
     if not len(known := values[np.isfinite(values)]):
         return "blank"
     return column.show(
-        np.bincount(known.astype(np.intp)).argmax()
-        if column.levels
-        else np.sort(known)[len(known) // 2]
+        float(
+            np.bincount(known.astype(np.intp)).argmax()
+            if column.levels
+            else np.sort(known)[len(known) // 2]
+        )
     )
 
 

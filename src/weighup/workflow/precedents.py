@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from weighup.workflow.batch import Batch
 from weighup.workflow.cases import Cases
 from weighup.workflow.comparables import Comparables
 from weighup.workflow.effects import Effect
@@ -24,7 +23,7 @@ def describe_cases(past: Past, cases: Cases, ids: list[str], effects: list[Effec
     def cells(column: str) -> pl.Series:
         return f"{column} " + table.text(column, rows).str.strip_chars().fill_null("blank")
 
-    name = cells(ids[0]) if ids else pl.Series([f"row {table.line(row)}" for row in rows])
+    name = cells(ids[0]) if ids else pl.Series([f"row {table.line(row)}" for row in rows.tolist()])
     first, *others = (
         cells(e.column) for e in sorted(effects, key=lambda e: -e.importance)[:_SHOWN]
     )
@@ -35,18 +34,21 @@ def describe_cases(past: Past, cases: Cases, ids: list[str], effects: list[Effec
     )
 
 
-def comparable_cases(stack: Stack, batch: Batch, precedents: np.ndarray, count: int) -> pl.Series:
+def comparable_cases(
+    stack: Stack, inputs: np.ndarray, precedents: np.ndarray, count: int
+) -> list[str]:
     """For each row, the nearest of the cases that the fold models averaged."""
     found = [
-        model.nearest(fold.features(batch.inputs), count)
-        for fold in stack.reading(batch.contents).folds
+        model.nearest(fold.features(stack.base_inputs(inputs)), count)
+        for fold in stack.folds
         for model in fold.models
         if isinstance(model, Comparables)
     ]
     distances, cases = (np.hstack(parts) for parts in zip(*found, strict=True))
-    ranked = pl.Series(np.take_along_axis(cases, distances.argsort(axis=1, kind="stable"), axis=1))
-    nearest = ranked.arr.to_list().list.unique(maintain_order=True).list.head(count)
-    texts = pl.lit(pl.Series(precedents.tolist()))
-    return "Like " + nearest.list.eval(
-        pl.element().replace_strict(pl.int_range(len(precedents), eager=True), texts)
-    ).list.join("; ")
+    ranked, texts = (
+        np.take_along_axis(cases, distances.argsort(axis=1, kind="stable"), axis=1),
+        precedents.item,
+    )
+    return [
+        "Like " + "; ".join(map(texts, list(dict.fromkeys(row))[:count])) for row in ranked.tolist()
+    ]

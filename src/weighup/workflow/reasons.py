@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from weighup.features.columns import Column
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.workflow.batch import Batch, owners, typical_inputs
 from weighup.workflow.keywords import keywords
@@ -63,6 +64,50 @@ def reasons(
     ).to_series()
 
 
+def reasons_of_one(
+    stack: Stack,
+    columns: list[Column],
+    outcome: Outcome,
+    inputs: np.ndarray,
+    scores: np.ndarray,
+    offset: float,
+    cells: list[str],
+    count: int,
+) -> str | None:
+    """The same words for one case, without Polars. `cells` has each column's "name = value"."""
+    found = _strongest(
+        stack,
+        inputs,
+        np.array([offset]),
+        scores[:, None],
+        typical_inputs(columns),
+        owners(columns),
+        outcome,
+        count,
+    )
+    texts = []
+    for column, about, now, without in zip(*(part[:, 0].tolist() for part in found), strict=True):
+        move, effect = float(f"{now - without:.3g}"), ""
+        if outcome.labels:
+            now, without = (min(max(chance, 1e-15), 1 - 1e-15) for chance in (now, without))
+            move, ratio = (
+                round(100 * (now - without), 1),
+                now / (1 - now) / (without / (1 - without)),
+            )
+            factor = round(max(ratio, 1 / ratio), 1)
+            effect = (
+                f"odds {'x' if ratio > 1 else '/'}{factor}"
+                if abs(move) < 1 and factor >= 1.2
+                else f"{move:+} points" * bool(move)
+            )
+        elif abs(move) > 1e-9 * abs(now):
+            effect = f"{move:+}".removesuffix(".0")
+        texts += [f"{cells[column]} ({(outcome.labels or [outcome.name])[about]} {effect})"] * bool(
+            effect
+        )
+    return "; ".join(texts) or None
+
+
 def _signed(move: pl.Expr, size: pl.Expr) -> pl.Expr:
     return pl.when(move > 0).then(" +" + size).when(move < 0).then(" " + size)
 
@@ -107,7 +152,9 @@ def _strongest(
     ]
 
     def mean(scores: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        belief = stack.head.distribution(scores, stack.head.context(scores, inputs, offset))
+        belief = stack.head.distribution(
+            scores, stack.head.context(scores, stack.base_inputs(inputs), offset)
+        )
         return belief.mean().reshape(len(rows), -1)
 
     def without(column: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ def recommend(
     top: int,
     users: Any,
     items: Any,
-    **reading: str | None,
+    **reading: Any,
 ) -> tuple[pl.DataFrame, list[str]]:
     """The table, and sentences on what it was learned from. `users` and `items` describe them."""
     check_range("--top", top, 1, whole=True)
@@ -42,10 +42,9 @@ def recommend(
     if not usable.any():
         raise InputError(f"{table.name} has no row with a user, an item and a rating. Give some.")
     ratings = ratings[usable]
-    sides = (side and open_table(side, **reading | {"sheet": None}) for side in (users, items))
-    tastes = learn_tastes(
-        *(names.filter(usable) for names in pairs), ratings if np.ptp(ratings) else None, *sides
-    )  # type: ignore[call-arg, arg-type]
+    sides = [side and open_table(side, decimal=reading.get("decimal")) for side in (users, items)]
+    who, what = (names.filter(usable) for names in pairs)
+    tastes = learn_tastes(who, what, ratings if np.ptp(ratings) else None, sides[0], sides[1])
     result = tastes.top(tastes.users.series, top)
     own = {
         fixed: name

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weighup.data.names import find_name
 from weighup.data.table import Table
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision
@@ -13,31 +14,29 @@ from weighup.distributions.categorical import Categorical
 from weighup.workflow.screening import is_id_name
 
 
+def id_columns(columns: list[str], learned: list[str], hidden: list[str]) -> list[str]:
+    found, excluded = ({find_name(name, columns) for name in names} for names in (learned, hidden))
+    return [
+        name for name in columns if name in found or (is_id_name(name) and name not in excluded)
+    ]
+
+
 def ids(table: Table, learned: list[str], hidden: list[str]) -> pl.DataFrame:
     """The columns that name the cases, exactly as given, or else the rows' numbers from 1."""
-    found, excluded = set(map(table.find, learned)), set(map(table.find, hidden))
-    names = [
-        name
-        for name in table.columns
-        if name in found or (is_id_name(name) and name not in excluded)
-    ]
-    return (
-        pl.DataFrame([table.cells.get_column(name) for name in names])
-        if names
-        else pl.DataFrame({"row": np.arange(1, len(table) + 1)})
-    )
+    columns = [table.cells.get_column(name) for name in id_columns(table.columns, learned, hidden)]
+    return pl.DataFrame(columns or {"row": np.arange(1, len(table) + 1)})
 
 
 def choices(decision: Decision) -> dict[str, Any]:
-    action = (
-        pl.Series([*decision.actions, None]).gather(decision.choice % (len(decision.actions) + 1))
-        if decision.actions
-        else decision.action
-    )
     costs = zip(decision.actions, decision.costs.T, strict=True)
-    return {"action": action, "expected_cost": decision.expected_cost} | {
+    return {"action": decision.action, "expected_cost": decision.expected_cost} | {
         f"cost_{name}": each for name, each in costs
     }
+
+
+def figures(decision: Decision, belief: Distribution) -> dict[str, Any]:
+    doubts = {"confidence": decision.confidence, "information_value": decision.information_value}
+    return choices(decision) | beliefs(belief) | doubts
 
 
 def decisions(
@@ -47,10 +46,7 @@ def decisions(
     reasons: pl.Series,
     notes: pl.Series,
 ) -> pl.DataFrame:
-    doubts = {"confidence": decision.confidence, "information_value": decision.information_value}
-    return beside(
-        names, choices(decision) | beliefs(belief) | doubts | {"reasons": reasons, "notes": notes}
-    )
+    return beside(names, figures(decision, belief) | {"reasons": reasons, "notes": notes})
 
 
 def predictions(names: pl.DataFrame, belief: Distribution, notes: pl.Series) -> pl.DataFrame:
@@ -68,10 +64,15 @@ def beliefs(belief: Distribution) -> dict[str, np.ndarray]:
 def beside(names: pl.DataFrame, columns: dict) -> pl.DataFrame:
     """The results' names are fixed, so an ID that has one of them gives way."""
     names = names.rename({name: f"{name} (given)" for name in names.columns if name in columns})
-    return names.hstack(pl.DataFrame(columns, nan_to_null=True))
+    texts = {
+        name: pl.Series(values.tolist(), dtype=pl.String)
+        for name, values in columns.items()
+        if isinstance(values, np.ndarray) and values.dtype.kind == "O"
+    }
+    return names.hstack(pl.DataFrame(columns | texts, nan_to_null=True))
 
 
-def cost_notes(decision: Decision, cases: CaseCosts) -> list[tuple[np.ndarray, pl.Series]]:
+def cost_notes(decision: Decision, cases: CaseCosts) -> list[tuple[np.ndarray, str]]:
     """For the rows without an action, why their costs cannot be computed."""
     undecided, notes = decision.choice < 0, []
     causes = {f"the costs need a number in {name}": rows for name, rows in cases.missing().items()}
@@ -80,5 +81,5 @@ def cost_notes(decision: Decision, cases: CaseCosts) -> list[tuple[np.ndarray, p
     )
     for cause, marked in causes.items():
         if len(rows := np.flatnonzero(undecided & marked)):
-            notes.append((rows, pl.Series([f"no action: {cause}"]).gather(0 * rows)))
+            notes.append((rows, f"no action: {cause}"))
     return notes

@@ -3,11 +3,11 @@
 import math
 from dataclasses import astuple
 
-from weighup.decisions.decide import Decision
 from weighup.errors import listing
 from weighup.evaluation.assessment import Assessment
 from weighup.evaluation.intervals import Interval
 from weighup.evaluation.wording import amount, counted, percent
+from weighup.workflow.streaming import Tally
 from weighup.workflow.summary import Summary
 
 
@@ -169,15 +169,17 @@ def of_fit(summary: Summary) -> list[str]:
         *learned(summary),
         *set_aside(summary),
         *summary.cautions,
+        *summary.news,
         f"Tested on {summary.tested}:",
     ]
     return [*filter(None, lines), *(f"  {line}" for line in figures)]
 
 
 def of_evaluation(result: Assessment) -> list[str]:
+    sample = f", sampled from {result.sampled_from:,}" if result.sampled_from else ""
     lines = [
         verdict(result),
-        f"Tested on {counted(result.rows, 'case')} with a known {result.target}:",
+        f"Tested on {counted(result.rows, 'case')} with a known {result.target}{sample}:",
     ]
     lines += [f"  {line}" for line in (*money(result), predictions(result), *by_group(result))]
     if not result.rules:
@@ -193,18 +195,12 @@ def of_evaluation(result: Assessment) -> list[str]:
     return [*filter(None, lines), "", *table, *[f"A positive is {result.focus}."] * has_errors]
 
 
-def of_decision(decision: Decision) -> list[str]:
-    decided = decision.choice >= 0
-    counts = [
-        f"{(decision.choice == place).sum():,} {name}"
-        for place, name in enumerate(decision.actions)
-    ]
-    lines = [
-        f"Decided {counted(int(decided.sum()), 'case')}{': ' * bool(counts)}{', '.join(counts)}."
-    ]
-    if not decided.all():
+def of_decision(tally: Tally) -> list[str]:
+    counts = ", ".join(f"{count:,} {name}" for name, count in tally.actions.items())
+    lines = [f"Decided {counted(tally.decided, 'case')}{': ' * bool(counts)}{counts}."]
+    if tally.undecided:
         lines.append(
-            "No action, as their costs cannot be computed: "
-            f"{counted(int((~decided).sum()), 'row')}. See the notes."
+            f"No action, as their costs cannot be computed: {counted(tally.undecided, 'row')}. "
+            "See the notes."
         )
-    return lines + capacity_values(decision.capacity_value)
+    return lines + capacity_values(tally.capacity_value)

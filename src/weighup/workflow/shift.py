@@ -8,6 +8,8 @@ import polars as pl
 from weighup.data.table import Reading, Table
 from weighup.features.columns import SHARES, Column
 
+UNSEEN, NEWLY_MISSING = "was not seen in training", "is missing, as it never was in training"
+
 _Q10, _Q25, _MEDIAN, _Q75, _Q90 = np.searchsorted(SHARES, [0.1, 0.25, 0.5, 0.75, 0.9])
 _CHANCE = 1e-6  # of an ordinary batch looking as odd
 
@@ -111,12 +113,24 @@ def _moved(column: Column, values: np.ndarray) -> bool:
     return bool(as_wide and _beyond(values, column.profile, _Q10 - 1))
 
 
-def far_outside(column: Column, values: np.ndarray) -> np.ndarray:
-    """Which values lie past the training range by half its width, or by a factor of two."""
-    low, high = column.profile[[0, -1]]
+def usual_range(column: Column) -> tuple[float, float]:
+    """The training range, widened by half its width, or downwards by at most a factor of two."""
+    low, high = column.profile[[0, -1]].tolist()
     reach = (high - low) / 2
-    lowest = max(low - reach, low / 2) if low > 0 and column.kind == "number" else low - reach
-    return (values < lowest) | (values > high + reach)
+    return max(
+        low - reach, low / 2
+    ) if low > 0 and column.kind == "number" else low - reach, high + reach
+
+
+def far_outside(column: Column, values: np.ndarray) -> np.ndarray:
+    low, high = usual_range(column)
+    return (values < low) | (values > high)
+
+
+def far_remark(column: Column) -> str:
+    return "is far outside the training range, {} to {}".format(
+        *map(column.show, column.profile[[0, -1]])
+    )
 
 
 def problems_of(reading: Reading) -> pl.Series:
@@ -137,11 +151,7 @@ def row_notes(
             rows
         ) else pl.Series()
 
-    problem = (
-        "was not seen in training"
-        if column.levels
-        else f"is not a {column.kind}, and counts as missing"
-    )
+    problem = UNSEEN if column.levels else f"is not a {column.kind}, and counts as missing"
     notes = [
         quoted(
             reading.unreadable,
@@ -153,15 +163,14 @@ def row_notes(
         notes.append(
             (
                 blank,
-                pl.Series([f"{name} is missing, as it never was in training"]).gather(0 * blank),
+                pl.Series([f"{name} {NEWLY_MISSING}"]).gather(0 * blank),
             )
         )
     if not column.levels and not column.content:
-        low, high = (column.show(end) for end in column.profile[[0, -1]])
         notes.append(
             quoted(
                 np.flatnonzero(far_outside(column, reading.values)),
-                f"is far outside the training range, {low} to {high}",
+                far_remark(column),
             )
         )
     return [note for note in notes if len(note[0])]

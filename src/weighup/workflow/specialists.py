@@ -31,7 +31,8 @@ class Specialist:
         """Shape (outputs, rows)."""
         known, out = ~np.isnan(places), np.zeros((len(self.level), len(places)))
         used, back = np.unique(places[known].astype(np.intp), return_inverse=True)
-        out[:, known] = (features[used] @ self.coef + self.level)[back].T
+        if len(used):
+            out[:, known] = (features[used] @ self.coef + self.level)[back].T
         return out
 
 
@@ -57,9 +58,9 @@ def fit_specialist(
     units: np.ndarray,
     family: Family,
     baseline: np.ndarray,
-    strength: float | None,
+    strength: float,
 ) -> tuple[Specialist, np.ndarray]:
-    """The specialist, and the rows' own scores. Rows of one unit, or one cell, leave together."""
+    """The specialist, and the rows' own scores. A `strength` of 0 is still to be chosen."""
     known, eta = np.flatnonzero(~np.isnan(places)), baseline[:, None] + np.zeros(len(rows))
     eta = eta if rows.offset is None else eta + rows.offset
     targets, own = -family.loss(eta, rows.y, np.ones(len(rows)))[1].T[known], np.zeros(eta.shape)
@@ -87,7 +88,7 @@ def _by_leaving_out(
     targets: np.ndarray,
     weight: np.ndarray,
     folds: np.ndarray,
-    strength: float | None,
+    strength: float,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Exact leave-one-out, in whichever is smaller of the rows' space and the features'."""
     root = np.sqrt(weight)[:, None]
@@ -112,7 +113,7 @@ def _by_leaving_out(
 
 
 def _by_folds(
-    X: Any, targets: np.ndarray, weight: np.ndarray, folds: np.ndarray, strength: float | None
+    X: Any, targets: np.ndarray, weight: np.ndarray, folds: np.ndarray, strength: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """All the folds and the whole are solved together, each with the others' rows weighing 0."""
     outputs = targets.shape[1]
@@ -125,7 +126,7 @@ def _by_folds(
             strengths.repeat(outputs),
         ).reshape(X.shape[1], -1, outputs)
 
-    if strength is None:
+    if not strength:
         tried = _STRENGTHS[2::2]
         coefs = solved(np.tile((weight * (folds != 0))[:, None], len(tried)), tried)
         strength = min(

@@ -17,6 +17,7 @@ from weighup.features.level_means import level_places
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
+from weighup.workflow.correction import Correction
 from weighup.workflow.heads import Head
 from weighup.workflow.specialists import Specialist
 from weighup.workflow.swapping import Swapped
@@ -40,14 +41,14 @@ class Members:
             for j, table in zip(self.encoded, self.tables, strict=True)
         ]
         scores = [
-            each.scores(self.contents[each.input], inputs[each.input]) for each in self.specialists
+            each.scores(self.contents.get(each.input), inputs[each.input])
+            for each in self.specialists
         ]
         if not means and not scores:
             return inputs
         features = np.vstack([inputs, *means, *scores])
-        features[list(self.contents)] = np.isnan(
-            features[list(self.contents)]
-        )  # a cell's place says nothing
+        places = [each.input for each in self.specialists]
+        features[places] = np.isnan(features[places])  # a cell's place says nothing
         return features
 
     def owners(self, of_inputs: np.ndarray) -> np.ndarray:
@@ -69,6 +70,7 @@ class Stack:
     folds: list[Members]
     weights: np.ndarray
     head: Head
+    correction: Correction | None = None
 
     def reading(self, contents: dict[int, Any]) -> "Stack":
         """The stack for one batch, whose text or media have these features."""
@@ -78,9 +80,25 @@ class Stack:
             else self
         )
 
+    @property
+    def known_levels(self) -> list[int]:
+        """Each input's levels at the fit, if an update may have added more."""
+        return self.correction.known.tolist() if self.correction else []
+
+    def base_inputs(self, inputs: np.ndarray) -> np.ndarray:
+        return self.correction.hide_new(inputs) if self.correction else inputs
+
     def fold_scores(self, inputs: np.ndarray) -> np.ndarray:
         """The blend of each fold's members: (folds, outputs, rows)."""
-        return np.array([np.tensordot(self.weights, fold.scores(inputs), 1) for fold in self.folds])
+        known = self.base_inputs(inputs)
+        scores = np.array(
+            [np.tensordot(self.weights, fold.scores(known), 1) for fold in self.folds]
+        )
+        return (
+            self.correction.stretch * scores + self.correction.additive.scores(inputs)
+            if self.correction
+            else scores
+        )
 
     def scores(self, inputs: np.ndarray) -> np.ndarray:
         """`fold_scores` for any number of rows, on the thread pool."""
@@ -94,8 +112,8 @@ class Stack:
         self, fold_scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray
     ) -> Distribution:
         scores = fold_scores.mean(axis=0)
-        context = self.head.context(scores, inputs, offset)
-        mixes = _jackknife_mixes(len(fold_scores))
+        context = self.head.context(scores, self.base_inputs(inputs), offset)
+        mixes = jackknife_mixes(len(fold_scores))
 
         def plausible(index: int, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:
             return self.head.distribution(np.tensordot(mixes[index], fold_scores.T, 1), context.T)
@@ -108,16 +126,22 @@ class Stack:
         outputs = self.folds[0].scores(typical[:, None]).shape[1]
         out = np.zeros((owners.max() + 1, outputs, inputs.shape[1]))
         for fold in self.folds:
-            features, usual = fold.features(inputs), fold.features(typical[:, None])[:, 0]
+            features, usual = (
+                fold.features(self.base_inputs(inputs)),
+                fold.features(typical[:, None])[:, 0],
+            )
             for weight, model in zip(self.weights, fold.models, strict=True):
                 model.add_changes(
                     features, usual, fold.owners(owners), weight / len(self.folds), out
                 )
+        if self.correction:
+            out *= self.correction.stretch
+            self.correction.additive.add_changes(inputs, typical, owners, 1.0, out)
         return out
 
 
 @cache
-def _jackknife_mixes(folds: int) -> np.ndarray:
+def jackknife_mixes(folds: int) -> np.ndarray:
     """Weights on the fold models that vary as much as a model of new data would.
 
     The jackknife's variance is (K − 1)/K times the sum of the folds' squared deviations.

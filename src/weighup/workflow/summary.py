@@ -1,6 +1,6 @@
 """What a fit learned from, and how it fared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from weighup.evaluation.assessment import Assessment
 from weighup.workflow.effects import Effect
@@ -22,3 +22,10 @@ class Summary:
     cautions: list[str]
     tested: str
     assessment: Assessment
+    #: What a unit of each limited action's capacity is worth.
+    prices: dict[str, float]
+    #: The classes' shares in real life, if the user gave them.
+    real_shares: list[float]
+    #: The rows of all the updates, and sentences on the last.
+    rows_added: int = 0
+    news: list[str] = field(default_factory=list)

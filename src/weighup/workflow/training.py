@@ -8,9 +8,11 @@ the test cases together.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from weighup.data.source import Block
 from weighup.distributions.base import Distribution
 from weighup.features.columns import Column
 from weighup.features.splines import Term
@@ -18,11 +20,13 @@ from weighup.inference.families.base import Family
 from weighup.inference.families.classes import Binomial, Multinomial, Ordinal
 from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.numerics.threads import in_parallel, serial_blas, thread_count
+from weighup.supervised.additive import Estimate
 from weighup.workflow.blend import fit_blend
 from weighup.workflow.cases import FOLDS, Cases, Split, forward_splits, random_splits
-from weighup.workflow.heads import FamilyHead, Head
+from weighup.workflow.heads import FamilyHead, Head, Scale
 from weighup.workflow.members import HEAD_START, Learner, Lessons, make_terms, terms_of
 from weighup.workflow.outcome import Outcome
+from weighup.workflow.specialists import fit_specialist
 from weighup.workflow.spread import choose_scale, fenced, fit_count_head, fit_number_head
 from weighup.workflow.stack import Members, Stack
 
@@ -40,6 +44,7 @@ class Tested:
     members: Members
     scores: np.ndarray
     beliefs: list[Distribution]
+    estimate: Estimate | None
 
 
 class Training:
@@ -60,13 +65,18 @@ class Training:
         levels = np.repeat([len(c.levels) for c in columns], widths)
         signs = np.repeat(directions, widths)
         family, y = _family(outcome), cases.y
+        self.scored: Callable[[np.ndarray], np.ndarray] = np.asarray
         outputs = 1 if family.shares_slopes else family.predictors
         inputs = cases.inputs.copy() if cases.contents else cases.inputs
         inputs[list(cases.contents)] = 0
         terms = make_terms(inputs, levels, signs, outputs, model == "linear")
         if outcome.kind == "number":
-            self.scale = choose_scale(terms, inputs, y)
+            told = [own[0] for own in _specialists_scores(cases)]
+            self.scale = choose_scale(
+                [*terms, *(Term.of_numbers(x, 2) for x in told)], np.vstack([inputs, *told]), y
+            )
             y = fenced(self.scale.to_score(y))
+            self.scored = partial(_fenced_like, self.scale, cases.y.min(), y.min(), y.max())
             plain = terms_of(inputs, levels, signs, 2 if len(levels) < 50 else 0, 12)
             free = (signs == 0) & (len(levels) < 200)
             self.spread_terms = [
@@ -80,7 +90,7 @@ class Training:
         self, advance: Callable[[float], None] = lambda share: None
     ) -> tuple[Stack, list[Tested]]:
         """The final stack, and the tests that say how good it is. `advance` hears of each step."""
-        splits = random_splits(self.cases, self.seed)
+        self.splits = splits = random_splits(self.cases, self.seed)
         later = [] if self.cases.time is None else forward_splits(self.cases)
         step = 0.5 / len(splits + later)
         with serial_blas():
@@ -88,6 +98,7 @@ class Training:
                 in_parallel(lambda split: self.test(split, lambda: advance(step)), splits + later)
             )
             tested = results[len(splits) :] or results
+            self.estimates = [each.estimate for each in results[: len(splits)]]
             held_out = np.concatenate([t.cases for t in tested])
             weights, head = self._calibrate(
                 held_out, np.concatenate([t.scores for t in tested], axis=2)
@@ -97,12 +108,23 @@ class Training:
         folds = [replace(t.members, specialists=whole, contents={}) for t in results[: len(splits)]]
         return Stack(folds, weights, head), tested
 
+    def unblended(self, stack: Stack, estimate: Estimate) -> Stack:
+        """The stack of an additive model that has seen too many rows to need a blend."""
+        stack, family, cases = (
+            replace(stack, weights=np.ones(1)),
+            self.learner.family,
+            np.arange(len(self.cases)),
+        )
+        scores = stack.reading(self.cases.contents).scores(self.cases.inputs).mean(axis=0)
+        intercepts = estimate.theta[: family.predictors] * family.shares_slopes
+        return replace(stack, head=self._head(cases, scores[0], intercepts))
+
     def test(self, split: Split, advance: Callable[[], None] = lambda: None) -> Tested:
         pilot, lessons = self.learner.fit(
             np.setdiff1d(split.train, split.tuning), Lessons(), split.tuning
         )
         advance()
-        members, _ = self.learner.fit(split.train, lessons)
+        members, lessons = self.learner.fit(split.train, lessons)
         tuning, unseen = (
             self.cases.inputs.take(cases, axis=1) for cases in (split.tuning, split.test)
         )
@@ -118,7 +140,7 @@ class Training:
                 )
             )
         advance()
-        return Tested(split.test, members, scores, beliefs)
+        return Tested(split.test, members, scores, beliefs, lessons.additive)
 
     def _calibrate(self, cases: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, Head]:
         """The members' weights and the head, from their scores on cases that they did not see."""
@@ -130,20 +152,39 @@ class Training:
             family, np.tensordot(wholes, scores, 1), self.learner.rows(cases)
         )
         weights = weights @ wholes
+        return weights, self._head(cases, np.tensordot(weights, scores, 1)[0], intercepts)
+
+    def _head(self, cases: np.ndarray, score: np.ndarray, intercepts: np.ndarray) -> Head:
+        family, rows = self.learner.family, self.cases.block(cases)
         if isinstance(family, Poisson):
-            score = np.tensordot(weights, scores, 1)[0]
-            return weights, fit_count_head(float(intercepts[0]), score, self.cases.block(cases))
-        if not isinstance(family, Gaussian):
-            if self.log_odds is not None:
-                intercepts = intercepts + (
-                    np.diff(self.log_odds) if family.predictors == 1 else self.log_odds
-                )
-            return weights, FamilyHead(family, intercepts)
-        score, inputs = np.tensordot(weights, scores, 1)[0], self.cases.inputs.take(cases, axis=1)
-        constrained = bool(self.learner.directions.any())
-        return weights, fit_number_head(
-            self.scale, self.spread_terms, inputs, score, self.cases.block(cases), constrained
-        )
+            return fit_count_head(float(intercepts[0]), score, rows)
+        if isinstance(family, Gaussian):
+            inputs, constrained = (
+                self.cases.inputs.take(cases, axis=1),
+                bool(self.learner.directions.any()),
+            )
+            return fit_number_head(self.scale, self.spread_terms, inputs, score, rows, constrained)
+        if self.log_odds is not None:
+            intercepts = intercepts + (
+                np.diff(self.log_odds) if family.predictors == 1 else self.log_odds
+            )
+        return FamilyHead(family, intercepts)
+
+
+def _specialists_scores(cases: Cases) -> list[np.ndarray]:
+    """What each column of text or media says of a number, before its scale has been chosen."""
+    rows = Block(None, (cases.y - cases.y.mean()) / cases.y.std(), cases.weight)
+    known = rows, cases.unit, Gaussian(), np.zeros(1), 0.0
+    return [
+        fit_specialist(j, each, cases.inputs[j], *known)[1] for j, each in cases.contents.items()
+    ]
+
+
+def _fenced_like(scale: Scale, least: float, low: float, high: float, y: np.ndarray) -> np.ndarray:
+    """Further outcomes on the scale of the scores, kept near the range of the cases'."""
+    return scale.to_score(y if scale.power == 1 else np.maximum(y, least / 2)).clip(
+        low - 2, high + 2
+    )
 
 
 def _family(outcome: Outcome) -> Family:

@@ -1,0 +1,72 @@
+"""A reservoir on the Nile: forecast the flow, then plan each year's release.
+
+    python reservoir.py [nile.csv]
+
+The file has a year and a flow; without one, statsmodels' copy of Cobb's record (1871 to 1970) is
+used. The flow is real. The reservoir and its costs are illustrative. Each year's release is fixed
+before that year's flow is known, and the last 60 years are never seen before they are planned.
+"""
+
+import sys
+
+import numpy as np
+from matplotlib import pyplot
+
+import weighup as wu
+
+if sys.argv[1:]:
+    years, flow = wu.read_table(sys.argv[1]).to_numpy().T
+else:
+    from statsmodels.datasets import nile
+
+    years, flow = nile.load().data.to_numpy().T
+
+CAPACITY, DEMAND, STEP, KNOWN = 600, 950, 20, 40
+STORES, RELEASES = np.arange(0, CAPACITY + 1, STEP), np.arange(600, 1201, STEP)
+
+
+def one_year(stored, release, inflow):
+    """What is left, and the cost. Energy that falls short hurts by its square, as does a broken
+    promise, and spilled water by its amount."""
+    given = np.minimum(release, stored + inflow)
+    left = stored + inflow - given
+    short, spilled = np.maximum(DEMAND - given, 0), np.maximum(left - CAPACITY, 0)
+    return left - spilled, (short**2 + (release - given) ** 2) / 100 + 0.5 * spilled
+
+
+def planned(stored, forecast):
+    """The best release if coming years are like the forecast of the next."""
+    inflows = forecast.quantiles((np.arange(40)[None] + 0.5) / 40)[0].clip(0)
+    state, action, draw = np.indices((len(STORES), len(RELEASES), 40)).reshape(3, -1)
+    left, cost = one_year(STORES[state], RELEASES[action], inflows[draw])
+    mdp = wu.MDP.from_log(state, action, (left / STEP).round().astype(int), -cost, discount=0.9)
+    return RELEASES[mdp.solve().policy[round(stored / STEP)]]
+
+
+def operate(rule):
+    model, stored, record = wu.DynamicLinearModel().fit(flow[:KNOWN]), CAPACITY / 2, []
+    for inflow in flow[KNOWN:]:
+        stored, cost = one_year(stored, release := rule(stored, model.forecast()), inflow)
+        record.append((release, stored, cost))
+        model.update(inflow)
+    return np.array(record).T
+
+
+plan = operate(planned)
+fixed = min(
+    (operate(lambda *_, r=r: r) for r in RELEASES[10:20]), key=lambda record: record[2].sum()
+)
+ours, rule = plan[2].mean(), fixed[2].mean()
+print(
+    f"Cost a year: {ours:.0f} by the plan, and {rule:.0f} by the best steady release in hindsight."
+)
+
+figure, (top, bottom) = pyplot.subplots(2, sharex=True, figsize=(8, 5), layout="constrained")
+top.plot(years, flow, color="grey", linewidth=1, label="flow")
+for name, record in (("plan", plan), ("steady", fixed)):
+    top.plot(years[KNOWN:], record[0], label=f"{name} release")
+    bottom.plot(years[KNOWN:], record[1])
+top.legend(ncols=3)
+top.set_ylabel("10⁸ m³ a year")
+bottom.set_ylabel("stored, 10⁸ m³")
+figure.savefig("reservoir.png")
