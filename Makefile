@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint wheel api bench
 
 demo: $(VENV)/.product
 	$(BIN)/weighup demo
@@ -15,6 +15,12 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel:
+	PYTHON=$(PYTHON) .ci/wheel
+
+api: $(VENV)/.product
+	$(BIN)/python docs/api.py > docs/api.md
 
 # Every topic, or some: make bench TOPICS="logistic commands"
 bench: $(VENV)/.peers

@@ -26,7 +26,10 @@ import weighup as wu
 from benchmarks import simulated
 from benchmarks.race import HEADER, Race, duration
 
-COSTS = '[actions]\napprove = { good = 0, bad = "0.8 * amount" }\ndecline = { good = "0.2 * amount", bad = 0 }\n'
+COSTS = """[actions]
+approve = { good = 0, bad = "0.8 * amount" }
+decline = { good = "0.2 * amount", bad = 0 }
+"""
 CAP = 2**29
 
 

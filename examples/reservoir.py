@@ -34,8 +34,9 @@ def one_year(stored, release, inflow):
     return left - spilled, (short**2 + (release - given) ** 2) / 100 + 0.5 * spilled
 
 
-def planned(stored, forecast):
+def planned(stored, past):
     """The best release if coming years are like the forecast of the next."""
+    forecast = wu.DynamicLinearModel().fit(past).forecast()
     inflows = forecast.quantiles((np.arange(40)[None] + 0.5) / 40)[0].clip(0)
     state, action, draw = np.indices((len(STORES), len(RELEASES), 40)).reshape(3, -1)
     left, cost = one_year(STORES[state], RELEASES[action], inflows[draw])
@@ -44,22 +45,22 @@ def planned(stored, forecast):
 
 
 def operate(rule):
-    model, stored, record = wu.DynamicLinearModel().fit(flow[:KNOWN]), CAPACITY / 2, []
-    for inflow in flow[KNOWN:]:
-        stored, cost = one_year(stored, release := rule(stored, model.forecast()), inflow)
+    stored, record = CAPACITY / 2, []
+    for year in range(KNOWN, len(flow)):
+        stored, cost = one_year(stored, release := rule(stored, flow[:year]), flow[year])
         record.append((release, stored, cost))
-        model.update(inflow)
     return np.array(record).T
 
 
-plan = operate(planned)
-fixed = min(
-    (operate(lambda *_, r=r: r) for r in RELEASES[10:20]), key=lambda record: record[2].sum()
-)
+def steady(release):
+    return operate(lambda stored, past: release)
+
+
+plan, fixed = operate(planned), steady(DEMAND)
 ours, rule = plan[2].mean(), fixed[2].mean()
-print(
-    f"Cost a year: {ours:.0f} by the plan, and {rule:.0f} by the best steady release in hindsight."
-)
+hindsight = min(steady(release)[2].mean() for release in RELEASES)
+print(f"Cost a year: {ours:.0f} by the plan, and {rule:.0f} by always releasing the demand.")
+print(f"The best steady release, which only hindsight could choose, costs {hindsight:.0f}.")
 
 figure, (top, bottom) = pyplot.subplots(2, sharex=True, figsize=(8, 5), layout="constrained")
 top.plot(years, flow, color="grey", linewidth=1, label="flow")

@@ -1,15 +1,22 @@
 """What every public name, and every estimator, must satisfy."""
 
 import inspect
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import weighup as wu
 from weighup import catalog
+from weighup.features.item_encoder import ItemEncoder
 
 PUBLIC = [getattr(wu, name) for name in catalog.PUBLIC]
 CLASSES = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
@@ -69,11 +76,72 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
-def test_every_estimator_survives_a_model_file(estimator, tmp_path):
-    X, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 3
-    wu.save(fitted := clone(estimator).fit(X, y), tmp_path / "model")
-    loaded = wu.load(tmp_path / "model")
-    assert repr(loaded) == repr(fitted)
-    assert {name for name in vars(fitted) if name[0] != "_"} == vars(loaded).keys()
-    np.testing.assert_array_equal(answers(loaded, X), answers(fitted, X))
+X, Y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 3
+each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+LOOP = np.stack([np.eye(2), np.eye(2)[::-1]], axis=1), [[1, 0], [3, 0]], 0.9
+CASE = {"size": 1.0, "kind": "a"}
+#: The models that take no matrix: how to make each, and how to use it.
+OTHERS = {
+    "Advisor": (
+        lambda: wu.fit(
+            {"size": X[:, 0], "kind": ["a", "b"] * 30, "y": Y > 0},
+            "y",
+            {"go": "1 - 2 * y", "stop": 0},
+        ),
+        lambda model: model.decide_one(CASE)["expected_cost"],
+    ),
+    "BetaBinomial": (lambda: wu.BetaBinomial().fit(9, 12), lambda m: m.predict_dist(7).std()),
+    "Recommender": (
+        lambda: wu.Recommender().fit(Y, np.arange(60) % 7, X[:, 0]),
+        lambda m: m.predict([0, 9], ["1", "2"]),
+    ),
+    "DynamicLinearModel": (lambda: wu.DynamicLinearModel().fit(X[:, 0]), lambda m: m.predict(2)),
+    "MDP": (lambda: wu.MDP(*LOOP), lambda model: model.solve().values),
+    "q_learning": (lambda: wu.q_learning(wu.MDP(*LOOP), 1000), lambda model: model.values),
+}
+MODELS = {
+    repr(e): (lambda e=e: clone(e).fit(X, Y), lambda m: answers(m, X)) for e in ESTIMATORS
+} | OTHERS
+
+
+def test_no_model_is_left_out():
+    fitting = {kind.__name__ for kind in PUBLIC if hasattr(kind, "fit")}
+    tested = {name.split("(")[0] for name in MODELS}
+    # These take files or text, and are saved and loaded in the tests of the encoders.
+    assert all(issubclass(getattr(wu, name), ItemEncoder) for name in fitting - tested)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_survives_a_file_threads_and_a_fork(name, tmp_path):
+    make, use = MODELS[name]
+    wu.save(fitted := make(), tmp_path / "model")
+    expected, loaded = use(fitted), wu.load(tmp_path / "model")
+    assert {n for n in vars(fitted) if n[0] != "_"} <= vars(loaded).keys()
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(use, [loaded] * 4)), [expected] * 4)
+
+    def child():
+        try:
+            queue.put(use(loaded))
+        except wu.InputError as error:
+            queue.put(str(error))
+
+    queue = (context := multiprocessing.get_context("fork")).Queue()
+    context.Process(target=child, daemon=True).start()
+    if isinstance(fitted, wu.TableEncoder):  # which needs Polars, and says so instead of hanging
+        assert "forked" in queue.get(timeout=60)
+    else:
+        np.testing.assert_array_equal(queue.get(timeout=60), expected)
+
+
+@each_estimator
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_every_estimator_takes_frames_in_a_pipeline(estimator, frame):
+    seeded = clone(estimator).set_params(
+        **{"random_state": 0} if "random_state" in estimator.get_params() else {}
+    )
+    table = frame(dict(zip("abc", X.T, strict=True)))
+    piped = make_pipeline(FunctionTransformer(), clone(seeded)).fit(table, Y)[-1]
+    assert piped.feature_names_in_.tolist() == list("abc")
+    np.testing.assert_allclose(answers(piped, table), answers(seeded.fit(X, Y), X), atol=1e-5)

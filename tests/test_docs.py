@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from weighup.cli.main import run
 from weighup.workflow.example import lay_out
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("[de]*/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -34,9 +35,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
 @each_page
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
-        headings = re.findall(
-            r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text("utf-8")
-        )
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else []
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
         ]
+
+
+def test_the_reference_is_up_to_date_and_whole():
+    page = runpy.run_path(str(ROOT / "docs" / "api.py"))["page"]()
+    assert (ROOT / "docs" / "api.md").read_text("utf-8") == page + "\n", "run: make api"
+    assert sorted(re.findall(r"(?m)^### (.*)", page)) == wu.__all__

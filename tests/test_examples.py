@@ -8,10 +8,10 @@ from matplotlib import pyplot
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TABLES = {
-    "fraud": "sales_fraud",
-    "rents": "munich_rent",
+    "fraud": "sales_fraud/sales_inspected.csv",
+    "rents": "munich_rent/rent99.csv",
     "kidney": "casi/kidney.csv",
-    "films": "insteval_ratings",
+    "films": "insteval_ratings/ratings.csv",
     "cannabinoids": "cannabinoid_cb1/cb1_ec50.csv",
     "reservoir": "nile/nile.csv",
 }

@@ -71,3 +71,20 @@ def test_batches_give_the_fit_of_the_whole_table(family, count, size, settings):
     np.testing.assert_allclose(
         batched.predictor.coefficients, whole.predictor.coefficients, atol=1e-9
     )
+
+
+@pytest.mark.parametrize("inference", ["laplace", "bayes"])
+def test_a_family_without_a_kernel_needs_only_its_loss(inference):
+    class Plain(Poisson):
+        code = None
+
+        def loss(self, eta, y, weight):
+            return weight @ (np.exp(eta[0]) - y * eta[0]), weight * (np.exp(eta) - y)
+
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    rows = Arrays(Block(X, np.exp(X[:, 0]).round(), np.ones(200)))
+    fits = (
+        fit_linear(rows, kind(), Settings(inference=inference, seed=0), "ab")
+        for kind in (Plain, Poisson)
+    )
+    np.testing.assert_allclose(*(fit.predictor.coefficients for fit in fits), atol=1e-5)

@@ -63,10 +63,8 @@ def fingerprints(molecules: list[Any], radius: int, bits: int, layers: int = 0) 
     )
     found = [each.GetNonzeroElements() for each in prints]
     rows = np.repeat(np.array(present, np.int64), [*map(len, found)])
-    columns, counts = (
-        np.fromiter(chain.from_iterable(map(part, found)), np.int64)
-        for part in (dict.keys, dict.values)
-    )
+    columns = np.fromiter(chain.from_iterable(found), np.int64)
+    counts = np.fromiter(chain.from_iterable(each.values() for each in found), np.int64)
     counts = np.minimum(counts, layers) if layers else counts
     turns = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
     return count_matrix(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weighup.data.forks import refuse_after_fork
 from weighup.errors import InputError, check_choice, check_range, require_extra
 from weighup.features.item_encoder import ItemEncoder
 from weighup.features.media import UnreadableError, local_file
@@ -167,6 +168,7 @@ class TextEncoder(ItemEncoder):
 
 
 def _texts(items: list[Any]) -> pl.Series:
+    refuse_after_fork()
     return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
 
 

@@ -170,7 +170,7 @@ def is_tags(table: Table, name: str) -> bool:
     # "Paris, France" always has two parts, and is one place.
     varied = (
         sizes.n_unique() > 2 or (sizes.n_unique() == 2 and sizes.min() == 1) or (sizes > 2).all()
-    )  # type: ignore[operator]
+    )
     return bool(
         short
         and varied

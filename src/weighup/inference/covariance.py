@@ -92,7 +92,7 @@ def _by_blocks(squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
 
     None if the axes stand out too little for that to be the quicker way.
     """
-    size, cuts = len(squares), row_blocks(*squares.shape, largest=2**62)
+    size, cuts = len(squares), row_blocks(len(squares), len(squares), largest=2**62)
     basis = images = np.empty((0, size))
     block = np.random.default_rng(0).standard_normal((count + 4, size))
     while len(basis) < size / 4:

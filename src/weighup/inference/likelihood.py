@@ -106,7 +106,7 @@ class Likelihood:
         design, family = self.design, self.design.family
         gradient = np.zeros((family.predictors, design.columns + 1))
         shifted = design.scaling.far_off
-        if isinstance(block.X, np.ndarray):
+        if isinstance(block.X, np.ndarray) and family.code is not None:
             X = block.X - design.scaling.shift if shifted else block.X
             eta = np.empty((family.predictors, 0 if hessian is None else len(block)))
             rows = _outcomes(block)
@@ -134,6 +134,9 @@ class Likelihood:
 
     def at_each(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The loss and gradient at each of a stack of θ, which share their products with X."""
+        if self.design.family.code is None:
+            each = [self.at(theta) for theta in thetas]
+            return np.array([s.loss for s in each]), np.array([s.gradient for s in each])
         design, family, count = self.design, self.design.family, len(thetas)
         intercepts, coef = design.unpack(thetas)
         used = count * design.vectors

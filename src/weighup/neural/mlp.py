@@ -116,7 +116,7 @@ class _Perceptrons(Estimator):
             200 if self.batch_size == "auto" else self.batch_size,
             random,
             self.shuffle,
-        )  # type: ignore[arg-type]
+        )
         most = check_range("max_iter", self.max_iter, 1, whole=True) if whole else 1
         watched = trainer.run(
             most, check_range("tol", self.tol, 0), self.n_iter_no_change, held_out

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from weighup.data.forks import refuse_after_fork
 from weighup.data.frames import to_polars
 from weighup.data.read import open_table
 from weighup.data.table import Table
@@ -16,6 +18,7 @@ from weighup.features.coordinates import Coordinates
 
 def names_of(values: Any, what: str) -> pl.Series:
     """Names as a series. 7, 7.0 and " 7" are one name, and 007 is another."""
+    refuse_after_fork()
     values = [values] if np.ndim(values) == 0 else values
     if not isinstance(values, pl.Series):
         values = to_polars(
@@ -86,6 +89,22 @@ class Roster:
         return names.replace_strict(
             known, np.arange(len(known)), default=-1, return_dtype=pl.Int64
         ).to_numpy()
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {str(name): place for place, name in enumerate(self.names.tolist())}
+
+    def find_plain(self, names: Any) -> np.ndarray | None:
+        """`find` for a few strings or whole numbers. It needs no Polars, so it works after a
+        fork."""
+        names = [names] if np.ndim(names) == 0 else names
+        if (
+            isinstance(names, pl.Series)
+            or len(names) > 1000
+            or not all(isinstance(n, str | Integral) for n in names)
+        ):
+            return None
+        return np.array([self._places.get(str(name).strip(), -1) for name in names], dtype=np.intp)
 
     def information(self, counts: np.ndarray, table: Table | None) -> np.ndarray:
         """A constant, how much each was rated, which itself says much, and the side information."""

@@ -61,8 +61,8 @@ class Tastes:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each name's place or −1, and its traits' means and variances."""
         roster, known = (self.users, self.of_users) if of_users else (self.items, self.of_items)
-        names = names_of(names, "user" if of_users else "item")
-        places = roster.find(names)
+        if side is not None or (places := roster.find_plain(names)) is None:
+            places = roster.find(names := names_of(names, "user" if of_users else "item"))
         means, variances, new = known.means[places], known.variances[places], places < 0
         means[new], variances[new] = known.slopes[0], known.spread
         if side is not None and new.any():

@@ -345,7 +345,7 @@ def _first_unsound(
         if wrong or not total < np.inf or (abs(total - 1) > 1e-6 and rewards[pair] > -np.inf):
             return pair, np.nan if wrong else total
     for at in range(np.uintp(bounds[start]), np.uintp(bounds[stop] if len(indices) else 0)):
-        wrong += np.uint32(indices[at]) >= states
+        wrong += int(np.uint32(indices[at]) >= states)
     return start if wrong else -1, np.nan
 
 

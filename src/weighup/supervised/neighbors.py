@@ -137,7 +137,7 @@ class _Voting(NeighborSearch):
 
     def left_out_dist(self, X: Any, y: Any) -> Any:
         """Each row's distribution from the others, if that needs no refit."""
-        return None if self.n_neighbors == "auto" else self.fit(X, y).predict_dist(None)  # type: ignore[attr-defined]
+        return None if self.n_neighbors == "auto" else self.fit(X, y).predict_dist(None)
 
 
 class KNeighborsClassifier(ProbabilityClassifier, _Voting):

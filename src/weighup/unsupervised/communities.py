@@ -31,7 +31,7 @@ class Communities(Printed):
     adjacency: Any
 
     @cached_property
-    def table(self) -> pl.DataFrame:  # type: ignore[override]
+    def table(self) -> pl.DataFrame:
         """Each community's size, the share of its pairs that are tied, and of its ties kept in."""
         return _describe(self.adjacency, self.labels).drop("score").with_row_index("community")
 

@@ -148,7 +148,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         def centre(rows: slice) -> None:
             kernel[rows] -= mean + (mean[rows] - mean.mean())[:, None]
 
-        list(in_parallel(centre, row_blocks(*kernel.shape, largest=2**17)))
+        list(in_parallel(centre, row_blocks(len(mean), len(mean), largest=2**17)))
         values, axes = axes_of(kernel, count, graded=False)
         return values, (axes - axes.mean(axis=1, keepdims=True)) / np.sqrt(values.clip(1e-300))[
             :, None

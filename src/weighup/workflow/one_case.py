@@ -143,7 +143,7 @@ class OneCase:
             features[: self.width] = inputs
             score()
         if self.compiled and self._priced(matrix, values):
-            choice = _decide(scores, self.intercepts, mixes, matrix, self.prices, figures)  # type: ignore[union-attr]
+            choice = _decide(scores, self.intercepts, mixes, matrix, self.prices, figures)
             result["action"] = self.names[choice]
             result.update(zip(self.figures, figures.tolist(), strict=False))
         else:

@@ -19,8 +19,8 @@ Curvatures = Iterator[tuple[int, int, np.ndarray]]
 class Family(ABC):
     """A likelihood. `eta` always has shape (predictors, rows)."""
 
-    #: The family's number in `row_losses`.
-    code: ClassVar[int]
+    #: The family's number in `row_losses`. One that has none overrides `loss`, and is slower.
+    code: ClassVar[int | None] = None
     #: Whether the predictors differ by their intercepts only.
     shares_slopes: ClassVar[bool] = False
     #: Whether adding one number to every predictor changes nothing.
