@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -72,14 +73,36 @@ def page(tmp_path_factory, loans):
     return path
 
 
+@pytest.fixture
+def look(chromium, tmp_path):
+    def at(page, width):
+        framed = PROBE.format(width=width, page=html.escape(page.read_text("utf-8")))
+        (probe := tmp_path / "probe.html").write_text(framed, "utf-8")
+        body = re.search(r"<body>(.*)</body>", chromium(probe, "--dump-dom"), re.DOTALL)[1]
+        return json.loads(html.unescape(body))
+
+    return at
+
+
+@pytest.mark.parametrize("kind", ["explore", "forecast"])
+def test_the_other_pages_fit_a_phone_and_keep_text_as_text(look, tmp_path, kind):
+    sizes = np.random.default_rng(0).normal(size=120) + np.repeat([0, 9], 60)
+    table = {"year": np.arange(1900, 2020), HOSTILE: np.append(sizes[:-1], 60)}
+    found = (
+        wu.explore(table, drop="year")
+        if kind == "explore"
+        else wu.forecast(table, HOSTILE, "year", 5)
+    )
+    wu.report(found, tmp_path / "page.html")
+    seen = look(tmp_path / "page.html", 340)
+    assert (seen["overflow"], seen["active"]) == (0, 0)
+    assert HOSTILE in seen["text"]
+    assert min(seen["charts"]) > 100
+
+
 @pytest.mark.parametrize("width", [340, 1100])
-def test_the_page_fits_the_screen_and_keeps_text_as_text(chromium, page, tmp_path, width):
-    (probe := tmp_path / "probe.html").write_text(
-        PROBE.format(width=width, page=html.escape(page.read_text("utf-8"))), "utf-8"
-    )
-    seen = json.loads(
-        html.unescape(re.search(r"<body>(.*)</body>", chromium(probe, "--dump-dom"), re.DOTALL)[1])
-    )
+def test_the_page_fits_the_screen_and_keeps_text_as_text(look, page, width):
+    seen = look(page, width)
     assert seen["sections"] == [
         "money",
         "rule",

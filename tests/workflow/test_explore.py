@@ -51,6 +51,16 @@ def test_planted_outliers_come_first_with_their_causes(penguins):
     assert found["why_odd"][200].startswith("bill_depth_mm = 1.5")
 
 
+@pytest.mark.parametrize("grams", [9650, 36500])
+def test_an_outlier_hides_no_segment(penguins, grams):
+    table = penguins.copy()
+    table.loc[5, "body_mass_g"] = grams
+    assert (
+        adjusted_rand_score(table["species"], wu.explore(table, drop="species").table["segment"])
+        > 0.9
+    )
+
+
 def test_copies_constants_and_blanks_give_no_nan():
     found = wu.explore({"same": [1] * 40, "two": [1.5, None, 3, 3] * 10, "blank": [None] * 40})
     assert np.isfinite(found.table["outlier_score", "map_x", "map_y"].to_numpy()).all()

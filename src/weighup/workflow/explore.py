@@ -87,13 +87,13 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
     values = coordinates.values(table)
     chosen = np.sort(random.choice(len(table), min(len(table), _SAMPLE), replace=False))
     sample = coordinates.points(values, chosen).astype(float)
-    used, segments = _segments(coordinates, [column[chosen] for column in values], random)
     spread, axes = axes_of(Scatter.of(Arrays.of(sample)).squares, 2)
-    axes, index, k = (
-        np.pad(signed(axes), ((0, 2 - len(axes)), (0, 0))),
-        Index(sample),
-        min(_NEIGHBOURS, (len(table) + 1) // 2),
-    )
+    axes = np.pad(signed(axes), ((0, 2 - len(axes)), (0, 0)))
+    index, k = Index(sample), min(_NEIGHBOURS, (len(table) + 1) // 2)
+    # One far row stretches a mixture enough to hide a gap, so segments are sought without them.
+    lone = _outliers(index.nearest(sample, k + 1)[0][:, 1:].mean(axis=1))[1]
+    ordinary = np.delete(chosen, lone)
+    used, segments = _segments(coordinates, [column[ordinary] for column in values], random)
     segment, distance, place = (
         np.empty(len(table), np.intp),
         np.empty(len(table)),
