@@ -31,6 +31,7 @@ TOPICS = [
     "sequential",
     "networks",
     "encoders",
+    "surface",
     "volume",
 ]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"

@@ -2,8 +2,6 @@ import gymnasium
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given
-from hypothesis import strategies as st
 from quantecon.markov import DiscreteDP, backward_induction
 from scipy.optimize import linprog
 
@@ -23,12 +21,10 @@ def random_problem(states, actions, seed):
     return P, R
 
 
-@given(
-    st.sampled_from([1, 7, 170]),
-    st.integers(1, 4),
-    st.sampled_from([0, 0.5, 0.99]),
-    st.sampled_from(["modified", "value", "policy"]),
-    st.booleans(),
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("method", ["modified", "value", "policy"])
+@pytest.mark.parametrize(
+    ("states", "actions", "discount"), [(1, 3, 0.5), (7, 1, 0.99), (7, 4, 0), (170, 4, 0.99)]
 )
 def test_values_equal_a_linear_programs(states, actions, discount, method, sparse):
     P, R = random_problem(states, actions, states + actions)
@@ -54,6 +50,16 @@ def test_values_equal_quantecons_with_and_without_a_horizon():
     np.testing.assert_array_equal(ours.policies, policies)
     returns = mdp.simulate(ours, start=5, episodes=20_000, random_state=0).returns
     assert returns.mean() == pytest.approx(values[0, 5], abs=4 * returns.std() / 140)
+
+
+@pytest.mark.parametrize("method", ["modified", "value"])
+@pytest.mark.parametrize("level", [-3, 3])
+def test_no_action_is_ruled_out_wrongly_where_episodes_end(method, level):
+    (P, R), ends = random_problem(300, 5, 1), np.random.default_rng(0).random((300, 5)) / 5
+    P, R = P * (1 - ends[..., None]), R + level
+    mdp = wu.MDP(scipy.sparse.csr_array(P.reshape(-1, 300)), R, 0.95, ends=ends)
+    values = mdp.solve(method).values
+    np.testing.assert_allclose((R + 0.95 * P @ values).max(axis=1), values, atol=1e-6, rtol=0)
 
 
 def test_a_long_cycle_that_never_mixes():

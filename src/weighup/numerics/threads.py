@@ -57,7 +57,7 @@ def row_blocks(rows: int, width: int, largest: int = 2**20, shared: bool = True)
     A small table stays in one block, since handing it to a thread would cost more than its work.
     Blocks that are not `shared` among threads are as few as can be.
     """
-    size = rows * max(width, 1)
+    size = int(rows) * max(int(width), 1)
     to_share = min(8 if shared else 1, 1 << (max(size >> 17, 1).bit_length() - 1))
     count = max(1, min(rows, max(to_share, -(-size // largest))))
     return [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]

@@ -9,10 +9,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array
 
 from weighup.errors import InputError
 from weighup.numerics.jit import jit
-from weighup.numerics.products import Rows, as_rows, read_only, row_dot
+from weighup.numerics.products import Rows, as_rows, fetch_row, read_only, row_dot
 from weighup.numerics.threads import in_parallel, row_blocks
 
 _SMALL = 150  # states, for which a policy's values are quicker solved than iterated
@@ -32,20 +33,24 @@ class Bellman:
     def _rows(self) -> Rows:
         return as_rows(self.matrix)
 
+    @cached_property
+    def _ceilings(self) -> "_Ceilings":
+        return _Ceilings(self)
+
     def backup(
         self, values: np.ndarray, policy: np.ndarray, slack: float = 0.0
     ) -> tuple[np.ndarray, float, float]:
         """The new values and the range of their changes. `policy` is improved where that gains
         more than `slack`."""
         out, (states, actions) = np.empty(len(values)), self.rewards.shape
-        top = max(values.max(), 0 if self.leaks else -np.inf) if actions > 1 else 0.0
-        ceiling = self.discount * (top + 2e-6 * abs(top))  # a row may add up to a shade over 1
+        known, rise = self._ceilings.at(values) if actions > 1 else (np.empty((0, 1)), 0.0)
         problem = (
             self._rows,
             read_only(self.rewards),
             self.discount,
             values,
-            ceiling,
+            known,
+            rise,
             slack,
             policy,
             out,
@@ -63,16 +68,22 @@ class Bellman:
     def following(self, policy: np.ndarray) -> "Bellman":
         """The problem in which each state has only the policy's action."""
         pairs = np.arange(len(policy)) * self.rewards.shape[1] + policy
-        return Bellman(
-            self.matrix[pairs], self.rewards.reshape(-1, 1)[pairs], self.discount, self.leaks
-        )
+        rewards = self.rewards.reshape(-1, 1)[pairs]
+        if isinstance(self.matrix, np.ndarray):
+            return Bellman(self.matrix[pairs], rewards, self.discount, self.leaks)
+        bounds = np.append(0, np.cumsum(self._rows[2][pairs + 1] - self._rows[2][pairs]))
+        taken = np.empty(bounds[-1]), np.empty(bounds[-1], np.int32), bounds
+        blocks = row_blocks(len(pairs), bounds[-1] // len(pairs) + 1, largest=2**24)
+        list(in_parallel(lambda b: _take(b.start, b.stop, self._rows, pairs, taken), blocks))
+        narrow = bounds.astype(np.int32) if bounds[-1] < 2**31 else bounds  # else SciPy widens all
+        matrix = csr_array((*taken[:2], narrow), shape=(len(pairs), len(pairs)))
+        return Bellman(matrix, rewards, self.discount, self.leaks)
 
     def exact_values(self) -> np.ndarray:
         """Of a problem with one action."""
         if isinstance(self.matrix, np.ndarray) or len(self.rewards) <= _SMALL:
             matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.toarray()
             return np.linalg.solve(np.eye(len(matrix)) - self.discount * matrix, self.rewards[:, 0])
-        from scipy.sparse import eye_array
         from scipy.sparse.linalg import bicgstab, spsolve
 
         system = eye_array(len(self.rewards), format="csr") - self.discount * self.matrix
@@ -136,10 +147,35 @@ class Bellman:
         ):
             raise InputError(
                 f"With a discount of 1 the rewards from state {endless[0]} (counting from 0) add "
-                "up "
-                "without end. Give a discount below 1, or a horizon."
+                "up without end. Give a discount below 1, or a horizon."
             )
         return 2 * values - further, policy, steps
+
+
+class _Ceilings:
+    """No action is worth more than it was when last seen, plus the largest rise of any value since.
+
+    That rules most actions out unseen. `known` has each worth less the `rise` up to its own time.
+    """
+
+    def __init__(self, problem: Bellman) -> None:
+        self.discount, self.least = problem.discount, 0 if problem.leaks else -np.inf
+        self.known, self.rise = problem.rewards.copy(), 0.0
+        self.values = np.zeros(len(self.known))
+
+    def at(self, values: np.ndarray) -> tuple[np.ndarray, float]:
+        top, self.values = max((values - self.values).max(), self.least), values
+        self.rise += self.discount * (top + 2e-6 * abs(top))  # a row may add up to a shade over 1
+        return self.known, self.rise
+
+
+@jit
+def _take(start: int, stop: int, rows: Rows, pairs: np.ndarray, taken: Rows) -> None:
+    for k in range(start, stop):
+        fetch_row(rows, pairs[min(k + 12, stop - 1)], pairs[min(k + 24, stop - 1)])
+        at, to = np.uintp(rows[2][pairs[k]]), np.uintp(taken[2][k])
+        for j in range(np.uintp(taken[2][k + 1]) - to):
+            taken[0][to + j], taken[1][to + j] = rows[0][at + j], rows[1][at + j]
 
 
 @jit
@@ -150,23 +186,29 @@ def _backup(
     rewards: np.ndarray,
     discount: float,
     values: np.ndarray,
-    ceiling: float,
+    known: np.ndarray,
+    rise: float,
     slack: float,
     policy: np.ndarray,
     out: np.ndarray,
 ) -> tuple[float, float]:
-    """No action can be worth more than its reward plus `ceiling`, which rules many out unseen."""
-    actions, low, high = rewards.shape[1], np.inf, -np.inf
-    for state in range(start, stop):
+    actions, low, high, offset = rewards.shape[1], np.inf, -np.inf, rise - 1e-15 * abs(rise)
+    for state in range(start, stop if actions == 1 else start):
+        out[state] = rewards[state, 0] + discount * row_dot(rows, state, values)
+        low, high = min(low, out[state] - values[state]), max(high, out[state] - values[state])
+    for state in range(start, stop if actions > 1 else start):
         chosen = own = policy[state]
+        ahead = min(state + 8, stop - 1)
+        fetch_row(rows, ahead * actions + policy[ahead], (ahead + 8) * actions)
         best = present = rewards[state, own] + discount * row_dot(
             rows, state * actions + own, values
         )
+        known[state, own] = present - offset
         for action in range(actions):
-            if action != own and rewards[state, action] + ceiling > best:
-                worth = rewards[state, action] + discount * row_dot(
-                    rows, state * actions + action, values
-                )
+            if action != own and known[state, action] + rise > best:
+                pair = state * actions + action
+                worth = rewards[state, action] + discount * row_dot(rows, pair, values)
+                known[state, action] = worth - offset
                 chosen, best = action if worth > best else chosen, worth if worth > best else best
         policy[state], out[state] = chosen if best - present > slack * abs(best) else own, best
         low, high = min(low, best - values[state]), max(high, best - values[state])
