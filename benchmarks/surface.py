@@ -116,7 +116,7 @@ def cell(pair, kind):
     y, new = outcomes.get(pair.outcome), X[:5000] if pair.share < 1 else X
     fit = ratio(lambda: ours.fit(X, y), lambda: peer.fit(X, y))
     use = ratio(lambda: getattr(ours, pair.method)(new), lambda: getattr(peer, pair.method)(new))
-    scored = hasattr(peer, "score") and hasattr(ours, "score")
+    scored = pair.method != "transform" and hasattr(peer, "score")
     mine, theirs = (
         (model.score(new, y if y is None else y[: new.shape[0]]) for model in (ours, peer))
         if scored

@@ -1,7 +1,6 @@
 """What weighup raises and warns with, and the checks of a single option."""
 
 import math
-import sys
 from collections.abc import Iterable
 from importlib import import_module
 from numbers import Integral, Real
@@ -58,7 +57,7 @@ def check_range(
 def require_extra(module: str, extra: str) -> Any:
     """Import a module that an extra brings, or say how to install it."""
     try:
-        return sys.modules.get(module) or import_module(module)
+        return import_module(module)
     except ImportError as error:
         raise InputError(
             f"This needs {module.split('.')[0]}, which is not installed. Run: pip install "

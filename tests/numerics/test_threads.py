@@ -1,5 +1,6 @@
 import multiprocessing
 import threading
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -25,6 +26,18 @@ def fitted(_=None):
 def test_blocks_cover_every_row_once(rows, width):
     blocks = row_blocks(rows, width)
     assert [block.start for block in blocks] + [rows] == [0] + [block.stop for block in blocks]
+
+
+def test_results_keep_their_order_and_the_earliest_error_is_raised():
+    def square(number):
+        time.sleep(0.002 * (number % 3 == 0))
+        if number >= 30:
+            raise ValueError(number)
+        return number**2
+
+    assert list(in_parallel(square, range(30))) == [number**2 for number in range(30)]
+    with pytest.raises(ValueError, match=r"^30$"):
+        list(in_parallel(square, range(60)))
 
 
 def test_one_thread_gives_the_very_same_answer(monkeypatch):

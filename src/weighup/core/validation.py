@@ -10,21 +10,44 @@ from sklearn.utils.validation import validate_data
 
 from weighup.errors import InputError, listing
 
+_FLOATS = (np.float64, np.float32)
+
 
 def check_features(estimator: Any, X: Any, reset: bool) -> Any:
     """X as float32 or float64, dense or CSR. NaN is left for the first real pass to reveal."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32):
-        # On a small table, scikit-learn's search for column names takes a tenth of the fit.
+    # scikit-learn's search for column names takes longer than a prediction, so the usual inputs
+    # go round it.
+    plain, names = _of_frame(X) or (X, None)
+    if type(plain) is np.ndarray and plain.ndim == 2 and plain.size and plain.dtype in _FLOATS:
         if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if not hasattr(estimator, "feature_names_in_") and X.shape[1] == estimator.n_features_in_:
-            return X
+            estimator.n_features_in_ = plain.shape[1]
+            if names:
+                estimator.feature_names_in_ = np.array(names, dtype=object)
+        known = getattr(estimator, "feature_names_in_", None)
+        if (
+            names == (None if known is None else list(known))
+            and plain.shape[1] == estimator.n_features_in_
+        ):
+            return plain
     options: dict[str, Any] = {
         "accept_sparse": get_tags(estimator).input_tags.sparse and "csr",
         "dtype": [np.float64, np.float32],
         "ensure_all_finite": False,
     }
     return validate_data(estimator, X, reset=reset, **options)
+
+
+def _of_frame(X: Any) -> tuple[np.ndarray, list[str]] | None:
+    """The values and names of a pandas or Polars frame of plain numbers."""
+    if type(X).__name__ != "DataFrame" or not hasattr(X, "to_numpy"):
+        return None
+    names, kinds = (
+        list(np.asarray(X.columns, dtype=object)),
+        {str(kind).lower() for kind in set(X.dtypes)},
+    )
+    named = set(map(type, names)) == {str} and len(set(names)) == len(names)
+    numbers = kinds <= {"float64", "float32", "int64", "int32"}
+    return (X.to_numpy(), names) if named and numbers else None
 
 
 def _one_per_row(values: Any, rows: int, name: str) -> np.ndarray:
@@ -128,8 +151,7 @@ def check_labels(y: Any, rows: int, named: Any, known: Any) -> tuple[np.ndarray,
     if not matches.any(axis=1).all():
         raise InputError(
             f"y has {listing(dict.fromkeys(y[~matches.any(axis=1)].tolist()))}, but the classes "
-            "are "
-            f"{listing(known)}. Name them all in the first call, with classes=."
+            f"are {listing(known)}. Name them all in the first call, with classes=."
         )
     return known, matches.argmax(axis=1).astype(float)
 

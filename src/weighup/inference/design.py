@@ -12,6 +12,7 @@ import numpy as np
 
 from weighup.inference.families.base import Family
 from weighup.inference.scaling import Scaling
+from weighup.numerics.products import add_products
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,13 @@ class Design:
     def eta(self, X: Any, theta: np.ndarray) -> np.ndarray:
         """Linear predictors of shape (predictors, rows), or one such for each θ of a stack."""
         intercepts, coef = self.unpack(theta)
-        products = coef.reshape(-1, self.columns) @ X.T
+        vectors = coef.reshape(-1, self.columns)
+        if isinstance(X, np.ndarray) or len(vectors) > 4:
+            products = vectors @ X.T
+        else:
+            add_products(
+                X, slice(0, None), vectors, products := np.zeros((len(vectors), X.shape[0]))
+            )
         return products.reshape(*coef.shape[:-1], X.shape[0]) + intercepts[..., None]
 
     def standardized(self, X: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from weighup.data.source import Block, Source
 from weighup.inference.design import Design
 from weighup.inference.row_losses import CHUNK, sweep, sweep_many
 from weighup.numerics.gram import aligned_zeros, gram
-from weighup.numerics.products import THIN, as_lines, read_only
+from weighup.numerics.products import THIN, as_lines, as_rows, combine_rows, read_only
 
 _NOTHING = read_only(np.empty(0))
 _MANY_ROWS = 128  # in a chunk of `sweep_many`
@@ -125,7 +125,11 @@ class Likelihood:
             loss, slope = family.loss(eta, block.y, block.weight)
             gradient[:, -1] = slope.sum(axis=1)
             slope = slope.sum(axis=0, keepdims=True) if family.shares_slopes else slope
-            gradient[: len(slope), :-1] = slope @ block.X
+            if isinstance(block.X, np.ndarray):
+                gradient[: len(slope), :-1] = slope @ block.X
+            else:
+                for line, factors in zip(gradient, np.ascontiguousarray(slope), strict=False):
+                    combine_rows(as_rows(block.X), factors, line)
             if shifted:
                 gradient[: len(slope), :-1] -= np.outer(slope.sum(axis=1), design.scaling.shift)
         return Sums(

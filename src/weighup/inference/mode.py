@@ -43,9 +43,10 @@ def hessian_cost(likelihood: Likelihood) -> float:
     if design.size > LARGEST_HESSIAN:
         return math.inf
     gradient = source.rows * (source.width + 16) * design.vectors + 2e5  # a call's fixed cost
-    sparse_penalty = 1 if source.width == source.columns else 200
+    sparse_penalty = 1 if source.width == source.columns else 50
     products = source.rows * (source.width * design.vectors) ** 2 * sparse_penalty
-    return (products / 50 + design.size**3 / 8) / gradient
+    packing = source.rows * source.width * design.vectors
+    return (packing + products / 50 + design.size**3 / 8) / gradient
 
 
 def find_mode(

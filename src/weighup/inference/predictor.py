@@ -16,6 +16,7 @@ from weighup.inference.design import Design
 from weighup.inference.families.numbers import Gaussian
 from weighup.inference.uncertainty import Uncertainty
 from weighup.numerics.finite import refuse_non_finite
+from weighup.numerics.products import add_products
 from weighup.numerics.threads import in_parallel, row_blocks
 
 _NORMAL_DRAWS = 128
@@ -127,16 +128,18 @@ def linear_scores(
     level = np.reshape(
         intercepts if centre is None or shifted else intercepts - slopes @ centre, (-1, 1)
     )
-    out = np.empty((max(len(slopes), len(level)), X.shape[0]))
+    out = np.zeros((max(len(slopes), len(level)), X.shape[0]))
 
     def fill(rows: slice) -> None:
-        part = X if rows.stop - rows.start == X.shape[0] else X[rows]
+        part, within = (X[rows] - centre, slice(None)) if shifted else (X, rows)
         with np.errstate(invalid="ignore"):
-            np.add(slopes @ (part - centre if shifted else part).T, level, out=out[:, rows])
+            add_products(part, within, slopes, out[: len(slopes), rows])
             if not np.isfinite(out[0, rows].sum()):
-                refuse_non_finite(part, rows.start)
+                refuse_non_finite(X[rows], rows.start)
+        out[:, rows] = out[: len(slopes), rows] + level
 
-    list(in_parallel(fill, row_blocks(X.shape[0], X.size // max(X.shape[0], 1) + len(slopes))))
+    work = X.size // max(X.shape[0], 1) * len(slopes) // (4 if dense else 1) + len(slopes)
+    list(in_parallel(fill, row_blocks(X.shape[0], work, largest=2**19)))
     return out
 
 

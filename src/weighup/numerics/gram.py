@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from weighup.numerics.jit import jit
-from weighup.numerics.products import as_lines
+from weighup.numerics.products import Rows, as_lines, as_rows, read_only
 from weighup.numerics.simd import (
     ALL_LANES,
     LANES,
@@ -75,12 +75,24 @@ def _sparse_gram(
     X: Any, shift: np.ndarray, scale: np.ndarray, weight: np.ndarray, extra: np.ndarray
 ) -> np.ndarray:
     """Shift after multiplying, since shifting first would fill in the zeros."""
-    weighted, weighted_extra = X.multiply(weight[:, None]).tocsr(), extra * weight
-    sums = weight @ X
-    inner = (X.T @ weighted).toarray()
+    weighted_extra, sums = extra * weight, weight @ X
+    _add_pairs(as_rows(X), read_only(weight), inner := np.zeros((X.shape[1],) * 2))
+    inner += inner.T
     inner -= np.outer(shift, sums) + np.outer(sums - weight.sum() * shift, shift)
     cross = (weighted_extra @ X - np.outer(weighted_extra.sum(axis=1), shift)) / scale
     return np.block([[weighted_extra @ extra.T, cross], [cross.T, inner / np.outer(scale, scale)]])
+
+
+@jit
+def _add_pairs(rows: Rows, weight: np.ndarray, half: np.ndarray) -> None:
+    """`half` and its transpose add up to the Gram matrix, whatever the order of a row's entries."""
+    values, indices, ends = rows
+    for i in range(len(weight)):
+        for a in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
+            factor, line = weight[i] * values[a], half[np.uintp(indices[a])]
+            line[np.uintp(indices[a])] += factor * values[a] / 2
+            for b in range(np.uintp(ends[i]), a):
+                line[np.uintp(indices[b])] += factor * values[b]
 
 
 @jit

@@ -3,11 +3,13 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -28,22 +30,30 @@ def thread_count() -> int:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "in_pool", True))
+    return ThreadPoolExecutor(threads - 1)
 
 
 @cache
-def _blas_libraries(scipy_loaded: bool) -> ThreadpoolController:
-    """The BLAS libraries in this process. SciPy brings its own, so its import prompts a new
-    look."""
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries(scipy_loaded: bool) -> list[Any]:
+    """The BLAS libraries in this process. SciPy brings its own, which prompts a new look."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def serial_blas(wanted: bool = True) -> AbstractContextManager[object]:
-    """Hold BLAS to one thread. Its idle threads spin, and would take cores from the pool."""
-    libraries = _blas_libraries("scipy.linalg" in sys.modules)
-    if not wanted or all(library.num_threads == 1 for library in libraries.lib_controllers):
-        return nullcontext()
-    return libraries.limit(limits=1)
+@contextmanager
+def serial_blas(wanted: bool = True) -> Iterator[None]:
+    """Hold BLAS to one thread. Its idle threads spin, and would take cores from the pool.
+
+    threadpoolctl's own `limit` describes each library first, which outlasts a small prediction.
+    """
+    libraries = _blas_libraries("scipy.linalg" in sys.modules) if wanted else []
+    held = [(library, count) for library in libraries if (count := library.num_threads) != 1]
+    try:
+        for library, _ in held:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, count in held:
+            library.set_num_threads(count)
 
 
 if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
@@ -64,9 +74,49 @@ def row_blocks(rows: int, width: int, largest: int = 2**20, shared: bool = True)
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield function(item) in order, computed on the pool. A lone or nested call runs inline."""
+    """Yield function(item) in order. A lone or nested call runs inline.
+
+    The caller works beside the pool, so a short job does not wait for a thread to wake.
+    """
     if len(items) < 2 or (threads := thread_count()) == 1:
         yield from map(function, items)
-    else:
-        with serial_blas():
-            yield from _pool(threads).map(function, items)
+        return
+    waiting, finished = deque(enumerate(items)), SimpleQueue[tuple[int, Any, Any]]()
+
+    def work_on_one() -> bool:
+        try:
+            turn, item = waiting.popleft()
+        except IndexError:
+            return False
+        _thread.in_pool = True
+        try:
+            finished.put((turn, function(item), None))
+        except BaseException as error:
+            finished.put((turn, None, error))
+        finally:
+            _thread.in_pool = False
+        return True
+
+    def work() -> None:
+        while work_on_one():
+            pass
+
+    with serial_blas():
+        try:
+            for _ in range(min(threads, len(items)) - 1):
+                _pool(threads).submit(work)
+            early: dict[int, Any] = {}
+            for wanted in range(len(items)):
+                while wanted not in early:
+                    if finished.empty():
+                        work_on_one()
+                    turn, result, error = finished.get()
+                    early[turn] = result, error
+                    if error is not None:
+                        waiting.clear()  # the earlier items have begun, and their errors come first
+                result, error = early.pop(wanted)
+                if error is not None:
+                    raise error
+                yield result
+        finally:
+            waiting.clear()

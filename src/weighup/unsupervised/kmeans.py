@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.special import softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
@@ -15,7 +16,14 @@ from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError, WeighupWarning, check_choice, check_range
 from weighup.inference.predictor import linear_scores
 from weighup.inference.scaling import moments
-from weighup.unsupervised.lloyd import Clustering, dense, lloyd, spread_centres, squares_to
+from weighup.unsupervised.lloyd import (
+    Clustering,
+    dense,
+    lloyd,
+    nearest_to_sparse,
+    spread_centres,
+    squares_to,
+)
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -125,7 +133,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return lloyd(self._unlabelled(X, sample_weight, reset=False), self.cluster_centers_, 0, 0)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._assigned(X).labels
+        if not issparse(X):
+            return self._assigned(X).labels
+        return nearest_to_sparse(self._features(X), self.cluster_centers_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from weighup.data.source import Arrays, Block, Source, uniforms
 from weighup.numerics.distinct import distinct_rows
+from weighup.numerics.finite import refuse_non_finite
 from weighup.numerics.gram import aligned_zeros
 from weighup.numerics.jit import jit, jit_exact
 from weighup.numerics.products import read_only
@@ -54,7 +55,7 @@ class Membership:
     def __init__(self, block: Block, centres: int) -> None:
         dense = isinstance(block.X, np.ndarray)
         self.X = read_only(np.ascontiguousarray(block.X)) if dense else block.X
-        self.weight = read_only(np.ascontiguousarray(block.weight))
+        self.weight, self.start = read_only(np.ascontiguousarray(block.weight)), block.start
         self.labels, self.slack = np.full(len(block), -1, np.int32), np.full(len(block), -1.0)
         self.sums = np.zeros((centres, block.X.shape[1] + 2))
 
@@ -73,8 +74,7 @@ class Membership:
         from scipy.sparse import csr_array
 
         rows = np.arange(len(self.labels))
-        scores = np.vecdot(centres.points, centres.points) / 2 - self.X @ centres.points.T
-        self.labels[:] = scores.argmin(axis=1)
+        self.labels[:] = nearest_to_sparse(self.X, centres.points, self.start)
         members = csr_array((self.weight, (self.labels, rows)), shape=(len(self.sums), len(rows)))
         totals = members.sum(axis=1)
         self.sums[:] = np.c_[
@@ -161,6 +161,15 @@ def squares_to(block: Block, points: np.ndarray) -> np.ndarray:
     """Each row's squared distance from the nearest of these points."""
     centres = Centres.of(points)
     return Membership(block, len(points)).update(centres).squares(centres)
+
+
+def nearest_to_sparse(X: Any, points: np.ndarray, start: int = 0) -> np.ndarray:
+    """The position of the point nearest to each sparse row."""
+    scores = X @ -points.T
+    scores += np.vecdot(points, points) / 2
+    if not np.isfinite(scores[:, 0].sum()):
+        refuse_non_finite(X, start)
+    return scores.argmin(axis=1).astype(np.int32)
 
 
 def dense(X: Any) -> np.ndarray:

@@ -57,5 +57,7 @@ class Poisson(Family):
     def distribution(self, eta: np.ndarray) -> Distribution:
         """An uncertain rate gives the negative binomial with the mixture's mean and variance."""
         rates = np.exp(np.clip(eta[:, 0], -300, 300))
+        if len(rates) == 1:
+            return Counts(rates[0], np.zeros(1))
         mean = rates.mean(axis=0)
         return Counts(mean, (rates / mean).var(axis=0))
