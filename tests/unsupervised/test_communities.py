@@ -60,6 +60,14 @@ def test_a_planted_ring_comes_out_on_top(seed, background):
     assert len(first ^ set(ring)) <= 1
 
 
+def test_graphs_full_of_ties_end_and_repeat():
+    for seed in range(40):
+        graph = networkx.gnm_random_graph(30 + 5 * seed, 40 + 15 * seed, seed=seed)
+        assert (found := wu.communities(graph)).membership == wu.communities(graph).membership
+        peer = networkx.community.louvain_communities(graph, seed=0)
+        assert found.modularity > networkx.community.modularity(graph, peer) - 0.03
+
+
 @pytest.mark.parametrize("edges", [[], [("a", None)], [("a", "b", -1.0)]])
 def test_a_bad_graph_is_explained(edges):
     with pytest.raises(wu.InputError, match=r"no ties|lacks a node|0 or more"):

@@ -8,7 +8,7 @@ would give by chance, for each member, and by how few of their ties leave it.
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -85,7 +85,7 @@ def communities(
     >>> found["a"] == found["c"] != found["x"] == found["z"]
     True
     """
-    leiden = require_extra("sknetwork.clustering", "graphs").Leiden
+    leiden = _leiden()
     check_range("resolution", resolution, 1e-100)
     nodes, directed = _read_graph(graph, weight)
     if not (np.isfinite(directed.data).all() and (directed.data >= 0).all() and directed.sum() > 0):
@@ -112,6 +112,29 @@ def communities(
     return Communities(
         nodes, max(runs, key=lambda labels: _modularity(adjacency, labels, resolution)), adjacency
     )
+
+
+@cache
+def _leiden() -> Any:
+    """scikit-network's Leiden, refined by its own moving step within each community.
+
+    Its refinement in 0.33.5 can swap a node for ever on a float32 tie, and ignores the seed.
+    """
+
+    def refine(self: Any, labels: np.ndarray, singles: np.ndarray, ties: Any, *weights: Any) -> Any:
+        inside = _within(ties, labels)
+        parts = np.asarray(self._optimize(singles, inside, *weights)[0])
+        return connected_components(_within(inside, parts), directed=False)[1]
+
+    base = require_extra("sknetwork.clustering", "graphs").Leiden
+    return type("Leiden", (base,), {"_optimize_refine": refine})
+
+
+def _within(ties: Any, labels: np.ndarray) -> Any:
+    inside = ties.copy()
+    inside.data *= np.repeat(labels, np.diff(ties.indptr)) == labels[ties.indices]
+    inside.eliminate_zeros()
+    return inside
 
 
 def _read_graph(graph: Any, weight: str | None) -> tuple[list[Any], Any]:
