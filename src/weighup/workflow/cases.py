@@ -155,15 +155,20 @@ def _numbered(columns: np.ndarray | list[np.ndarray]) -> np.ndarray:
 
 
 def _alike_by_chance(inputs: np.ndarray, pattern: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Whether each row's inputs recur about as often as independent columns would make them."""
+    """Whether each row's inputs recur about as often as independent columns would make them.
+
+    A column that follows from others, as a category's own flags do, is no further coincidence.
+    """
     count, total = np.bincount(pattern, weight)[pattern], weight.sum()
     if count.max() <= 1:
         return np.zeros(len(pattern), dtype=bool)
-    expected = np.full(len(pattern), total)
-    for column in inputs:
-        value = np.unique(column, return_inverse=True)[1]
-        # A row's own copies would make any rare value look likely, so they are not counted.
-        expected *= (np.bincount(value, weight)[value] - count * (len(inputs) > 1)) / total
+    expected, first = np.full(len(pattern), total), np.unique(pattern, return_index=True)[1]
+    known = np.zeros(len(first), np.intp)
+    for j in np.argsort([-len(np.unique(column[first])) for column in inputs], kind="stable"):
+        if (finer := _numbered([known, inputs[j, first]])).max() > known.max():
+            known, value = finer, np.unique(inputs[j], return_inverse=True)[1]
+            # A row's own copies would make any rare value look likely, so they are not counted.
+            expected *= (np.bincount(value, weight)[value] - count * (len(inputs) > 1)) / total
     return (count > 1) & ((expected > 0.1 * (count - 1)) | (count > max(total / 20, 10)))
 
 

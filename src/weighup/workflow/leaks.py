@@ -97,7 +97,7 @@ def of_numbers(
         ):
             signs[name] = "it is the outcome in other units, or very nearly"
         elif _are_bands(codes[order]) or _are_bands(unusual[order]):
-            signs[name] = "its values are ranges of the outcome"
+            signs[name] = "it marks ranges of the outcome"
     rest = {
         n: v
         for n, v in columns.items()

@@ -38,7 +38,7 @@ def verdict(result: Assessment) -> str | None:
         return f"This model is no better than {rival}. Do not rely on it."
     return (
         f"This model is no better than {rival}, as far as these cases can show: its gain could be "
-        "luck."
+        "luck, or could pass."
     )
 
 
@@ -103,7 +103,10 @@ def predictions(result: Assessment) -> str:
 
 def learned(summary: Summary) -> list[str]:
     classes = (
-        ", ".join(f"{count:,} {label}" for label, count in summary.outcomes.items())
+        ", ".join(
+            f"{count:,} {'of ' * label[:1].isdigit()}{label}"
+            for label, count in summary.outcomes.items()
+        )
         if len(summary.outcomes) < 7
         else f"{len(summary.outcomes)} outcomes"
     )
@@ -152,7 +155,8 @@ def by_group(result: Assessment) -> list[str]:
         else:
             show = percent if result.focus else amount
             parts.append(
-                f"{result.focus or result.target} {show(group.outcome)}, predicted "
+                f"{result.target}{f' = {result.focus} in' if result.focus else ''} "
+                f"{show(group.outcome)}, predicted "
                 f"{show(group.predicted)}"
             )
         lines.append(
