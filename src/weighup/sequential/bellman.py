@@ -120,6 +120,7 @@ class Bellman:
                     values, low, high = fixed.backup(values, only)
                     if high - low <= goal:
                         break
+                del fixed  # before the next is made
         return values + reach * (low + high) / 2, policy, step
 
     def improve(self, policy: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, int]:
