@@ -5,6 +5,10 @@ same settings and scikit-learn's default solver. A star marks an answer over 2% 
 peer's. Inputs are simulated, of 20,000 × 37 unless named: tiny is 150 × 6, large 400,000 × 23, and
 sparse 20,000 × 300 with 3% filled. Real is `modeldata/cells`, 2,019 × 56, standardised. The slow
 peers get a part of the rows. In the last column Numba is held to AVX2, and the peer is not.
+
+The peer stops a logistic, Poisson or sparse linear fit at its loose default tolerance, and weighup
+goes on to the optimum. The neighbour models build an index in `fit`, where the peer builds none.
+A perceptron's last step is as good as random, so its stars could fall either way.
 """
 
 import json

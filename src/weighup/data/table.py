@@ -182,8 +182,11 @@ class Table:
         """Whether cells that read as plain numbers, such as 1.200, could mean thousands."""
         if self.stated.decimal:
             return self.stated.decimal == ","
-        pointed = cells.filter(cells.str.contains(".", literal=True)).head(_SAMPLE)
-        return len(pointed) > 0 and pointed.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all()
+        for some in (cells.head(50), cells):  # the first few nearly always settle it
+            pointed = some.filter(some.str.contains(".", literal=True)).head(_SAMPLE)
+            if not pointed.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
+                return False
+        return len(pointed) > 0
 
     def _settle_decimal(self, column: str, cells: pl.Series, read: pl.DataFrame) -> str:
         """The mark of a column whose own cells, such as 1,200, could go either way."""

@@ -8,8 +8,10 @@ fitted curve. Columns are scaled so that equal priors on them favour smooth curv
 from dataclasses import dataclass
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weighup.numerics.jit import jit
+from weighup.numerics.simd import LANES, below, broadcast, load_double
 
 #: The kinds of coefficient. Those of one kind borrow strength from each other.
 TREND, WIGGLE, LEVEL = range(3)
@@ -156,10 +158,15 @@ def add_interpolated(
     """Add the table's rows, interpolated at each x, to `out` from column `first` on."""
     last = len(knots) - 1
     for i in range(len(x)):
-        low, span = 0, last
-        while span > 1:  # bisection without branches, since x is as good as random
+        low, span, value = 0, last, broadcast(np.float64(x[i]))
+        while span > 56:
             low += span // 2 if knots[low + span // 2] <= x[i] else 0
             span -= span // 2
+        # x is as good as random, so comparing with every knot beats a branch for each halving.
+        above = 1 << max(span - 1, 0)
+        for j in range(1, span, LANES):
+            above |= below(value, load_double(knots, (low + j,), span - j)) << (j - 1)
+        low += trailing_zeros(above)
         high = min(low + 1, last)
         share = (
             min(max((x[i] - knots[low]) / (knots[high] - knots[low]), 0.0), 1.0) if last else 0.0
