@@ -193,3 +193,13 @@ def test_planted_outliers_come_first_despite_copies():
         2,
     }
     assert (wu.LocalOutlierFactor().fit_predict(np.ones((30, 2))) == 1).all()
+
+
+@pytest.mark.parametrize("clusters", [1, 3])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_row_that_is_no_number_gets_no_cluster(clusters, bad):
+    X = np.random.default_rng(0).normal(size=(40_000, 4))
+    model = wu.KMeans(clusters, random_state=0).fit(X[:300])
+    X[39_000, 2] = bad
+    with pytest.raises(wu.InputError, match="row 39000, column 2"):
+        model.predict(X)

@@ -12,7 +12,8 @@ from scipy.linalg import eigh
 
 from weighup.data.source import Block, Source
 from weighup.errors import check_range
-from weighup.numerics.gram import gram
+from weighup.numerics.gram import aligned_zeros, gram
+from weighup.numerics.products import THIN, add_thin_product, read_only
 from weighup.numerics.threads import in_parallel, row_blocks
 
 
@@ -93,20 +94,30 @@ def _by_blocks(squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
     None if the axes stand out too little for that to be the quicker way.
     """
     size, cuts = len(squares), row_blocks(len(squares), len(squares), largest=2**62)
-    basis = images = np.empty((0, size))
-    block = np.random.default_rng(0).standard_normal((count + 4, size))
-    while len(basis) < size / 4:
+    block = np.random.default_rng(0).standard_normal((-(-(count + 2) // THIN) * THIN, size))
+    thin = aligned_zeros(block.size).reshape(size, -1)
+
+    def push(cut: slice) -> np.ndarray:
+        add_thin_product(read_only(squares[cut]), thin, out := np.zeros(thin[cut].shape))
+        return out.T
+
+    width, most = len(block), size // 4 + len(block)
+    (bases, images), products = np.empty((2, most, size)), np.zeros((most, most))
+    for step, end in enumerate(range(width, most, width)):
+        new, earlier = slice(end - width, end), bases[: end - width]
         for _ in range(2):
-            block = np.linalg.qr((block - block @ basis.T @ basis).T)[0].T
-        pushed = np.hstack(list(in_parallel(lambda cut: (squares[cut] @ block.T).T, cuts)))  # noqa: B023
-        basis, images, block = np.vstack([basis, block]), np.vstack([images, pushed]), pushed
-        values, mixes = (part[..., ::-1][..., :count] for part in np.linalg.eigh(basis @ images.T))
-        axes = mixes.T @ basis
-        if (
-            np.linalg.norm(mixes.T @ images - values[:, None] * axes, axis=1).max()
-            <= 1e-10 * values[0]
-        ):
-            return np.maximum(values, 0), axes
+            block = np.linalg.qr((block - block @ earlier.T @ earlier).T)[0].T
+        bases[new], thin[:] = block, block.T
+        images[new] = block = np.hstack(list(in_parallel(push, cuts)))
+        products[new, :end] = block @ bases[:end].T
+        if step % 2:  # a look at the answer can cost as much as a pass
+            values, mixes = (
+                p[..., ::-1][..., :count] for p in np.linalg.eigh(products[:end, :end])
+            )
+            axes = mixes.T @ bases[:end]
+            misses = np.linalg.norm(mixes.T @ images[:end] - values[:, None] * axes, axis=1)
+            if misses.max() <= 1e-10 * values[0]:
+                return np.maximum(values, 0), axes
     return None
 
 

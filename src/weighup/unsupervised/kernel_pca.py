@@ -72,36 +72,40 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.alpha = alpha
         self.random_state = random_state
 
-    def _kernel(self, X: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-        with np.errstate(invalid="ignore", over="ignore"):
-            if self.kernel in ("rbf", "linear"):  # an offset changes nothing but the rounding
-                X, landmarks = X - landmarks.mean(axis=0), landmarks - landmarks.mean(axis=0)
-            if self.kernel == "cosine":
-                X, landmarks = (
-                    a / np.linalg.norm(a, axis=1, keepdims=True).clip(1e-300)
-                    for a in (X, landmarks)
-                )
-            if self.kernel == "rbf":
-                left = np.c_[2 * X, -np.vecdot(X, X), -np.ones(len(X))] * self.gamma_
-                products = (
-                    left
-                    @ np.c_[landmarks, np.ones(len(landmarks)), np.vecdot(landmarks, landmarks)].T
-                )
-                return np.exp(products.clip(-700, 0, out=products), out=products)
-            products = X @ landmarks.T
-            if self.kernel in ("linear", "cosine"):
-                return products
-            products = self.gamma_ * products + self.coef0
-            return np.tanh(products) if self.kernel == "sigmoid" else products**self.degree
+    def _lifted(self, X: np.ndarray, origin: np.ndarray, as_landmarks: bool) -> np.ndarray:
+        """Rows whose dot products with the landmarks' the kernel is a function of."""
+        if self.kernel == "cosine":
+            return X / np.linalg.norm(X, axis=1, keepdims=True).clip(1e-300)
+        if self.kernel not in ("rbf", "linear"):
+            return X
+        X = X - origin  # an offset changes nothing but the rounding
+        if self.kernel == "linear":
+            return X
+        ends = np.ones(len(X)), np.vecdot(X, X)
+        return np.c_[X, *ends] if as_landmarks else self.gamma_ * np.c_[2 * X, -ends[1], -ends[0]]
+
+    def _of_products(self, products: np.ndarray) -> np.ndarray:
+        if self.kernel == "rbf":
+            return np.exp(products.clip(-700, 0, out=products), out=products)
+        if self.kernel in ("linear", "cosine"):
+            return products
+        products = self.gamma_ * products + self.coef0
+        return np.tanh(products) if self.kernel == "sigmoid" else products**self.degree
 
     def _by_rows(
         self, X: np.ndarray, landmarks: np.ndarray, out: np.ndarray, finish: Any
     ) -> np.ndarray:
-        def fill(rows: slice) -> None:
-            out[rows] = finish(self._kernel(X[rows], landmarks))
-
         if not np.isfinite(X).all():
             refuse_overflow(X)
+        with np.errstate(invalid="ignore", over="ignore"):
+            origin = landmarks.mean(axis=0)
+            lifted = np.ascontiguousarray(self._lifted(landmarks, origin, True).T)
+
+        def fill(rows: slice) -> None:
+            with np.errstate(invalid="ignore", over="ignore"):
+                kernel = self._of_products(self._lifted(X[rows], origin, False) @ lifted)
+            out[rows] = finish(kernel)
+
         list(in_parallel(fill, row_blocks(len(X), len(landmarks), largest=2**17)))
         return out
 

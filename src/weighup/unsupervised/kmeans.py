@@ -17,9 +17,11 @@ from weighup.errors import InputError, WeighupWarning, check_choice, check_range
 from weighup.inference.predictor import linear_scores
 from weighup.inference.scaling import moments
 from weighup.unsupervised.lloyd import (
+    Centres,
     Clustering,
     dense,
     lloyd,
+    nearest_centres,
     nearest_to_sparse,
     spread_centres,
     squares_to,
@@ -133,9 +135,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return lloyd(self._unlabelled(X, sample_weight, reset=False), self.cluster_centers_, 0, 0)
 
     def predict(self, X: Any) -> np.ndarray:
-        if not issparse(X):
-            return self._assigned(X).labels
-        return nearest_to_sparse(self._features(X), self.cluster_centers_)
+        self._check_fitted()
+        if issparse(X):
+            return nearest_to_sparse(self._features(X), self.cluster_centers_)
+        rows, centres = self._unlabelled(X, reset=False), Centres.of(self.cluster_centers_)
+        return np.concatenate(list(rows.map(lambda block: nearest_centres(block, centres))))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""

@@ -5,7 +5,7 @@ row also keeps its *slack*, how much nearer its centre is than any other. Until 
 have used that up, the row is skipped (Hamerly, 2010), and sums change only for rows that move.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -161,6 +161,14 @@ def squares_to(block: Block, points: np.ndarray) -> np.ndarray:
     """Each row's squared distance from the nearest of these points."""
     centres = Centres.of(points)
     return Membership(block, len(points)).update(centres).squares(centres)
+
+
+def nearest_centres(block: Block, centres: Centres) -> np.ndarray:
+    """Each row's nearest centre, and nothing more."""
+    found = Membership(replace(block, weight=np.zeros(len(block))), len(centres.points))
+    if np.isnan(found.update(centres).slack).any():
+        refuse_non_finite(block.X, block.start)
+    return found.labels
 
 
 def nearest_to_sparse(X: Any, points: np.ndarray, start: int = 0) -> np.ndarray:
