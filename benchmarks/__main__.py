@@ -38,10 +38,16 @@ PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks
 
 `make bench` writes this page, and `make bench TOPICS=logistic` one section of it. In a race,
-answers are compared first, and each peer gets the loosest of its settings that reaches the answer.
-weighup and the fastest such peer then run in turn, through their public interfaces, with warm
-caches, and a task of a few milliseconds is timed over several calls in a row.
-The ratio is the median of the peer's time over weighup's, so above 1 weighup is faster.
+answers are compared first, and each peer gets the loosest of its settings that reaches the answer,
+and the quicker of one thread and all. weighup and the fastest such peer then run in turn, through
+their public interfaces, with warm caches, and a task of a few milliseconds is timed over several
+calls in a row. The ratio is the median of the peer's time over weighup's, so above 1 weighup is
+faster. Ratios move by up to a third between runs on this shared machine.
+
+Where a target is missed, profiles mostly show one of three causes. On a small table, or for a single
+query, the time goes to Python between the kernels. A plain prediction and a dense MDP are bound by
+reading memory, as the peer is. A linear fit always forms the Hessian that its uncertainty needs,
+unless that is very large, and the peer's solver forms none.
 """
 
 

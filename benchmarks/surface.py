@@ -1,10 +1,11 @@
 """Every namesake, on other inputs
 
 Each cell is scikit-learn's time over weighup's, to fit and then to predict or transform, with the
-same settings and scikit-learn's default solver. A star marks an answer over 2% worse than the
-peer's. Inputs are simulated, of 20,000 × 37 unless named: tiny is 150 × 6, large 400,000 × 23, and
-sparse 20,000 × 300 with 3% filled. Real is `modeldata/cells`, 2,019 × 56, standardised. The slow
-peers get a part of the rows. In the last column Numba is held to AVX2, and the peer is not.
+same settings, and scikit-learn on its default solver and its best thread count. A star marks an
+answer over 2% worse than the peer's. Inputs are simulated, of 20,000 × 37 unless named: tiny is 150
+× 6, large 400,000 × 23, and sparse 20,000 × 300 with 3% filled. Real is `modeldata/cells`, 2,019 ×
+56, standardised. The slow peers get a part of the rows. In the last column Numba is held to AVX2,
+and the peer is not.
 
 The peer stops a logistic, Poisson or sparse linear fit at its loose default tolerance, and weighup
 goes on to the optimum. The neighbour models build an index in `fit`, where the peer builds none.
@@ -28,7 +29,7 @@ from sklearn.utils import all_estimators, get_tags
 
 import weighup as wu
 from benchmarks import simulated
-from benchmarks.race import timed
+from benchmarks.race import best_threads, timed
 
 PEERS = dict(all_estimators())
 
@@ -107,9 +108,11 @@ def inputs(kind, share):
 
 def ratio(ours, theirs):
     ours()
-    seconds = timed(theirs)[0]
+    seconds, threads = best_threads(theirs)
     rounds, calls = max(1, min(7, int(0.5 / seconds))), max(1, int(0.01 / seconds))
-    return statistics.median(timed(theirs, calls)[0] / timed(ours, calls)[0] for _ in range(rounds))
+    return statistics.median(
+        timed(theirs, calls, threads)[0] / timed(ours, calls)[0] for _ in range(rounds)
+    )
 
 
 def cell(pair, kind):

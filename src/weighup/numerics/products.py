@@ -112,7 +112,9 @@ def combine_rows(rows: Rows, factors: np.ndarray, out: np.ndarray) -> None:
 
 def add_products(X: Any, part: slice, vectors: np.ndarray, out: np.ndarray) -> None:
     """out += vectors @ X[part].T, for dense or CSR rows and `out` with contiguous rows."""
-    if isinstance(X, np.ndarray) and len(vectors) > 4:
+    if (
+        isinstance(X, np.ndarray) and len(vectors) > 16 // X.itemsize
+    ):  # BLAS would widen float32 first
         out += vectors @ X[part].T
     elif isinstance(X, np.ndarray):
         lines, by_column = as_lines(X[part])
