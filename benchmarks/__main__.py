@@ -44,10 +44,10 @@ their public interfaces, with warm caches, and a task of a few milliseconds is t
 calls in a row. The ratio is the median of the peer's time over weighup's, so above 1 weighup is
 faster. Ratios move by up to a third between runs on this shared machine.
 
-Where a target is missed, profiles mostly show one of three causes. On a small table, or for a single
-query, the time goes to Python between the kernels. A plain prediction and a dense MDP are bound by
-reading memory, as the peer is. A linear fit always forms the Hessian that its uncertainty needs,
-unless that is very large, and the peer's solver forms none.
+Where a target is missed, profiles mostly show one of three causes. On a small table, or for a
+single query, the time goes to Python between the kernels. A plain prediction and a dense MDP are
+bound by reading memory, as the peer is. A linear fit always forms the Hessian that its uncertainty
+needs, unless that is very large, and the peer's solver forms none.
 """
 
 
