@@ -64,12 +64,13 @@ def machine():
 def section(topic):
     module = import_module(f"benchmarks.{topic}")
     title, method = module.__doc__.strip().split("\n\n", 1)
+    measured = machine()  # beforehand, since a Dask cluster sets this process's thread limit to 1
     lines = []
     for row in module.table():
         lines.append("| " + " | ".join(row) + " |")
         print(lines[-1], flush=True)
     lines.insert(1, "|" + "---|" * len(row))
-    return "\n\n".join([f"## {title}", method, "\n".join(lines), machine()]) + "\n"
+    return "\n\n".join([f"## {title}", method, "\n".join(lines), measured]) + "\n"
 
 
 def main():
