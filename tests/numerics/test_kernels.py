@@ -87,11 +87,13 @@ def test_residual_sums_equal_exact_arithmetic():
 
 
 def test_a_cpu_without_wide_vectors_gets_the_same_fit(tmp_path):
-    program = (
-        "import numpy as np, weighup as wu; r = np.random.default_rng(0); X = "
-        "r.normal(size=(500, 27));print(*wu.LogisticRegression().fit(X, X[:, 0] > "
-        "r.logistic(size=500)).coef_[0])"
-    )
+    program = """
+import numpy as np, weighup as wu
+random = np.random.default_rng(0)
+X = np.asfortranarray(random.normal(size=(501, 27)))
+print(*wu.LogisticRegression().fit(X, X[:, 0] > random.logistic(size=501)).coef_[0])
+print(*wu.PCA().fit(X).explained_variance_, *wu.KMeans(init=X[:8]).fit_predict(X))
+"""
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     wide, narrow = (
         subprocess.run(

@@ -38,6 +38,16 @@ def test_kmeans_takes_lloyds_steps(count, columns, offset, seed):
     assert model.inertia_ == pytest.approx(np.square(apart.min(axis=1)).sum())
 
 
+@given(st.integers(1, 20), st.sampled_from([np.float32, np.float64]), st.integers(0, 99))
+def test_kmeans_takes_lloyds_steps_on_sparse_rows(count, dtype, seed):
+    table = scipy.sparse.random_array((300, 25), density=0.3, format="csr", dtype=dtype, rng=seed)
+    settings = {"init": table[:count].toarray().astype(float), "max_iter": 6, "tol": 0}
+    ours = wu.KMeans(count, **settings).fit(table)
+    peer = cluster.KMeans(count, **settings).fit(table.toarray().astype(float))
+    np.testing.assert_allclose(ours.cluster_centers_, peer.cluster_centers_, atol=1e-9)
+    np.testing.assert_array_equal(ours.predict(table), peer.labels_)
+
+
 def test_kmeans_weights_are_copies_dense_or_sparse():
     weight = np.arange(700) % 3
     peer = cluster.KMeans(4, init=X[:4], tol=0).fit(X.repeat(weight, axis=0))

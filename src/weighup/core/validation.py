@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, csr_matrix
 from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
@@ -18,7 +19,10 @@ def check_features(estimator: Any, X: Any, reset: bool) -> Any:
     # scikit-learn's search for column names takes longer than a prediction, so the usual inputs
     # go round it.
     plain, names = _of_frame(X) or (X, None)
-    if type(plain) is np.ndarray and plain.ndim == 2 and plain.size and plain.dtype in _FLOATS:
+    usual = type(plain) is np.ndarray or (
+        type(plain) in (csr_array, csr_matrix) and get_tags(estimator).input_tags.sparse
+    )
+    if usual and plain.ndim == 2 and plain.size and plain.dtype in _FLOATS:
         if reset:
             estimator.n_features_in_ = plain.shape[1]
             if names:

@@ -148,8 +148,9 @@ class Arrays(Source):
     def _blocks(self) -> list[Block]:
         # A row's loss takes about as long as reading 16 numbers. Blocks keep enough rows for a
         # summary as large as the Gram matrix to be worth making.
-        largest = max(2**23, 512 * self.columns)
-        cuts = row_blocks(self.rows, int(self.width) + 16, largest)
+        largest, width = max(2**23, 512 * self.columns), int(self.width) + 16
+        # The Python around a block outlasts a pass over an eighth of a middling table.
+        cuts = row_blocks(self.rows, width, largest, 2 if self.rows * width < 2**21 else 8)
         return (
             [self.whole] if len(cuts) == 1 else [self.whole.take(rows, rows.start) for rows in cuts]
         )

@@ -79,6 +79,12 @@ def axes_of(
         return singular[:count] ** 2, sorted_axes[:count, np.argsort(order)]
     if count is not None and size > max(400, 30 * count) and (found := _by_blocks(squares, count)):
         return found
+    return _largest(squares, count)
+
+
+def _largest(squares: np.ndarray, count: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """LAPACK's answer, which reads the lower triangle alone."""
+    size = len(squares)
     if count is not None and 5 * count < size:
         values, vectors = eigh(
             squares, subset_by_index=(size - count, size - 1), check_finite=False
@@ -104,20 +110,19 @@ def _by_blocks(squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
     width, most = len(block), size // 4 + len(block)
     (bases, images), products = np.empty((2, most, size)), np.zeros((most, most))
     for step, end in enumerate(range(width, most, width)):
-        new, earlier = slice(end - width, end), bases[: end - width]
-        for _ in range(2):
+        new = slice(end - width, end)
+        # But for rounding, only the last two blocks have a part in the new one.
+        for earlier in (bases[max(end - 3 * width, 0) : new.start], bases[: new.start]):
             block = np.linalg.qr((block - block @ earlier.T @ earlier).T)[0].T
         bases[new], thin[:] = block, block.T
         images[new] = block = np.hstack(list(in_parallel(push, cuts)))
         products[new, :end] = block @ bases[:end].T
         if step % 2:  # a look at the answer can cost as much as a pass
-            values, mixes = (
-                p[..., ::-1][..., :count] for p in np.linalg.eigh(products[:end, :end])
-            )
-            axes = mixes.T @ bases[:end]
-            misses = np.linalg.norm(mixes.T @ images[:end] - values[:, None] * axes, axis=1)
+            values, mixes = _largest(products[:end, :end], count)
+            axes = mixes @ bases[:end]
+            misses = np.linalg.norm(mixes @ images[:end] - values[:, None] * axes, axis=1)
             if misses.max() <= 1e-10 * values[0]:
-                return np.maximum(values, 0), axes
+                return values, axes
     return None
 
 

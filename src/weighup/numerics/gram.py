@@ -22,6 +22,7 @@ from weighup.numerics.simd import (
     load_double,
     prefetch,
     store,
+    transpose,
 )
 
 _PANEL_BYTES = 3 * REGISTER_BYTES  # a tile of 4 × 3 vectors and its operands fill 16 registers
@@ -55,7 +56,8 @@ def gram(
     panels = memory[: _DEPTH * padded].reshape(-1, _DEPTH, width)
     partial = memory[_DEPTH * padded :].reshape(padded, padded)
     result, root = np.zeros((size, size)), np.sqrt(weight)
-    _accumulate(*as_lines(X), shift, 1 / scale, root, extra, panels, partial, result)
+    scratch = np.empty((LANES, LANES)), panels, partial
+    _accumulate(*as_lines(X), shift, 1 / scale, root, extra, *scratch, result)
     return result
 
 
@@ -103,6 +105,7 @@ def _accumulate(
     inverse_scale: np.ndarray,
     root: np.ndarray,
     extra: np.ndarray,
+    square: np.ndarray,
     panels: np.ndarray,
     partial: np.ndarray,
     result: np.ndarray,
@@ -110,21 +113,26 @@ def _accumulate(
     rows, columns, size, width = len(root), len(shift), len(result), panels.shape[2]
     for start in range(0, rows, _DEPTH):
         depth = min(_DEPTH, rows - start)
-        for j in range(0, 0 if by_column else columns, LANES):
+        for j in range(0, columns, LANES):
             panel, lane, count = j // width, j % width, columns - j
             centre = load_double(shift, (j,), count)
             factor = load_double(inverse_scale, (j,), count)
             for i in range(depth):
-                z = (load_double(lines, (start + i, j), count) - centre) * factor
-                store(panels, (panel, i, lane), z * broadcast(root[start + i]), LANES)
-        for j in range(0 if by_column else columns, size):
+                if by_column:
+                    if i % LANES == 0:
+                        for k in range(LANES):
+                            x = load_double(lines, (min(j + k, columns - 1), start + i), depth - i)
+                            store(square, (k, 0), x, LANES)
+                        transpose(square)
+                    x = load(square, (i % LANES, 0))
+                else:
+                    x = load_double(lines, (start + i, j), count)
+                z = (x - centre) * factor * broadcast(root[start + i])
+                store(panels, (panel, i, lane), z, LANES)
+        for j in range(columns, size):
             panel, lane = j // width, j % width
             for i in range(depth):
-                if j < columns:
-                    x = (lines[j, start + i] - shift[j]) * inverse_scale[j]
-                else:
-                    x = extra[j - columns, start + i]
-                panels[panel, i, lane] = x * root[start + i]
+                panels[panel, i, lane] = extra[j - columns, start + i] * root[start + i]
         _add_tiles(panels, depth, size, partial, lines, by_column, start + depth)
         if start + depth == rows or (start // _DEPTH + 1) % _ROUNDS == 0:
             for a in range(size):

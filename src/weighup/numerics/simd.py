@@ -147,6 +147,36 @@ def store(typing: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
 
 
 @intrinsic
+def transpose(typing: Any, square: Any) -> Any:
+    """Transpose a contiguous LANES × LANES array of float64, in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(square)(context, builder, arguments[0]).data
+        first = builder.bitcast(data, ir.VectorType(ir.DoubleType(), LANES).as_pointer())
+        places = [builder.gep(first, [cgutils.int32_t(row)]) for row in range(LANES)]
+        rows = [builder.load(place, align=1) for place in places]
+        for bit in (1 << power for power in range(LANES.bit_length() - 1)):
+            # Each round swaps one bit of the row's number with that bit of the lane's.
+            rows = [
+                builder.shuffle_vector(
+                    rows[row & ~bit],
+                    rows[row | bit],
+                    ir.VectorType(cgutils.int32_t, LANES)(
+                        [
+                            bool(lane & bit) * LANES + (lane & ~bit | row & bit)
+                            for lane in range(LANES)
+                        ]
+                    ),
+                )
+                for row in range(LANES)
+            ]
+        for row, place in zip(rows, places, strict=True):
+            builder.store(row, place, align=1)
+
+    return types.void(square), generate
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Ask for array[index] to be brought into the cache. An index past the end is harmless."""
 

@@ -60,15 +60,15 @@ if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's t
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def row_blocks(rows: int, width: int, largest: int = 2**20, shared: bool = True) -> list[slice]:
+def row_blocks(rows: int, width: int, largest: int = 2**20, shares: int = 8) -> list[slice]:
     """Cut rows of `width` numbers into even blocks of about `largest` numbers at most.
 
     The bounds depend on the shape alone, so sums come out the same on any number of threads.
     A small table stays in one block, since handing it to a thread would cost more than its work.
-    Blocks that are not `shared` among threads are as few as can be.
+    A larger one is cut into up to `shares` for the threads' sake.
     """
     size = int(rows) * max(int(width), 1)
-    to_share = min(8 if shared else 1, 1 << (max(size >> 17, 1).bit_length() - 1))
+    to_share = min(shares, 1 << (max(size >> 17, 1).bit_length() - 1))
     count = max(1, min(rows, max(to_share, -(-size // largest))))
     return [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
 

@@ -22,9 +22,12 @@ from weighup.numerics.simd import (
     broadcast,
     broadcast_wide,
     fma,
+    load,
     load_double,
     load_wide,
+    store,
     total,
+    transpose,
 )
 from weighup.numerics.threads import in_parallel, row_blocks
 
@@ -59,7 +62,8 @@ class Tiles:
         def pack(block: slice) -> bool:
             some = self.points[block.start * PANEL : block.stop * PANEL]
             kept = 1 - rounding(columns)
-            return _pack(some, self.centre, self.factor, kept, self.panels[block])
+            scratch = np.empty(PANEL, np.int32), panel_scratch()
+            return _pack(some, self.centre, self.factor, kept, self.panels[block], *scratch)
 
         self.sound = all(in_parallel(pack, row_blocks(count, columns * PANEL)))
 
@@ -79,21 +83,59 @@ class Tiles:
         _search(self.points, self.panels, *frame, queries, distances, found, *scratch)
 
 
+def panel_scratch() -> tuple[np.ndarray, np.ndarray]:
+    return np.empty((LANES, LANES)), np.empty(PANEL)
+
+
+@jit
+def fill_panel(
+    points: np.ndarray,
+    chosen: np.ndarray,
+    centre: np.ndarray,
+    factor: float,
+    panel: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
+) -> None:
+    """Put the chosen points in a panel's lanes, and their squared lengths in the second scratch."""
+    (square, lengths), columns = scratch, len(centre)
+    for lane in range(0, len(chosen), LANES):
+        squares = broadcast(0.0)
+        for j in range(0, columns, LANES):
+            origin = load_double(centre, (j,), columns - j)
+            for k in range(LANES):
+                x = load_double(points, (chosen[min(lane + k, len(chosen) - 1)], j), columns - j)
+                store(square, (k, 0), (x - origin) * broadcast(factor), LANES)
+            transpose(square)
+            for k in range(min(LANES, columns - j)):
+                x = load(square, (k, 0))
+                store(panel, (j + k, lane), x, LANES)
+                squares = fma(x, x, squares)
+        store(lengths, (lane,), squares, LANES)
+
+
 @jit
 def _pack(
-    points: np.ndarray, centre: np.ndarray, factor: float, kept: float, panels: np.ndarray
+    points: np.ndarray,
+    centre: np.ndarray,
+    factor: float,
+    kept: float,
+    panels: np.ndarray,
+    chosen: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
 ) -> bool:
-    columns, size = len(centre), 0.0
-    for i in range(len(panels) * PANEL):
-        panel, lane, square = i // PANEL, i % PANEL, np.inf
-        if i < len(points):
-            square = 0.0
-            for j in range(columns):
-                x = (points[i, j] - centre[j]) * factor
-                panels[panel, j, lane], square = x, square + x * x
-            size += square
-            square = square if square < 1e30 else np.nan  # such a point is always measured
-        panels[panel, columns, lane] = kept * square / 2
+    size = 0.0
+    for panel in range(len(panels)):
+        lanes = min(PANEL, len(points) - panel * PANEL)
+        for lane in range(lanes):
+            chosen[lane] = panel * PANEL + lane
+        fill_panel(points, chosen[:lanes], centre, factor, panels[panel], scratch)
+        for lane in range(PANEL):
+            square = np.inf
+            if lane < lanes:
+                square = scratch[1][lane]
+                size += square
+                square = square if square < 1e30 else np.nan  # such a point is always measured
+            panels[panel, len(centre), lane] = kept * square / 2
     return size / factor / factor < 1e300
 
 

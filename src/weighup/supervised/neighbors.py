@@ -55,7 +55,7 @@ class NearestNeighbors(NeighborSearch):
         waiting, k = np.arange(queries.shape[0]), min(16, size)
         while len(waiting):
             further = []
-            for block in row_blocks(len(waiting), k, largest=2**23, shared=False):
+            for block in row_blocks(len(waiting), k, largest=2**23, shares=1):
                 rows = waiting[block]
                 for row, apart, near in zip(
                     rows, *self._index.nearest(queries[rows], k), strict=True

@@ -77,7 +77,7 @@ class Neighbourhood:
         while len(waiting):  # a tie that runs past the search needs a longer one
             reach, tied = min(reach, len(self.counts)), []
             width = reach + len(sizes) * (self.values.shape[1] + 1)
-            for block in row_blocks(len(waiting), width, largest=2**23, shared=False):
+            for block in row_blocks(len(waiting), width, largest=2**23, shares=1):
                 rows = waiting[block]
                 some = queries if len(rows) == queries.shape[0] else queries[rows]
                 out = np.zeros((len(rows), len(sizes), self.values.shape[1] + 1))

@@ -15,9 +15,28 @@ from weighup.numerics.distinct import distinct_rows
 from weighup.numerics.finite import refuse_non_finite
 from weighup.numerics.gram import aligned_zeros
 from weighup.numerics.jit import jit, jit_exact
-from weighup.numerics.products import read_only
-from weighup.numerics.simd import ALL_LANES, broadcast_wide, choose_below, prefetch, store
-from weighup.numerics.tiles import PANEL, TALL, frame_of, rounding, squared_distance, tile_scores
+from weighup.numerics.products import Rows, add_row, as_rows, read_only
+from weighup.numerics.simd import (
+    ALL_LANES,
+    LANES,
+    broadcast,
+    broadcast_wide,
+    choose_below,
+    fma,
+    load,
+    prefetch,
+    store,
+)
+from weighup.numerics.tiles import (
+    PANEL,
+    TALL,
+    fill_panel,
+    frame_of,
+    panel_scratch,
+    rounding,
+    squared_distance,
+    tile_scores,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,19 +86,17 @@ class Membership:
         scratch = panel, np.empty(len(self.X), np.int32), np.empty((3, PANEL), np.float32)
         frame = centres.origin, centres.factor, rounding(columns), centres.negated, centres.halves
         rows = self.X, self.weight, self.labels, self.slack, self.sums
-        _update(*rows, centres.points, centres.moves, *frame, *scratch)
+        _update(*rows, centres.points, centres.moves, *frame, *scratch, panel_scratch())
         return self
 
     def _update_sparse(self, centres: Centres) -> "Membership":
-        from scipy.sparse import csr_array
-
-        rows = np.arange(len(self.labels))
-        self.labels[:] = nearest_to_sparse(self.X, centres.points, self.start)
-        members = csr_array((self.weight, (self.labels, rows)), shape=(len(self.sums), len(rows)))
-        totals = members.sum(axis=1)
-        self.sums[:] = np.c_[
-            (members @ self.X).toarray() - np.outer(totals, centres.origin), totals, totals > 0
-        ]
+        labels, change = (
+            nearest_to_sparse(self.X, centres.points, self.start),
+            np.zeros(self.sums.shape),
+        )
+        _move_members(as_rows(self.X), self.weight, self.labels, labels, change)
+        change[:, :-2] -= np.outer(change[:, -2], centres.origin)
+        self.labels, self.sums = labels, self.sums + change
         return self
 
     def squares(self, centres: Centres) -> np.ndarray:
@@ -173,11 +190,13 @@ def nearest_centres(block: Block, centres: Centres) -> np.ndarray:
 
 def nearest_to_sparse(X: Any, points: np.ndarray, start: int = 0) -> np.ndarray:
     """The position of the point nearest to each sparse row."""
-    scores = X @ -points.T
-    scores += np.vecdot(points, points) / 2
-    if not np.isfinite(scores[:, 0].sum()):
+    width = -(-len(points) // LANES) * LANES
+    table = np.zeros((points.shape[1] + 1, width))
+    table[:-1, : len(points)], table[-1, : len(points)] = -points.T, np.vecdot(points, points) / 2
+    labels, scores = np.empty(X.shape[0], np.int32), np.empty(width)
+    if not np.isfinite(_least_scores(as_rows(X), table, scores[: len(points)], labels)):
         refuse_non_finite(X, start)
-    return scores.argmin(axis=1).astype(np.int32)
+    return labels
 
 
 def dense(X: Any) -> np.ndarray:
@@ -252,6 +271,7 @@ def _update(
     panel: np.ndarray,
     doubtful: np.ndarray,
     ranks: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
 ) -> None:
     columns, count, largest, runner_up, longest = X.shape[1], 0, 0.0, 0.0, 0.0
     for c in range(len(moves)):
@@ -264,17 +284,14 @@ def _update(
         count += not slack[i] > 0
     for start in range(0, count, PANEL):
         lanes = min(PANEL, count - start)
+        fill_panel(X, doubtful[start : start + lanes], origin, factor, panel, scratch)
         for lane in range(lanes):
-            row, square = X[doubtful[start + lane]], 0.0
-            for j in range(0, min(columns, 128), 8):
-                prefetch(X, (doubtful[min(start + lane + 16, count - 1)], j))
-            for j in range(columns):
-                x = (row[j] - origin[j]) * factor
-                panel[j, lane], square = x, square + x * x
-            panel[columns, lane] = square / 2
+            panel[columns, lane] = scratch[1][lane] / 2
         _two_nearest(negated, halves, panel, ranks)
         for lane in range(lanes):
             i, margin = doubtful[start + lane], 2 * error * (panel[columns, lane] + longest) + 1e-30
+            for j in range(0, min(columns, 128), 8):
+                prefetch(X, (doubtful[min(start + lane + PANEL, count - 1)], j))
             label, near, far = (
                 int(ranks[2, lane]),
                 2 * ranks[0, lane] + margin,
@@ -292,6 +309,38 @@ def _update(
                         sums[c, columns] += sign * weight[i]
                         sums[c, columns + 1] += sign
             labels[i] = label
+
+
+@jit
+def _least_scores(rows: Rows, table: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
+    """Label each sparse row by the least of (row, 1) @ table. The sum returned reveals a NaN."""
+    (values, indices, ends), check = rows, 0.0
+    for i in range(len(labels)):
+        for first in range(0, len(scores), LANES):
+            score = load(table, (len(table) - 1, first))
+            for at in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
+                score = fma(
+                    broadcast(np.float64(values[at])), load(table, (indices[at], first)), score
+                )
+            store(scores, (first,), score, LANES)
+        label, least = 0, scores[0]
+        for c in range(1, len(scores)):
+            label, least = c if scores[c] < least else label, min(least, scores[c])
+        labels[i], check = label, check + scores[0]
+    return check
+
+
+@jit
+def _move_members(
+    rows: Rows, weight: np.ndarray, before: np.ndarray, after: np.ndarray, sums: np.ndarray
+) -> None:
+    for i in range(len(after)):
+        if before[i] != after[i] and weight[i]:
+            for c, sign in ((after[i], 1.0), (before[i], -1.0)):
+                if c >= 0:
+                    add_row(rows, i, sign * weight[i], sums[c])
+                    sums[c, -2] += sign * weight[i]
+                    sums[c, -1] += sign
 
 
 @jit_exact

@@ -99,7 +99,7 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
         np.empty(len(table)),
         np.empty((2, len(table))),
     )
-    for rows in row_blocks(len(table), sample.shape[1] + k, largest=2**22, shared=False):
+    for rows in row_blocks(len(table), sample.shape[1] + k, largest=2**22, shares=1):
         points, own = (
             coordinates.points(values, rows).astype(float),
             np.isin(np.arange(rows.start, rows.stop), chosen),
