@@ -19,7 +19,8 @@ from weighup.numerics.gram import aligned_zeros
 from weighup.numerics.jit import jit
 from weighup.numerics.products import add_thin_product, dot_lines, read_only
 from weighup.numerics.threads import serial_blas
-from weighup.unsupervised.lloyd import lloyd, spread_centres
+from weighup.unsupervised.lloyd import lloyd
+from weighup.unsupervised.seeding import spread_centres
 
 SHAPES = ("full", "tied", "diag", "spherical")
 _CHUNK = 128

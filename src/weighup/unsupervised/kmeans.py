@@ -23,9 +23,9 @@ from weighup.unsupervised.lloyd import (
     lloyd,
     nearest_centres,
     nearest_to_sparse,
-    spread_centres,
     squares_to,
 )
+from weighup.unsupervised.seeding import spread_centres
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):

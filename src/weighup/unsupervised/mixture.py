@@ -13,7 +13,7 @@ from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError, WeighupWarning, check_choice, check_range
 from weighup.inference.scaling import moments
 from weighup.unsupervised.em import EM, SHAPES, Mixture
-from weighup.unsupervised.lloyd import spread_centres
+from weighup.unsupervised.seeding import spread_centres
 
 
 class GaussianMixture(DensityMixin, Estimator):
