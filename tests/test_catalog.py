@@ -135,13 +135,30 @@ def test_every_model_survives_a_file_threads_and_a_fork(name, tmp_path):
         np.testing.assert_array_equal(queue.get(timeout=60), expected)
 
 
+def seeded(estimator):
+    seed = {"random_state": 0} if "random_state" in estimator.get_params() else {}
+    return clone(estimator).set_params(**seed)
+
+
 @each_estimator
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_every_estimator_takes_frames_in_a_pipeline(estimator, frame):
-    seeded = clone(estimator).set_params(
-        **{"random_state": 0} if "random_state" in estimator.get_params() else {}
-    )
     table = frame(dict(zip("abc", X.T, strict=True)))
-    piped = make_pipeline(FunctionTransformer(), clone(seeded)).fit(table, Y)[-1]
+    piped = make_pipeline(FunctionTransformer(), seeded(estimator)).fit(table, Y)[-1]
     assert piped.feature_names_in_.tolist() == list("abc")
-    np.testing.assert_allclose(answers(piped, table), answers(seeded.fit(X, Y), X), atol=1e-5)
+    np.testing.assert_allclose(
+        answers(piped, table), answers(seeded(estimator).fit(X, Y), X), atol=1e-5
+    )
+
+
+@each_estimator
+def test_no_estimator_minds_how_a_table_lies_in_memory(estimator):
+    # Columns of unlike sizes, and more than fill a vector or suit a kd-tree.
+    wide = np.random.default_rng(1).normal(np.arange(19), 1 + np.arange(19) % 3, (210, 19))
+    by_column = np.asfortranarray(wide)
+    strided = [np.repeat(wide, 2, axis=1)[:, ::2], np.repeat(by_column.T, 2, axis=1).T[::2]]
+    expected = answers(seeded(estimator).fit(wide, y := np.arange(210) % 3), wide)
+    for table in (by_column, *strided):
+        np.testing.assert_allclose(
+            answers(seeded(estimator).fit(table, y), table), expected, atol=1e-5
+        )

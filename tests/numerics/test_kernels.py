@@ -53,6 +53,11 @@ def test_products_equal_numpy_and_stay_within_their_arrays(shape, dtype):
     np.testing.assert_allclose(sums, 1 + np.pad(r @ X, (0, 8)), atol=1e-12)
 
 
+def test_a_kernel_refuses_a_vector_with_gaps():
+    with pytest.raises(TypeError, match="neighbours in memory"):
+        dot_lines(np.ones((4, 8)), np.ones(16)[::2], np.zeros(4), 0)
+
+
 @given(st.floats(-700, 700))
 def test_exp_and_log_equal_the_library(x):
     assert elementary.exp(x) == pytest.approx(np.exp(x), rel=1e-15, abs=0)

@@ -47,6 +47,8 @@ class _VectorModel(models.PrimitiveModel):
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: int) -> Any:
     """Point at `lanes` elements, for arguments that start with an array and a tuple of indices."""
     array_type, index_type = signature.args[:2]
+    if lanes > 1 and array_type.layout == ("A" if array_type.ndim == 1 else "F"):
+        raise TypeError(f"a vector's lanes must be neighbours in memory, unlike in {array_type}")
     array = context.make_array(array_type)(context, builder, arguments[0])
     indices = [
         context.cast(builder, index, kind, types.intp)

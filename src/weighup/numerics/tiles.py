@@ -42,7 +42,7 @@ def rounding(columns: int) -> float:
 
 def frame_of(points: np.ndarray) -> tuple[np.ndarray, float]:
     """A centre, and a factor that brings the points well within float32's range."""
-    sample = points[:: max(1, len(points) // 64)].astype(float)
+    sample = points[:: max(1, len(points) // 64)].astype(float, order="C")
     with np.errstate(all="ignore"):
         centre = np.sort(sample, axis=0)[len(sample) // 2]
         return centre, 2.0 ** -np.clip(np.frexp(np.abs(sample - centre).max())[1], -400, 400)
