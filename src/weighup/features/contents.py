@@ -146,10 +146,10 @@ class Content:
 
     def _read(self, table: Table, cells: pl.Series) -> tuple[Any, dict[int, str]]:
         if self.kind == "molecule":
-            from weighup.features.molecules import fingerprints, parse_all
+            from weighup.features.molecules import fingerprints, read_all
 
-            parsed, problems = parse_all(encode_each, cells.to_list())
-            return fingerprints(parsed, 3, 16_384, layers=12), problems
+            readings, problems = read_all(encode_each, cells.to_list(), 3, bits := 16_384)
+            return fingerprints(readings, bits, layers=12), problems
         found, problems = encode_each(
             [table.folder / cell for cell in cells],
             self._reader(),

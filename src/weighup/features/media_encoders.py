@@ -126,15 +126,11 @@ class MoleculeEncoder(ItemEncoder):
         ) * bool(self.descriptors)
 
     def _encode(self, items: list[Any]) -> Any:
-        parsed = molecules.parse_all(encode_all, items)
-        prints = molecules.fingerprints(
-            parsed, self.radius, self.n_bits, layers=0 if self.counts else 1
-        )
-        return (
-            sparse.hstack([prints, sparse.csr_array(molecules.descriptors(parsed))], "csr")
-            if self.descriptors
-            else prints
-        )
+        readings = molecules.read_all(encode_all, items, self.radius, self.n_bits, self.descriptors)
+        prints = molecules.fingerprints(readings, self.n_bits, layers=0 if self.counts else 1)
+        if not self.descriptors:
+            return prints
+        return sparse.hstack([prints, sparse.csr_array([each[1] for each in readings])], "csr")
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         names = super().get_feature_names_out()

@@ -1,7 +1,6 @@
 """Molecules from SMILES, as Morgan fingerprints and descriptors, through RDKit."""
 
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from weighup.errors import require_extra
 from weighup.features.media import UnreadableError
 from weighup.features.tokens import count_matrix
-from weighup.numerics.threads import thread_count
 
 LONGEST = 5000  # characters
 DESCRIPTORS = (
@@ -25,23 +23,37 @@ DESCRIPTORS = (
     "NumHeavyAtoms",
     "FractionCSP3",
 )
+#: The places in a fingerprint that are not empty above their counts, and any descriptors.
+Reading = tuple[np.ndarray, list[float]]
 
 
-def parse_all(encode: Any, items: list[Any]) -> Any:
-    """Run `encode_each` or `encode_all` on SMILES, with RDKit's own complaints held back."""
-    chemistry, base = (require_extra(f"rdkit.{name}", "molecules") for name in ("Chem", "rdBase"))
+def read_all(encode: Any, items: list[Any], radius: int, bits: int, described: bool = False) -> Any:
+    """Run `encode_each` or `encode_all` on SMILES, with RDKit's own complaints held back.
 
-    def parse(smiles: Any) -> Any:
+    Each gives a `Reading`. A parsed molecule takes some 30 kB, so none is kept.
+    """
+    chemistry, base, measures = (
+        require_extra(f"rdkit.{name}", "molecules")
+        for name in ("Chem", "rdBase", "Chem.rdMolDescriptors")
+    )
+    morgan = _generator(radius, bits)
+    properties = measures.Properties(list(DESCRIPTORS)) if described else None
+
+    def read(smiles: Any) -> Reading:
         if len(smiles := smiles.strip()) > LONGEST:
             raise UnreadableError(f"is longer than {LONGEST:,} characters")
         # RDKit would take what follows a space for the molecule's name.
         plain = smiles and " " not in smiles.split(" |")[0]
         if not plain or (molecule := chemistry.MolFromSmiles(smiles)) is None:
             raise UnreadableError("is not valid SMILES")
-        return molecule
+        found = morgan.GetCountFingerprint(molecule).GetNonzeroElements()
+        return (
+            np.array([[*found], [*found.values()]], np.int32),
+            list(properties.ComputeProperties(molecule)) if properties else [],
+        )
 
     with base.BlockLogs():
-        return encode(items, parse, "SMILES", threads=False)
+        return encode(items, read, "SMILES", threads=False)
 
 
 @lru_cache(8)
@@ -51,34 +63,20 @@ def _generator(radius: int, bits: int) -> Any:
     )
 
 
-def fingerprints(molecules: list[Any], radius: int, bits: int, layers: int = 0) -> Any:
+def fingerprints(readings: list[Reading | None], bits: int, layers: int = 0) -> Any:
     """Sparse counts of each atom's surroundings. None gives an empty row.
 
     With `layers`, a count of k instead sets k flags, up to so many, each in a block of its own. The
     Tanimoto similarity of those flags is that of the counts.
     """
-    present = [row for row, molecule in enumerate(molecules) if molecule is not None]
-    prints = _generator(radius, bits).GetCountFingerprints(
-        [molecules[row] for row in present], thread_count()
-    )
-    found = [each.GetNonzeroElements() for each in prints]
-    rows = np.repeat(np.array(present, np.int64), [*map(len, found)])
-    columns = np.fromiter(chain.from_iterable(found), np.int64)
-    counts = np.fromiter(chain.from_iterable(each.values() for each in found), np.int64)
+    nothing = np.empty((2, 0), np.int64)
+    found = [nothing if each is None else each[0] for each in readings]
+    rows = np.arange(len(found)).repeat([each.shape[1] for each in found])
+    columns, counts = np.hstack([nothing, *found])
     counts = np.minimum(counts, layers) if layers else counts
     turns = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
     return count_matrix(
         rows.repeat(counts),
         columns.repeat(counts) + bits * turns * bool(layers),
-        (len(molecules), bits * max(layers, 1)),
-    )
-
-
-def descriptors(molecules: list[Any]) -> np.ndarray:
-    properties = require_extra("rdkit.Chem.rdMolDescriptors", "molecules").Properties(
-        list(DESCRIPTORS)
-    )
-    return np.reshape(
-        [list(properties.ComputeProperties(molecule)) for molecule in molecules],
-        (-1, len(DESCRIPTORS)),
+        (len(found), bits * max(layers, 1)),
     )
