@@ -9,7 +9,9 @@ and the peer is not.
 
 The peer stops a logistic, Poisson or sparse linear fit at its loose default tolerance, and weighup
 goes on to the optimum. The neighbour models build an index in `fit`, where the peer builds none.
-A perceptron's last step is as good as random, so its stars could fall either way.
+A perceptron's last step is as good as random, so its stars could fall either way. Least squares
+takes the QR route on the real table, whose columns are nearly collinear. Kernel PCA works in
+float64 whatever it is given, and needs many passes here, where 37 axes are almost equally strong.
 """
 
 import json
