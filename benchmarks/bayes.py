@@ -4,7 +4,7 @@ The time to a bulk effective sample size of 1,000 for every coefficient, on simu
 standard normal priors. weighup's time is that of `fit`, warm-up and diagnostics included. The peer
 is NumPyro's NUTS in float32, with 300 warm-up steps and 1,000 draws of one chain. Its compile time
 is not counted, and its time for the draws is scaled to an effective size of exactly 1,000. The two
-posterior means must agree within 0.2 standard deviations.
+posterior means must agree within 0.2 standard deviations. The peer has JAX's default threads only.
 """
 
 import statistics

@@ -77,7 +77,11 @@ def table():
                 "--out",
                 "model.weighup",
             )
-            script = {"the script": [partial(python, "-c", SCRIPT, target)]}
+            run = partial(python, "-c", SCRIPT, target)
+            script = {
+                "the script": [run],
+                "the script, one thread": [partial(run, OMP_NUM_THREADS="1")],
+            }
             for verb, command, goal in (("fit", fit, 0.5), ("decide", decide, 1.5)):
                 task = f"`{verb}` on {name}, {len(data):,} × {data.shape[1] - 1}"
                 yield Race(task, command, script, lambda _: 0, goal, least_rounds=7).row()

@@ -2,7 +2,9 @@
 
 On simulated rows. The reasons are each column's effect on a million rows, beside LightGBM's
 `pred_contrib` on the same 40 trees of 15 leaves; the two define an effect differently, so only
-the trees' scores are compared. A capacity's answer is its total cost, beside SciPy's HiGHS.
+the trees' scores are compared. That row times the inner kernel alone. The last two rows time the
+public `decide`, which also picks and words the reasons, and has no peer. A capacity's answer is its
+total cost, beside SciPy's HiGHS.
 """
 
 from functools import partial
