@@ -40,6 +40,12 @@ def test_every_kind_of_outcome(simulate_rents, outcome, model):
     assert advisor.summary.assessment.accuracy.skill.low > 0.2
 
 
+def test_a_network_gives_a_case_the_same_answer_alone_as_among_others(simulate_rents):
+    advisor = wu.fit(flats := simulate_rents(400), "rent", model="network")
+    alone = [advisor.predict_dist(flats[row]).mean()[0] for row in range(40)]
+    np.testing.assert_allclose(alone, advisor.predict_dist(flats).mean()[:40], rtol=1e-12)
+
+
 def test_a_direction_is_refused(loans):
     with pytest.raises(wu.InputError, match="cannot be bound"):
         wu.fit(loans, "risk", model="neighbors", increasing="age")

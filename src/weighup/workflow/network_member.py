@@ -1,6 +1,7 @@
 """`--model network`: a small network on the scaled columns, stopped by held-out cases."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,8 +29,13 @@ class NetworkMember(Swapped):
     network: Network
     epochs: int
 
+    @cached_property
+    def _precise(self) -> Network:
+        """In float32, a case's seventh digit would depend on the processor and on its batch."""
+        return replace(self.network, parameters=self.network.parameters.astype(float))
+
     def scores(self, features: np.ndarray) -> np.ndarray:
-        return self.network.outputs(_points(self.terms, features)).T
+        return self._precise.outputs(_points(self.terms, features)).T
 
 
 def _points(terms: list[Term], features: np.ndarray) -> np.ndarray:
