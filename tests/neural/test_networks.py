@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -143,15 +145,17 @@ def test_a_linear_autoencoder_reaches_pcas_error_and_a_deep_one_beats_it():
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("kind", [wu.VariationalAutoencoder, wu.GAN])
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [*product([wu.VariationalAutoencoder], range(12)), *product([wu.GAN], range(3))],
+)
 def test_all_eight_modes_of_a_ring_are_covered(kind, seed):
     modes = 2 * np.c_[np.cos(angles := np.arange(8) * np.pi / 4), np.sin(angles)]
     X = np.tile(modes, (250, 1)) + 0.05 * np.random.default_rng(seed).normal(size=(2000, 2))
     apart = cdist(kind(random_state=seed).fit(X).sample(4000), modes)
     shares = (apart < 0.25).mean(axis=0)
     assert shares.min() > 0.05
-    assert shares.sum() > 0.7
+    assert shares.sum() > (0.7 if kind is wu.GAN else 0.98)
 
 
 @pytest.mark.parametrize("kind", [wu.VariationalAutoencoder, wu.GAN])

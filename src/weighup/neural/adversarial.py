@@ -34,7 +34,7 @@ class GAN(UnlabelledNetwork):
         hidden_layer_sizes: Any = (64, 64),
         *,
         batch_size: int = 128,
-        learning_rate_init: float = 1.5e-3,
+        learning_rate_init: float = 1e-3,
         max_iter: int | None = None,
         standardize: bool = False,
         random_state: Any = None,
@@ -72,7 +72,7 @@ class GAN(UnlabelledNetwork):
                 places = random.integers(
                     len(normals) - batch * max(size, 2 * width), size=(-(-len(X) // batch), 2)
                 )
-                blur = 1.5 * max(1 - done / 0.8, 0) ** 2 + min(0.01 * width, 0.6)
+                blur = (1 - done) ** 2 + min(0.01 * width, 0.6)
                 loss = _epoch(
                     *model,
                     rows,

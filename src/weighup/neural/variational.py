@@ -18,7 +18,7 @@ from weighup.neural.training import Optimizer, checked_loss, step, threads_for
 from weighup.numerics.elementary import exp
 from weighup.numerics.jit import jit
 from weighup.numerics.products import Rows, as_rows
-from weighup.unsupervised.em import EM
+from weighup.unsupervised.em import EM, Mixture
 
 _SHARPER = 0.25
 
@@ -57,15 +57,29 @@ class VariationalAutoencoder(Autoencoder):
                 )
                 self.loss_curve_.append(checked_loss(loss, networks[1]))
         self.encoder_, self.decoder_ = networks
-        mean, logs = np.split(self.encoder_.outputs(X[random.choice(len(X), 4000)]), 2, axis=1)
-        codes = Arrays.of(mean + np.exp(logs.clip(max=20) / 2) * random.standard_normal(mean.shape))
-        method = EM(codes, "full", np.full(self.n_components, 1e-4), tolerance=0.01, most=30)
-        self.codes_ = method.climb(method.start(int(np.clip(len(X) // 50, 1, 20)), random)).mixture
+        self.codes_ = _mixture_of(
+            self.encoder_.outputs(X[random.choice(len(X), 4000)]),
+            int(np.clip(len(X) // 50, 1, 20)),
+            random,
+        )
         return self
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """New rows like the training rows, without their fine noise."""
         return self._sample(n_samples, random_state)
+
+
+def _mixture_of(encoded: np.ndarray, count: int, random: np.random.Generator) -> Mixture:
+    """So many normals, fitted to a code drawn for each row of the encoder's output.
+
+    The first clusters are found among the means. In the drawn codes, the components that the
+    decoder ignores are pure noise, and k-means would split that instead of the rows' modes.
+    """
+    mean, logs = np.split(encoded, 2, axis=1)
+    variance, floor = np.exp(logs.clip(max=20)), np.full(mean.shape[1], 1e-4)
+    start = EM(Arrays.of(mean), "full", floor + variance.mean(axis=0)).start(count, random)
+    codes = Arrays.of(mean + np.sqrt(variance) * random.standard_normal(mean.shape))
+    return EM(codes, "full", floor, tolerance=0.01, most=30).climb(start).mixture
 
 
 @jit
