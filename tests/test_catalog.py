@@ -48,7 +48,8 @@ def answers(model, X):
 
 
 def test_every_name_is_its_objects_own():
-    assert all(catalog.resolve(name).__name__ == name for name in catalog.PUBLIC | catalog.PARTS)
+    assert all(catalog.resolve(name).__name__ == name for name in catalog.PUBLIC)
+    assert all(catalog.tag_of(catalog.resolve(tag)) == tag for tag in catalog.PARTS)
     assert all(thing.__doc__ for thing in PUBLIC)
 
 

@@ -1,7 +1,8 @@
 """Permanent names, and the modules that hold them.
 
 The catalog drives `weighup`'s lazy exports, the loading of model files and the tests that every
-estimator must pass. A model file records a name and never a module, so code can move freely.
+estimator must pass. A model file records tags and never a module or a class's own name,
+so code can move freely.
 """
 
 from importlib import import_module
@@ -82,64 +83,65 @@ PUBLIC = {
     "WeighupWarning": "errors",
 }
 
-#: Classes that occur only inside a model file's objects.
+#: The classes that occur only inside a model file: each one's tag, and where it is. A tag is
+#: permanent, so a class that is renamed or moved keeps it. A public class's tag is its name.
 PARTS = {
-    "Spelling": "data.table",
-    "Column": "features.columns",
-    "Additive": "supervised.additive",
-    "Forest": "supervised.forest",
-    "Stack": "workflow.stack",
-    "Members": "workflow.stack",
-    "FamilyHead": "workflow.heads",
-    "CountHead": "workflow.heads",
-    "NumberHead": "workflow.heads",
-    "Scale": "workflow.heads",
-    "Outcome": "workflow.outcome",
-    "Roles": "workflow.roles",
-    "Summary": "workflow.summary",
-    "Effect": "workflow.effects",
-    "SetAside": "workflow.screening",
-    "Assessment": "evaluation.assessment",
-    "Rule": "evaluation.rules",
-    "Interval": "evaluation.intervals",
-    "Accuracy": "evaluation.accuracy",
-    "CapacityCurve": "evaluation.what_if",
-    "Leeway": "evaluation.what_if",
-    "Group": "evaluation.groups",
-    "LinearPredictor": "inference.predictor",
-    "Uncertainty": "inference.uncertainty",
-    "Design": "inference.design",
-    "Scaling": "inference.scaling",
-    "Calibration": "supervised.calibration",
-    "Scatter": "inference.covariance",
-    "Comparables": "workflow.comparables",
-    "Neighbourhood": "supervised.neighbourhood",
-    "Term": "features.splines",
-    "Mixture": "unsupervised.em",
-    "Tastes": "recommendation.tastes",
-    "Traits": "recommendation.gibbs",
-    "Roster": "recommendation.roster",
-    "Coordinates": "features.coordinates",
-    "Vocabulary": "features.tokens",
-    "Solution": "sequential.mdp",
-    "Learned": "sequential.q_learning",
-    "Binning": "sequential.binning",
-    "Structure": "sequential.structural",
-    "System": "sequential.kalman",
-    "Belief": "sequential.kalman",
-    "Network": "neural.network",
-    "Optimizer": "neural.training",
-    "NetworkMember": "workflow.network_member",
-    "Content": "features.contents",
-    "Specialist": "workflow.specialists",
-    "Specialists": "workflow.specialists",
-    "Correction": "workflow.correction",
-    "Running": "inference.online",
-    "Gaussian": "inference.families.numbers",
-    "Poisson": "inference.families.numbers",
-    "Ordinal": "inference.families.classes",
-    "Binomial": "inference.families.classes",
-    "Multinomial": "inference.families.classes",
+    "Spelling": "data.table.Spelling",
+    "Column": "features.columns.Column",
+    "Additive": "supervised.additive.Additive",
+    "Forest": "supervised.forest.Forest",
+    "Stack": "workflow.stack.Stack",
+    "Members": "workflow.stack.Members",
+    "FamilyHead": "workflow.heads.FamilyHead",
+    "CountHead": "workflow.heads.CountHead",
+    "NumberHead": "workflow.heads.NumberHead",
+    "Scale": "workflow.heads.Scale",
+    "Outcome": "workflow.outcome.Outcome",
+    "Roles": "workflow.roles.Roles",
+    "Summary": "workflow.summary.Summary",
+    "Effect": "workflow.effects.Effect",
+    "SetAside": "workflow.screening.SetAside",
+    "Assessment": "evaluation.assessment.Assessment",
+    "Rule": "evaluation.rules.Rule",
+    "Interval": "evaluation.intervals.Interval",
+    "Accuracy": "evaluation.accuracy.Accuracy",
+    "CapacityCurve": "evaluation.what_if.CapacityCurve",
+    "Leeway": "evaluation.what_if.Leeway",
+    "Group": "evaluation.groups.Group",
+    "LinearPredictor": "inference.predictor.LinearPredictor",
+    "Uncertainty": "inference.uncertainty.Uncertainty",
+    "Design": "inference.design.Design",
+    "Scaling": "inference.scaling.Scaling",
+    "Calibration": "supervised.calibration.Calibration",
+    "Scatter": "inference.covariance.Scatter",
+    "Comparables": "workflow.comparables.Comparables",
+    "Neighbourhood": "supervised.neighbourhood.Neighbourhood",
+    "Term": "features.splines.Term",
+    "Mixture": "unsupervised.em.Mixture",
+    "Tastes": "recommendation.tastes.Tastes",
+    "Traits": "recommendation.gibbs.Traits",
+    "Roster": "recommendation.roster.Roster",
+    "Coordinates": "features.coordinates.Coordinates",
+    "Vocabulary": "features.tokens.Vocabulary",
+    "Solution": "sequential.mdp.Solution",
+    "Learned": "sequential.q_learning.Learned",
+    "Binning": "sequential.binning.Binning",
+    "Structure": "sequential.structural.Structure",
+    "System": "sequential.kalman.System",
+    "Belief": "sequential.kalman.Belief",
+    "Network": "neural.network.Network",
+    "Optimizer": "neural.training.Optimizer",
+    "NetworkMember": "workflow.network_member.NetworkMember",
+    "Content": "features.contents.Content",
+    "Specialist": "workflow.specialists.Specialist",
+    "Specialists": "workflow.specialists.Specialists",
+    "Correction": "workflow.correction.Correction",
+    "Running": "inference.online.Running",
+    "Gaussian": "inference.families.numbers.Gaussian",
+    "Poisson": "inference.families.numbers.Poisson",
+    "Ordinal": "inference.families.classes.Ordinal",
+    "Binomial": "inference.families.classes.Binomial",
+    "Multinomial": "inference.families.classes.Multinomial",
 }
 
 #: The commands, in the order of the help. Each is the function of its name in `cli/<name>.py`.
@@ -160,7 +162,16 @@ COMMANDS = (
 )
 
 
+_PLACES = {name: f"{module}.{name}" for name, module in PUBLIC.items()} | PARTS
+_TAGS = {f"weighup.{place}": tag for tag, place in _PLACES.items()}
+
+
 def resolve(name: str) -> Any:
-    """Import the object that a catalog name stands for. An unknown name is a `KeyError`."""
-    module = PUBLIC.get(name) or PARTS[name]
-    return getattr(import_module(f"weighup.{module}"), name)
+    """Import the object that a public name or a tag stands for. An unknown one is a `KeyError`."""
+    module, _, own_name = _PLACES[name].rpartition(".")
+    return getattr(import_module(f"weighup.{module}"), own_name)
+
+
+def tag_of(kind: type) -> str | None:
+    """The tag under which a class is stored, if it has one."""
+    return _TAGS.get(f"{kind.__module__}.{kind.__qualname__}")

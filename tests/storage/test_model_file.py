@@ -14,11 +14,12 @@ from sklearn.linear_model import Ridge
 
 import weighup as wu
 from weighup import catalog
-from weighup.storage import model_file
+from weighup.inference import scaling
+from weighup.storage import migrations, model_file
 
 HERE = Path(__file__).parent
 SAVED = runpy.run_path(str(HERE / "saved_models.py"))
-CURRENT = HERE / f"format-{model_file.FORMAT}"
+RELEASED = HERE / "format-1"
 
 
 def members_of(path):
@@ -48,11 +49,21 @@ def test_saved_models_open_and_predict_as_they_did(path):
     np.testing.assert_allclose(SAVED["answers"](wu.load(path)), expected, rtol=1e-9)
 
 
-def test_the_saved_models_hold_every_part_so_a_changed_field_fails_above():
-    manifests = "".join(
-        members_of(path)["model.json"].decode() for path in CURRENT.glob("*.weighup")
-    )
-    assert catalog.PARTS.keys() <= set(re.findall(r'"class": "(\w+)"', manifests))
+def test_the_released_files_hold_every_class_that_their_release_could_store():
+    paths = [*RELEASED.glob("*.weighup"), *HERE.glob("corpus/format-1/*.weighup")]
+    manifests = "".join(members_of(path)["model.json"].decode() for path in paths)
+    tags = set(re.findall(r'"class": "(\w+)"', manifests))
+    estimators = {name for name in catalog.PUBLIC if hasattr(catalog.resolve(name), "fitted_state")}
+    assert len(estimators & tags) == 33
+    assert len(tags - catalog.PUBLIC.keys()) == 56
+
+
+def test_a_renamed_class_keeps_its_tag(tmp_path, monkeypatch):
+    monkeypatch.setattr(scaling, "Standardiser", scaling.Scaling, raising=False)
+    monkeypatch.delattr(scaling, "Scaling")
+    monkeypatch.setitem(catalog._PLACES, "Scaling", "inference.scaling.Standardiser")
+    expected = json.loads((RELEASED / "answers.json").read_text())["linear"]
+    np.testing.assert_allclose(SAVED["answers"](wu.load(RELEASED / "linear.weighup")), expected)
 
 
 def test_an_advisor_comes_back_whole_and_holds_no_rows(advisor, loans, new_loans, tmp_path):
@@ -71,26 +82,23 @@ def test_an_advisor_comes_back_whole_and_holds_no_rows(advisor, loans, new_loans
     )  # knots
 
 
-def test_a_newer_file_asks_for_an_upgrade_and_an_older_one_is_migrated(tmp_path, monkeypatch):
-    members = members_of(CURRENT / "linear.weighup")
-    manifest = json.loads(members["model.json"])
-
-    def of_format(version, **parts):
-        return rewritten(
-            tmp_path / "model",
-            members | {"model.json": json.dumps({"weighup_format": version, **parts})},
-        )
-
+def test_a_newer_file_asks_for_an_upgrade(tmp_path):
+    manifest = json.dumps({"weighup_format": migrations.FORMAT + 1})
     with pytest.raises(wu.InputError, match="Upgrade weighup"):
-        wu.load(of_format(model_file.FORMAT + 1))
-    monkeypatch.setitem(
-        model_file.MIGRATIONS, model_file.FORMAT - 1, lambda old: {"model": old["estimator"]}
-    )
-    assert wu.load(of_format(model_file.FORMAT - 1, estimator=manifest["model"])).prior == "ridge"
+        wu.load(rewritten(tmp_path / "model", {"model.json": manifest}))
+
+
+def test_a_migration_sees_and_changes_arrays(monkeypatch):
+    def double(record):
+        record.fields["scale"] = 2 * record.fields["scale"]
+
+    path = HERE / "corpus" / "format-1" / "Normal.weighup"
+    monkeypatch.setitem(migrations.MIGRATIONS, 1, {"Normal": double})
+    assert wu.load(path).std().tolist() == [1.0, 6.0]
 
 
 def test_pickles_foreign_objects_and_oversized_files_are_refused(tmp_path, monkeypatch):
-    members = members_of(CURRENT / "linear.weighup")
+    members = members_of(RELEASED / "linear.weighup")
     with pytest.raises(wu.InputError, match="damaged"):
         wu.load(
             rewritten(tmp_path / "model", members | {"arrays/0.npy": as_npy(np.array([{}, {}]))})
@@ -132,7 +140,7 @@ DAMAGE = [
 )
 def test_any_damage_gives_a_working_model_or_a_clear_error(tmp_path_factory, name, kind, random):
     path = tmp_path_factory.getbasetemp() / "damaged"
-    members = members_of(CURRENT / f"{name}.weighup")
+    members = members_of(RELEASED / f"{name}.weighup")
     if kind == "manifest":
         node, key = random.choice(list(places(manifest := json.loads(members["model.json"]))))
         node[key] = random.choice(JUNK)

@@ -1,15 +1,13 @@
-"""Objects to JSON and arrays, and back, without running any code from the file.
+"""Objects to a plain tree and back, without running any code from the file.
 
-A dataclass is its catalog name and its fields. An estimator is its catalog name, its parameters
-and its declared fitted state. On the way back, each field is checked against its annotation, and
-the class's own constructor checks shapes and indices.
+A dataclass is its tag and its fields. An estimator is its tag, its parameters and its declared
+fitted state. On the way back, each field is checked against its annotation, and the class's own
+constructor checks shapes and indices.
 """
 
 import dataclasses
-import math
 import types
 import typing
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -17,99 +15,56 @@ import numpy as np
 
 from weighup import catalog
 from weighup.errors import InputError
+from weighup.storage.tree import Record, Sparse, map_children
+
+_LEAVES = (type(None), bool, int, float, str, np.generic, np.ndarray)
 
 
-def encode(value: Any, keep: Callable[[np.ndarray], str]) -> Any:
-    """JSON for a value. `keep` stores an array and returns its name."""
-
-    def each(named: dict[str, Any]) -> dict[str, Any]:
-        return {name: encode(part, keep) for name, part in named.items()}
-
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": repr(value)}
-    if value is None or isinstance(value, bool | int | float | str):
+def encode(value: Any) -> Any:
+    """The plain tree of a value."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return np.array(encode(value.tolist()), dtype=object)
+    if isinstance(value, _LEAVES):
         return value
-    if isinstance(value, list):
-        return [encode(part, keep) for part in value]
-    if isinstance(value, tuple):
-        return {"tuple": encode(list(value), keep)}
-    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {"dict": each(value)}
-    if isinstance(value, dict):
-        return {"pairs": encode([list(pair) for pair in value.items()], keep)}
-    if isinstance(value, np.ndarray):
-        return (
-            {"objects": encode(value.tolist(), keep)}
-            if value.dtype == object
-            else {"array": keep(value)}
-        )
+    if isinstance(value, list | tuple | dict):
+        return map_children(value, encode)
     if getattr(value, "format", None) == "csr":
-        parts = [value.data, value.indices, value.indptr, *map(int, value.shape)]
-        return {"sparse": encode(parts, keep)}
-    name = _catalog_name(value)
-    if dataclasses.is_dataclass(value):
-        return {
-            "class": name,
-            "fields": each({f: getattr(value, f) for f in _fields(catalog.resolve(name))}),
-        }
-    state = {part: getattr(value, part) for part in value.fitted_state if hasattr(value, part)}
-    return {"class": name, "parameters": each(value.get_params(deep=False)), "state": each(state)}
+        return Sparse(value.data, value.indices, value.indptr, *map(int, value.shape))
+
+    tag = catalog.tag_of(type(value))
+    if tag is not None and dataclasses.is_dataclass(value):
+        kind: type = type(value)
+        return Record(tag, {name: encode(getattr(value, name)) for name in _fields(kind)})
+    if tag is not None and hasattr(value, "fitted_state"):
+        state = {name: getattr(value, name) for name in value.fitted_state if hasattr(value, name)}
+        return Record(tag, encode(value.get_params(deep=False)), encode(state))
+    raise InputError(
+        f"A {type(value).__name__} cannot be saved. A model file holds weighup's own models only."
+    )
 
 
-def _catalog_name(value: Any) -> str:
-    name = type(value).__name__
-    storable = dataclasses.is_dataclass(value) or hasattr(value, "fitted_state")
-    if (
-        not storable
-        or name not in catalog.PUBLIC | catalog.PARTS
-        or catalog.resolve(name) is not type(value)
-    ):
-        raise InputError(f"A {name} cannot be saved. A model file holds weighup's own models only.")
-    return name
-
-
-def decode(content: Any, fetch: Callable[[str], np.ndarray]) -> Any:
+def decode(node: Any) -> Any:
     """The value that `encode` described. Anything else raises an ordinary exception."""
-
-    def each(named: dict[str, Any]) -> dict[str, Any]:
-        return {name: decode(part, fetch) for name, part in named.items()}
-
-    match content:
-        case None | bool() | int() | float() | str():
-            return content
-        case list():
-            return [decode(part, fetch) for part in content]
-        case {"float": str(text)}:
-            return float(text)
-        case {"tuple": list(parts)}:
-            return tuple(decode(parts, fetch))
-        case {"dict": dict(named)}:
-            return each(named)
-        case {"pairs": list(pairs)}:
-            return dict(decode(pairs, fetch))
-        case {"objects": list(parts)}:
-            return np.array(decode(parts, fetch), dtype=object)
-        case {"array": str(name)}:
-            return fetch(name)
-        case {"sparse": list(parts)}:
-            return _sparse(*decode(parts, fetch))
-        case {"class": str(name), "fields": dict(named)}:
-            return _build(catalog.resolve(name), each(named))
-        case {"class": str(name), "parameters": dict(parameters), "state": dict(state)}:
-            kind = catalog.resolve(name)
+    match map_children(node, decode):
+        case Sparse() as parts:
+            return _sparse(parts)
+        case Record(tag, fields, None):
+            return _build(catalog.resolve(tag), fields)
+        case Record(tag, parameters, dict(state)):
+            kind = catalog.resolve(tag)
             if not state.keys() <= set(kind.fitted_state):
-                raise ValueError(f"a {name} with unknown parts")
-            estimator = kind(**each(parameters))
-            vars(estimator).update(each(state))
+                raise ValueError(f"a {tag} with unknown parts")
+            estimator = kind(**parameters)
+            vars(estimator).update(state)
             return estimator
-    raise ValueError("an entry of unknown kind")
+        case value:
+            return value
 
 
-def _sparse(data: np.ndarray, indices: np.ndarray, ends: np.ndarray, *shape: int) -> Any:
+def _sparse(parts: Sparse) -> Any:
     from scipy.sparse import csr_array
 
-    matrix = csr_array((data, indices, ends), shape=shape)
+    matrix = csr_array((parts.data, parts.indices, parts.indptr), shape=(parts.rows, parts.columns))
     matrix.check_format(full_check=True)
     return matrix
 

@@ -1,9 +1,11 @@
-"""The model file: a ZIP of one JSON manifest and NumPy arrays. Nothing in it is pickled."""
+"""The model file: a ZIP of one JSON manifest and NumPy arrays. Nothing in it is pickled.
+
+Loading goes in steps: the ZIP, a plain tree with its arrays, the migrations, and then objects.
+"""
 
 import io
 import json
 import zipfile
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,8 @@ import numpy as np
 from weighup.data.files import FilePath, display_name, read_bytes, replacing
 from weighup.errors import InputError
 from weighup.storage.codec import decode, encode
-
-FORMAT = 1
-#: For each older format, a pure function from its manifest to the next format's.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+from weighup.storage.migrations import FORMAT, migrate
+from weighup.storage.tree import Record, from_json, to_json
 
 #: The most bytes that a model file may unpack to, in all and in its manifest.
 LARGEST = 2 * 2**30
@@ -41,10 +41,11 @@ def save(model: Any, path: FilePath) -> None:
         members[name] = stream.getvalue()
         return name
 
-    content = encode(model, keep)
-    if not isinstance(content, dict) or "class" not in content:
+    tree = encode(model)
+    if not isinstance(tree, Record):
         raise InputError(f"A {type(model).__name__} is not a model. Call save(model, path).")
-    members[_MANIFEST] = json.dumps({"weighup_format": FORMAT, "model": content}).encode()
+    manifest = {"weighup_format": FORMAT, "model": to_json(tree, keep)}
+    members[_MANIFEST] = json.dumps(manifest).encode()
     _check_size({name: len(member) for name, member in members.items()}, "This model")
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, member in members.items():
@@ -61,9 +62,7 @@ def load(path: FilePath) -> Any:
         manifest = None if _too_large(sizes) else json.loads(archive.read(_MANIFEST))
         version = FORMAT if manifest is None else manifest["weighup_format"]
         if manifest is not None and version <= FORMAT:
-            for older in range(version, FORMAT):
-                manifest = MIGRATIONS[older](manifest)
-            return _model(manifest, archive)
+            return decode(migrate(_tree(manifest, archive), version))
     except Exception as error:  # damage can show as almost any exception, from any constructor
         raise InputError(
             f"{name} is not a whole weighup model file: it is cut off, damaged or something else. "
@@ -76,7 +75,7 @@ def load(path: FilePath) -> Any:
     )
 
 
-def _model(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Any:
+def _tree(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
     unread = set(archive.namelist())
 
     def fetch(member: str) -> np.ndarray:
@@ -84,9 +83,10 @@ def _model(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Any:
         with archive.open(member) as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
 
-    if "class" not in manifest["model"]:
+    tree = from_json(manifest["model"], fetch)
+    if not isinstance(tree, Record):
         raise ValueError("no model")
-    return decode(manifest["model"], fetch)
+    return tree
 
 
 def _too_large(sizes: dict[str, int]) -> bool:

@@ -1,0 +1,2 @@
+# The corpus is data, with the scripts that froze it.
+collect_ignore = ["corpus"]
