@@ -21,15 +21,15 @@ def demo(
 
     example = lay_out(name, out)
     printing.say([*example.story, ""])
-    model, decisions, page = (
-        example.folder / file for file in ("model.weighup", "decisions.csv", "report.html")
-    )
     advisor = wu.fit(example.past, example.target, example.costs)
-    wu.save(advisor, model)
-    wu.report(advisor, page)
+    with example.result("model.weighup") as model:
+        wu.save(advisor, model)
+    with example.result("report.html") as page:
+        wu.report(advisor, page)
     printing.say([*sentences.of_fit(advisor.summary), ""])
     advice = advisor.advise(example.new, reasons=2)
-    write_table(advice.table, decisions)
+    with example.result("decisions.csv") as decisions:
+        write_table(advice.table, decisions)
     printing.say([*sentences.of_decision(Tally.of(advice.decision)), "One case for each action:"])
     chance = f"p_{advisor.outcome.labels[advisor.outcome.focus]}"
     output.show(

@@ -1,10 +1,13 @@
 """weighup update"""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from weighup.cli.options import AllowShift, Data, Dates, Decimal, Model, Sheet, Sql
+from weighup.errors import InputError
 
 
 def update(
@@ -25,16 +28,28 @@ def update(
     """Learn from new cases without the old ones."""
     import weighup as wu
     from weighup.cli import output, printing
-    from weighup.data.files import check_destination
+    from weighup.data.files import check_destination, locked
+    from weighup.data.inputs import identity
+
+    def say_waiting() -> None:
+        printing.say([f"Waiting for another update of {out} to finish."], sys.stderr)
 
     check_destination(out, data)
-    advisor = output.load_advisor(model).update(
-        output.source(data, query),
-        forget=forget,
-        allow_shift=allow_shift,
-        sheet=sheet,
-        decimal=decimal,
-        dates=dates,
-    )
-    wu.save(advisor, out)
+    # The model is loaded under the lock, so that a second update starts from the first's result.
+    with locked(out, say_waiting):
+        before = identity(Path(out).expanduser())
+        advisor = output.load_advisor(model).update(
+            output.source(data, query),
+            forget=forget,
+            allow_shift=allow_shift,
+            sheet=sheet,
+            decimal=decimal,
+            dates=dates,
+        )
+        if before is not None and identity(Path(out).expanduser()) != before:
+            raise InputError(
+                f"Another program replaced {out} during this update, and its model is kept. Run "
+                "this again."
+            )
+        wu.save(advisor, out)
     printing.say([*repr(advisor).split("\n"), f"Wrote {out}."])

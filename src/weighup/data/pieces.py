@@ -8,7 +8,6 @@ import glob
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -22,9 +21,10 @@ import polars as pl
 
 from weighup.data import read
 from weighup.data.delimited import Layout
-from weighup.data.files import unreadable_named
+from weighup.data.files import standard_input, unreadable_named
 from weighup.data.forks import refuse_after_fork
 from weighup.data.frames import to_polars
+from weighup.data.inputs import note_input
 from weighup.data.names import find_name
 from weighup.data.query import Query
 from weighup.data.table import Spelling, Table
@@ -161,7 +161,7 @@ def _files(data: Any, spare: Callable[[], Path]) -> list[tuple[Path, str]]:
     """Each file, and its name for messages."""
     if data == "-":
         with (path := spare() / "input").open("wb") as copy:
-            shutil.copyfileobj(sys.stdin.buffer, copy)
+            shutil.copyfileobj(standard_input("table"), copy)
         return [(path, "standard input")]
     given = Path(data).expanduser()
     if given.is_dir():
@@ -188,6 +188,7 @@ def _of_file(
     path: Path, name: str, sheet: str | None, needs: Sequence[str], spare: Callable[[], Path]
 ) -> list[Any]:
     folder, path = Path() if name == "standard input" else path.parent.absolute(), path.absolute()
+    note_input(path, "table")
     whole = [partial(read.open_file, path, name, folder, sheet, needs)]
     if not path.is_file() or not os.access(
         path, os.R_OK

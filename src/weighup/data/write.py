@@ -38,7 +38,7 @@ def write_table(frame: pl.DataFrame, path: FilePath) -> None:
 def write_parts(frames: Iterable[pl.DataFrame], path: FilePath) -> None:
     """One table from parts that need not fit in memory together."""
     form = output_format(path)
-    with replacing(path) as stream:
+    with replacing(path, "table") as stream:
         if form == "parquet":
             _write_parquet(frames, stream)
         else:

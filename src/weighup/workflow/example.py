@@ -4,8 +4,12 @@ The table is the Wisconsin Diagnostic Breast Cancer data of Wolberg, Street and 
 comes with scikit-learn. Its file is read directly, as importing scikit-learn is slow.
 """
 
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distribution
+from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -31,6 +35,7 @@ treat = { benign = 12000, malignant = 0 }
 # [capacity]
 # further_test = "5%"
 """
+_WRITTEN = ".weighup-demo"  # a file with the checksum of each result that the demo wrote
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,28 @@ class Example:
     costs: Path
     target: str
     story: list[str]
+
+    @contextmanager
+    def result(self, name: str) -> Iterator[Path]:
+        """Where to write one of the demo's results, which is then recorded as the demo's own.
+
+        If the user made or changed the file of that name, a number is added: model-2.weighup.
+        """
+        record = self.folder / _WRITTEN
+        own = record.read_bytes().split() if record.is_file() else []
+        path = usual = self.folder / name
+        numbers = count(2)
+        while path.exists() and not (path.is_file() and _checksum(path) in own):
+            path = usual.with_stem(f"{usual.stem}-{next(numbers)}")
+        yield path
+        if (checksum := _checksum(path)) not in own:
+            with record.open("ab") as stream:
+                stream.write(checksum + b"\n")
+
+
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
 def lay_out(name: str, where: str) -> Example:
@@ -73,7 +100,7 @@ def lay_out(name: str, where: str) -> Example:
         if not path.exists():
             write_table(rows, path)
     if not costs.exists():
-        with replacing(costs) as stream:
+        with replacing(costs, "costs file") as stream:
             stream.write(_COSTS.encode())
     return Example(folder, past, new, costs, "diagnosis", story)
 
