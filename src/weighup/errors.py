@@ -1,5 +1,6 @@
 """What weighup raises and warns with, and the checks of a single option."""
 
+import errno
 import math
 from collections.abc import Iterable
 from importlib import import_module
@@ -8,9 +9,36 @@ from typing import Any
 
 _PLAIN = ("str", "str_", "bool")  # NumPy's too
 
+#: A full disk, a quota, a cap on file size, failing hardware, and no memory or handles to spare.
+_MACHINE_FAULTS = {
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EFBIG,
+    errno.EIO,
+    errno.ENOMEM,
+    errno.EMFILE,
+    errno.ENFILE,
+}
+
 
 class InputError(ValueError):
     """The caller's input is wrong. The message says where, and what to do about it."""
+
+
+class MachineError(OSError):
+    """The input may be sound, but a disk, a worker or another part of the machine has failed."""
+
+
+def is_machine_fault(error: BaseException) -> bool:
+    """Whether this would have happened to sound input too.
+
+    Code that takes any exception for a sign of a damaged file must raise these as they are.
+    """
+    if isinstance(error, MachineError | MemoryError | ImportError):
+        return True
+    if isinstance(error, OSError):
+        return error.errno in _MACHINE_FAULTS
+    return type(error).__module__.startswith("numba.")  # the compiler never sees a file's content
 
 
 class WeighupWarning(UserWarning):

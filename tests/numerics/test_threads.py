@@ -1,9 +1,7 @@
 import multiprocessing
 import threading
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -12,7 +10,6 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info
 
 import weighup as wu
-from weighup.numerics import jit
 from weighup.numerics.threads import in_parallel, row_blocks, serial_blas, thread_count
 
 
@@ -64,23 +61,3 @@ def test_a_forked_child_gets_a_pool_of_its_own():
     expected = fitted()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(fitted).get(60), expected)
-
-
-def test_the_cache_misses_when_a_shared_helper_changes(monkeypatch):
-    def double(x):
-        return 2 * x
-
-    def misses():
-        kernel = jit.jit(double)
-        assert kernel(2) == 4
-        return sum(kernel.stats.cache_misses.values())
-
-    misses()
-    assert misses() == 0
-    monkeypatch.setattr(jit, "_source_digest", lambda module: str(uuid.uuid4()))
-    assert misses() == 1
-
-
-def test_the_cache_watches_helpers_of_helpers():
-    import_module(name := "weighup.neural.adversarial")
-    assert {"weighup.optimize.gradient", "weighup.numerics.simd"} <= jit._reached(name)

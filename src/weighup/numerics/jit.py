@@ -1,71 +1,56 @@
 """The one way in which weighup compiles a kernel."""
 
 import hashlib
-import logging
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.dispatcher import Dispatcher
+from numba.extending import is_jitted
+
+from weighup.numerics.kernel_cache import cached_kernel
 
 Kernel = Callable[..., Any]
 
-log = logging.getLogger(__name__)
+#: The files that any kernel may be made of: the compiler's options, and the intrinsics.
+_SHARED_FILES = ("jit.py", "simd.py", "blas.py")
 
-
-def _reached(module: str) -> set[str]:
-    """The modules that this one's kernels are made of."""
-    names, waiting = set[str](), [module]
-    while waiting:
-        names.add(name := waiting.pop())
-        parts = vars(sys.modules[name]).values() if name in sys.modules else ()
-        found = {part.py_func.__module__ for part in parts if isinstance(part, Dispatcher)}
-        waiting += found - names
-    intrinsics = {__name__, "weighup.numerics.simd", "weighup.numerics.blas"}
-    return {name for name in names | intrinsics if name.startswith("weighup.")}
+_digests: dict[Kernel, str] = {}
 
 
 @cache
-def _source_digest(module: str) -> str:
-    root, names = Path(__file__).parents[2], sorted(_reached(module))
-    sources = (root.joinpath(*name.split(".")).with_suffix(".py").read_bytes() for name in names)
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+def _shared_source() -> bytes:
+    return b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED_FILES)
 
 
-@cache
-def _announce_compilation() -> None:
-    log.warning("Compiling for this machine. This takes a few seconds and happens once.")
+def _source_digest(function: Kernel) -> str:
+    """A hash of all that is compiled into a kernel: its file, and what that file imports by name.
 
-
-class _KernelCache(FunctionCache):
-    """Numba's disk cache, made quicker to load and aware of helpers in other files."""
-
-    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
-        # Numba watches a kernel's own file only, and would miss an edit to a helper that it calls.
-        return (*super()._index_key(sig, codegen), _source_digest(self._py_func.__module__))
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba first loads its whole compiler, which code that allocates nothing can do without.
-        compiled = None
-        with self._guard_against_spurious_io_errors():
-            compiled = self._load_overload(sig, target_context)
-        if compiled is None:
-            _announce_compilation()
-        return compiled
+    Numba watches a kernel's own file only, and would miss an edit to a helper or a constant in
+    another. The hash is taken on import, as an upgrade may replace the files of a running program.
+    """
+    digest = hashlib.sha256(_shared_source())
+    digest.update(Path(function.__code__.co_filename).read_bytes())
+    for name, value in function.__globals__.items():
+        if is_jitted(value):
+            digest.update(_digests.get(value.py_func, "").encode())
+        elif name.isupper() and isinstance(value, Number):
+            digest.update(f"{name}={value!r}".encode())
+    return digest.hexdigest()
 
 
 def _compile(function: Kernel, **options: Any) -> Kernel:
+    if function.__closure__:
+        raise TypeError(f"{function.__name__} is a closure, whose values the cache cannot see")
     # Without Numba's runtime (_nrt), slices carry no reference counts for threads to fight over.
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    kernel = numba.njit(**options)(function)
-    with suppress(RuntimeError):  # no folder is writable: compile in every process
-        kernel._cache = _KernelCache(function)
-    return kernel
+    try:
+        _digests[function] = _source_digest(function)
+    except OSError:  # without its source, nothing would show that cached code is out of date
+        return numba.njit(**options)(function)
+    return cached_kernel(function, options, _digests[function])
 
 
 def jit(function: Kernel) -> Kernel:
@@ -73,7 +58,7 @@ def jit(function: Kernel) -> Kernel:
 
     Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
     A kernel allocates nothing and returns no array: its caller passes outputs and scratch space.
-    It may call any kernel that its module imports by name; the cache watches those too.
+    It may use any kernel or number that its module imports by name; the cache watches those too.
     """
     return _compile(function, fastmath={"reassoc", "contract"})
 

@@ -6,11 +6,10 @@ its cell, updated one column at a time (Arya and Mount, 1993), is already too la
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weighup.numerics.heap import replace_farthest, sort_heap
 from weighup.numerics.jit import jit
-from weighup.numerics.simd import LANES, below, broadcast, fma, load, store
+from weighup.numerics.simd import LANES, below, broadcast, fma, load, store, trailing_zeros
 from weighup.numerics.threads import in_parallel, row_blocks
 
 _LEAF = 64

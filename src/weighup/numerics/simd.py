@@ -6,18 +6,25 @@ here checks bounds, and an array's last axis must be contiguous.
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils, codegen
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 
 def _register_bytes() -> int:
+    """The width of the registers that Numba compiles for: the CPU's, unless it is set otherwise."""
     features = config.CPU_FEATURES
-    enabled = (codegen.get_host_cpu_features() if features is None else features).split(",")
-    return 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
+    if features is None and config.ENABLE_AVX:
+        with suppress(RuntimeError):  # LLVM cannot tell on every platform
+            features = binding.get_host_cpu_features().flatten()
+    enabled = (features or "").split(",")
+    if "+avx512f" in enabled:
+        return 64
+    return 32 if "+avx" in enabled else 16
 
 
 REGISTER_BYTES = _register_bytes()
@@ -218,6 +225,17 @@ def below(typing: Any, a: Any, b: Any) -> Any:
         return bits if a.lanes == 64 else builder.zext(bits, ir.IntType(64))
 
     return types.int64(a, a), generate
+
+
+@intrinsic
+def trailing_zeros(typing: Any, bits: Any) -> Any:
+    """The position of an integer's lowest set bit, or its width if it is 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zero_is_undefined = ir.IntType(1)(0)
+        return builder.cttz(arguments[0], zero_is_undefined)
+
+    return bits(bits), generate
 
 
 @intrinsic

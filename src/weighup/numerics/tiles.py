@@ -9,7 +9,6 @@ out nearly every point. The few that are left are measured in float64 from their
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weighup.numerics.gram import aligned_zeros
 from weighup.numerics.heap import replace_farthest, sort_heap
@@ -27,6 +26,7 @@ from weighup.numerics.simd import (
     load_wide,
     store,
     total,
+    trailing_zeros,
     transpose,
 )
 from weighup.numerics.threads import in_parallel, row_blocks

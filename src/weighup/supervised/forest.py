@@ -9,9 +9,9 @@ only that column's splits are swapped for their results on its typical value.
 from dataclasses import dataclass
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weighup.numerics.jit import jit
+from weighup.numerics.simd import trailing_zeros
 
 MOST_LEAVES = 64
 
