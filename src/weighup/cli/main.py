@@ -41,8 +41,8 @@ def _weighup(
 
 
 def run(arguments: list[str]) -> int:
-    """Run a command in this process. The status is 0 if done, and 2 if the user's input is
-    wrong."""
+    """Run a command in this process. The status is 0 if done, 2 if the user's input is wrong, and
+    1 if the machine failed."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", WeighupWarning)
         warnings.showwarning = lambda message, *_, **__: print(
@@ -54,7 +54,15 @@ def run(arguments: list[str]) -> int:
             print(f"Error: {error}", file=sys.stderr)
             return 2
         except OSError as error:  # a temporary file's disk is full, say
-            print(f"Error: {error.strerror or error}. No output was written.", file=sys.stderr)
+            reason = str(error.strerror or error).rstrip(".")
+            print(f"Error: {reason}. No output was written.", file=sys.stderr)
+            return 1
+        except MemoryError:
+            print(
+                "Error: The machine ran out of memory. No output was written. Free some, or give "
+                "fewer rows or columns.",
+                file=sys.stderr,
+            )
             return 1
         except SystemExit as stop:
             if stop.code == 130:
@@ -65,9 +73,6 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     """The entry point, which tunes a process that runs one command and ends."""
-    # LightGBM imports these if it can, which takes longer than a usual fit. Only Dask needs them.
-    if not any(word.startswith("--scheduler") for word in sys.argv):
-        sys.modules.update(dict.fromkeys(["sklearn", "pandas"]))  # type: ignore[arg-type]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

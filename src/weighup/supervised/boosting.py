@@ -1,17 +1,18 @@
 """Growing boosted trees with LightGBM, and turning them into a `Forest`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import lightgbm
 import numpy as np
 
 from weighup.data.source import Block
 from weighup.supervised.forest import Forest
+from weighup.supervised.lightgbm_api import training
 
 _CHECK_EVERY = 10  # rounds
 _MOST_ROUNDS = 1000
+_NO_SPLIT = "\nnum_leaves=1\nleaf_value=0"  # a tree that adds nothing, in LightGBM's text format
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,44 +50,41 @@ class Booster:
             "verbosity": -1,
         }
         if self.directions.any():
-            parameters["monotone_constraints"] = self.directions.tolist()
+            parameters["monotone_constraints"] = ",".join(str(int(d)) for d in self.directions)
         return parameters
 
-    def _dataset(self, rows: Block, reference: Any = None) -> Any:
-        start = np.tile(self.intercept, (len(rows), 1)) + (
-            0 if rows.offset is None else rows.offset
-        )
-        start = start[:, 0] if len(self.intercept) == 1 else start
-        return lightgbm.Dataset(
-            rows.X,
-            rows.y,
-            weight=rows.weight,
-            init_score=start,
-            reference=reference,
-            params=self._parameters(),
-        )
+    def _started(self, rows: Block) -> Block:
+        """The rows, with the scores that the trees start from as their offsets."""
+        start = np.tile(self.intercept, (len(rows), 1))
+        return replace(rows, offset=start if rows.offset is None else start + rows.offset)
+
+    def _has_nothing_to_learn(self, rows: Block) -> bool:
+        """Counts that are all zero, as a rare count's are in some folds. LightGBM refuses them."""
+        return self.objective == "poisson" and not rows.y.any()
 
     def grow(self, rows: Block, rounds: int) -> Forest:
-        booster = lightgbm.Booster(self._parameters(), self._dataset(rows))
-        for _ in range(rounds):
-            booster.update()
-        return to_forest(booster.model_to_string(), self.intercept)
+        if self._has_nothing_to_learn(rows):
+            return to_forest(_NO_SPLIT, self.intercept)
+        with training(self._parameters(), self._started(rows)) as model:
+            for _ in range(rounds):
+                model.add_round()
+            return to_forest(model.as_text(rounds), self.intercept)
 
     def grow_while_better(self, rows: Block, held_out: Block) -> tuple[Forest, int]:
         """Stop when the loss on the held-out rows does. Returns the best rounds, and their
         number."""
-        training = self._dataset(rows)
-        booster = lightgbm.Booster(self._parameters(), training)
-        booster.add_valid(self._dataset(held_out, training), "held out")
         best, least = _CHECK_EVERY, np.inf
-        for rounds in range(1, _MOST_ROUNDS + 1):
-            booster.update()
-            if rounds % _CHECK_EVERY == 0:
-                if (loss := booster.eval_valid()[0][2]) < least - 5e-4 * abs(loss):
-                    best, least = rounds, loss
-                elif rounds - best >= 30:
-                    break
-        return to_forest(booster.model_to_string(num_iteration=best), self.intercept), best
+        if self._has_nothing_to_learn(rows):
+            return to_forest(_NO_SPLIT, self.intercept), best
+        with training(self._parameters(), self._started(rows), self._started(held_out)) as model:
+            for rounds in range(1, _MOST_ROUNDS + 1):
+                model.add_round()
+                if rounds % _CHECK_EVERY == 0:
+                    if (loss := model.held_out_loss()) < least - 5e-4 * abs(loss):
+                        best, least = rounds, loss
+                    elif rounds - best >= 30:
+                        break
+            return to_forest(model.as_text(best), self.intercept), best
 
 
 def to_forest(text: str, intercept: np.ndarray) -> Forest:
