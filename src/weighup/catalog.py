@@ -123,7 +123,7 @@ PARTS = {
     "Roster": "recommendation.roster.Roster",
     "Coordinates": "features.coordinates.Coordinates",
     "Vocabulary": "features.tokens.Vocabulary",
-    "Solution": "sequential.mdp.Solution",
+    "Solution": "sequential.bellman.Solution",
     "Learned": "sequential.q_learning.Learned",
     "Binning": "sequential.binning.Binning",
     "Structure": "sequential.structural.Structure",

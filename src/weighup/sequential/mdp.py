@@ -9,19 +9,10 @@ from scipy import sparse
 from weighup.errors import InputError, check_choice, check_range
 from weighup.numerics.jit import jit
 from weighup.numerics.products import Rows, as_rows, draw_column, read_only
-from weighup.numerics.threads import in_parallel, row_blocks, serial_blas
-from weighup.sequential.bellman import Bellman
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """Each state's best action and value. Over a horizon these are for the first step, and
-    `policies` has a row for every step."""
-
-    policy: np.ndarray
-    values: np.ndarray
-    iterations: int
-    policies: np.ndarray | None = None
+from weighup.numerics.threads import in_parallel, row_blocks
+from weighup.sequential.bellman import Bellman, Solution
+from weighup.sequential.environments import transition_table
+from weighup.sequential.transitions import Transitions
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,40 +144,20 @@ class MDP:
                 "states and actions from 0."
             )
         shape = int(max(state.max(), after.max())) + 1, int(action.max()) + 1
-        pair, size = state.astype(np.intp) * shape[1] + action, shape[0] * shape[1]
-        weight, stops = (
-            np.broadcast_to(weights, len(pair)),
-            np.broadcast_to(np.asarray(done, dtype=bool), len(pair)),
+        log = Transitions(
+            state.astype(np.intp) * shape[1] + action,
+            after,
+            np.asarray(rewards),
+            np.broadcast_to(np.asarray(done, dtype=bool), len(state)),
+            np.broadcast_to(weights, len(state)),
         )
-        tries = np.bincount(pair, weight, size)
-        share = weight / tries[pair].clip(1e-300)
-        mean = np.where(
-            tries > 0, np.bincount(pair, share * np.asarray(rewards), size), -np.inf
-        ).reshape(shape)
-        ends, never_left = (
-            np.bincount(pair, share * stops, size).reshape(shape),
-            ~tries.reshape(shape).any(axis=1),
-        )
-        mean[never_left, 0], ends[never_left, 0] = 0, 1
-        matrix = sparse.csr_array(
-            (share[~stops], (pair[~stops], after[~stops])), shape=(size, shape[0])
-        )
-        return cls(matrix, mean, discount, horizon, ends)
+        matrix, means, ends = log.estimate(np.arange(shape[0] + 1) * shape[1])
+        return cls(matrix, means.reshape(shape), discount, horizon, ends.reshape(shape))
 
     @classmethod
     def from_gymnasium(cls, env: Any, discount: float = 0.99, horizon: int | None = None) -> "MDP":
-        """From an environment's own table of transitions."""
-        if not hasattr(env.unwrapped, "P"):
-            raise InputError(
-                "This environment has no table of transitions. Learn on it with q_learning."
-            )
-        steps = [
-            (s, a, *step)
-            for s, row in env.unwrapped.P.items()
-            for a, listed in row.items()
-            for step in listed
-        ]
-        state, action, chance, after, reward, done = map(np.array, zip(*steps, strict=True))
+        """From an environment's own table of transitions, with its reward wrappers applied."""
+        state, action, chance, after, reward, done = transition_table(env)
         found = cls.from_log(state, action, after, reward, discount, done=done, weights=chance)
         return cls(
             found.transitions,
@@ -199,9 +170,11 @@ class MDP:
 
     @property
     def _bellman(self) -> Bellman:
+        states, actions = self.rewards.shape
         return Bellman(
             self.matrix,
-            self.rewards,
+            self.rewards.ravel(),
+            np.arange(states + 1) * actions,
             self.discount,
             self.ends is not None and bool(self.ends.any()),
         )
@@ -214,32 +187,8 @@ class MDP:
         Values are within `tolerance`. Over a horizon every method is backward induction.
         """
         check_choice("method", method, ("modified", "value", "policy"))
-        return self._solve(
-            self._bellman, method, check_range("tolerance", tolerance, 0), horizon or self.horizon
-        )
-
-    def _solve(
-        self, problem: Bellman, method: str, tolerance: float, horizon: int | None
-    ) -> Solution:
-        if horizon:
-            values, policy = np.zeros(len(self.rewards)), np.zeros(len(self.rewards), np.intp)
-            policies = np.empty(
-                (check_range("horizon", horizon, 1, whole=True), len(values)),
-                np.min_scalar_type(-self.rewards.shape[1]),
-            )
-            for step in range(horizon - 1, -1, -1):
-                values, policies[step] = problem.backup(values, policy)[0], policy
-            return Solution(policy, values, horizon, policies)
-        with serial_blas():
-            if self.discount == 1:
-                values, policy, steps = problem.undiscounted()
-            else:
-                values, policy, steps = (
-                    problem.improve()
-                    if method == "policy"
-                    else problem.iterate(tolerance, 50 * (method == "modified"))
-                )
-        return Solution(policy, values, steps)
+        check_range("tolerance", tolerance, 0)
+        return self._bellman.solve(horizon or self.horizon, method, tolerance)
 
     def _checked(self, policy: Any) -> np.ndarray:
         """One row, or a row for each step."""
@@ -270,13 +219,8 @@ class MDP:
         """Each state's value under a policy: an action for each state, or a row of them per
         step."""
         if len(steps := self._checked(policy)) == 1:
-            return self._solve(
-                self._bellman.following(steps[0]), "modified", 1e-7, self.horizon
-            ).values
-        values, problem = np.zeros(len(self.rewards)), self._bellman
-        for step in steps[::-1]:
-            values = problem.following(step).backup(values, 0 * step)[0]
-        return values
+            return self._bellman.values_of(steps[0], self.horizon)
+        return self._bellman.values_of_steps(steps)
 
     def action_values(self, values: np.ndarray) -> np.ndarray:
         """What each action is worth in each state, if these values follow it."""

@@ -14,23 +14,40 @@ from weighup.data.names import match_labels
 from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.errors import InputError, check_range
-from weighup.sequential.mdp import MDP, Solution
+from weighup.sequential.bellman import Bellman, Solution, check_horizon, first_largest
+from weighup.sequential.transitions import Transitions
 
+_NEEDED = ["state", "action", "next_state", "reward"]
 _ENOUGH = 5  # tries of an action
-_MOST_PAIRS = 10**8
 
 
 @dataclass(frozen=True, eq=False)
-class _Steps:
-    """Each row's pair of state and action as one number, and what followed."""
+class _Problem:
+    """A table's steps. Each state has only the actions that the table gives it, so that the pairs
+    of a state and an action are no more than the rows and the states together.
 
-    pair: np.ndarray
-    after: np.ndarray
-    reward: np.ndarray
-    done: np.ndarray
+    `bounds` are a `Bellman`'s. `actions` names each pair's action, or is None for a state that was
+    never left. `tries` is each pair's number of rows, or the sum of their probabilities.
+    """
 
-    def worths(self, values: np.ndarray, discount: float) -> np.ndarray:
-        return self.reward + discount * np.where(self.done, 0, values[self.after])
+    steps: Transitions
+    bounds: np.ndarray
+    states: list[str]
+    actions: pl.Series
+    tries: np.ndarray
+    is_log: bool
+
+    @property
+    def left(self) -> np.ndarray:
+        """Whether each state has any action."""
+        return self.tries[self.bounds[:-1]] > 0
+
+    def for_pairs(self, of_states: np.ndarray) -> np.ndarray:
+        return np.repeat(of_states, np.diff(self.bounds))
+
+    def mean(self, of_steps: np.ndarray) -> np.ndarray:
+        """For each pair of a log, the mean over its steps."""
+        return np.bincount(self.steps.pair, of_steps, len(self.tries)) / self.tries.clip(1)
 
 
 def plan(
@@ -46,27 +63,53 @@ def plan(
     >>> plan(steps)["state", "action"].rows()
     [('new', 'run'), ('worn', 'fix')]
     """
-    table = open_table(data, needed := ["state", "action", "next_state", "reward"], **reading)
-    state, action, after, reward = table.require(needed, "a table of transitions needs")
+    problem = _read(open_table(data, _NEEDED, **reading))
+    if horizon is not None:
+        check_horizon(horizon, len(problem.states))
+    if discount is None:
+        discount = 1.0 if horizon else 0.95
+    matrix, rewards, ends = problem.steps.estimate(problem.bounds)
+    discount = float(check_range("discount", discount, 0, 1))
+    bellman = Bellman(matrix, rewards, problem.bounds, discount, leaks=bool(ends.any()))
+    try:
+        best = _cautious(problem, bellman, horizon) if problem.is_log else bellman.solve(horizon)
+        values = _plain_values(bellman, best) if problem.is_log else best.values
+    except InputError as error:
+        raise InputError(
+            "With a discount of 1 these rewards add up without end. Give a --discount below 1, "
+            "or a --horizon."
+        ) from error
+    chosen = problem.bounds[:-1] + best.policy
+    columns = {
+        "state": problem.states,
+        "action": problem.actions[chosen],
+        "value": values.round(9) + 0.0,  # which turns -0.0 into 0.0
+    }
+    notes: list[str | None] = [None] * len(chosen)
+    if problem.is_log:
+        columns["tries"] = problem.tries[chosen].astype(int)
+        notes = _doubts(problem, bellman, best, values)
+    for state in np.flatnonzero(~problem.left):
+        notes[state] = "never left, so taken for an end"
+    result = pl.DataFrame(columns | {"notes": pl.Series(notes, dtype=pl.String)})
+    return result.sort(
+        pl.col("state").cast(pl.Float64, strict=False), maintain_order=True, nulls_last=True
+    )
+
+
+def _read(table: Table) -> _Problem:
+    state, action, after, reward = table.require(_NEEDED, "a table of transitions needs")
     if not len(table):
         raise InputError(f"{table.name} has a header but no rows. Give a row for each transition.")
     done, chance = _done(table), table.find("probability")
     origins = table.text(state)
-    ends = (
-        table.text(after)
-        .str.strip_chars()
-        .replace("", None)
-        .zip_with(
-            pl.Series(~done),
-            table.text(after).str.strip_chars().replace("", None).fill_null(origins),
-        )
-    )
+    ends = table.text(after).str.strip_chars().replace("", None)
+    ends = ends.zip_with(pl.Series(~done), ends.fill_null(origins))  # a last step needs none
     places, states = Table(pl.DataFrame({"state": pl.concat([origins, ends])})).labels("state")
-    (source, target), (choice, actions) = places.reshape(2, -1), table.labels(action)
-    rewards, weights = (
-        table.strict_numbers(reward, "a reward"),
-        table.strict_numbers(chance, "a probability") if chance else np.ones(len(table)),
-    )
+    source, target = places.reshape(2, -1)
+    choice, actions = table.labels(action)
+    rewards = table.strict_numbers(reward, "a reward")
+    weights = table.strict_numbers(chance, "a probability") if chance else np.ones(len(table))
     for column, known in (
         (state, source >= 0),
         (action, choice >= 0),
@@ -74,59 +117,38 @@ def plan(
         (reward, ~np.isnan(rewards)),
         (chance, weights >= 0),
     ):
-        for row in np.flatnonzero(~known)[:1]:
-            raise InputError(
-                f"{table.where(row, column or '')} is blank{' or negative' * (column == chance)}. "
-                "Fill it in, or drop the row."
-            )
-    check_range("the number of states times actions", len(states) * len(actions), 1, _MOST_PAIRS)
-    steps = _Steps(source * len(actions) + choice, target, rewards, done)
-    tries = np.bincount(steps.pair, weights, len(states) * len(actions)).reshape(len(states), -1)
-    # Thirds that were typed as 0.333 are let through.
-    for row in np.flatnonzero(np.abs(tries.flat[steps.pair] - 1) > 0.0015)[: bool(chance)]:
+        if not known.all():
+            fault = "blank or negative" if column == chance else "blank"
+            where = table.where(int(known.argmin()), column or "")
+            raise InputError(f"{where} is {fault}. Fill it in, or drop the row.")
+    pair, bounds, pair_actions = _number_pairs(source, choice, len(states), len(actions))
+    tries = np.bincount(pair, weights, len(pair_actions))
+    unsound = np.abs(tries[pair] - 1) > 0.0015  # thirds that were typed as 0.333 are let through
+    if chance and unsound.any():
+        row = int(unsound.argmax())
         raise InputError(
             f"{table.name}, row {table.line(row)}: the probabilities of {actions[choice[row]]!r} "
-            "in "
-            f"state {states[source[row]]!r} add up to {tries.flat[steps.pair[row]]:.6g}. Make "
-            "them add up to 1."
+            f"in state {states[source[row]]!r} add up to {tries[pair[row]]:.6g}. Make them add up "
+            "to 1."
         )
-    discount = (1.0 if horizon else 0.95) if discount is None else discount
-    mdp = MDP.from_log(
-        source,
-        choice,
-        target,
-        rewards,
-        discount,
-        done=done,
-        weights=weights,
-        horizon=None if horizon is None else horizon,
-    )
-    try:
-        best = mdp.solve() if chance else _cautious(mdp, steps, tries)
-    except InputError as error:
-        raise InputError(
-            "With a discount of 1 these rewards add up without end. Give a --discount below 1, "
-            "or a --horizon."
-        ) from error
-    values, left = best.values if chance else mdp.evaluate(best), tries.any(axis=1)
-    columns = {
-        "state": states,
-        "action": pl.Series([*actions, None])[np.where(left, best.policy, len(actions))],
-        "value": values.round(9) + 0.0,
-    }
-    notes = [None if known else "never left, so taken for an end" for known in np.ravel(left)]
-    if not chance:
-        columns["tries"] = tries[np.arange(len(states)), best.policy].astype(int)
-        notes = [
-            note or doubt
-            for note, doubt in zip(
-                notes, _doubts(mdp, steps, tries, best, values, actions), strict=True
-            )
-        ]
-    result = pl.DataFrame(columns | {"notes": pl.Series(notes, dtype=pl.String)})
-    return result.sort(
-        pl.col("state").cast(pl.Float64, strict=False), maintain_order=True, nulls_last=True
-    )
+    steps = Transitions(pair, target, rewards, done, weights)
+    names = pl.Series([*actions, None])[pair_actions]
+    return _Problem(steps, bounds, states, names, tries, is_log=not chance)
+
+
+def _number_pairs(
+    source: np.ndarray, choice: np.ndarray, states: int, actions: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's pair, where each state's pairs start, and each pair's action.
+
+    A state that no row leaves gets one pair, whose action is one past the last.
+    """
+    never_left = np.flatnonzero(np.bincount(source, minlength=states) == 0)
+    width = actions + 1
+    codes = np.concatenate([source * width + choice, never_left * width + actions])
+    distinct, pairs = np.unique(codes, return_inverse=True)
+    bounds = np.searchsorted(distinct, np.arange(states + 1) * width)
+    return pairs[: len(source)], bounds, distinct % width
 
 
 def _done(table: Table) -> np.ndarray:
@@ -142,61 +164,54 @@ def _done(table: Table) -> np.ndarray:
     return flags == 1
 
 
-def _cautious(mdp: MDP, steps: _Steps, tries: np.ndarray) -> Solution:
-    eligible = tries >= np.minimum(tries.max(axis=1, keepdims=True), _ENOUGH)
-    allowed, count = np.where(eligible, mdp.rewards, -np.inf), tries.ravel()
-    best = replace(mdp, rewards=allowed).solve()
+def _cautious(problem: _Problem, bellman: Bellman, horizon: int | None) -> Solution:
+    """The best plan among the actions that were tried enough, each without its luckiest try."""
+    steps, tries, firsts = problem.steps, problem.tries, problem.bounds[:-1]
+    needed = np.minimum(np.maximum.reduceat(tries, firsts), _ENOUGH)
+    allowed = np.where(tries >= problem.for_pairs(needed), bellman.rewards, -np.inf)
+    values = replace(bellman, rewards=allowed).solve(horizon).values
     # A state that was reached once or twice and never left may be where the log was cut off.
-    unknown = ~tries.any(axis=1) & (np.bincount(steps.after, ~steps.done, len(tries)) < _ENOUGH)
-    values = np.where(unknown, min(best.values.min(), 0), best.values)
-    worths, luckiest = steps.worths(values, mdp.discount), np.full(len(count), -np.inf)
+    arrivals = np.bincount(steps.after, ~steps.done, len(firsts))
+    unknown = ~problem.left & (arrivals < _ENOUGH)
+    values = np.where(unknown, min(values.min(), 0), values)
+    worths = steps.worths(values, bellman.discount)
+    luckiest = np.full(len(tries), -np.inf)
     np.maximum.at(luckiest, steps.pair, worths)
-    luck = np.where(
-        count > 1, luckiest - np.bincount(steps.pair, worths, len(count)) / count.clip(1), 0
-    ) / (count - 1).clip(1)
-    allowed = allowed - luck.reshape(tries.shape)
-    allowed[unknown, 0] = values[unknown]
-    return replace(mdp, rewards=allowed).solve()
+    luck = np.where(tries > 1, luckiest - problem.mean(worths), 0) / (tries - 1).clip(1)
+    allowed = allowed - luck
+    allowed[firsts[unknown]] = values[unknown]
+    return replace(bellman, rewards=allowed).solve(horizon)
+
+
+def _plain_values(bellman: Bellman, best: Solution) -> np.ndarray:
+    if best.policies is None:
+        return bellman.values_of(best.policy, None)
+    return bellman.values_of_steps(best.policies)
 
 
 def _doubts(
-    mdp: MDP,
-    steps: _Steps,
-    tries: np.ndarray,
-    best: Solution,
-    values: np.ndarray,
-    actions: list[str],
+    problem: _Problem, bellman: Bellman, best: Solution, values: np.ndarray
 ) -> list[str | None]:
     """Where the log is too thin to trust the action."""
-    later = (
-        mdp.evaluate(best.policies[1:])
-        if best.policies is not None and len(best.policies) > 2
-        else values * (mdp.horizon != 1)
-    )
-    worths, count, own = (
-        steps.worths(later, mdp.discount),
-        tries.ravel().clip(1),
-        (np.arange(len(tries)), best.policy),
-    )
-    means = np.bincount(steps.pair, worths, len(count)) / count
-    doubt = (
-        np.bincount(steps.pair, (worths - means[steps.pair]) ** 2, len(count))
-        / count
-        / (count - 1).clip(1)
-    ).reshape(tries.shape)
-    means = np.where(tries > 0, means.reshape(tries.shape), -np.inf)
-    with np.errstate(invalid="ignore"):
-        threat = means - means[own][:, None] + 1.645 * np.sqrt(doubt + doubt[own][:, None])
-    threat[own] = -np.inf
-    notes: list[str | None] = [None] * len(tries)
-    for state, rival in enumerate(threat.argmax(axis=1).tolist()):
-        if (used := tries[state, best.policy[state]]) < _ENOUGH:
-            notes[state] = f"too thin to trust: tried {_times(used)}"
-        elif threat[state, rival] > 1e-9 * abs(values[state]):
-            thin = tries[state, rival] < _ENOUGH
+    steps, tries, firsts = problem.steps, problem.tries, problem.bounds[:-1]
+    later = values if best.policies is None else bellman.values_of_steps(best.policies[1:])
+    worths = steps.worths(later, bellman.discount)
+    means = problem.mean(worths)
+    variances = problem.mean((worths - means[steps.pair]) ** 2) / (tries - 1).clip(1)  # of a mean
+    # How far each action could be ahead of the chosen one, at 95% on one side.
+    chosen = firsts + best.policy
+    against = problem.for_pairs(chosen)
+    threat = means - means[against] + 1.645 * np.sqrt(variances + variances[against])
+    threat[chosen] = -np.inf
+    rivals = firsts + first_largest(threat, problem.bounds)
+    notes: list[str | None] = [None] * len(firsts)
+    for state, (own, rival) in enumerate(zip(chosen.tolist(), rivals.tolist(), strict=True)):
+        if tries[own] < _ENOUGH:
+            notes[state] = f"too thin to trust: tried {_times(tries[own])}"
+        elif threat[rival] > 1e-9 * abs(values[state]):
+            doubt = "too thin to trust" if tries[rival] < _ENOUGH else "too close to call"
             notes[state] = (
-                f"{'too thin to trust' if thin else 'too close to call'}: {actions[rival]}, tried "
-                f"{_times(tries[state, rival])}, may be better"
+                f"{doubt}: {problem.actions[rival]}, tried {_times(tries[rival])}, may be better"
             )
     return notes
 
