@@ -86,8 +86,13 @@ def require_extra(module: str, extra: str) -> Any:
     """Import a module that an extra brings, or say how to install it."""
     try:
         return import_module(module)
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise InputError(
             f"This needs {module.split('.')[0]}, which is not installed. Run: pip install "
             f"'weighup[{extra}]'"
+        ) from error
+    except (ImportError, OSError) as error:  # a system library is missing, say
+        raise MachineError(
+            f"This needs {module.split('.')[0]}, which is installed but does not load: {error}. "
+            "Install it again."
         ) from error
