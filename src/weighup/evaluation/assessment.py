@@ -8,6 +8,7 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import decide_cases, expected_costs
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
+from weighup.evaluation import findings
 from weighup.evaluation.accuracy import Accuracy, accuracy
 from weighup.evaluation.groups import Group, groups
 from weighup.evaluation.intervals import Interval, Sample
@@ -19,7 +20,7 @@ _WHAT_IF_ROWS = 20_000
 _DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Assessment:
     """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
     and `savings`, their share of its cost, exists only if no cost is negative.
@@ -47,11 +48,17 @@ class Assessment:
     capacity_value: dict[str, float] = field(default_factory=dict)
     capacity_curves: list[CapacityCurve] = field(default_factory=list)
     leeways: list[Leeway] = field(default_factory=list)
+    #: Whole sentences about the test, such as which rows it left out.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def beats_constant(self) -> bool:
         """Whether the gain over a constant action, or a constant forecast, is beyond doubt."""
         return (self.saving_per_case or self.accuracy.skill).low > 0
+
+    def __repr__(self) -> str:
+        """What `weighup evaluate` prints."""
+        return "\n".join(findings.in_full(self))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,9 @@ from markupsafe import Markup
 from weighup.data.files import FilePath
 from weighup.data.read import open_table
 from weighup.errors import InputError
+from weighup.evaluation import findings
 from weighup.evaluation.assessment import Assessment
+from weighup.evaluation.wording import amount, counted, percent
 from weighup.plots import lines
 from weighup.reporting.templates import write_page
 from weighup.workflow import sentences
@@ -52,7 +54,7 @@ def report(
         and table.kind(target) != "empty"
     ):
         result = advisor.evaluate(table, costs, allow_shift=allow_shift)
-        tested = f"{sentences.counted(result.rows, 'case')} of {Path(table.name).name}"
+        tested = f"{counted(result.rows, 'case')} of {Path(table.name).name}"
     elif costs is not None:
         raise InputError(
             f"New costs need cases with a known {advisor.outcome.name!r}, since the model file "
@@ -91,6 +93,7 @@ def _write(
         tested=tested,
         batch=batch,
         say=sentences,
+        findings=findings,
         curves=curves,
         calibration=Markup(lines.calibration(result.accuracy.promised, result.accuracy.observed)),
         panels=_panels(advisor.summary.effects, result.focus is not None),
@@ -113,7 +116,7 @@ def _panels(effects: list[Effect], is_chance: bool) -> list[_Panel]:
     high, panels = high + (0.05 * (high - low) or 1), []
     for effect in drawn:
         if effect.kind == "category":
-            show = sentences.percent if is_chance else sentences.amount
+            show = percent if is_chance else amount
             ranked = sorted(zip(effect.predictions, effect.shown, strict=True), reverse=True)
             panels.append(
                 _Panel(

@@ -18,5 +18,5 @@ def write_page(template: str, out: FilePath, **context: Any) -> None:
     )
     templates.filters |= {"amount": amount, "percent": percent, "counted": counted}
     page = templates.get_template(template).render(context)
-    with replacing(out) as stream:
+    with replacing(out, "page") as stream:
         stream.write(page.encode(errors="replace"))

@@ -4,4 +4,11 @@ from collections.abc import Callable
 
 from weighup.storage.tree import Record
 
-CHANGES: dict[str, Callable[[Record], None]] = {}
+
+def _assessment(record: Record) -> None:
+    record.fields["notes"] = []
+
+
+CHANGES: dict[str, Callable[[Record], None]] = {
+    "Assessment": _assessment,
+}
