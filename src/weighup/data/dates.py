@@ -1,5 +1,8 @@
 """Dates as people write them: 2024-03-05, 5.3.2024 14:30, 03/05/24, 5 Mar 2024, March 5, 2024."""
 
+import re
+from datetime import date
+
 import polars as pl
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -15,12 +18,18 @@ _SHAPE = (
     r"(?:(?:t|,? +)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
     r" ?(?:z|utc|gmt|(?<zone>[+-]\d\d):?(?<zone_minute>\d\d)?)?)?$"
 )
+_BIRTH = re.compile(r"(?i)birth|geburt|naissance|nacimiento|(?<![a-z])(born|dob)(?![a-z])")
+_FUTURE = re.compile(r"(?i)matur|expir|retire|(?<![a-z])due(?![a-z])")
+
+#: A two-digit year is one of the hundred that end here, unless its column shows otherwise.
+LAST_YEAR = 2068
 
 
-def readings(cells: pl.Series) -> pl.DataFrame:
+def readings(cells: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
     """Each cell as a moment if days come before months ("dmy"), and if after ("mdy"); else null.
 
-    A time with a zone is moved to UTC. A month without a day is its first.
+    These are wall clocks, and "offset" is how far each is ahead of UTC. A month without a day is
+    its first. "short_year" is the year as written, if it has two digits.
 
     >>> readings(pl.Series(["3/4/2024", "13 Apr 2024"]))["mdy"].dt.to_string("%F").to_list()
     ['2024-03-04', '2024-04-13']
@@ -43,10 +52,12 @@ def readings(cells: pl.Series) -> pl.DataFrame:
         )
     )
 
+    written_year = _number(pl.when(year_first).then(a).otherwise(pl.coalesce(c, b)))
+    short_year = pl.when(plausible & (written_year < 100)).then(written_year)
+    year = pl.coalesce(last_year - (last_year - short_year) % 100, written_year)
+
     def moment(day_first: bool) -> pl.Expr:
         month_first = c.is_null() | a_named | (~b_named & ~dotted & (not day_first))
-        year = _number(pl.when(year_first).then(a).otherwise(pl.coalesce(c, b)))
-        year = year + pl.when(year < 69).then(2000).when(year < 100).then(1900).otherwise(0)
         month = _number(
             pl.when(month_first & ~year_first).then(a).otherwise(b).replace(_MONTH_NUMBERS)
         )
@@ -59,12 +70,14 @@ def readings(cells: pl.Series) -> pl.DataFrame:
             .then(b)
             .otherwise(a)
         )
-        date = pl.format("{}-{}-{}", year, month, day).str.to_datetime(
+        midnight = pl.format("{}-{}-{}", year, month, day).str.to_datetime(
             "%Y-%m-%d", time_unit="us", strict=False
         )
-        return pl.when(plausible & year.is_between(1600, 9999)).then(date + _time_of_day())
+        return pl.when(plausible & year.is_between(1600, 9999)).then(midnight + _time_of_day())
 
-    return parts.select(dmy=moment(True), mdy=moment(False))
+    return parts.select(
+        dmy=moment(True), mdy=moment(False), offset=_offset(), short_year=short_year
+    )
 
 
 def _number(text: pl.Expr) -> pl.Expr:
@@ -72,20 +85,56 @@ def _number(text: pl.Expr) -> pl.Expr:
 
 
 def _time_of_day() -> pl.Expr:
-    hour, minute, zone, zone_minute = (
-        _number(pl.col(name)).fill_null(0) for name in ("hour", "minute", "zone", "zone_minute")
-    )
+    hour = _number(pl.col("hour")).fill_null(0)
     half = pl.col("half")
     hour = (
         pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
     )
-    west = pl.col("zone").str.starts_with("-").fill_null(False)
-    minutes = 60 * (hour - zone) + minute + pl.when(west).then(zone_minute).otherwise(-zone_minute)
+    minutes = 60 * hour + _number(pl.col("minute")).fill_null(0)
     seconds = 60 * minutes + pl.col("second").cast(pl.Float64).fill_null(0)
     return pl.duration(microseconds=(1e6 * seconds).round().cast(pl.Int64))
+
+
+def _offset() -> pl.Expr:
+    minutes = 60 * _number(pl.col("zone")).abs() + _number(pl.col("zone_minute")).fill_null(0)
+    is_west = pl.col("zone").str.starts_with("-")
+    return pl.duration(minutes=pl.when(is_west).then(-minutes).otherwise(minutes).fill_null(0))
 
 
 def date_order(read: pl.DataFrame) -> str | None:
     """The order in which more of the cells are dates, or None if it is a tie."""
     day_first, month_first = read["dmy"].count(), read["mdy"].count()
     return None if day_first == month_first else "dmy" if day_first > month_first else "mdy"
+
+
+def century_end(column: str, short_years: list[int]) -> int:
+    """The last year that a column's own two-digit years can mean.
+
+    Nobody is born in the future, and a run of years does not jump back a century after 68.
+
+    >>> century_end("joined", list(range(45, 99))), century_end("due", [27, 35, 57])
+    (2044, 2068)
+    """
+    this_year = date.today().year
+    if _BIRTH.search(column):
+        return this_year
+    years = sorted(set(short_years))
+    cut = LAST_YEAR % 100
+    before = [year for year in years if year <= cut]
+    after = [year for year in years if year > cut]
+    if not before or not after or after[0] - before[-1] > 15 or _FUTURE.search(column):
+        return LAST_YEAR
+    gaps = {year: (year - years[place - 1]) % 100 for place, year in enumerate(years)}
+    first = max(gaps, key=gaps.__getitem__)
+    if gaps[first] == 1:
+        return this_year
+    return LAST_YEAR if first > cut else 1999 + first
+
+
+def last_year_around(column: str, earliest: int, latest: int) -> int:
+    """The end of the hundred years for later cells of a column that has these years now."""
+    if _BIRTH.search(column):
+        return max(latest, min(earliest + 99, date.today().year + 5))
+    if earliest > LAST_YEAR - 100:
+        return LAST_YEAR
+    return min(LAST_YEAR, max(latest, (earliest + latest) // 2 + 50))

@@ -1,17 +1,22 @@
-"""Numbers as people write them: 1200, $1,200, 1.200,50 €, (35), 12%."""
+"""Numbers as people write them: 1200, $1,200, 1.200,50 €, (35), 12%, 40k, 36 months."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
-#: In a column of numbers or dates, these mean that the value is missing. In text they are text.
-_BLANKS = [
-    *("", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "nil", "none", "null"),
-    *("missing", "unknown", "<na>", "\\n", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
-]
+from weighup.data import units
+from weighup.data.units import Marks, Scale
 
-_CURRENCY = (
-    r"(?i)(?:US|CA|AU|NZ|HK|R)?\p{Sc}"
-    r"|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)\b"
+#: In a column of numbers or dates, these mean that the value is missing. In text they are text.
+#: So does a cell of nothing but dashes, stars or dots, and a spreadsheet's error.
+_BLANK = (
+    r"(?i)^\s*(?:[-–—?.*…:_]*|na|n/a|n\.a\.|nan|nat|nil|none|null|missing|unknown|<na>|\\n"
+    r"|#n/a|#name\?|#(?:div/0|value|num|ref|null|spill|calc)!)\s*$"
 )
+
+_WORD = r"/?[\p{L}°℃][\p{L}/²³.]{0,11}"
+_SUFFIX = rf"\d(\s*{_WORD}(?:\s+{_WORD})?)$"
 _SHAPES = {
     mark: (
         rf"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{2}})*(?:[{groups}]\d{{3}})+)"
@@ -19,49 +24,124 @@ _SHAPES = {
     )
     for mark, groups in ((".", ", '"), (",", ". '"))
 }
+_UNIFORM = 0.9  # the share of a column's cells that makes a suffix the whole column's
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().str.to_lowercase().is_in(_BLANKS).fill_null(True)
+    return cells.str.contains(_BLANK).fill_null(True)
+
+
+@dataclass(frozen=True, eq=False)
+class Written:
+    """Cells taken apart.
+
+    The columns "." and "," of `parts` have each cell's digits in plain form, if that is its
+    decimal mark. `sign` and `suffix` are its `Marks`, and `count` is how often it occurs.
+    """
+
+    parts: pl.DataFrame
+
+    @classmethod
+    def of(cls, cells: pl.Series, counts: pl.Series | None = None) -> "Written":
+        cell, suffix = pl.col("cell"), pl.col("suffix")
+        parts = (
+            pl.LazyFrame({"cell": cells})
+            .select(
+                cell.str.replace(units.CURRENCY, "").str.strip_chars(),
+                sign=cell.str.extract(units.CURRENCY, 0).fill_null(""),
+                count=pl.lit(1 if counts is None else counts),
+            )
+            # Accountants' negatives.
+            .with_columns(cell.str.replace(r"^[(（](.*?)\s*[)）]$|^(.*\d)[-−]$", "-${1}${2}"))
+            .with_columns(
+                suffix=pl.coalesce(cell.str.extract(_SUFFIX), cell.str.extract("[%％]$", 0))
+            )
+            .with_columns(
+                cell.str.strip_suffix(suffix.fill_null(""))
+                .str.normalize("NFKC")
+                .str.replace_many(["−", "’"], ["-", "'"])
+                .str.replace(r"^([+-]) +", "${1}")
+                .str.strip_chars(),
+                suffix.fill_null("").str.replace("％", "%"),
+            )
+            .select(_plain_digits("."), _plain_digits(","), "sign", "suffix", "count")
+        )
+        return cls(parts.collect())
+
+    @cached_property
+    def _tally(self) -> list[tuple[Marks, int, int]]:
+        """Each kind of marks on a number, with the rows and the distinct cells that have it."""
+        groups = (
+            self.parts.filter(pl.col(".").is_not_null() | pl.col(",").is_not_null())
+            .group_by("sign", "suffix")
+            .agg(pl.col("count").sum(), pl.len())
+        )
+        return [(Marks(sign, suffix), rows, cells) for sign, suffix, rows, cells in groups.rows()]
+
+    @cached_property
+    def unit(self) -> str:
+        """The commonest unit."""
+        return units.commonest({marks: rows for marks, rows, _ in self._tally})
+
+    def readings(self, unit: str | None) -> pl.DataFrame:
+        """Each cell in `unit` if the decimal mark is ".", and if it is ","; else null.
+
+        >>> Written.of(pl.Series(["$1,200", "3,5%", "(2.50)", "4k"])).readings("").rows()
+        [(1200.0, 1.2), (None, 0.035), (-2.5, None), (4000.0, 4000.0)]
+        """
+        if unit is None:
+            scales = self._scales_as_written()
+        else:
+            scales = {marks: units.scale(marks, unit) for marks, _, _ in self._tally}
+        known = {"|".join(marks): scale for marks, scale in scales.items() if scale is not None}
+        key = pl.concat_str("sign", "suffix", separator="|")
+
+        def looked_up(values: list[str] | list[float], kind: type[pl.DataType]) -> pl.Expr:
+            old, new = pl.Series(list(known), dtype=pl.String), pl.Series(values, dtype=kind)
+            return key.replace_strict(old, new, default=None, return_dtype=kind)
+
+        # Moving the exponent, and not multiplying, makes 7.1% the very same float as 0.071.
+        exponents = [f"e{scale.exponent}" if scale.exponent else "" for scale in known.values()]
+        values = (pl.col(".", ",") + looked_up(exponents, pl.String)).cast(pl.Float64, strict=False)
+        ratios = [scale.ratio for scale in known.values()]
+        if any(ratio != 1 for ratio in ratios):
+            values *= looked_up([float(ratio.numerator) for ratio in ratios], pl.Float64)
+            values /= looked_up([float(ratio.denominator) for ratio in ratios], pl.Float64)
+        return self.parts.select(values)
+
+    def _scales_as_written(self) -> dict[Marks, Scale | None]:
+        """With no unit to go by, a suffix that nearly all the cells share is the unit.
+
+        That holds for a multiplier too: a column of 40k and 55k is counted in thousands.
+        """
+        distinct = {marks: cells for marks, _, cells in self._tally}
+        shared = None
+        for suffix in {marks.suffix for marks in distinct if units.is_multiplier(marks.suffix)}:
+            sharing = sum(cells for marks, cells in distinct.items() if marks.suffix == suffix)
+            if sharing >= _UNIFORM * sum(distinct.values()):
+                shared = suffix
+        unit = units.commonest(distinct, _UNIFORM)
+        scales = {}
+        for marks in distinct:
+            if marks.suffix == shared:
+                scales[marks] = units.scale(Marks(marks.sign, ""), unit)
+            elif shared and units.is_multiplier(marks.suffix):
+                scales[marks] = None
+            else:
+                scales[marks] = units.scale(marks, unit)
+        return scales
+
+
+def _plain_digits(mark: str) -> pl.Expr:
+    cell = pl.col("cell")
+    plain = cell.str.replace_all(rf"[^\deE+{mark}-]", "").str.replace(mark, ".", literal=True)
+    return pl.when(cell.str.contains(_SHAPES[mark])).then(plain).alias(mark)
 
 
 def readings(cells: pl.Series) -> pl.DataFrame:
-    """Each cell as a number if the decimal mark is ".", and if it is ","; null where it is none.
-
-    >>> readings(pl.Series(["$1,200", "3,5%", "(2.50)"])).rows()
-    [(1200.0, 1.2), (None, 0.035), (-2.5, None)]
-    """
-    cell = pl.col("cell")
-    bare = (
-        cell.str.normalize("NFKC")
-        .str.replace_many(["−", "’"], ["-", "'"])
-        .str.replace(_CURRENCY, "")
-        .str.strip_chars()
-        .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-${1}${2}")  # accountants' negatives
-        .str.replace(r"^([+-]) +", "${1}")
-        .str.strip_chars()
-    )
-    units = cells.str.extract(r"\d( ?[\p{L}°][\p{L}/²³.]{0,11})\s*$").drop_nulls()
-    if len(units) and (units == units[0]).sum() >= 0.9 * len(
-        cells.filter(cells.str.contains(r"\d"))
-    ):
-        cells = cells.str.strip_chars().str.strip_suffix(units[0])  # as in "36 months", throughout
-    frame = cells.rename("cell").to_frame().select(cell=bare)
-    frame = frame.select(
-        cell=cell.str.strip_suffix("%").str.strip_chars(), percent=cell.str.ends_with("%")
-    )
-
-    def read(mark: str) -> pl.Expr:
-        plain = cell.str.replace_all(rf"[^\deE+{mark}-]", "").str.replace(mark, ".", literal=True)
-        # Moving the exponent, and not dividing, makes 7.1% the very same float as 0.071.
-        scaled = pl.when("percent").then(plain + "e-2").otherwise(plain)
-        return (
-            pl.when(cell.str.contains(_SHAPES[mark]))
-            .then(scaled.cast(pl.Float64, strict=False))
-            .alias(mark)
-        )
-
-    return frame.select(read("."), read(","))
+    """`Written.readings` in the cells' own commonest unit."""
+    written = Written.of(cells)
+    return written.readings(written.unit)
 
 
 def decimal_mark(read: pl.DataFrame) -> str | None:

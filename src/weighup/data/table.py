@@ -13,8 +13,9 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import polars as pl
 
-from weighup.data import dates, numbers
+from weighup.data import companions, dates, numbers
 from weighup.data.names import find_name, label_key, suggest
+from weighup.data.numbers import Written
 from weighup.errors import InputError, listing
 
 Kind = Literal["number", "date", "text", "empty"]
@@ -66,14 +67,14 @@ class Table:
     folder: Path = Path()
     files: np.ndarray | None = None
     found: dict[str, str] = field(default_factory=dict, repr=False)
-    _answers: dict[tuple[Any, str], Any] = field(default_factory=dict, init=False, repr=False)
+    _answers: dict[tuple[Any, ...], Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return self.cells.height
 
     @cached_property
     def columns(self) -> list[str]:
-        return self.cells.columns
+        return companions.own_columns(self.cells)
 
     def column(self, name: str) -> pl.Series:
         """A column's cells, without its name, which Polars might take for a pattern."""
@@ -99,10 +100,11 @@ class Table:
         file = self.name if self.files is None else self.files[row]
         return f"{file}, row {self.line(row)}, column {column!r}"
 
-    def _once(self, question: Callable[[str], Answer], column: str) -> Answer:
-        if (question.__name__, column) not in self._answers:
-            self._answers[question.__name__, column] = question(column)
-        return self._answers[question.__name__, column]
+    def _once(self, question: Callable[..., Answer], *about: Any) -> Answer:
+        key = (question.__name__, *about)
+        if key not in self._answers:
+            self._answers[key] = question(*about)
+        return self._answers[key]
 
     def keep(self, reader: Any, column: str, reading: Reading) -> None:
         """Remember what a reader made of a column, so that no file is decoded twice."""
@@ -131,7 +133,7 @@ class Table:
             return "text"
         kinds: list[tuple[Kind, Callable[[pl.Series], pl.DataFrame]]] = [
             ("number", numbers.readings),
-            ("date", dates.readings),
+            ("date", lambda cells: dates.readings(cells).select("dmy", "mdy")),
         ]
         if sample.cast(pl.Float64, strict=False).null_count():
             kinds = kinds if sample.str.contains(r"\d").mean() > 0.5 else []  # type: ignore[operator]
@@ -143,7 +145,10 @@ class Table:
             kind = "number"
         if kind is None:
             return "text"
-        reading = self.numbers(column) if kind == "number" else self.dates(column)
+        if kind == "number":
+            reading = self.numbers(column, self.unit(column))
+        else:
+            reading = self.dates(column)
         if len(reading.unreadable) and len(np.unique(reading.values)) <= 20:
             return "text"  # such as 1, 2, 3 and "4 or more"
         return kind if len(reading.unreadable) <= 0.1 * cells.count() else "text"
@@ -153,29 +158,70 @@ class Table:
         cells = cells.gather_every(max(1, len(cells) // _SAMPLE))
         return cells.filter(~numbers.is_blank(cells))
 
-    def numbers(self, column: str) -> Reading:
-        return self._once(self._read_numbers, column)
+    def unit(self, column: str) -> str:
+        """The commonest unit that a column's numbers show, such as "month" or "$"; else ""."""
+        is_text = self.column(column).dtype in (pl.String, pl.Categorical, pl.Enum)
+        if not is_text or self._once(self._plain, column) is not None:
+            return ""
+        return self._once(self._written, column)[1].unit
 
-    def dates(self, column: str) -> Reading:
-        """Seconds since 1970."""
-        return self._once(self._read_dates, column)
+    def numbers(self, column: str, unit: str | None = None) -> Reading:
+        """The cells in a `unit`. A cell that cannot be brought into it for certain is unreadable.
 
-    def _read_numbers(self, column: str) -> Reading:
+        A bare number is taken as it is, and 40k is 40,000. With no unit, a suffix that nearly all
+        the cells share is the unit, even if it is k.
+        """
+        return self._once(self._read_numbers, column, unit)
+
+    def dates(self, column: str, last_year: int | None = None) -> Reading:
+        """Instants, in seconds since 1970 in UTC. A time without a zone is taken to be in UTC.
+
+        A two-digit year is one of the hundred up to `last_year`, by default the column's own.
+        """
+        return self._once(self._read_dates, column, last_year)[0]
+
+    def clock(self, column: str, last_year: int | None = None) -> Reading:
+        """`dates` by the wall clock, as each time is written, whatever its zone."""
+        return self._once(self._read_dates, column, last_year)[1]
+
+    def last_year(self, column: str) -> int:
+        """The `last_year` by which to read later cells of this column of dates."""
+        seconds = self.clock(column).values
+        seconds = seconds[np.isfinite(seconds)]
+        if not len(seconds):
+            return dates.LAST_YEAR
+        ends = np.array([seconds.min(), seconds.max()]).astype("datetime64[s]")
+        earliest, latest = 1970 + ends.astype("datetime64[Y]").astype(int)
+        return dates.last_year_around(column, int(earliest), int(latest))
+
+    def _plain(self, column: str) -> pl.Series | None:
+        """A text column as floats, if its cells need none of the spelling rules."""
+        text = self.text(column)
+        plain = text.cast(pl.Float64, strict=False)
+        if plain.null_count() == text.null_count() and not self._may_group_by_points(text):
+            return plain
+        return None
+
+    def _written(self, column: str) -> tuple[pl.Series, Written]:
+        counts = self.text(column).drop_nulls().value_counts()
+        return counts["cell"], Written.of(counts["cell"], counts["count"])
+
+    def _read_numbers(self, column: str, unit: str | None) -> Reading:
         cells = self.column(column)
         if cells.dtype == pl.Duration:
             cells = cells.dt.total_microseconds() / 1e6
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return _reading(cells.cast(pl.Float64), None)
-        text = self.text(column)
-        plain = text.cast(pl.Float64, strict=False)
-        if plain.null_count() == text.null_count() and not self._may_group_by_points(text):
+        if (plain := self._once(self._plain, column)) is not None:
             return _reading(plain, None)
-        distinct = text.drop_nulls().unique()
-        read = numbers.readings(distinct)
+        text = self.text(column)
+        distinct, written = self._once(self._written, column)
+        read = written.readings(unit)
         if mark := self.stated.decimal or numbers.decimal_mark(read):
             self.found["decimal"] = mark
         mark = mark or self._settle_decimal(column, distinct, read)
         values = text.replace_strict(distinct, read[mark], default=None, return_dtype=pl.Float64)
+        plain = text.cast(pl.Float64, strict=False)
         return _reading(values.fill_null(plain.set(plain.is_finite().fill_null(True), None)), text)
 
     def _may_group_by_points(self, cells: pl.Series) -> bool:
@@ -210,16 +256,28 @@ class Table:
             "decimal",
         )
 
-    def _read_dates(self, column: str) -> Reading:
+    def _read_dates(self, column: str, last_year: int | None) -> tuple[Reading, Reading]:
+        """The instants and the wall clocks."""
         cells = self.column(column)
         if cells.dtype in (pl.Date, pl.Datetime):
-            return _reading(cells.dt.epoch("us") / 1e6, None)
+            instants = _reading(_seconds(cells), None)
+            clock = cells
+            if getattr(cells.dtype, "time_zone", None):
+                clock = cells.dt.replace_time_zone(None)
+            if (written := companions.find(self.cells, column, "clock")) is not None:
+                clock = written.fill_null(clock)
+            return instants, instants if clock is cells else _reading(_seconds(clock), None)
         text = self.text(column)
         days = text.cast(pl.Float64, strict=False)
         if 0 < days.count() == text.count() and days.is_between(10_000, 80_000).all():
-            return _reading((days - 25_569) * 86_400, None)  # a spreadsheet counts days from 1900
+            reading = _reading((days - 25_569) * 86_400, None)  # a spreadsheet counts from 1900
+            return reading, reading
         distinct = text.drop_nulls().unique()
-        read = dates.readings(distinct)
+        read = dates.readings(distinct, last_year or dates.LAST_YEAR)
+        if last_year is None and (short_years := read["short_year"].drop_nulls().unique()).len():
+            last_year = dates.century_end(column, short_years.to_list())
+            if last_year != dates.LAST_YEAR:
+                read = dates.readings(distinct, last_year)
         order = self.stated.dates or dates.date_order(read)
         if order is None and len(unclear := distinct.filter(read["dmy"] != read["mdy"])):
             order = self._evidence("dates") or self.assumed.dates
@@ -229,10 +287,17 @@ class Table:
                     column, unclear[0], doubt, "--dates dmy or --dates mdy", "dates"
                 )
         self.found.update({"dates": order} if order else {})
-        seconds = read[order or "dmy"].dt.epoch("us") / 1e6
-        return _reading(
-            text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64), text
-        )
+
+        def of_rows(moments: pl.Series) -> Reading:
+            seconds = _seconds(moments)
+            return _reading(
+                text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64), text
+            )
+
+        clock = read[order or "dmy"]
+        reading = of_rows(clock)
+        has_zones = read["offset"].to_physical().ne(0).any()
+        return of_rows(clock - read["offset"]) if has_zones else reading, reading
 
     def _evidence(self, about: str) -> str | None:
         """The spelling that the other columns show, if those that show one agree."""
@@ -240,7 +305,7 @@ class Table:
         for column in (name for name, kind in self.cells.schema.items() if kind == pl.String):
             sample = self._sample(column)
             read = numbers.readings(sample) if about == "decimal" else dates.readings(sample)
-            if max(read.count().row(0)) >= 0.9 * len(sample):
+            if max(read.count().row(0)[:2]) >= 0.9 * len(sample):
                 found.add(
                     numbers.decimal_mark(read) if about == "decimal" else dates.date_order(read)
                 )
@@ -287,9 +352,9 @@ class Table:
         positions = text.replace_strict(counts["label"], codes, default=-1, return_dtype=pl.Int64)
         return positions.to_numpy(), [shown[key] for key in places]
 
-    def strict_numbers(self, column: str, role: str) -> np.ndarray:
+    def strict_numbers(self, column: str, role: str, unit: str | None = None) -> np.ndarray:
         """Numbers that may be missing, but not unreadable or infinite."""
-        reading = self.numbers(column)
+        reading = self.numbers(column, unit)
         for row in np.union1d(reading.unreadable, np.flatnonzero(np.isinf(reading.values)))[:1]:
             raise InputError(
                 f"{self.where(row, column)}: {self.text(column)[int(row)]!r} is not a finite "
@@ -307,6 +372,10 @@ class Table:
             lines=lines,
             files=None if self.files is None else self.files[rows],
         )
+
+
+def _seconds(moments: pl.Series) -> pl.Series:
+    return moments.dt.epoch("us") / 1e6
 
 
 def _reading(values: pl.Series, text: pl.Series | None) -> Reading:
