@@ -55,7 +55,7 @@ class Table:
     `stated` is the spelling that the user gave, and `assumed` one to fall back on where the cells
     leave a doubt. `found` gathers what the columns read so far have shown. `separator` is that of a
     delimited file. Paths in its cells start from `folder`. If its rows come from several
-    files, `files` has each one's.
+    files, `files` has each one's. `header_line` is the line above the first row.
     """
 
     cells: pl.DataFrame
@@ -66,6 +66,7 @@ class Table:
     separator: str | None = None
     folder: Path = Path()
     files: np.ndarray | None = None
+    header_line: int = 0
     found: dict[str, str] = field(default_factory=dict, repr=False)
     _answers: dict[tuple[Any, ...], Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -95,6 +96,10 @@ class Table:
 
     def line(self, row: int) -> int:
         return int(row + 1 if self.lines is None else self.lines[row])
+
+    def row_numbers(self) -> np.ndarray:
+        """Each row's place under the header, from 1. Empty rows and those left out keep theirs."""
+        return np.arange(1, len(self) + 1) if self.lines is None else self.lines - self.header_line
 
     def where(self, row: int, column: str) -> str:
         file = self.name if self.files is None else self.files[row]
