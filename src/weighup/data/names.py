@@ -9,20 +9,22 @@ from typing import Any
 from weighup.errors import listing
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]000")
 _FLAGS = dict.fromkeys(["true", "yes", "y", "t", "1"], "1") | dict.fromkeys(
     ["false", "no", "n", "f", "0"], "0"
 )
 
 
 def label_key(label: object) -> str:
-    """A label without its letter case, padding and full stop. 1.0 is 1.
+    """A label without its letter case, padding and full stop. 1.0 is 1, but 1,000 may not be.
 
-    >>> label_key("  New   YORK "), label_key(1.0)
-    ('new york', '1')
+    >>> label_key("  New   YORK "), label_key(1.0), label_key("1,000")
+    ('new york', '1', '1,000')
     """
     text = " ".join(unicodedata.normalize("NFKC", str(label)).replace("’", "'").casefold().split())
     text = text[:-1] if text[-1:] == "." and text[-2:-1].isalpha() else text
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole and not _THOUSANDS.fullmatch(text) else text
 
 
 def match_labels(given: Iterable[object], known: Iterable[object]) -> list[int]:
@@ -38,20 +40,36 @@ def match_labels(given: Iterable[object], known: Iterable[object]) -> list[int]:
 
 
 def label_matcher(known: Iterable[object]) -> Callable[[object], int]:
-    """`match_labels` for one label at a time."""
+    """`match_labels` for one label at a time.
+
+    Known labels that differ only in their letter case are matched by their exact spellings alone.
+    """
     names = [str(label) for label in known]
     exact = {name: place for place, name in enumerate(names)}
-    keys = {label_key(name): place for name, place in exact.items()}
-    if len({_FLAGS.get(key) for key in keys} - {None}) == len(keys):
-        by_flag = {_FLAGS[key]: place for key, place in keys.items()}
-        keys = {word: by_flag[flag] for word, flag in _FLAGS.items() if flag in by_flag}
+    keys: dict[str, int] = {}
+    for name, place in exact.items():
+        key = label_key(name)
+        keys[key] = -1 if key in keys else place
+
+    # Looser matches come first in these unions, so that a label's own key overrides them.
+    keys = {key.removesuffix(".000"): place for key, place in keys.items()} | keys
+    flags = {_FLAGS.get(key): place for key, place in keys.items() if not key.endswith(".000")}
+    if None not in flags and len(flags) == len(exact):
+        keys = {word: flags[flag] for word, flag in _FLAGS.items() if flag in flags}
     keys = {key.lstrip("0"): place for key, place in keys.items() if key.isdigit()} | keys
 
-    def place_of(text: str) -> int:
+    def place_of(label: object) -> int:
+        text = str(label)
+        if text in exact:
+            return exact[text]
         key = label_key(text)
-        return keys.get(key, keys.get(key.lstrip("0"), -1) if key.isdigit() else -1)
+        if key not in keys:
+            key = key.removesuffix(".000")  # as a program writes a whole number
+        if key not in keys and key.isdigit():
+            key = key.lstrip("0")
+        return exact.get(text.strip(), keys.get(key, -1))
 
-    return lambda label: exact[text] if (text := str(label)) in exact else place_of(text)
+    return place_of
 
 
 def find_name(name: str, names: Sequence[str]) -> str | None:

@@ -4,16 +4,18 @@ A number is itself, a category is its position among the levels, and a date is s
 NaN stands for whatever is missing, unreadable or was never seen.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from weighup.data.names import match_labels
+from weighup.data.names import label_key, label_matcher
 from weighup.data.table import Reading, Table
 from weighup.features.contents import KINDS, Content, Items
+from weighup.features.spellings import spellings
 
 #: The shares at which a number's or a date's quantiles are kept.
 SHARES = np.array([0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1])
@@ -40,6 +42,23 @@ class Column:
     cycles: list[str] = field(default_factory=list)
     sizes: np.ndarray | None = None
     content: Content | None = None
+    #: How many different values a number had, or 0 if that is not known.
+    distinct: int = 0
+    #: The unit in which a number was written: "" for none, and None if that is not known.
+    unit: str | None = None
+    #: Numbers that stand for a missing value, such as −999.
+    missing_codes: list[float] = field(default_factory=list)
+    #: Whether a date's hours are those of the clock as it is "written", or of "utc".
+    clock: str = "written"
+    #: A date's two-digit year is one of the hundred that end with this one.
+    last_year: int | None = None
+    #: Of a column that moves on with time: the least and greatest value that the model is given.
+    #: Beyond them its trend stays level, and if they are equal it has no trend.
+    window: list[float] = field(default_factory=list)
+    #: The share of a category's rows whose levels were too rare to keep. They count as unseen.
+    rare_share: float = 0.0
+    #: Further spellings of levels, by their `label_key`, each with its level's position.
+    aliases: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         size = {
@@ -58,6 +77,8 @@ class Column:
             and bool(self.levels) == (self.kind == "category")
             and (self.content is None) != (self.kind == "content")
             and set(self.cycles) <= _CYCLES.keys()
+            and len(self.window) in (0, 2)
+            and all(0 <= place < size for place in self.aliases.values())
         ):
             raise ValueError(f"the profile of {self.name!r} does not match its kind")
 
@@ -65,50 +86,56 @@ class Column:
     def learn(
         cls, table: Table, name: str, weight: np.ndarray, kind: str | None = None
     ) -> "Column":
+        """From the rows of these weights. `kind` overrules what the cells look like."""
         if kind is not None and kind in KINDS:
-            places, cells = _distinct_cells(table, name)
-            content, items = Content.learn(kind, table, cells)
-            table.keep(content, name, _placed(places, items))
-            return cls(
-                name,
-                "content",
-                np.zeros(1),
-                float(weight[places < 0].sum() / weight.sum()),
-                content=content,
-            )
+            return cls._of_content(table, name, weight, kind)
         kind = kind or table.kind(name)
-        if kind in ("number", "date"):
-            values = (table.numbers(name) if kind == "number" else table.dates(name)).values
-            if (known := np.abs(values) < _LARGEST).any():
-                quantiles = weighted_quantiles(values[known], weight[known], SHARES)
-                cycles = _cycles(values[known]) if kind == "date" else []
-                sized = known & (values != 0) & (kind == "number")
-                sizes = (
-                    weighted_quantiles(np.abs(values[sized]), weight[sized], SHARES)
-                    if sized.any()
-                    else None
-                )
-                return cls(
-                    name,
-                    kind,
-                    quantiles,
-                    float(weight[~known].sum() / weight.sum()),
-                    [],
-                    cycles,
-                    sizes,
-                )
-        positions, labels = table.labels(name)
-        weights, labels = np.bincount(positions + 1, weight, len(labels) + 1), ["", *labels]
-        kept = np.sort(
-            np.argsort(-weights, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(weights))]
-        )
-        return cls(
-            name,
-            "category",
-            weights[kept],
-            float(weights[0] / weight.sum()),
-            [labels[k] for k in kept],
-        )
+        if kind == "number":
+            unit = table.unit(name)
+            values = table.numbers(name, unit).values
+            if (np.abs(values) < _LARGEST).any():
+                return replace(cls.of_values(name, kind, values, weight), unit=unit)
+        if kind == "date":
+            values = table.clock(name).values
+            if np.isfinite(values).any():
+                column = cls.of_values(name, kind, values, weight)
+                return replace(column, last_year=table.last_year(name))
+        return cls.of_labels(name, *table.labels(name), weight)
+
+    @classmethod
+    def _of_content(cls, table: Table, name: str, weight: np.ndarray, kind: str) -> "Column":
+        places, cells = _distinct_cells(table, name)
+        content, items = Content.learn(kind, table, cells)
+        table.keep(content, name, _placed(places, items))
+        missing_share = float(weight[places < 0].sum() / weight.sum())
+        return cls(name, "content", np.zeros(1), missing_share, content=content)
+
+    @classmethod
+    def of_values(cls, name: str, kind: str, values: np.ndarray, weight: np.ndarray) -> "Column":
+        """A number or a date, from values of which some are known."""
+        known = np.abs(values) < _LARGEST
+        missing_share = float(weight[~known].sum() / weight.sum())
+        values, weight = values[known], weight[known]
+        profile = weighted_quantiles(values, weight, SHARES)
+        if kind == "date":
+            return cls(name, kind, profile, missing_share, cycles=_cycles(values))
+        sized, sizes = values != 0, None
+        if sized.any():
+            sizes = weighted_quantiles(np.abs(values[sized]), weight[sized], SHARES)
+        distinct = pl.Series(values).n_unique()
+        return cls(name, kind, profile, missing_share, sizes=sizes, distinct=distinct)
+
+    @classmethod
+    def of_labels(
+        cls, name: str, positions: np.ndarray, labels: list[str], weight: np.ndarray
+    ) -> "Column":
+        """A category, from each row's position among the labels, which is −1 for a blank."""
+        labels = ["", *labels]
+        weights = np.bincount(positions + 1, weight, len(labels))
+        count = min(_MOST_LEVELS, np.count_nonzero(weights))
+        kept = np.sort(np.argsort(-weights, kind="stable")[:count])
+        missing_share = float(weights[0] / weight.sum())
+        return cls(name, "category", weights[kept], missing_share, [labels[k] for k in kept])
 
     def read(self, table: Table, name: str) -> Reading:
         """Read the table's column `name` as this one. An unseen category counts as unreadable."""
@@ -117,15 +144,34 @@ class Column:
                 places, cells = _distinct_cells(table, name)
                 table.keep(content, name, known := _placed(places, content.encode(table, cells)))
             return known
-        if self.kind != "category":
-            return table.numbers(name) if self.kind == "number" else table.dates(name)
-        positions, labels = table.labels(name)
-        has_blank = self.levels[0] == ""
-        places = np.array([*match_labels(labels, self.levels[has_blank:]), -1], dtype=float)
-        places = np.where(places < 0, np.nan, places + has_blank)
-        places[-1] = 0 if has_blank else np.nan
-        values = places[positions]
+        if self.kind == "date":
+            read = table.clock if self.clock == "written" else table.dates
+            return read(name, self.last_year)
+        if self.kind == "number":
+            reading = table.numbers(name, self.unit)
+            if not self.missing_codes:
+                return reading
+            is_code = np.isin(reading.values, self.missing_codes)
+            return Reading(np.where(is_code, np.nan, reading.values), reading.unreadable)
+        positions, written = spellings(table, name)
+        blank = 0 if self.levels[0] == "" else -1
+        places = np.array([*map(self.level_of, written), blank], dtype=float)
+        values = np.where(places < 0, np.nan, places)[positions]
         return Reading(values, np.flatnonzero(np.isnan(values) & (positions >= 0)))
+
+    def level_of(self, text: str) -> int:
+        """The position of the level that a cell which is not blank spells, or −1."""
+        place = self._match(text)
+        if place < 0:
+            return self.aliases.get(label_key(text), -1)
+        return place + (self.levels[0] == "")
+
+    @cached_property
+    def _match(self) -> Callable[[object], int]:
+        return label_matcher(level for level in self.levels if level)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: part for name, part in vars(self).items() if name != "_match"}
 
     @cached_property
     def typical(self) -> float:
@@ -140,13 +186,17 @@ class Column:
         return 1 + len(self.cycles)
 
     def inputs(self, values: np.ndarray) -> list[np.ndarray]:
-        """The values, then a date's cycles. Gaps are filled in if the training data had none."""
+        """The values within the window, then a date's cycles.
+
+        Gaps are filled in if the training data had none.
+        """
         if self.levels or self.content:
             return [values]
         values = np.where(np.abs(values) < _LARGEST, values, np.nan)
         if not self.missing_share:
             values = np.where(np.isnan(values), self.typical, values)
-        return [values, *(_CYCLES[cycle](values) for cycle in self.cycles)]
+        trend = values.clip(self.window[0], self.window[1]) if self.window else values
+        return [trend, *(_CYCLES[cycle](values) for cycle in self.cycles)]
 
     def show(self, value: float) -> str:
         """A value in the user's terms."""

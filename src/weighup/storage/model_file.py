@@ -47,7 +47,7 @@ def save(model: Any, path: FilePath) -> None:
     manifest = {"weighup_format": FORMAT, "model": to_json(tree, keep)}
     members[_MANIFEST] = json.dumps(manifest).encode()
     _check_size({name: len(member) for name, member in members.items()}, "This model")
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with replacing(path, "model") as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, member in members.items():
             # A ZipInfo carries a fixed date, so the same model is always the same bytes.
             archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, compresslevel=1)
@@ -55,7 +55,7 @@ def save(model: Any, path: FilePath) -> None:
 
 def load(path: FilePath) -> Any:
     """Read a model file. It runs no code from the file, and is checked before anything uses it."""
-    name, content = display_name(path), read_bytes(path)
+    name, content = display_name(path), read_bytes(path, "model")
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
         sizes = {member.filename: member.file_size for member in archive.infolist()}

@@ -20,16 +20,15 @@ from weighup.decisions.costs import Costs
 from weighup.decisions.decide import Decision, Given, decide_cases
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError, check_range
-from weighup.evaluation.assessment import Assessment, assess
+from weighup.evaluation.assessment import Assessment
 from weighup.features.columns import Column
 from weighup.workflow import results, sentences, streaming
 from weighup.workflow.batch import Batch
-from weighup.workflow.evaluate import trial_on
+from weighup.workflow.evaluate import evaluate
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.precedents import comparable_cases
 from weighup.workflow.reasons import reasons as find_reasons
 from weighup.workflow.roles import Roles
-from weighup.workflow.sampling import draw
 from weighup.workflow.shift import batch_problem
 from weighup.workflow.stack import Stack
 from weighup.workflow.streaming import Tally
@@ -163,42 +162,34 @@ class Advisor:
         *,
         current: str | None = None,
         allow_shift: bool = False,
+        allow_seen: bool = False,
         sample_rows: int | None = None,
         **reading: Any,
     ) -> Assessment:
         """How the model fares on new cases with known outcomes.
 
         `current` names the user's own actions. A table too large for memory is sampled as in `fit`.
+        Rows that the model has learned from are not tested, unless `allow_seen` is set.
         """
-        with open_pieces(data, [column.name for column in self.columns], None, **reading) as pieces:
-            drawn = draw(pieces, self.outcome.name, sample_rows)
-        batch, costs = self.read(drawn.table), self.costs if costs is None else Costs.of(costs)
-        if not allow_shift:
-            self.check(batch if drawn.is_whole else self.read(drawn.even()), costs)
-        cases = costs and self.case_costs(costs, batch.table)
-        result = assess(
-            trial_on(
-                batch,
-                self.believe(batch)[0],
-                cases,
-                self.outcome,
-                self.roles,
-                current,
-                drawn.weight,
-            )
-        )
-        return result if drawn.is_whole else replace(result, sampled_from=drawn.rows)
+        return evaluate(self, data, costs, current, allow_shift, allow_seen, sample_rows, **reading)
 
     def update(
-        self, data: Any, *, forget: float = 0.0, allow_shift: bool = False, **reading: Any
+        self,
+        data: Any,
+        *,
+        forget: float = 0.0,
+        allow_shift: bool = False,
+        allow_seen: bool = False,
+        **reading: Any,
     ) -> "Advisor":
         """A new advisor that has also learned from these rows. This one stays as it is.
 
-        `forget` is the share of the earlier updates' weight to drop.
+        `forget` is the share of the earlier updates' weight to drop. Rows that the model has
+        learned from are not learned again, unless `allow_seen` is set.
         """
         from weighup.workflow.update import update
 
-        return update(self, data, forget, allow_shift, **reading)
+        return update(self, data, forget, allow_shift, allow_seen, **reading)
 
     # The steps that those are made of.
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from weighup.data.names import label_matcher
 from weighup.data.table import Spelling
 from weighup.features.columns import Column
 from weighup.workflow import shift
@@ -36,7 +35,7 @@ def number_of(value: Any, spelling: Spelling) -> float:
     raise NotPlainError
 
 
-def _seconds_of(value: Any) -> float:
+def _seconds_of(value: Any, clock: str) -> float:
     if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d", value):
         value = datetime.fromisoformat(value)
     if value is None:
@@ -44,17 +43,18 @@ def _seconds_of(value: Any) -> float:
     if not isinstance(value, date):
         raise NotPlainError
     moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if clock == "written" or moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return moment.timestamp()
 
 
 class CellReader:
     def __init__(self, column: Column, spelling: Spelling) -> None:
         self.column, self.spelling, self.has_blank = column, spelling, column.levels[:1] == [""]
         self.codes = {level: float(code) for code, level in enumerate(column.levels)}
-        self.match = label_matcher(column.levels[self.has_blank :])
-        self.low, self.high = (
-            shift.usual_range(column) if column.kind == "number" else (math.inf, 0.0)
-        )
+        # A plain number within its usual range is its own input.
+        is_plain = column.kind == "number" and not column.window and not column.missing_codes
+        self.low, self.high = shift.usual_range(column) if is_plain else (math.inf, 0.0)
 
     def read(self, value: Any, name: Any, inputs: list[float], notes: list[str]) -> None:
         kind = type(value)
@@ -73,18 +73,22 @@ class CellReader:
             raise NotPlainError
         if not column.levels:
             number = (
-                _seconds_of(value) if column.kind == "date" else number_of(value, self.spelling)
+                _seconds_of(value, column.clock)
+                if column.kind == "date"
+                else number_of(value, self.spelling)
             )
+            if number in column.missing_codes:
+                number = math.nan
             low, high = shift.usual_range(column)
             if number < low or number > high:
                 notes.append(f"{name} = {shown} {shift.far_remark(column)}")
         elif value is None or value != value or not str(value).strip():
             number = 0.0 if self.has_blank else math.nan
-        elif (code := self.match(shown)) < 0:
+        elif (code := column.level_of(shown)) < 0:
             notes.append(f"{name} = {shown} {shift.UNSEEN}")
             return [math.nan]
         else:
-            number = code + self.has_blank
+            number = code
         if number != number and not column.missing_share:
             notes.append(f"{name} {shift.NEWLY_MISSING}")
         return [float(x[0]) for x in column.inputs(np.array([number], dtype=float))]

@@ -1,18 +1,57 @@
 """Setting a new labelled table up as a trial of a model."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from weighup.data.names import match_labels
+from weighup.data.pieces import open_pieces
 from weighup.data.table import Table
 from weighup.decisions.case_costs import CaseCosts
+from weighup.decisions.costs import Costs
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError, listing
-from weighup.evaluation.assessment import Trial
+from weighup.evaluation.assessment import Assessment, Trial, assess
 from weighup.evaluation.groups import split_by
 from weighup.evaluation.intervals import Sample
 from weighup.workflow.batch import Batch
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.roles import Roles
+from weighup.workflow.sampling import draw
+
+if TYPE_CHECKING:
+    from weighup.workflow.advisor import Advisor
+
+
+def evaluate(
+    advisor: "Advisor",
+    data: Any,
+    costs: Any,
+    current: str | None,
+    allow_shift: bool,
+    allow_seen: bool,
+    sample_rows: int | None,
+    **reading: Any,
+) -> Assessment:
+    with open_pieces(data, [column.name for column in advisor.columns], None, **reading) as pieces:
+        drawn = draw(pieces, advisor.outcome.name, sample_rows)
+    batch, costs = advisor.read(drawn.table), advisor.costs if costs is None else Costs.of(costs)
+    if not allow_shift:
+        advisor.check(batch if drawn.is_whole else advisor.read(drawn.even()), costs)
+    cases = costs and advisor.case_costs(costs, batch.table)
+    result = assess(
+        trial_on(
+            batch,
+            advisor.believe(batch)[0],
+            cases,
+            advisor.outcome,
+            advisor.roles,
+            current,
+            drawn.weight,
+        )
+    )
+    return result if drawn.is_whole else replace(result, sampled_from=drawn.rows)
 
 
 def trial_on(

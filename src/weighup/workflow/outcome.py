@@ -26,6 +26,10 @@ class Outcome:
     kind: str
     labels: list[str] = field(default_factory=list)
     focus: int = 0
+    #: The unit in which a number was written, as `Column` has it.
+    unit: str | None = None
+    #: Numbers that are no outcomes, such as −999 for "no reading".
+    missing_codes: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS or not 0 <= self.focus < max(len(self.labels), 1):
@@ -66,7 +70,7 @@ class Outcome:
         if kind in ("count", "number"):
             if distinct == 1:
                 raise _one_outcome(table, name, table.labels(name)[1][:1])
-            return cls(name, kind)
+            return cls(name, kind, unit=table.unit(name))
         labels = table.labels(name)[1]
         # "NA" is a class only where the costs say so.
         labels = [
@@ -90,7 +94,7 @@ class Outcome:
         """Each row's outcome."""
         (column,) = table.require([self.name], "holds the outcome")
         if not self.labels:
-            y = table.strict_numbers(column, "the outcome")
+            y = table.strict_numbers(column, "the outcome", self.unit)
             for row in np.flatnonzero((self.kind == "count") & ((y < 0) | (np.floor(y) < y)))[:1]:
                 raise InputError(
                     f"{table.where(row, column)}: {y[row]:g} is not a count. Give whole numbers "

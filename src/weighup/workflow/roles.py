@@ -23,6 +23,8 @@ class Roles:
     increasing: list[str] = field(default_factory=list)
     decreasing: list[str] = field(default_factory=list)
     protect: list[str] = field(default_factory=list)
+    #: The unit in which the exposure was written, as `Column` has it.
+    exposure_unit: str | None = None
 
     @classmethod
     def of(cls, table: Table, target: str, **given: str | Iterable[str] | None) -> "Roles":
@@ -45,6 +47,8 @@ class Roles:
         roles: dict[str, Any] = found | {
             role: next(iter(found.get(role, ())), None) for role in single
         }
+        if roles["exposure"]:
+            roles["exposure_unit"] = table.unit(roles["exposure"])
         return cls(**roles)
 
     @property
@@ -59,7 +63,7 @@ class Roles:
         """Each row's weight: 1 if the table has no weight column."""
         if self.weight is None or (column := table.find(self.weight)) is None:
             return np.ones(len(table))
-        weights = table.strict_numbers(column, "a weight")
+        weights = table.strict_numbers(column, "a weight", table.unit(column))
         for row in np.flatnonzero(~(weights >= 0))[:1]:
             raise InputError(
                 f"{table.where(row, column)}: a weight must be a number of 0 or more. Fill it in."
@@ -71,7 +75,7 @@ class Roles:
         if self.exposure is None:
             return np.zeros(len(table))
         (column,) = table.require([self.exposure], "holds the exposure")
-        exposures = table.strict_numbers(column, "an exposure")
+        exposures = table.strict_numbers(column, "an exposure", self.exposure_unit)
         usable = (exposures > 0) | ((exposures == 0) & (True if counts is None else counts == 0))
         for row in np.flatnonzero(~usable)[:1]:
             raise InputError(

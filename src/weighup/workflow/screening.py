@@ -1,7 +1,7 @@
 """Choosing the columns to learn from, and saying why the others are set aside."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -103,11 +103,7 @@ def _learn(table: Table, name: str, weight: np.ndarray, roles: Roles, kind: str 
             f"{table.name}, column {name!r} is not a number or a date, so it has no direction. "
             "Write it as numbers."
         )
-    return (
-        Column(name, column.kind, column.profile, column.missing_share, sizes=column.sizes)
-        if roles.direction(name)
-        else column
-    )
+    return replace(column, cycles=[]) if roles.direction(name) else column
 
 
 def _is_constant(column: Column) -> bool:

@@ -29,7 +29,7 @@ _MOST_ROWS = 500_000
 
 
 def update(
-    advisor: Advisor, data: Any, forget: float, allow_shift: bool, **reading: Any
+    advisor: Advisor, data: Any, forget: float, allow_shift: bool, allow_seen: bool, **reading: Any
 ) -> Advisor:
     if len(advisor.outcome.labels) ** 2 > _PARAMETERS:
         raise InputError(

@@ -1,8 +1,40 @@
 """From format 1 to format 2. Each function changes the records of one tag."""
 
+import re
 from collections.abc import Callable
 
 from weighup.storage.tree import Record
+
+
+def _column(record: Record) -> None:
+    """A column knew neither its unit nor its clock, kept every level, and had a free trend."""
+    record.fields |= {
+        "distinct": 0,
+        "unit": None,
+        "missing_codes": [],
+        "clock": "utc",
+        "last_year": 2068,
+        "window": [],
+        "rare_share": 0.0,
+        "aliases": _thousands_as_units(record.fields["levels"]),
+    }
+
+
+def _thousands_as_units(levels: list[str]) -> dict[str, int]:
+    """Format 1 took 10, 10,000 and 10.000 for one level."""
+    aliases: dict[str, int] = {}
+    for place, level in enumerate(levels):
+        if number := re.fullmatch(r"0*(-?[1-9]\d{0,2})(?:[.,]0+)?", level):
+            aliases |= {number[1] + ending: place for ending in ("", ",000", ".000")}
+    return aliases
+
+
+def _outcome(record: Record) -> None:
+    record.fields |= {"unit": None, "missing_codes": []}
+
+
+def _roles(record: Record) -> None:
+    record.fields |= {"exposure_unit": None}
 
 
 def _assessment(record: Record) -> None:
@@ -11,4 +43,7 @@ def _assessment(record: Record) -> None:
 
 CHANGES: dict[str, Callable[[Record], None]] = {
     "Assessment": _assessment,
+    "Column": _column,
+    "Outcome": _outcome,
+    "Roles": _roles,
 }
