@@ -1,4 +1,7 @@
-"""Dates as people write them: 2024-03-05, 5.3.2024 14:30, 03/05/24, 5 Mar 2024, March 5, 2024."""
+"""Dates and times as people write them.
+
+2024-03-05, 5.3.2024 14:30, 03/05/24, March 5, 2024, 20240305, Mar-24, 2024Q1, 2:30 PM.
+"""
 
 import re
 from datetime import date
@@ -18,6 +21,29 @@ _SHAPE = (
     r"(?:(?:t|,? +)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
     r" ?(?:z|utc|gmt|(?<zone>[+-]\d\d):?(?<zone_minute>\d\d)?)?)?$"
 )
+
+_COMPACT_DAY = r"((?:19|20)\d\d)([01]\d)([0-3]\d)"
+COMPACT = rf"^\s*{_COMPACT_DAY}(?:\d{{6}})?(?:\.0)?\s*$"
+TIME_OF_DAY = (
+    r"(?i)^\s*(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))?"
+    r"\s?(?<half>[ap]m)?\s*$"
+)
+
+#: Rarer spellings, and how each is rewritten to fit `_SHAPE`. They apply in this order.
+_REWRITES = [
+    (r"\s+", " "),
+    (rf"^{_COMPACT_DAY}[t _]?(\d\d)(\d\d)(\d\d)(z|[+-].*|\.0)?$", "$1-$2-$3 $4:$5:$6$7"),
+    (rf"^{_COMPACT_DAY}(?:\.0)?($|[t ])", "$1-$2-$3$4"),
+    (r"^(\d+\. ?\d+\. ?\d+)\.($| )", "$1$2"),  # 2019.04.19.
+    (r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)(?:$|[: ])", "$1-$2-$3 "),  # 31JAN2024:14:05:09
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?", "$1-$2-$3 "),
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월]$", "$1-$2-1"),
+    (r"^(\d{4})[ -]?m(\d\d?)$", "$1-$2-1"),  # 2024M01
+    (r"^([a-z]{3,9}) ?['’](\d\d)$", "$1-$2"),  # Jan '20
+    (r"^q([1-4])[ /-]?(\d{4})$", "${2}q$1"),
+    *((rf"^(\d{{4}})[ /-]?q{quarter}$", f"$1-{3 * quarter - 2}-1") for quarter in (1, 2, 3, 4)),
+]
+
 _BIRTH = re.compile(r"(?i)birth|geburt|naissance|nacimiento|(?<![a-z])(born|dob)(?![a-z])")
 _FUTURE = re.compile(r"(?i)matur|expir|retire|(?<![a-z])due(?![a-z])")
 
@@ -34,7 +60,7 @@ def readings(cells: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
     >>> readings(pl.Series(["3/4/2024", "13 Apr 2024"]))["mdy"].dt.to_string("%F").to_list()
     ['2024-03-04', '2024-04-13']
     """
-    parts = cells.str.strip_chars().str.to_lowercase().str.extract_groups(_SHAPE).struct.unnest()
+    parts = _parts(cells)
     a, b, c = (pl.col(name) for name in "abc")
     a_named, b_named = a.is_in(list(_MONTH_NUMBERS)), b.is_in(list(_MONTH_NUMBERS))
     year_first, dotted = a.str.contains(r"^\d{4}$"), pl.col("mark").str.starts_with(".")
@@ -44,6 +70,7 @@ def readings(cells: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
         .then(
             (year_first & ~dotted & b.str.contains(r"^(\d\d|[a-z]+)$"))
             | (b.str.contains(r"^\d{4}$") & (a_named | (~dotted & (a.str.len_chars() == 2))))
+            | (a_named & (pl.col("mark") == "-") & b.str.contains(r"^\d\d$"))
         )
         .otherwise(
             year_first
@@ -80,13 +107,49 @@ def readings(cells: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
     )
 
 
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    cells = cells.str.strip_chars().str.to_lowercase()
+    parts = cells.str.extract_groups(_SHAPE).struct.unnest()
+    if not parts["a"].has_nulls():
+        return parts
+    rewritten = pl.col("cell")
+    for spelling, usual in _REWRITES:
+        rewritten = rewritten.str.replace_all(spelling, usual)
+    week = pl.col("cell").str.replace(r"^(\d{4})-?w(\d\d)$", "$1 w$2 1")
+    monday = week.str.to_date("%G w%V %u", strict=False).cast(pl.String)
+    others = pl.DataFrame({"cell": cells.set(parts["a"].is_not_null(), None)})
+    others = others.select(pl.coalesce(monday, rewritten.str.strip_chars()))
+    return others.to_series().fill_null(cells).str.extract_groups(_SHAPE).struct.unnest()
+
+
+def are_days_of_no_year(cells: pl.Series) -> bool:
+    """Whether cells like Jan-20 are days of months, since they run on within a month."""
+    parts = cells.str.extract_groups(r"^\s*(?<month>[A-Za-z]+)-(?<day>\d\d)\s*$").struct.unnest()
+    days = parts["day"].drop_nulls().cast(pl.Int64).unique().to_list()
+    if not days or min(days) < 1 or max(days) > 31:
+        return False
+    months = parts["month"].drop_nulls().n_unique()
+    return (min(days) <= 3 and max(days) >= 28) or (months > 1 and len(days) > 3 * months)
+
+
+def hours(cells: pl.Series) -> pl.Series:
+    """Times of day as hours since midnight; null where a cell is none.
+
+    >>> hours(pl.Series(["14:30", "12:15 AM", "1:60"])).to_list()
+    [14.5, 0.25, None]
+    """
+    parts = cells.str.extract_groups(TIME_OF_DAY).struct.unnest()
+    since_midnight = _time_of_day().dt.total_microseconds() / 3.6e9
+    return parts.select(pl.when(pl.col("hour").is_not_null()).then(since_midnight)).to_series()
+
+
 def _number(text: pl.Expr) -> pl.Expr:
     return text.cast(pl.Int64, strict=False)
 
 
 def _time_of_day() -> pl.Expr:
     hour = _number(pl.col("hour")).fill_null(0)
-    half = pl.col("half")
+    half = pl.col("half").str.to_lowercase()
     hour = (
         pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
     )

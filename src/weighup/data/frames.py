@@ -1,85 +1,119 @@
-"""The user's own data frames and arrays, to Polars and back."""
+"""The user's own data frames and arrays, to Polars and back.
 
-from datetime import UTC, datetime
+Columns are taken over one by one, so that one which cannot be stops only whoever uses it.
+"""
+
+import sys
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from weighup.data import companions
+from weighup.data.arrow import arrow_column, from_arrow, from_polars, polars_column
+from weighup.data.companions import Columns
 from weighup.data.forks import refuse_after_fork
-from weighup.data.grid import refuse_repeats
+from weighup.data.objects import column_of, in_known_unit
 from weighup.errors import InputError
 
 
 def to_polars(data: Any) -> pl.DataFrame:
-    """Any frame that Narwhals knows, a dict of columns, a list of records or a 2-D array."""
+    """Any frame that Narwhals knows, a dict of columns, a list of records or a 2-D array.
+
+    The result may have `companions`, which a `Table` hides.
+    """
     refuse_after_fork()
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return data.lazy().collect()
+        return from_polars(data.lazy().collect())
     if isinstance(data, list) and data and isinstance(data[0], dict):
-        data = {
-            name: [record.get(name) for record in data] for name in {k: 0 for r in data for k in r}
-        }
+        names = dict.fromkeys(name for record in data for name in record)
+        data = {name: [record.get(name) for record in data] for name in names}
     if isinstance(data, np.ndarray) and data.ndim == 2:
         data = {f"x{place}": column for place, column in enumerate(data.T)}
     if isinstance(data, dict):
         if not all(map(np.iterable, data.values())) or len(set(map(len, data.values()))) > 1:
             raise InputError("A dict must map each column's name to a list, all of one length.")
-        return pl.DataFrame([s for name, cells in data.items() for s in _series(str(name), cells)])
+        return from_columns(data.items())
     import narwhals as nw
 
-    if not nw.dependencies.is_into_dataframe(data) and not nw.dependencies.is_pandas_like_dataframe(
-        data
-    ):
+    if nw.dependencies.is_pandas_like_dataframe(data):
+        return from_columns(data.items())
+    if nw.dependencies.is_pyarrow_table(data):
+        return from_arrow(data)
+    if not nw.dependencies.is_into_dataframe(data):
         raise InputError(
             f"A {type(data).__name__} is not a table. Give a file's path or a data frame."
         )
-    if nw.dependencies.is_pandas_like_dataframe(data):
-        refuse_repeats([str(name) for name in data.columns], "the table")
-        # Column by column, since converting a whole pandas frame needs PyArrow and uniform types.
-        return pl.DataFrame(
-            [s for name, column in data.items() for s in _from_pandas(str(name), column)]
-        )
-    return nw.from_native(data, eager_only=True).to_polars()
+    return from_polars(nw.from_native(data, eager_only=True).to_polars())
 
 
-def _from_pandas(name: str, column: Any) -> list[pl.Series]:
-    if column.dtype.kind == "M":
-        series = [pl.Series(name, column.to_numpy(dtype="datetime64[us]"))]
-        if getattr(column.dt, "tz", None) is not None:
-            clock = column.dt.tz_localize(None).to_numpy(dtype="datetime64[us]")
-            series.append(pl.Series(companions.name_for(name, "clock"), clock))
-        return series
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        return _series(name, column.to_numpy())
-    return _series(name, column.astype(object).where(column.notna(), None).tolist())
+def from_columns(named: Iterable[tuple[Any, Any]]) -> pl.DataFrame:
+    """Each column's name and its cells, all of one length."""
+    conversions, rows = [], 0
+    for name, cells in named:
+        conversions.append((str(name), partial(_column, str(name), cells)))
+        rows = len(cells)
+    return companions.frame_of(conversions, rows)
 
 
-def _series(name: str, values: Any) -> list[pl.Series]:
-    """A column, and its companion if it needs one."""
-    if isinstance(values, np.ndarray) and values.dtype.kind != "O":
-        return [pl.Series(name, values)]
-    if hasattr(values, "iloc"):
-        return _from_pandas(name, values)
-    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in values]
-    kinds = set(map(type, cells)) - {type(None)}
-    are_times = kinds and all(issubclass(kind, datetime) for kind in kinds)
-    if are_times and any(cell and cell.tzinfo for cell in cells):
-        clock = [cell and cell.replace(tzinfo=None) for cell in cells]
-        instants = [cell.astimezone(UTC) if cell and cell.tzinfo else cell for cell in cells]
-        return [
-            pl.Series(name, [cell and cell.replace(tzinfo=UTC) for cell in instants]),
-            pl.Series(companions.name_for(name, "clock"), clock),
-        ]
-    if len(kinds) > 1 and not all(issubclass(kind, int | float | np.number) for kind in kinds):
-        cells = [None if cell is None else str(cell) for cell in cells]
-    return [pl.Series(name, cells, strict=False)]
+def _column(name: str, cells: Any) -> Columns:
+    if isinstance(cells, list | tuple):
+        return column_of(name, cells)
+    if isinstance(cells, np.ndarray):
+        return _from_numpy(name, cells)
+    if isinstance(cells, pl.Series):
+        if cells.dtype in (pl.Categorical, pl.Enum):
+            cells = cells.cast(pl.String)
+        return polars_column(cells.rename(name))
+    if hasattr(cells, "iloc"):
+        return _from_pandas(name, cells)
+    if hasattr(cells, "to_pylist"):
+        return arrow_column(name, cells)
+    return column_of(name, cells)
+
+
+def _from_numpy(name: str, cells: np.ndarray) -> Columns:
+    if cells.dtype.kind in "mM":
+        cells = in_known_unit(cells)
+    is_native = cells.dtype.kind in "biufmMU" and cells.dtype.isnative
+    if not is_native or cells.dtype == np.longdouble or hasattr(cells, "mask"):
+        return column_of(name, cells.tolist())
+    return [pl.Series(name, cells)]
+
+
+def _from_pandas(name: str, cells: Any) -> Columns:
+    dtype = cells.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "M":
+        return _from_numpy(name, cells.to_numpy())
+    if hasattr(dtype, "categories"):
+        codes = pl.Series(cells.cat.codes.to_numpy()).replace(-1, None)
+        levels = _from_pandas(name, dtype.categories.to_series())
+        return [series.gather(codes) for series in levels]
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return arrow_column(name, cells.array.__arrow_array__())
+    if hasattr(dtype, "freq"):  # a period stands for its start
+        return _from_pandas(name, cells.dt.start_time)
+    if dtype.kind != "M":
+        return column_of(name, cells.astype(object).tolist())
+    instants = pl.Series(name, cells.to_numpy(dtype="datetime64[us]"))
+    if cells.dt.tz is None:
+        return [instants]
+    clock = cells.dt.tz_localize(None).to_numpy(dtype="datetime64[us]")
+    return companions.attach(instants, "clock", pl.Series(clock))
 
 
 def like(result: pl.DataFrame, given: Any) -> Any:
     """A result with one row for each given row, as a pandas frame if that is what was given."""
     if not hasattr(given, "iloc") or hasattr(given, "dask"):
         return result
-    columns = {c.name: c.to_list() if c.dtype == pl.String else c.to_numpy() for c in result}
-    return type(given)(columns, index=given.index)
+    return type(given)({cells.name: _for_pandas(cells) for cells in result}, index=given.index)
+
+
+def _for_pandas(cells: pl.Series) -> Any:
+    if cells.dtype == pl.String or cells.dtype == pl.Int128:
+        return cells.to_list()
+    if cells.dtype.is_integer() and cells.has_nulls():  # as floats, long IDs would lose digits
+        return sys.modules["pandas"].array(cells.to_list(), dtype=str(cells.dtype))
+    return cells.to_numpy()

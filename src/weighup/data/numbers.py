@@ -1,5 +1,6 @@
 """Numbers as people write them: 1200, $1,200, 1.200,50 €, (35), 12%, 40k, 36 months."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,13 +37,15 @@ class Written:
     """Cells taken apart.
 
     The columns "." and "," of `parts` have each cell's digits in plain form, if that is its
-    decimal mark. `sign` and `suffix` are its `Marks`, and `count` is how often it occurs.
+    decimal mark. `sign` and `suffix` are its `Marks`, and `count` is how often it occurs. The
+    column has so many `typed` numbers besides, which have no marks.
     """
 
     parts: pl.DataFrame
+    typed: int = 0
 
     @classmethod
-    def of(cls, cells: pl.Series, counts: pl.Series | None = None) -> "Written":
+    def of(cls, cells: pl.Series, counts: pl.Series | None = None, typed: int = 0) -> "Written":
         cell, suffix = pl.col("cell"), pl.col("suffix")
         parts = (
             pl.LazyFrame({"cell": cells})
@@ -66,22 +69,29 @@ class Written:
             )
             .select(_plain_digits("."), _plain_digits(","), "sign", "suffix", "count")
         )
-        return cls(parts.collect())
+        return cls(parts.collect(), typed)
 
     @cached_property
-    def _tally(self) -> list[tuple[Marks, int, int]]:
-        """Each kind of marks on a number, with the rows and the distinct cells that have it."""
+    def _tally(self) -> tuple[Counter[Marks], Counter[Marks]]:
+        """How many rows have a number with each kind of marks, and how many distinct cells."""
+        rows, distinct = Counter[Marks](), Counter[Marks]()
+        if self.typed:
+            rows[Marks("", "")] = distinct[Marks("", "")] = self.typed
         groups = (
             self.parts.filter(pl.col(".").is_not_null() | pl.col(",").is_not_null())
             .group_by("sign", "suffix")
             .agg(pl.col("count").sum(), pl.len())
+            .sort("sign", "suffix")
         )
-        return [(Marks(sign, suffix), rows, cells) for sign, suffix, rows, cells in groups.rows()]
+        for sign, suffix, count, cells in groups.rows():
+            rows[Marks(sign, suffix)] += count
+            distinct[Marks(sign, suffix)] += cells
+        return rows, distinct
 
     @cached_property
     def unit(self) -> str:
         """The commonest unit."""
-        return units.commonest({marks: rows for marks, rows, _ in self._tally})
+        return units.commonest(self._tally[0])
 
     def readings(self, unit: str | None) -> pl.DataFrame:
         """Each cell in `unit` if the decimal mark is ".", and if it is ","; else null.
@@ -92,7 +102,7 @@ class Written:
         if unit is None:
             scales = self._scales_as_written()
         else:
-            scales = {marks: units.scale(marks, unit) for marks, _, _ in self._tally}
+            scales = {marks: units.scale(marks, unit) for marks in self._tally[0]}
         known = {"|".join(marks): scale for marks, scale in scales.items() if scale is not None}
         key = pl.concat_str("sign", "suffix", separator="|")
 
@@ -114,7 +124,7 @@ class Written:
 
         That holds for a multiplier too: a column of 40k and 55k is counted in thousands.
         """
-        distinct = {marks: cells for marks, _, cells in self._tally}
+        distinct = self._tally[1]
         shared = None
         for suffix in {marks.suffix for marks in distinct if units.is_multiplier(marks.suffix)}:
             sharing = sum(cells for marks, cells in distinct.items() if marks.suffix == suffix)
@@ -148,8 +158,3 @@ def decimal_mark(read: pl.DataFrame) -> str | None:
     """The mark under which more of the cells are numbers, or None if it is a tie."""
     point, comma = read["."].count(), read[","].count()
     return None if point == comma else "." if point > comma else ","
-
-
-def are_codes(cells: pl.Series) -> bool:
-    """Whether digits that look like numbers would be damaged as such: 007, or a card number."""
-    return bool(cells.str.contains(r"^\s*(?:0\d{2,}|\d{16,})\s*$").any())

@@ -1,5 +1,6 @@
 """A database query as a table, through SQLAlchemy and Polars."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from weighup.data.frames import to_polars
+from weighup.data.frames import from_columns
+from weighup.data.objects import as_text
 from weighup.errors import InputError, require_extra
+
+_ADDRESS_FORM = (
+    "The database's address is not of the form postgresql://user:password@host:5432/name. "
+    "Write an @ in a password as %40."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,10 +43,10 @@ class Query:
             ) as connection:
                 if engine.dialect.name == "sqlite":
                     connection.exec_driver_sql("PRAGMA query_only = ON")
+                if engine.dialect.driver == "psycopg":
+                    _keep_endless_times(connection.connection.driver_connection)
                 rows = connection.exec_driver_sql(self.sql)
                 names, line = list(rows.keys()), 1
-                if len(set(names)) < len(names):
-                    raise InputError("The query gives two columns of one name. Rename one with AS.")
                 while (batch := rows.fetchmany(max(cells // len(names), 1000))) or line == 1:
                     yield _write(batch, names, folder / f"{line}.parquet"), line
                     line += len(batch) or 1
@@ -59,34 +66,68 @@ class Query:
             ) from None
 
     def _url(self, alchemy: Any) -> Any:
-        given = str(self.database)
-        url = (
-            alchemy.make_url(given)
-            if "://" in given
-            else alchemy.URL.create("sqlite", database=str(Path(given).expanduser()))
-        )
+        """No message may quote an address: in a faulty one, any part may be the password."""
+        given = str(self.database)  # which hides the password of a URL object
+        if isinstance(self.database, alchemy.URL):
+            url = self.database
+        elif "://" in given:
+            url = _parsed(alchemy, given)
+        else:
+            url = alchemy.URL.create("sqlite", database=str(Path(given).expanduser()))
         if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
+            if re.search(r"(?i):.*@|password=|pwd=", url.database or ""):
+                raise InputError(_ADDRESS_FORM)
             raise InputError(f"There is no database file {url.database}. Check the path.")
-        return (
-            url.set(drivername="postgresql+psycopg")
-            if url.drivername in ("postgres", "postgresql")
-            else url
-        )
+        if url.drivername in ("postgres", "postgresql"):
+            return url.set(drivername="postgresql+psycopg")
+        return url
+
+
+def _parsed(alchemy: Any, address: str) -> Any:
+    try:
+        url = alchemy.make_url(address)
+    except (ValueError, alchemy.exc.ArgumentError):
+        raise InputError(_ADDRESS_FORM) from None
+    if url.password and "@" in f"{url.host}{url.database}":
+        raise InputError(_ADDRESS_FORM)
+    return url
+
+
+def _keep_endless_times(connection: Any) -> None:
+    """Have psycopg give what Python has no value for, such as the date 'infinity', as text."""
+    import psycopg
+
+    builtin = psycopg.adapters
+
+    class Tolerant(psycopg.adapt.Loader):
+        def __init__(self, oid: int, context: Any = None) -> None:
+            super().__init__(oid, context)
+            loader: Any = builtin.get_loader(oid, self.format)
+            self._load = loader(oid, context).load
+
+        def load(self, data: Any) -> Any:
+            try:
+                return self._load(data)
+            except psycopg.DataError:
+                return bytes(data).decode()
+
+    for name in ("date", "timestamp", "timestamptz", "time", "timetz", "interval"):
+        connection.adapters.register_loader(name, Tolerant)
 
 
 def _write(rows: list[Any], names: list[str], path: Path) -> Path:
-    columns = dict(zip(names, zip(*rows, strict=True) if rows else [()] * len(names), strict=True))
-    # SQLite may mix kinds in a column, and other databases have kinds that a frame lacks.
-    odd = {
-        name
-        for name, cells in columns.items()
-        if any(type(cell).__name__ in ("UUID", "dict") for cell in cells[:1000])
-    }
-    frame = to_polars(
-        {
-            name: [cell if cell is None else str(cell) for cell in cells] if name in odd else cells
-            for name, cells in columns.items()
-        }
-    )
-    frame.with_columns(pl.col(pl.Decimal).cast(pl.String)).write_parquet(path, compression="lz4")
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    frame = from_columns(zip(names, map(_without_documents, columns), strict=True))
+    # Each batch of a NUMERIC column may have its own number of places, or not fit in a decimal.
+    for name, dtype in frame.schema.items():
+        if dtype == pl.Decimal:
+            frame = frame.with_columns(as_text(frame.get_column(name)))
+    frame.write_parquet(path, compression="lz4")
     return path
+
+
+def _without_documents(cells: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A JSON document is one value, and is read as text."""
+    if dict not in set(map(type, cells)):
+        return cells
+    return tuple(cell if cell is None else str(cell) for cell in cells)

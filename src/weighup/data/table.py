@@ -8,20 +8,23 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from weighup.data import companions, dates, numbers
+from weighup.data import companions, dates, kinds, numbers, units
+from weighup.data.kinds import Kind
 from weighup.data.names import find_name, label_key, suggest
 from weighup.data.numbers import Written
 from weighup.errors import InputError, listing
 
-Kind = Literal["number", "date", "text", "empty"]
 Answer = TypeVar("Answer")
 
 _SAMPLE = 400  # cells that reveal what a column holds
+_FEW = 20  # distinct values, which may as well be categories
+_DAY = 86_400
+_DAYS_TO_1970 = 25_569  # as a spreadsheet counts them
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,14 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """A column's cells, without its name, which Polars might take for a pattern."""
+        if (faults := self._companion(name, "fault")) is not None and faults.count():
+            raise InputError(f"{self.name}, column {name!r} {faults.drop_nulls()[0]}")
         return self.cells.get_column(name).rename("cell")
+
+    def _companion(self, column: str, role: companions.Role) -> pl.Series | None:
+        if self.cells.width == len(self.columns):
+            return None
+        return companions.find(self.cells, column, role)
 
     def find(self, name: str) -> str | None:
         return find_name(name, self.columns)
@@ -126,49 +136,59 @@ class Table:
         cells = self.column(column)
         if cells.null_count() == len(cells):
             return "empty"
-        if cells.dtype.is_numeric() or cells.dtype == pl.Duration:
-            return "number"
         if cells.dtype in (pl.Date, pl.Datetime):
             return "date"
-        if (
-            cells.dtype != pl.String
-            or (sample := self._sample(column)).is_empty()
-            or numbers.are_codes(sample)
-        ):
+        if cells.dtype in (pl.Duration, pl.Time):
+            return "number"
+        if cells.dtype.is_numeric():
+            return "date" if self._has_date_keys(column) else "number"
+        if cells.dtype != pl.String or (kind := self._apparent_kind(column)) == "text":
             return "text"
-        kinds: list[tuple[Kind, Callable[[pl.Series], pl.DataFrame]]] = [
-            ("number", numbers.readings),
-            ("date", lambda cells: dates.readings(cells).select("dmy", "mdy")),
-        ]
-        if sample.cast(pl.Float64, strict=False).null_count():
-            kinds = kinds if sample.str.contains(r"\d").mean() > 0.5 else []  # type: ignore[operator]
-            kind = next(
-                (k for k, read in kinds if max(read(sample).count().row(0)) >= 0.9 * len(sample)),
-                None,
-            )
-        else:
-            kind = "number"
-        if kind is None:
-            return "text"
-        if kind == "number":
-            reading = self.numbers(column, self.unit(column))
-        else:
+        if kind == "date":
             reading = self.dates(column)
-        if len(reading.unreadable) and len(np.unique(reading.values)) <= 20:
+        else:
+            reading = self.numbers(column, unit := self.unit(column))
+            if unit == units.TIME_OF_DAY and cells.n_unique() <= min(_FEW, len(cells) / 3):
+                return "text"  # a few slots
+        if len(reading.unreadable) and len(np.unique(reading.values)) <= _FEW:
             return "text"  # such as 1, 2, 3 and "4 or more"
         return kind if len(reading.unreadable) <= 0.1 * cells.count() else "text"
 
-    def _sample(self, column: str) -> pl.Series:
+    def _apparent_kind(self, column: str) -> Kind:
+        cells = self.column(column)
+        sample = _sample(cells)
+        kind = kinds.of_sample(sample)
+        if (typed := self._companion(column, "numbers")) is not None and kind == "text":
+            are_numbers = typed.count() >= kinds.MOST * int((~numbers.is_blank(cells)).sum())
+            return "number" if are_numbers and not kinds.are_codes(sample) else "text"
+        # A rare 12E3 among codes of one length is not in the sample.
+        has_one_length = kind == "number" and sample.str.len_bytes().n_unique() == 1
+        return "text" if has_one_length and kinds.have_false_exponents(cells) else kind
+
+    def _has_date_keys(self, column: str) -> bool:
+        """Whether numbers are dates such as 20240131, as warehouses and pandas have them."""
         cells = self.column(column).drop_nulls()
-        cells = cells.gather_every(max(1, len(cells) // _SAMPLE))
-        return cells.filter(~numbers.is_blank(cells))
+        middle: Any = cells.head(_SAMPLE).median()
+        if not (1.9e7 < middle < 2.1e7 or 1.9e13 < middle < 2.1e13):
+            return False
+        return kinds.are_compact_dates(_sample(self.text(column)))
 
     def unit(self, column: str) -> str:
         """The commonest unit that a column's numbers show, such as "month" or "$"; else ""."""
-        is_text = self.column(column).dtype in (pl.String, pl.Categorical, pl.Enum)
-        if not is_text or self._once(self._plain, column) is not None:
+        return self._once(self._unit, column)
+
+    def _unit(self, column: str) -> str:
+        dtype = self.column(column).dtype
+        if dtype in (pl.Time, pl.Duration):
+            return units.TIME_OF_DAY if dtype == pl.Time else "second"
+        if dtype not in (pl.String, pl.Categorical, pl.Enum):
             return ""
-        return self._once(self._written, column)[1].unit
+        if self._once(self._plain, column) is not None:
+            return ""
+        distinct, written = self._once(self._written, column)
+        if not written.typed and kinds.are_times_of_day(_sample(distinct)):
+            return units.TIME_OF_DAY
+        return written.unit
 
     def numbers(self, column: str, unit: str | None = None) -> Reading:
         """The cells in a `unit`. A cell that cannot be brought into it for certain is unreadable.
@@ -199,35 +219,55 @@ class Table:
         earliest, latest = 1970 + ends.astype("datetime64[Y]").astype(int)
         return dates.last_year_around(column, int(earliest), int(latest))
 
-    def _plain(self, column: str) -> pl.Series | None:
-        """A text column as floats, if its cells need none of the spelling rules."""
+    def _spelled(self, column: str) -> pl.Series:
+        """The cells that came as text. Only they are subject to the spelling rules."""
         text = self.text(column)
+        typed = self._companion(column, "numbers")
+        return text if typed is None else text.set(typed.is_not_null(), None)
+
+    def _plain(self, column: str) -> pl.Series | None:
+        """The spelled cells as floats, if they are all plain numbers."""
+        text = self._spelled(column)
         plain = text.cast(pl.Float64, strict=False)
         if plain.null_count() == text.null_count() and not self._may_group_by_points(text):
             return plain
         return None
 
     def _written(self, column: str) -> tuple[pl.Series, Written]:
-        counts = self.text(column).drop_nulls().value_counts()
-        return counts["cell"], Written.of(counts["cell"], counts["count"])
+        counts = self._spelled(column).drop_nulls().value_counts()
+        typed = self._companion(column, "numbers")
+        written = Written.of(counts["cell"], counts["count"], 0 if typed is None else typed.count())
+        return counts["cell"], written
 
     def _read_numbers(self, column: str, unit: str | None) -> Reading:
         cells = self.column(column)
-        if cells.dtype == pl.Duration:
-            cells = cells.dt.total_microseconds() / 1e6
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return _reading(cells.cast(pl.Float64), None)
-        if (plain := self._once(self._plain, column)) is not None:
-            return _reading(plain, None)
-        text = self.text(column)
+        if cells.dtype == pl.Duration:
+            scale = units.scale(units.Marks("", "second"), unit or "second")
+            if scale is not None:
+                return _reading(cells.dt.total_microseconds() / 1e6 * float(scale.ratio), None)
+        if cells.dtype == pl.Time and unit in (None, units.TIME_OF_DAY):
+            return _reading(cells.to_physical() // 1000 / 3.6e9, None)
+        values = self._once(self._plain, column)
+        if values is None:
+            values = self._spelled_numbers(column, unit)
+        if (typed := self._companion(column, "numbers")) is not None:
+            values = typed.fill_null(values)
+        return _reading(values, self.text(column))
+
+    def _spelled_numbers(self, column: str, unit: str | None) -> pl.Series:
+        text = self._spelled(column)
         distinct, written = self._once(self._written, column)
         read = written.readings(unit)
         if mark := self.stated.decimal or numbers.decimal_mark(read):
             self.found["decimal"] = mark
-        mark = mark or self._settle_decimal(column, distinct, read)
-        values = text.replace_strict(distinct, read[mark], default=None, return_dtype=pl.Float64)
-        plain = text.cast(pl.Float64, strict=False)
-        return _reading(values.fill_null(plain.set(plain.is_finite().fill_null(True), None)), text)
+        values = read[mark or self._settle_decimal(column, distinct, read)]
+        if (self.unit(column) if unit is None else unit) == units.TIME_OF_DAY:
+            values = values.fill_null(dates.hours(distinct))
+        plain = distinct.cast(pl.Float64, strict=False)
+        values = values.fill_null(plain.set(plain.is_finite().fill_null(True), None))  # inf
+        return text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
 
     def _may_group_by_points(self, cells: pl.Series) -> bool:
         """Whether cells that read as plain numbers, such as 1.200, could mean thousands."""
@@ -264,56 +304,67 @@ class Table:
     def _read_dates(self, column: str, last_year: int | None) -> tuple[Reading, Reading]:
         """The instants and the wall clocks."""
         cells = self.column(column)
-        if cells.dtype in (pl.Date, pl.Datetime):
-            instants = _reading(_seconds(cells), None)
-            clock = cells
+        if cells.dtype == pl.Time:  # a spreadsheet puts a time of day on its day 0
+            seconds = cells.to_physical() / 1e9 + (1 - _DAYS_TO_1970) * _DAY
+            instants = clock = _reading(seconds, None)
+        elif cells.dtype in (pl.Date, pl.Datetime):
+            instants = clock = _reading(_seconds(cells), None)
             if getattr(cells.dtype, "time_zone", None):
-                clock = cells.dt.replace_time_zone(None)
-            if (written := companions.find(self.cells, column, "clock")) is not None:
-                clock = written.fill_null(clock)
-            return instants, instants if clock is cells else _reading(_seconds(clock), None)
+                clock = _reading(_seconds(cells.dt.replace_time_zone(None)), None)
+        else:
+            instants, clock = self._spelled_dates(column, last_year)
+        if (written := self._companion(column, "clock")) is not None:
+            values = np.where(written.is_null(), clock.values, _seconds(written))
+            clock = replace(clock, values=values)
+        return instants, clock
+
+    def _spelled_dates(self, column: str, last_year: int | None) -> tuple[Reading, Reading]:
         text = self.text(column)
-        days = text.cast(pl.Float64, strict=False)
-        if 0 < days.count() == text.count() and days.is_between(10_000, 80_000).all():
-            reading = _reading((days - 25_569) * 86_400, None)  # a spreadsheet counts from 1900
-            return reading, reading
         distinct = text.drop_nulls().unique()
         read = dates.readings(distinct, last_year or dates.LAST_YEAR)
         if last_year is None and (short_years := read["short_year"].drop_nulls().unique()).len():
             last_year = dates.century_end(column, short_years.to_list())
             if last_year != dates.LAST_YEAR:
                 read = dates.readings(distinct, last_year)
-        order = self.stated.dates or dates.date_order(read)
-        if order is None and len(unclear := distinct.filter(read["dmy"] != read["mdy"])):
-            order = self._evidence("dates") or self.assumed.dates
-            if order is None:
-                doubt = "could have the day or the month first"
-                raise self._unclear(
-                    column, unclear[0], doubt, "--dates dmy or --dates mdy", "dates"
-                )
-        self.found.update({"dates": order} if order else {})
+        clock = read[self._settle_order(column, distinct, read)]
+        days = distinct.cast(pl.Float64, strict=False)  # as a spreadsheet counts them
+        days = days.set(~days.is_between(10_000, 80_000).fill_null(False), None)
 
         def of_rows(moments: pl.Series) -> Reading:
-            seconds = _seconds(moments)
-            return _reading(
-                text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64), text
-            )
+            seconds = _seconds(moments).fill_null((days - _DAYS_TO_1970) * _DAY)
+            values = text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64)
+            return _reading(values, text)
 
-        clock = read[order or "dmy"]
         reading = of_rows(clock)
         has_zones = read["offset"].to_physical().ne(0).any()
         return of_rows(clock - read["offset"]) if has_zones else reading, reading
 
+    def _settle_order(self, column: str, cells: pl.Series, read: pl.DataFrame) -> str:
+        """Whether a column's days come before its months."""
+        order = self.stated.dates or dates.date_order(read)
+        if order is None and len(unclear := cells.filter(read["dmy"] != read["mdy"])):
+            order = self._evidence("dates") or self.assumed.dates
+            if order is None:
+                doubt = "could have the day or the month first"
+                options = "--dates dmy or --dates mdy"
+                raise self._unclear(column, unclear[0], doubt, options, "dates")
+        if order:
+            self.found["dates"] = order
+        return order or "dmy"
+
     def _evidence(self, about: str) -> str | None:
         """The spelling that the other columns show, if those that show one agree."""
-        found = set()
-        for column in (name for name, kind in self.cells.schema.items() if kind == pl.String):
-            sample = self._sample(column)
-            read = numbers.readings(sample) if about == "decimal" else dates.readings(sample)
-            if max(read.count().row(0)[:2]) >= 0.9 * len(sample):
-                found.add(
-                    numbers.decimal_mark(read) if about == "decimal" else dates.date_order(read)
-                )
+        if about == "decimal":
+            readings, spelling_of = numbers.readings, numbers.decimal_mark
+        else:
+            readings, spelling_of = dates.readings, dates.date_order
+        schema, found = self.cells.schema, set()
+        for column in self.columns:
+            if schema[column] != pl.String or self._companion(column, "fault") is not None:
+                continue
+            read = readings(_sample(self._spelled(column)))
+            if kinds.mostly_read(read):
+                found.add(spelling_of(read))
         found.discard(None)
         return found.pop() if len(found) == 1 else None
 
@@ -377,6 +428,13 @@ class Table:
             lines=lines,
             files=None if self.files is None else self.files[rows],
         )
+
+
+def _sample(cells: pl.Series) -> pl.Series:
+    """Cells that are not blank, from all over a column of text."""
+    cells = cells.drop_nulls()
+    cells = cells.gather_every(max(1, len(cells) // _SAMPLE))
+    return cells.filter(~numbers.is_blank(cells))
 
 
 def _seconds(moments: pl.Series) -> pl.Series:

@@ -1,53 +1,105 @@
 """Excel and OpenDocument workbooks."""
 
+import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime, time
+from typing import Any
+from xml.etree.ElementTree import ParseError
 
-import fastexcel
+import numpy as np
 import polars as pl
+from python_calamine import CalamineError
 
+from weighup.data.companions import Columns
 from weighup.data.grid import TOP_ROWS, find_header, table_from
 from weighup.data.names import find_name
+from weighup.data.objects import column_of
+from weighup.data.sheets import Sheet, Workbook
 from weighup.data.table import Table
 from weighup.errors import InputError, listing
+
+_EXACT = 2**53  # a float holds every whole number up to here
+#: What programs write in the cell of a missing number or date.
+_MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "None", ""}
 
 
 def read_workbook(content: bytes, name: str, sheet: str | None, needs: Sequence[str]) -> Table:
     """The named sheet, else the only one that has a table with the columns in `needs`."""
     try:
-        book = fastexcel.read_excel(content)
-        tops = {title: _top(book, title) for title in _candidates(book, name, sheet)}
-        places = {title: find_header(rows, name) for title, rows in tops.items() if rows}
-        title = _choose(
-            {t: [cell or "" for cell in tops[t][p]] for t, p in places.items()}, name, needs
-        )
-        place = places[title]
-        body = book.load_sheet(
-            title, header_row=None, skip_rows=place + 1, schema_sample_rows=None
-        ).to_polars()
-    except fastexcel.FastExcelError as error:
+        book = Workbook(content)
+        sheets, places, headers = {}, {}, {}
+        for title in _candidates(book, name, sheet):
+            sheets[title] = book.sheet(title)
+            if top := _top(sheets[title]):
+                places[title] = find_header(top, name)
+                headers[title] = top[places[title]]
+        title = _choose(headers, name, needs)
+        rows = sheets[title].below(places[title])
+    except (CalamineError, zipfile.BadZipFile, ParseError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(
             f"{name} is damaged, locked or no workbook ({reason}). Save it again."
         ) from error
-    if not body.width:
-        body = pl.DataFrame(
-            schema={str(column): pl.String for column in range(len(tops[title][place]))}
-        )
-    return table_from(tops[title][place], body, place + 2, name)
+    return _table(headers[title], rows, places[title] + 2, name)
 
 
-def _candidates(book: fastexcel.ExcelReader, name: str, sheet: str | None) -> list[str]:
+def _candidates(book: Workbook, name: str, sheet: str | None) -> list[str]:
     if sheet is None:
-        return book.sheet_names
-    if (title := find_name(sheet, book.sheet_names)) is None:
-        raise InputError(f"{name} has no sheet {sheet!r}. It has {listing(book.sheet_names)}.")
+        return book.titles
+    if (title := find_name(sheet, book.titles)) is None:
+        raise InputError(f"{name} has no sheet {sheet!r}. It has {listing(book.titles)}.")
     return [title]
 
 
-def _top(book: fastexcel.ExcelReader, title: str) -> list[tuple[str | None, ...]]:
-    sheet = book.load_sheet(title, header_row=None, skip_rows=0, n_rows=TOP_ROWS, dtypes="string")
-    rows = sheet.to_polars().rows() if sheet.width else []
+def _top(sheet: Sheet) -> list[list[str]]:
+    rows = [[_title(cell) for cell in row] for row in sheet.top(TOP_ROWS)]
     return rows if any(any(row) for row in rows) else []
+
+
+def _title(cell: Any) -> str:
+    cell = _tidy(cell)
+    return "" if cell is None else str(cell).lower() if type(cell) is bool else str(cell)
+
+
+def _table(header: list[str], rows: list[list[Any]], first_line: int, name: str) -> Table:
+    values = list(zip(*rows, strict=True)) or [()] * len(header)
+    columns = [_column(str(place), cells) for place, cells in enumerate(values)]
+    table = table_from(header, pl.DataFrame([each[0] for each in columns]), first_line, name)
+
+    # A total or a row of units has made some columns text, and is gone now. So each column of text
+    # is made again, from the rows that are cases.
+    kept = np.arange(len(rows)) if table.lines is None else table.lines - first_line
+    sources = iter(zip(columns, values, strict=True))
+    retyped: Columns = []
+    for title in table.columns:
+        cells = table.cells.get_column(title)
+        for column, source in sources:  # empty columns were left out, so it may be a later one
+            if column[0].gather(kept).equals(cells):
+                if cells.dtype == pl.String and not set(map(type, source)) <= {str, type(None)}:
+                    retyped += _column(title, [source[row] for row in kept])
+                break
+    return replace(table, cells=table.cells.with_columns(retyped))
+
+
+def _column(name: str, cells: Sequence[Any]) -> Columns:
+    """A workbook has one kind of number and one of date, whichever way a cell shows them."""
+    kinds = set(map(type, cells)) - {type(None)}
+    is_mixed = len(kinds) > 1
+    if is_mixed and str in kinds and {cell for cell in cells if type(cell) is str} <= _MISSING:
+        return _column(name, [None if type(cell) is str else cell for cell in cells])
+    column, *companion = column_of(name, map(_tidy, cells) if is_mixed else cells)
+    if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < _EXACT)).all():
+        return [column.cast(pl.Int64)]
+    if column.dtype in (pl.Date, pl.Datetime):
+        return [column.cast(pl.Datetime("ms")), *companion]
+    return [column, *companion]
+
+
+def _tidy(cell: Any) -> Any:
+    if type(cell) is float and cell.is_integer() and abs(cell) < _EXACT:
+        return int(cell)
+    return datetime.combine(cell, time()) if type(cell) is date else cell
 
 
 def _choose(headers: dict[str, list[str]], name: str, needs: Sequence[str]) -> str:
