@@ -142,3 +142,8 @@ def test_a_spreadsheets_day_number_is_a_date_in_any_batch():
     table = open_table({"x": ["45376", "2024-03-25", "7"]})
     assert table.dates("x").values[0] == table.dates("x").values[1]
     assert list(table.dates("x").unreadable) == [2]
+
+
+def test_a_long_record_goes_on_in_two_digit_years():
+    last_year = open_table({"day": [date(1880, 1, 1), date(2022, 1, 1)]}).last_year("day")
+    assert years(open_table({"day": ["25/06/23"]}).dates("day", last_year)) == [2023]

@@ -9,13 +9,14 @@ from weighup.data.read import open_table
     [
         (["15E2", "3E11", "902E4"], "text"),
         ([*map(str, range(1000, 4000)), "41E7", "4001"], "text"),
+        ([*map(str, range(100, 200)), "120A", "120C", "131F", "120M"], "text"),
         (["1e3", "2e5", "1e10"], "number"),
         (["1.5E3", "2.25E10"], "number"),
         (["1E+10", "12E-3"], "number"),
         (["500", "20e3", "12000", "7"], "number"),
     ],
 )
-def test_an_e_between_digits_is_a_letter_only_in_codes(cells, kind):
+def test_a_letter_is_an_exponent_or_a_multiplier_except_in_codes(cells, kind):
     assert open_table({"x": cells}).kind("x") == kind
 
 

@@ -60,7 +60,7 @@ def test_a_total_below_does_not_turn_columns_into_text(saved):
 
 
 def test_a_model_that_learned_times_of_day_as_dates_still_gets_them(saved):
-    table = open_table(saved([("name", "at"), ("a", time(14, 30))]))
+    table = open_table(saved([("name", "at"), ("a", time(14, 30)), ("b", "-")]))
     assert table.dates("at").values[0] == np.datetime64("1899-12-31T14:30:00").astype(int)
 
 

@@ -4,7 +4,8 @@
 """
 
 import re
-from datetime import date
+from datetime import date, timedelta
+from functools import cache
 
 import polars as pl
 
@@ -50,6 +51,11 @@ _FUTURE = re.compile(r"(?i)matur|expir|retire|(?<![a-z])due(?![a-z])")
 #: A two-digit year is one of the hundred that end here, unless its column shows otherwise.
 LAST_YEAR = 2068
 
+_DAY = 86_400
+_DAYS_TO_1970 = 25_569  # as a spreadsheet counts them
+#: 31 December 1899, in seconds since 1970.
+SPREADSHEET_DAY_ZERO = (1 - _DAYS_TO_1970) * _DAY
+
 
 def readings(cells: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
     """Each cell as a moment if days come before months ("dmy"), and if after ("mdy"); else null.
@@ -60,34 +66,65 @@ def readings(cells: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
     >>> readings(pl.Series(["3/4/2024", "13 Apr 2024"]))["mdy"].dt.to_string("%F").to_list()
     ['2024-03-04', '2024-04-13']
     """
+    if (moments := of_iso(cells)) is not None:
+        return pl.select(
+            dmy=moments, mdy=moments, offset=timedelta(), short_year=pl.lit(None, pl.Int64)
+        )
     parts = _parts(cells)
-    a, b, c = (pl.col(name) for name in "abc")
-    a_named, b_named = a.is_in(list(_MONTH_NUMBERS)), b.is_in(list(_MONTH_NUMBERS))
-    year_first, dotted = a.str.contains(r"^\d{4}$"), pl.col("mark").str.starts_with(".")
-    # 1.2.30 is a version, 2024.5 a number and 10-12 a range.
-    plausible = (
-        pl.when(c.is_null())
-        .then(
-            (year_first & ~dotted & b.str.contains(r"^(\d\d|[a-z]+)$"))
-            | (b.str.contains(r"^\d{4}$") & (a_named | (~dotted & (a.str.len_chars() == 2))))
-            | (a_named & (pl.col("mark") == "-") & b.str.contains(r"^\d\d$"))
-        )
-        .otherwise(
-            year_first
-            | (c.str.len_chars() == 4)
-            | ((c.str.len_chars() == 2) & (~dotted | (a.str.len_chars() + b.str.len_chars() >= 4)))
-        )
-    )
+    for step in _steps(last_year):
+        parts = parts.with_columns(**step)
+    return parts.select("dmy", "mdy", "offset", "short_year")
 
+
+def of_iso(cells: pl.Series) -> pl.Series | None:
+    """The moments, if all the cells are in one ISO form without a zone. That is much quicker."""
+    shape = re.fullmatch(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d)?", str(cells.first()))
+    if shape is None:
+        return None
+    form = "%Y-%m-%d" if shape[1] is None else f"%Y-%m-%d{shape[1]}%H:%M:%S"
+    moments = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    if moments.has_nulls() or not moments.dt.year().is_between(1600, 9999).all():
+        return None
+    return moments
+
+
+@cache
+def _steps(last_year: int) -> list[dict[str, pl.Expr]]:
+    """Columns that lead from `_parts` to `readings`, each step using those before it."""
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    a_named, b_named = pl.col("a_named"), pl.col("b_named")
+    year_first, dotted, year = pl.col("year_first"), pl.col("dotted"), pl.col("year")
+    shape = {
+        "a_named": a.is_in(list(_MONTH_NUMBERS)),
+        "b_named": b.is_in(list(_MONTH_NUMBERS)),
+        "year_first": a.str.contains(r"^\d{4}$"),
+        "dotted": pl.col("mark").str.starts_with("."),
+        "time": _time_of_day(),
+        "offset": _offset(),
+    }
+
+    # 1.2.30 is a version, 2024.5 a number and 10-12 a range.
+    is_month = (
+        (year_first & ~dotted & b.str.contains(r"^(\d\d|[a-z]+)$"))
+        | (b.str.contains(r"^\d{4}$") & (a_named | (~dotted & (a.str.len_chars() == 2))))
+        | (a_named & (pl.col("mark") == "-") & b.str.contains(r"^\d\d$"))
+    )
+    is_day = (
+        year_first
+        | (c.str.len_chars() == 4)
+        | ((c.str.len_chars() == 2) & (~dotted | (a.str.len_chars() + b.str.len_chars() >= 4)))
+    )
+    is_plausible = pl.when(c.is_null()).then(is_month).otherwise(is_day)
     written_year = _number(pl.when(year_first).then(a).otherwise(pl.coalesce(c, b)))
-    short_year = pl.when(plausible & (written_year < 100)).then(written_year)
-    year = pl.coalesce(last_year - (last_year - short_year) % 100, written_year)
+    short_year = pl.when(year < 100).then(year)
+    years = {
+        "short_year": short_year,
+        "year": pl.coalesce(last_year - (last_year - short_year) % 100, year),
+    }
 
     def moment(day_first: bool) -> pl.Expr:
         month_first = c.is_null() | a_named | (~b_named & ~dotted & (not day_first))
-        month = _number(
-            pl.when(month_first & ~year_first).then(a).otherwise(b).replace(_MONTH_NUMBERS)
-        )
+        month = pl.when(month_first & ~year_first).then(a).otherwise(b).replace(_MONTH_NUMBERS)
         day = (
             pl.when(c.is_null())
             .then(pl.lit("1"))
@@ -97,14 +134,17 @@ def readings(cells: pl.Series, last_year: int = LAST_YEAR) -> pl.DataFrame:
             .then(b)
             .otherwise(a)
         )
-        midnight = pl.format("{}-{}-{}", year, month, day).str.to_datetime(
+        midnight = pl.format("{}-{}-{}", year, _number(month), day).str.to_datetime(
             "%Y-%m-%d", time_unit="us", strict=False
         )
-        return pl.when(plausible & year.is_between(1600, 9999)).then(midnight + _time_of_day())
+        return pl.when(year.is_between(1600, 9999)).then(midnight + pl.col("time"))
 
-    return parts.select(
-        dmy=moment(True), mdy=moment(False), offset=_offset(), short_year=short_year
-    )
+    return [
+        shape,
+        {"year": pl.when(is_plausible).then(written_year)},
+        years,
+        {"dmy": moment(day_first=True), "mdy": moment(day_first=False)},
+    ]
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
@@ -132,6 +172,18 @@ def are_days_of_no_year(cells: pl.Series) -> bool:
     return (min(days) <= 3 and max(days) >= 28) or (months > 1 and len(days) > 3 * months)
 
 
+def seconds(moments: pl.Series) -> pl.Series:
+    """Since 1970."""
+    return moments.dt.epoch("us") / 1e6
+
+
+def from_day_numbers(cells: pl.Series) -> pl.Series:
+    """Seconds since 1970, from days as a spreadsheet counts them; null where a cell is none."""
+    days = cells.cast(pl.Float64, strict=False)
+    days = days.set(~days.is_between(10_000, 80_000).fill_null(False), None)
+    return (days - _DAYS_TO_1970) * _DAY
+
+
 def hours(cells: pl.Series) -> pl.Series:
     """Times of day as hours since midnight; null where a cell is none.
 
@@ -154,8 +206,8 @@ def _time_of_day() -> pl.Expr:
         pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
     )
     minutes = 60 * hour + _number(pl.col("minute")).fill_null(0)
-    seconds = 60 * minutes + pl.col("second").cast(pl.Float64).fill_null(0)
-    return pl.duration(microseconds=(1e6 * seconds).round().cast(pl.Int64))
+    total = 60 * minutes + pl.col("second").cast(pl.Float64).fill_null(0)
+    return pl.duration(microseconds=(1e6 * total).round().cast(pl.Int64))
 
 
 def _offset() -> pl.Expr:
@@ -200,4 +252,6 @@ def last_year_around(column: str, earliest: int, latest: int) -> int:
         return max(latest, min(earliest + 99, date.today().year + 5))
     if earliest > LAST_YEAR - 100:
         return LAST_YEAR
+    if latest - earliest >= 100:  # no hundred years hold them all, and new cases are recent
+        return min(LAST_YEAR, latest + 20)
     return min(LAST_YEAR, max(latest, (earliest + latest) // 2 + 50))

@@ -10,6 +10,18 @@ Kind = Literal["number", "date", "text", "empty"]
 
 #: The share of a column's cells that must be numbers, or dates, for the column to be such.
 MOST = 0.9
+#: So many cells reveal what a column holds.
+SAMPLE = 400
+
+#: Only cells like these can be codes or compact dates, so most columns are spared those tests.
+_LONG_OR_LETTERED = r"^\s*(?:0\d\d|\d{8}|\d+[eE]\d)"
+
+
+def sample_of(cells: pl.Series) -> pl.Series:
+    """Cells that are not blank, from all over a column of text."""
+    cells = cells.drop_nulls()
+    cells = cells.gather_every(max(1, len(cells) // SAMPLE))
+    return cells.filter(~numbers.is_blank(cells))
 
 
 def of_sample(sample: pl.Series) -> Kind:
@@ -20,19 +32,29 @@ def of_sample(sample: pl.Series) -> Kind:
     """
     if sample.is_empty():
         return "text"
-    if are_compact_dates(sample):
-        return "date"
-    if are_codes(sample):
-        return "text"
+    if sample.str.contains(_LONG_OR_LETTERED).any():
+        if are_compact_dates(sample):
+            return "date"
+        if are_codes(sample):
+            return "text"
     if not sample.cast(pl.Float64, strict=False).has_nulls():
         return "number"
-    if 2 * sample.str.contains(r"\d").sum() <= len(sample):
+    if 2 * sample.str.contains(r"\d").sum() <= len(sample) or _end_in_letters(sample):
         return "text"
+    if dates.of_iso(sample) is not None:
+        return "date"
     if mostly_read(numbers.readings(sample)) or are_times_of_day(sample):
         return "number"
     if mostly_read(dates.readings(sample)) and not dates.are_days_of_no_year(sample):
         return "date"
     return "text"
+
+
+def _end_in_letters(sample: pl.Series) -> bool:
+    """Whether some numbers end in various capitals, like 85123A. Then 85123M is no million."""
+    letters = sample.str.extract(r"^\s*\d+([A-Z])\s*$").drop_nulls()
+    letters = letters.filter(~letters.is_in(["K", "M", "B"]))
+    return len(letters) >= 0.02 * len(sample) and letters.n_unique() >= 3
 
 
 def mostly_read(read: pl.DataFrame) -> bool:

@@ -17,7 +17,7 @@ _BLANK = (
 )
 
 _WORD = r"/?[\p{L}°℃][\p{L}/²³.]{0,11}"
-_SUFFIX = rf"\d(\s*{_WORD}(?:\s+{_WORD})?)$"
+_SUFFIX = rf"\d(\s*%|\s*{_WORD}(?:\s+{_WORD})?)$"
 _SHAPES = {
     mark: (
         rf"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{2}})*(?:[{groups}]\d{{3}})+)"
@@ -37,7 +37,7 @@ class Written:
     """Cells taken apart.
 
     The columns "." and "," of `parts` have each cell's digits in plain form, if that is its
-    decimal mark. `sign` and `suffix` are its `Marks`, and `count` is how often it occurs. The
+    decimal mark. `marks` are its `Marks`, joined by "|", and `count` is how often it occurs. The
     column has so many `typed` numbers besides, which have no marks.
     """
 
@@ -46,30 +46,28 @@ class Written:
 
     @classmethod
     def of(cls, cells: pl.Series, counts: pl.Series | None = None, typed: int = 0) -> "Written":
-        cell, suffix = pl.col("cell"), pl.col("suffix")
-        parts = (
-            pl.LazyFrame({"cell": cells})
-            .select(
-                cell.str.replace(units.CURRENCY, "").str.strip_chars(),
-                sign=cell.str.extract(units.CURRENCY, 0).fill_null(""),
-                count=pl.lit(1 if counts is None else counts),
-            )
-            # Accountants' negatives.
-            .with_columns(cell.str.replace(r"^[(（](.*?)\s*[)）]$|^(.*\d)[-−]$", "-${1}${2}"))
-            .with_columns(
-                suffix=pl.coalesce(cell.str.extract(_SUFFIX), cell.str.extract("[%％]$", 0))
-            )
-            .with_columns(
-                cell.str.strip_suffix(suffix.fill_null(""))
-                .str.normalize("NFKC")
-                .str.replace_many(["−", "’"], ["-", "'"])
-                .str.replace(r"^([+-]) +", "${1}")
-                .str.strip_chars(),
-                suffix.fill_null("").str.replace("％", "%"),
-            )
-            .select(_plain_digits("."), _plain_digits(","), "sign", "suffix", "count")
+        # Each step is skipped if no cell needs it, as few do.
+        signs = cells.str.extract(units.CURRENCY, 0)
+        if signs.count():
+            cells = cells.str.replace(units.CURRENCY, "")
+        cells = cells.str.strip_chars()
+        is_unusual = cells.str.contains(r"[^ -~]|^\(|-$|^[+-] |\.%").any()
+        if is_unusual:  # accountants' negatives
+            cells = cells.str.replace(r"^[(（](.*?)\s*[)）]$|^(.*\d)[-−]$", "-${1}${2}")
+            cells = cells.str.replace(r"\.?[%％]$", "%")
+        suffixes = cells.str.extract(_SUFFIX)
+        if suffixes.count():
+            cells = cells.str.strip_suffix(suffixes.fill_null(""))
+        if is_unusual:
+            cells = cells.str.normalize("NFKC").str.replace_many(["−", "’"], ["-", "'"])
+            cells = cells.str.replace(r"^([+-]) +", "${1}").str.strip_chars()
+        parts = pl.DataFrame({"cell": cells, "sign": signs, "suffix": suffixes}).select(
+            _plain_digits("."),
+            _plain_digits(","),
+            marks=pl.concat_str(pl.col("sign", "suffix").fill_null(""), separator="|"),
+            count=pl.lit(1 if counts is None else counts),
         )
-        return cls(parts.collect(), typed)
+        return cls(parts, typed)
 
     @cached_property
     def _tally(self) -> tuple[Counter[Marks], Counter[Marks]]:
@@ -77,21 +75,27 @@ class Written:
         rows, distinct = Counter[Marks](), Counter[Marks]()
         if self.typed:
             rows[Marks("", "")] = distinct[Marks("", "")] = self.typed
-        groups = (
-            self.parts.filter(pl.col(".").is_not_null() | pl.col(",").is_not_null())
-            .group_by("sign", "suffix")
-            .agg(pl.col("count").sum(), pl.len())
-            .sort("sign", "suffix")
-        )
-        for sign, suffix, count, cells in groups.rows():
-            rows[Marks(sign, suffix)] += count
-            distinct[Marks(sign, suffix)] += cells
+        found = self.parts
+        if found["."].has_nulls():
+            found = found.filter(found["."].is_not_null() | found[","].is_not_null())
+        if found["marks"].n_unique() == 1:
+            groups = [(found["marks"][0], found["count"].sum(), len(found))]
+        else:
+            groups = found.group_by("marks").agg(pl.col("count").sum(), pl.len()).rows()
+        for joined, count, cells in sorted(groups):
+            marks = Marks(*joined.split("|"))
+            rows[marks] += int(count)
+            distinct[marks] += cells
         return rows, distinct
 
     @cached_property
     def unit(self) -> str:
         """The commonest unit."""
         return units.commonest(self._tally[0])
+
+    @property
+    def is_mostly_no_number(self) -> bool:
+        return 2 * self._tally[1].total() < len(self.parts)
 
     def readings(self, unit: str | None) -> pl.DataFrame:
         """Each cell in `unit` if the decimal mark is ".", and if it is ","; else null.
@@ -104,11 +108,12 @@ class Written:
         else:
             scales = {marks: units.scale(marks, unit) for marks in self._tally[0]}
         known = {"|".join(marks): scale for marks, scale in scales.items() if scale is not None}
-        key = pl.concat_str("sign", "suffix", separator="|")
 
         def looked_up(values: list[str] | list[float], kind: type[pl.DataType]) -> pl.Expr:
+            if len(known) == len(scales) == 1:
+                return pl.lit(values[0], kind)
             old, new = pl.Series(list(known), dtype=pl.String), pl.Series(values, dtype=kind)
-            return key.replace_strict(old, new, default=None, return_dtype=kind)
+            return pl.col("marks").replace_strict(old, new, default=None, return_dtype=kind)
 
         # Moving the exponent, and not multiplying, makes 7.1% the very same float as 0.071.
         exponents = [f"e{scale.exponent}" if scale.exponent else "" for scale in known.values()]

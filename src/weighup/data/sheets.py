@@ -1,9 +1,11 @@
 """The cells of a workbook's sheets, as Python values."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from xml.etree import ElementTree
 
@@ -29,12 +31,31 @@ class Workbook:
         ]
 
     def sheet(self, title: str) -> "Sheet":
-        cells = self._book.get_sheet_by_name(title, load_merged_cells=not self._is_open_document)
+        cells = self._book.get_sheet_by_name(title, load_merged_cells=self._may_have_merges)
         return Sheet(self, cells)
 
+    @cached_property
+    def _may_have_merges(self) -> bool:
+        """Whether to ask Calamine, which reads a whole sheet again to find them."""
+        if self._is_open_document or not self._content.startswith(b"PK"):
+            return not self._is_open_document
+        archive = self._archive()
+        parts = [name for name in archive.namelist() if re.search(r"worksheets/[^/]+$", name)]
+        if not parts or not all(name.endswith(".xml") for name in parts):
+            return True
+        for name in parts:
+            with archive.open(name) as part:
+                # The word comes three times or more, so the cuts cannot hide it.
+                while chunk := part.read(2**20):
+                    if b"mergeCell" in chunk:
+                        return True
+        return False
+
     def merges(self, cells: calamine.CalamineSheet) -> list[Merge]:
-        if not self._is_open_document:
+        if self._may_have_merges:
             return [(left, top, bottom) for (top, left), (bottom, _) in cells.merged_cell_ranges]
+        if not self._is_open_document:
+            return []
         document = self._archive().read("content.xml")  # Calamine does not give these
         return list(_spans(document, cells.name)) if b"number-rows-spanned" in document else []
 

@@ -6,7 +6,7 @@ the types learned from the old one, and an ID comes back exactly as it was writt
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,15 +16,12 @@ import polars as pl
 from weighup.data import companions, dates, kinds, numbers, units
 from weighup.data.kinds import Kind
 from weighup.data.names import find_name, label_key, suggest
-from weighup.data.numbers import Written
+from weighup.data.spelled import Spelled, moments
 from weighup.errors import InputError, listing
 
 Answer = TypeVar("Answer")
 
-_SAMPLE = 400  # cells that reveal what a column holds
 _FEW = 20  # distinct values, which may as well be categories
-_DAY = 86_400
-_DAYS_TO_1970 = 25_569  # as a spreadsheet counts them
 
 
 @dataclass(frozen=True)
@@ -156,39 +153,33 @@ class Table:
 
     def _apparent_kind(self, column: str) -> Kind:
         cells = self.column(column)
-        sample = _sample(cells)
+        sample = kinds.sample_of(cells)
         kind = kinds.of_sample(sample)
         if (typed := self._companion(column, "numbers")) is not None and kind == "text":
             are_numbers = typed.count() >= kinds.MOST * int((~numbers.is_blank(cells)).sum())
             return "number" if are_numbers and not kinds.are_codes(sample) else "text"
         # A rare 12E3 among codes of one length is not in the sample.
-        has_one_length = kind == "number" and sample.str.len_bytes().n_unique() == 1
-        return "text" if has_one_length and kinds.have_false_exponents(cells) else kind
+        if kind == "number" and len(sample) < len(cells) and sample[0].isalnum():
+            has_one_length = sample.str.len_bytes().n_unique() == 1
+            return "text" if has_one_length and kinds.have_false_exponents(cells) else kind
+        return kind
 
     def _has_date_keys(self, column: str) -> bool:
         """Whether numbers are dates such as 20240131, as warehouses and pandas have them."""
-        cells = self.column(column).drop_nulls()
-        middle: Any = cells.head(_SAMPLE).median()
+        cells = self.column(column)
+        middle: Any = (cells.drop_nulls() if cells.has_nulls() else cells)[: kinds.SAMPLE].median()
         if not (1.9e7 < middle < 2.1e7 or 1.9e13 < middle < 2.1e13):
             return False
-        return kinds.are_compact_dates(_sample(self.text(column)))
+        return kinds.are_compact_dates(kinds.sample_of(self.text(column)))
 
     def unit(self, column: str) -> str:
         """The commonest unit that a column's numbers show, such as "month" or "$"; else ""."""
-        return self._once(self._unit, column)
-
-    def _unit(self, column: str) -> str:
         dtype = self.column(column).dtype
-        if dtype in (pl.Time, pl.Duration):
-            return units.TIME_OF_DAY if dtype == pl.Time else "second"
-        if dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return ""
-        if self._once(self._plain, column) is not None:
-            return ""
-        distinct, written = self._once(self._written, column)
-        if not written.typed and kinds.are_times_of_day(_sample(distinct)):
+        if dtype in (pl.String, pl.Categorical, pl.Enum):
+            return self._once(self._spelled, column).unit
+        if dtype == pl.Time:
             return units.TIME_OF_DAY
-        return written.unit
+        return "second" if dtype == pl.Duration else ""
 
     def numbers(self, column: str, unit: str | None = None) -> Reading:
         """The cells in a `unit`. A cell that cannot be brought into it for certain is unreadable.
@@ -219,25 +210,12 @@ class Table:
         earliest, latest = 1970 + ends.astype("datetime64[Y]").astype(int)
         return dates.last_year_around(column, int(earliest), int(latest))
 
-    def _spelled(self, column: str) -> pl.Series:
+    def _spelled(self, column: str) -> Spelled:
         """The cells that came as text. Only they are subject to the spelling rules."""
         text = self.text(column)
-        typed = self._companion(column, "numbers")
-        return text if typed is None else text.set(typed.is_not_null(), None)
-
-    def _plain(self, column: str) -> pl.Series | None:
-        """The spelled cells as floats, if they are all plain numbers."""
-        text = self._spelled(column)
-        plain = text.cast(pl.Float64, strict=False)
-        if plain.null_count() == text.null_count() and not self._may_group_by_points(text):
-            return plain
-        return None
-
-    def _written(self, column: str) -> tuple[pl.Series, Written]:
-        counts = self._spelled(column).drop_nulls().value_counts()
-        typed = self._companion(column, "numbers")
-        written = Written.of(counts["cell"], counts["count"], 0 if typed is None else typed.count())
-        return counts["cell"], written
+        if (typed := self._companion(column, "numbers")) is None:
+            return Spelled(text, 0, self.stated.decimal)
+        return Spelled(text.set(typed.is_not_null(), None), typed.count(), self.stated.decimal)
 
     def _read_numbers(self, column: str, unit: str | None) -> Reading:
         cells = self.column(column)
@@ -249,95 +227,48 @@ class Table:
                 return _reading(cells.dt.total_microseconds() / 1e6 * float(scale.ratio), None)
         if cells.dtype == pl.Time and unit in (None, units.TIME_OF_DAY):
             return _reading(cells.to_physical() // 1000 / 3.6e9, None)
-        values = self._once(self._plain, column)
-        if values is None:
-            values = self._spelled_numbers(column, unit)
+        values = self._once(self._spelled, column).numbers(unit, partial(self._settle_mark, column))
         if (typed := self._companion(column, "numbers")) is not None:
             values = typed.fill_null(values)
-        return _reading(values, self.text(column))
+        return _reading(values, self.text(column) if values.has_nulls() else None)
 
-    def _spelled_numbers(self, column: str, unit: str | None) -> pl.Series:
-        text = self._spelled(column)
-        distinct, written = self._once(self._written, column)
-        read = written.readings(unit)
+    def _settle_mark(self, column: str, cells: pl.Series, read: pl.DataFrame) -> str:
+        """A column's decimal mark, even if its own cells, such as 1,200, could go either way."""
         if mark := self.stated.decimal or numbers.decimal_mark(read):
             self.found["decimal"] = mark
-        values = read[mark or self._settle_decimal(column, distinct, read)]
-        if (self.unit(column) if unit is None else unit) == units.TIME_OF_DAY:
-            values = values.fill_null(dates.hours(distinct))
-        plain = distinct.cast(pl.Float64, strict=False)
-        values = values.fill_null(plain.set(plain.is_finite().fill_null(True), None))  # inf
-        return text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
-
-    def _may_group_by_points(self, cells: pl.Series) -> bool:
-        """Whether cells that read as plain numbers, such as 1.200, could mean thousands."""
-        if self.stated.decimal:
-            return self.stated.decimal == ","
-        for some in (cells.head(50), cells):  # the first few nearly always settle it
-            pointed = some.filter(some.str.contains(".", literal=True)).head(_SAMPLE)
-            if not pointed.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
-                return False
-        return len(pointed) > 0
-
-    def _settle_decimal(self, column: str, cells: pl.Series, read: pl.DataFrame) -> str:
-        """The mark of a column whose own cells, such as 1,200, could go either way."""
+            return mark
         unclear = cells.filter(read["."] != read[","])
         if unclear.is_empty() or unclear.str.contains(r"[$£].*,").any():
             return "."
-        usual = None if self.separator == ";" else "."
-        if self.separator in ("\t", "|") and unclear.str.contains(",").any():
-            usual = None
-        if (
-            mark := self._evidence("decimal")
-            or (None if self.separator == "," else self.assumed.decimal)
-            or usual
-        ):
+        if mark := self._evidence("decimal"):
             return mark
-        raise self._unclear(
-            column,
-            unclear[0],
-            "could have a decimal mark or a thousands mark",
-            "--decimal . or --decimal ,",
-            "decimal",
-        )
+        if self.assumed.decimal and self.separator != ",":
+            return self.assumed.decimal
+        has_commas = self.separator in ("\t", "|") and unclear.str.contains(",").any()
+        if self.separator != ";" and not has_commas:
+            return "."
+        doubt = "could have a decimal mark or a thousands mark"
+        raise self._unclear(column, unclear[0], doubt, "--decimal . or --decimal ,", "decimal")
 
     def _read_dates(self, column: str, last_year: int | None) -> tuple[Reading, Reading]:
         """The instants and the wall clocks."""
         cells = self.column(column)
         if cells.dtype == pl.Time:  # a spreadsheet puts a time of day on its day 0
-            seconds = cells.to_physical() / 1e9 + (1 - _DAYS_TO_1970) * _DAY
+            seconds = dates.SPREADSHEET_DAY_ZERO + cells.to_physical() / 1e9
             instants = clock = _reading(seconds, None)
         elif cells.dtype in (pl.Date, pl.Datetime):
-            instants = clock = _reading(_seconds(cells), None)
+            instants = clock = _reading(dates.seconds(cells), None)
             if getattr(cells.dtype, "time_zone", None):
-                clock = _reading(_seconds(cells.dt.replace_time_zone(None)), None)
+                clock = _reading(dates.seconds(cells.dt.replace_time_zone(None)), None)
         else:
-            instants, clock = self._spelled_dates(column, last_year)
+            text = self.text(column)
+            utc, local = moments(text, column, last_year, partial(self._settle_order, column))
+            instants = _reading(utc, text)
+            clock = instants if local is utc else replace(instants, values=local.to_numpy())
         if (written := self._companion(column, "clock")) is not None:
-            values = np.where(written.is_null(), clock.values, _seconds(written))
+            values = np.where(written.is_null(), clock.values, dates.seconds(written))
             clock = replace(clock, values=values)
         return instants, clock
-
-    def _spelled_dates(self, column: str, last_year: int | None) -> tuple[Reading, Reading]:
-        text = self.text(column)
-        distinct = text.drop_nulls().unique()
-        read = dates.readings(distinct, last_year or dates.LAST_YEAR)
-        if last_year is None and (short_years := read["short_year"].drop_nulls().unique()).len():
-            last_year = dates.century_end(column, short_years.to_list())
-            if last_year != dates.LAST_YEAR:
-                read = dates.readings(distinct, last_year)
-        clock = read[self._settle_order(column, distinct, read)]
-        days = distinct.cast(pl.Float64, strict=False)  # as a spreadsheet counts them
-        days = days.set(~days.is_between(10_000, 80_000).fill_null(False), None)
-
-        def of_rows(moments: pl.Series) -> Reading:
-            seconds = _seconds(moments).fill_null((days - _DAYS_TO_1970) * _DAY)
-            values = text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64)
-            return _reading(values, text)
-
-        reading = of_rows(clock)
-        has_zones = read["offset"].to_physical().ne(0).any()
-        return of_rows(clock - read["offset"]) if has_zones else reading, reading
 
     def _settle_order(self, column: str, cells: pl.Series, read: pl.DataFrame) -> str:
         """Whether a column's days come before its months."""
@@ -362,7 +293,7 @@ class Table:
         for column in self.columns:
             if schema[column] != pl.String or self._companion(column, "fault") is not None:
                 continue
-            read = readings(_sample(self._spelled(column)))
+            read = readings(kinds.sample_of(self._once(self._spelled, column).cells))
             if kinds.mostly_read(read):
                 found.add(spelling_of(read))
         found.discard(None)
@@ -380,6 +311,8 @@ class Table:
     def text(self, column: str, rows: np.ndarray | None = None) -> pl.Series:
         """A column's cells as text, in all the rows or in some."""
         cells = self.column(column) if rows is None else self.column(column).gather(rows)
+        if cells.dtype == pl.String:
+            return cells
         if cells.dtype == pl.List and not cells.dtype.inner.is_nested():  # type: ignore[attr-defined]
             return cells.cast(pl.List(pl.String)).list.join("|")
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
@@ -428,17 +361,6 @@ class Table:
             lines=lines,
             files=None if self.files is None else self.files[rows],
         )
-
-
-def _sample(cells: pl.Series) -> pl.Series:
-    """Cells that are not blank, from all over a column of text."""
-    cells = cells.drop_nulls()
-    cells = cells.gather_every(max(1, len(cells) // _SAMPLE))
-    return cells.filter(~numbers.is_blank(cells))
-
-
-def _seconds(moments: pl.Series) -> pl.Series:
-    return moments.dt.epoch("us") / 1e6
 
 
 def _reading(values: pl.Series, text: pl.Series | None) -> Reading:

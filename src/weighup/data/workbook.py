@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
@@ -14,6 +15,7 @@ from python_calamine import CalamineError
 from weighup.data.companions import Columns
 from weighup.data.grid import TOP_ROWS, find_header, table_from
 from weighup.data.names import find_name
+from weighup.data.numbers import is_blank
 from weighup.data.objects import column_of
 from weighup.data.sheets import Sheet, Workbook
 from weighup.data.table import Table
@@ -36,7 +38,7 @@ def read_workbook(content: bytes, name: str, sheet: str | None, needs: Sequence[
                 headers[title] = top[places[title]]
         title = _choose(headers, name, needs)
         rows = sheets[title].below(places[title])
-    except (CalamineError, zipfile.BadZipFile, ParseError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(
             f"{name} is damaged, locked or no workbook ({reason}). Save it again."
@@ -63,7 +65,7 @@ def _title(cell: Any) -> str:
 
 
 def _table(header: list[str], rows: list[list[Any]], first_line: int, name: str) -> Table:
-    values = list(zip(*rows, strict=True)) or [()] * len(header)
+    values = [[row[place] for row in rows] for place in range(len(header))]
     columns = [_column(str(place), cells) for place, cells in enumerate(values)]
     table = table_from(header, pl.DataFrame([each[0] for each in columns]), first_line, name)
 
@@ -86,8 +88,11 @@ def _column(name: str, cells: Sequence[Any]) -> Columns:
     """A workbook has one kind of number and one of date, whichever way a cell shows them."""
     kinds = set(map(type, cells)) - {type(None)}
     is_mixed = len(kinds) > 1
-    if is_mixed and str in kinds and {cell for cell in cells if type(cell) is str} <= _MISSING:
-        return _column(name, [None if type(cell) is str else cell for cell in cells])
+    if is_mixed and str in kinds:
+        words = {cell for cell in cells if type(cell) is str}
+        are_times = kinds == {time, str} and is_blank(pl.Series(list(words))).all()
+        if are_times or words <= _MISSING:
+            return _column(name, [None if type(cell) is str else cell for cell in cells])
     column, *companion = column_of(name, map(_tidy, cells) if is_mixed else cells)
     if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < _EXACT)).all():
         return [column.cast(pl.Int64)]
