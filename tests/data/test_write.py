@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-import weighup as wu
 from weighup.data.files import replacing
 from weighup.data.write import write_table
+from weighup.errors import MachineError
 
 CELLS = ["=1+1", "+cmd|x", "@SUM(A1)", " =A1", "-2+3", "-5", "+4917", "007", "a=b"]
 
@@ -30,7 +30,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
             raise OSError(28, "No space left on device")
 
     (path := tmp_path / "out.csv").write_text("old")
-    with pytest.raises(wu.InputError, match="No space left"):
+    with pytest.raises(MachineError, match="No space left"):
         fill_the_disk()
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
 

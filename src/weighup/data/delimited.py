@@ -1,105 +1,185 @@
-"""CSV and its relatives, with any usual separator, encoding and line ending."""
+"""CSV and its relatives, with any usual separator, encoding and line ending.
 
-import csv
-import io
-import re
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
+A file of any size is first walked through, to cut it between rows and to stop at a quote that
+could mean two things. Polars then reads each piece. Every cell stays text.
+"""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 import polars as pl
 
-from weighup.data.grid import TOP_ROWS, find_header, table_from
+from weighup.data.grid import case_rows, named
+from weighup.data.headers import is_number, words_among
+from weighup.data.layout import Layout, head_of
+from weighup.data.quotes import Rows, find_rows, split
+from weighup.data.stray_quotes import StrayQuotes
 from weighup.data.table import Table
+from weighup.data.text import Text
 from weighup.errors import InputError
 
-_SEPARATORS = ["\t", ";", "|", ","]  # a comma comes last, as it may be a decimal mark
-_HEAD = 2**18  # characters that hold the header and the first rows
+LONGEST_ROW = 32 * 2**20  # bytes
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The `header` is the file's row `line`, and ends after so many characters."""
+class Cut:
+    """So many bytes from `start`, which hold so many `rows`, the first being the file's `row`.
 
-    separator: str
-    header: list[str]
-    line: int
-    end: int
+    It `is_regular` if it is standard CSV in which every row has all its cells.
+    """
 
-    @classmethod
-    def of(cls, text: str, name: str) -> "Layout":
-        separator = _separator(text[:_HEAD])
-        records = csv.reader(
-            lines := io.StringIO(text[:_HEAD]), delimiter=separator, skipinitialspace=True
-        )
-        try:
-            top = [(row, lines.tell()) for row in islice(records, TOP_ROWS)]
-        except csv.Error as error:
-            raise _malformed(name, records.line_num, error) from error
-        place = find_header([row for row, _ in top], name)
-        return cls(separator, top[place][0], place + 1, top[place][1])
-
-    def read(self, text: str, name: str, line: int | None = None, last: bool = True) -> Table:
-        """The file's start, or a later part that begins with row `line`. Every cell stays text."""
-        body, first = (text[self.end :], self.line + 1) if line is None else (text, line)
-        schema, cells = {str(column): pl.String for column in range(len(self.header))}, None
-        if f'{self.separator} "' not in body[:_HEAD]:
-            with suppress(pl.exceptions.PolarsError):
-                cells = pl.read_csv(
-                    body.encode(), has_header=False, separator=self.separator, schema=schema
-                )
-        if cells is None:
-            cells = pl.DataFrame(
-                _typed_by_hand(body, self.separator, len(schema), name, first), schema, orient="row"
-            )
-        return replace(
-            table_from(self.header, cells, first, name, line is None, last),
-            separator=self.separator,
-        )
+    start: int
+    length: int
+    row: int
+    rows: int
+    is_regular: bool
 
 
-def _separator(head: str) -> str:
-    """Sniff a few lines at a time, moving down until the title is left behind."""
-    if stated := re.match(r"sep=(.)\n", head):
-        return stated[1] if stated[1] in _SEPARATORS else ","
-    lines = [
-        line
-        for line in re.sub(r'"[^"]*"', "x", head).split("\n", TOP_ROWS)[:TOP_ROWS]
-        if line.strip()
-    ]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = _SEPARATORS
-    marks = [re.sub(r"[^\t;|,]+", "x", line) for line in lines]
-    for start in range(len(marks)):
-        with suppress(csv.Error):
-            return sniffer.sniff(
-                "\n".join(marks[start : start + 5]), "".join(_SEPARATORS)
-            ).delimiter
-    return ","
+@dataclass(frozen=True)
+class DelimitedFile:
+    """`is_ragged` if several rows are short, as when the empty cells at a row's end are left off.
+
+    `bottom` is the start of the last piece with anything in it, where a footer would be.
+    """
+
+    text: Text
+    layout: Layout
+    is_ragged: bool
+    bottom: int
 
 
-def _typed_by_hand(
-    body: str, separator: str, width: int, name: str, first_line: int
-) -> list[list[str | None]]:
-    """Rows that Polars refuses: a stray inch mark, a space before a quote, a spare separator."""
-    rows: list[list[str | None]] = []
-    try:
-        for row in csv.reader(
-            io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True
-        ):
-            if any(cell.strip() for cell in row[width:]):
+def delimited_parts(text: Text, usual: int) -> list[partial[Table]]:
+    """For each piece of about `usual` bytes, a function that reads it."""
+    head, is_all = head_of(text)
+    if not head and not is_all:  # a very long first line, which the walk refuses or gets past
+        head = next(_stretches(text, ",", usual))[1]
+    layout = Layout.of(text, head, is_all)
+    quotes = StrayQuotes(layout, text)
+    cuts, short_rows, bottom = [], 0, 0
+    row = 1
+    for start, lines, rows in _stretches(text, layout.separator, usual):
+        above = min(max(layout.line + 1 - row, 0), len(rows))  # the header, and any title
+        quotes.look(lines, rows, above)
+        if row + len(rows) > layout.line:
+            begin, end = rows.start(above), rows.start(len(rows))
+            cells = rows.cells[above:]
+            is_regular = rows.standard is lines and bool((cells == layout.width).all())
+            cuts.append(Cut(start + begin, end - begin, row + above, len(cells), is_regular))
+            if short_rows < 2:
+                short_rows += _count_short(lines, rows, above, layout)
+            if len(cuts) == 1 or lines.lstrip(b'\t;|," \r\n')[:1]:
+                bottom = start + begin
+        row += len(rows)
+    quotes.conclude()
+    file = DelimitedFile(text, layout, short_rows > 1, bottom)
+    return [partial(_read, file, cut) for cut in cuts]
+
+
+def _stretches(text: Text, separator: str, usual: int) -> Iterator[tuple[int, bytes, Rows]]:
+    """The text in stretches that each start with a row: the position, the lines, and their rows."""
+    start, line = text.start, 1
+    while start < text.size:
+        length = text.stride(start, usual)
+        while True:
+            lines = text.lines(start, length)
+            is_all = start + length >= text.size or length >= LONGEST_ROW
+            if lines and len(rows := find_rows(lines, separator, is_all)):
+                break
+            if is_all:
                 raise InputError(
-                    f"{name}, row {first_line + len(rows)} has {len(row)} cells, but the header "
-                    f"has {width}. Put a cell that holds {separator!r} in double quotes."
+                    f"{text.name}, line {line} is longer than {LONGEST_ROW >> 20} MiB, the limit "
+                    "for a row. Give a table with one line for each case."
                 )
-            rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
-    except csv.Error as error:
-        raise _malformed(name, first_line + len(rows), error) from error
-    return rows
+            length = min(2 * length, LONGEST_ROW)
+        yield start, lines, rows
+        start += rows.start(len(rows))
+        line += int(rows.last_lines[-1]) + 1
 
 
-def _malformed(name: str, line: int, error: csv.Error) -> InputError:
-    return InputError(
-        f"{name}, row {line} cannot be read ({error}). Look there for a double quote that is not "
-        "closed."
+def _count_short(lines: bytes, rows: Rows, above: int, layout: Layout) -> int:
+    """Rows with too few cells, up to two. Empty rows do not count, nor notes without a number."""
+    count = 0
+    for row in (above + np.flatnonzero(rows.cells[above:] < layout.named_width)).tolist():
+        written = lines[rows.start(row) : rows.start(row + 1)].decode("latin-1")
+        cells = [cell for cell in split(written, layout.separator) if cell]
+        is_note = len(cells) == 1 and 0 in layout.numeric and not is_number(cells[0])
+        count += bool(cells) and not is_note
+        if count == 2:
+            break
+    return count
+
+
+def _read(file: DelimitedFile, cut: Cut) -> Table:
+    text, layout = file.text, file.layout
+    lines = text.lines(cut.start, cut.length) if cut.rows else b""
+    rows = None if cut.is_regular else find_rows(lines, layout.separator, is_all=True)
+    body = _parsed(text.utf8(lines if rows is None else rows.standard), layout, text.name)
+    if body.height != cut.rows:
+        raise _changed(text.name)
+    is_top, is_bottom = cut.row == layout.line + 1, cut.start == file.bottom
+    cases = case_rows(layout.header, body, cut.row, text.name, is_top, is_bottom)
+    if rows is not None:
+        _refuse_misfits(file, cut, lines, rows, cases)
+    columns = body if len(cases) == body.height else body[cases]
+    cells = named(layout.header, [[column] for column in columns.get_columns()])
+    return Table(
+        cells, text.name, cut.row + cases, separator=layout.separator, header_line=layout.line
     )
+
+
+def _parsed(standard: bytes, layout: Layout, name: str) -> pl.DataFrame:
+    if b'"' in standard and b"\r" in standard:  # within a cell, too, a line ends in one way
+        standard = standard.replace(b"\r\n", b"\n")
+    # A header of our own gives the width, and keeps Polars from taking "x^" for compression.
+    header = layout.separator.join(map(str, range(layout.width))).encode() + b"\n"
+    try:
+        body = pl.read_csv(
+            header + standard,
+            separator=layout.separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+    except pl.exceptions.PolarsError as error:
+        raise _changed(name) from error
+    return body.with_columns(pl.all().str.strip_chars_start(" ")) if layout.is_padded else body
+
+
+def _changed(name: str) -> InputError:
+    return InputError(f"{name} changed while it was being read. Run this again.")
+
+
+def _refuse_misfits(
+    file: DelimitedFile, cut: Cut, lines: bytes, rows: Rows, cases: np.ndarray
+) -> None:
+    """Stop at a case with too many or too few cells, unless it is plain where its cells belong."""
+    layout, fewest = file.layout, file.layout.named_width
+    counts = rows.cells[cases]
+    for row in cases[(counts > layout.width) | (counts < fewest)].tolist():
+        written = lines[rows.start(row) : rows.start(row + 1)]
+        count = int(rows.cells[row])
+        if count > layout.width:
+            # The spare cells are empty if nothing but padding lies among the last separators.
+            tail = written[len(written.rstrip(layout.separator.encode() + b' "\r\n')) :]
+            if layout.allows_spare and tail.count(ord(layout.separator)) >= count - layout.width:
+                continue
+            advice = f"Put a cell that holds {layout.separator!r} in double quotes."
+        else:
+            if file.is_ragged and _lacks_only_its_end(written, count, layout):
+                continue
+            advice = (
+                "Look there for a cut-off row, a line break in a cell without quotes, or a lost "
+                f"{layout.separator!r}. An empty cell needs one too."
+            )
+        raise InputError(
+            f"{file.text.name}, row {cut.row + row} has {count} cell{'s' * (count > 1)}, but the "
+            f"header has {max(fewest, min(count, layout.width))}. {advice}"
+        )
+
+
+def _lacks_only_its_end(written: bytes, count: int, layout: Layout) -> bool:
+    """Whether a short row's cells are in their own columns, as far as can be seen."""
+    if count < layout.named_width == written.count(ord(layout.separator)) + 1:
+        return False  # two ditto marks side by side have hidden a separator
+    return not words_among(split(written.decode("latin-1"), layout.separator), layout.numeric)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from weighup.data import inputs
-from weighup.errors import InputError
+from weighup.errors import InputError, MachineError, is_machine_fault
 
 FilePath = str | os.PathLike[str]
 
@@ -50,7 +50,23 @@ def unreadable_named(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if is_machine_fault(error):
+            raise
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+
+
+@contextmanager
+def damage_named(name: str, kind: str) -> Iterator[None]:
+    """Damage can show as almost any exception of a decoder, or as a panic in Polars."""
+    try:
+        yield
+    except BaseException as error:
+        is_damage = isinstance(error, Exception) or type(error).__name__ == "PanicException"
+        if not is_damage or isinstance(error, InputError) or is_machine_fault(error):
+            raise
+        raise InputError(
+            f"{name} is not a whole {kind} file: it is cut off or damaged. Copy or export it again."
+        ) from error
 
 
 def decode(content: bytes, name: str) -> str:
@@ -113,10 +129,12 @@ def replacing(path: FilePath, kind: inputs.Kind = "model") -> Iterator[IO[bytes]
                 yield stream
                 inputs.refuse_other_kinds(given, kind)  # inputs may be read as the output is made
         except OSError as error:
-            raise InputError(
-                f"Cannot write {given}: {error.strerror or error}. Free it, or choose another "
-                "place."
-            ) from error
+            if isinstance(error, MachineError):  # from the work, and already explained
+                raise
+            problem = f"Cannot write {given}: {error.strerror or error}."
+            if is_machine_fault(error):
+                raise MachineError(f"{problem} Free some room, or choose another place.") from error
+            raise InputError(f"{problem} Free it, or choose another place.") from error
 
 
 @contextmanager
@@ -182,6 +200,8 @@ def locked(path: FilePath, on_wait: Callable[[], None]) -> Iterator[None]:
             on_wait()
             held.enter_context(lock.acquire())
         except OSError as error:
+            if is_machine_fault(error):
+                raise
             raise InputError(
                 f"Cannot write beside {given}: {error.strerror}. Choose another place."
             ) from error

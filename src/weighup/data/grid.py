@@ -1,138 +1,171 @@
-"""Finding the table in a sheet of cells: below any title, above any total, without empty rows."""
+"""The cases among the rows under a header: no empty rows, no units, no total, no footnotes."""
 
 import re
 import warnings
-from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 import polars as pl
 
-from weighup.data.numbers import is_blank
-from weighup.data.table import Table
+from weighup.data import companions
+from weighup.data.companions import Columns
+from weighup.data.headers import is_number, words_among
 from weighup.errors import InputError, WeighupWarning
 
-#: How many rows from the top are searched for the header.
-TOP_ROWS = 100
-
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
+_NOTE = re.compile(
+    r"(?i)(?:sources?|(?:foot)?notes?|key|legend|quelle)\s*:|[*†‡©]+\s*\w+\s|\(\d+ rows?\b"
+)
+_MOST_NOTES = 100  # rows at the foot
+
+_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
-def find_header(rows: Sequence[Sequence[str | None]], name: str) -> int:
-    """The first row that is about as full as any, unless the next is fuller and all words.
-
-    >>> find_header([["Loans", ""], [], ["amount", "risk"], ["5", "bad"]], "loans.csv")
-    2
-    """
-    filled = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
-    widest = max(map(len, filled), default=0)
-    if not widest:
-        raise InputError(f"{name} is empty. Give a table with a header and one row for each case.")
-    wide = [place for place, cells in enumerate(filled) if 2 * len(cells) > widest]
-    for place, following in pairwise(wide):
-        unnamed_index = not rows[place][0]
-        fuller = len(filled[following]) > len(filled[place]) + unnamed_index
-        if not fuller or any(re.fullmatch(r"[\d\W]+", cell) for cell in filled[following]):
-            return place
-    return wide[-1]
-
-
-def table_from(
-    header: Sequence[str | None],
+def case_rows(
+    header: list[str],
     body: pl.DataFrame,
     first_line: int,
     name: str,
     top: bool = True,
     bottom: bool = True,
-) -> Table:
-    """Name a body's columns and drop the rows that are not cases.
+) -> np.ndarray:
+    """The rows of a body that are cases. Any other row that says something gets a warning.
 
-    A part of a file may lack its `top` or its `bottom`.
+    The body starts at the file's row `first_line`. A piece of a file may lack its `top` or its
+    `bottom`.
     """
-    titles = [(cell or "").strip() for cell in header] + [""] * (body.width - len(header))
-    text = [column for column in body.columns if body[column].dtype == pl.String]
-    empty = [
-        pl.col(c).str.strip_chars().eq("").fill_null(True) if c in text else pl.col(c).is_null()
-        for c in body.columns
-    ]
-    # Few rows start with a blank or with a word of the header, and only those need a full look.
-    first = pl.col(body.columns[0]).cast(pl.String)
-    suspects = body.with_row_index("#row").filter(
-        empty[0] | first.is_in([*titles, header[0] or ""]).fill_null(False)
-    )
-    repeats = [
-        pl.col(c).cast(pl.String).str.strip_chars().fill_null("") == t
-        for c, t in zip(body.columns, titles, strict=False)
-    ]
-    dropped = suspects.filter(pl.all_horizontal(empty) | pl.all_horizontal(repeats))[
-        "#row"
-    ].to_numpy()
-    titled = pl.sum_horizontal(
-        pl.col(c).cast(pl.String).is_in([t for t in titles if re.search(r"[^\W\d]{2}", t)])
-        for c in body.columns
-    )
-    for row in np.setdiff1d(suspects.filter(titled >= max(3, 0.6 * len(titles)))["#row"], dropped)[
-        :1
-    ]:
-        raise InputError(
-            f"{name}, row {first_line + row} is another header, so the columns change midway. "
-            "Give every part the same columns."
-        )
-    kept = np.delete(np.arange(body.height), dropped)
-    while bottom and len(kept) > 1 and (words := _footer(body.row(int(kept[-1])), kept)):
-        _leave_out(name, first_line + kept[-1], words)
-        kept = kept[:-1]
-    if top and len(kept) > 2 and (words := _units(body[kept[:4]].rows())):
-        _leave_out(name, first_line + kept[0], words)
+    kept = np.delete(np.arange(body.height), _fillers(body, header, first_line, name))
+    if bottom and body.width > 1 and (count := _rows_of_footer(body, kept)):
+        for row in kept[-count:]:
+            _leave_out(name, first_line + row, _filled(body, row)[0])
+        kept = kept[:-count]
+    if top and body.width > 1 and len(kept) > 2 and _holds_units(body, kept):
+        _leave_out(name, first_line + kept[0], " ".join(_filled(body, kept[0])))
         kept = kept[1:]
-    body = body if len(kept) == body.height else body[kept]
-    named = {
-        column: title or f"column_{place}"
-        for place, (column, title) in enumerate(zip(body.columns, titles, strict=False), 1)
-        if title or body[column].null_count() < body.height
-    }
-    refuse_repeats(list(named.values()), name)
-    return Table(body.select(list(named)).rename(named), name, first_line + kept)
+    return kept
+
+
+def named(header: list[str], columns: list[Columns]) -> pl.DataFrame:
+    """A frame of the columns, each with any companions. An empty one without a name is left out.
+
+    Columns that share a name and differ are an error only to whoever asks for that name.
+    """
+    found: dict[str, Columns] = {}
+    for place, (title, series) in enumerate(zip(header, columns, strict=True), 1):
+        column = series[0]
+        if not title and column.null_count() == len(column):
+            continue
+        title = title or f"column_{place}"
+        if title in found and (len(found[title]) > 1 or not found[title][0].equals(column)):
+            count = max(header.count(title), 2)
+            complaint = f"is one of {count} columns called {title!r}. Rename or delete all but one."
+            found[title] = companions.faulty(title, len(column), complaint)
+        elif len(series) == 1:
+            found[title] = [column.alias(title)]
+        else:
+            frame = companions.renamed(pl.DataFrame(series), {column.name: title})
+            found[title] = frame.get_columns()
+    return pl.DataFrame([each for series in found.values() for each in series])
+
+
+def _fillers(body: pl.DataFrame, titles: list[str], first_line: int, name: str) -> np.ndarray:
+    """The rows that are empty, or repeat the header. Another header than this one is an error."""
+    # Few rows start with a blank or with a word of the header, and only those need a full look.
+    suspects = _bare(body.to_series()).is_in(["", *titles]).arg_true().to_numpy()
+    if not len(suspects):
+        return suspects
+    cells = _bare(pl.concat([column.cast(pl.String) for column in body[suspects]], rechunk=True))
+
+    def count(marks: pl.Series) -> np.ndarray:
+        return marks.to_numpy().reshape(len(titles), len(suspects)).sum(axis=0)
+
+    empty = count(cells == "") == len(titles)
+    own_titles = pl.Series(titles).gather(np.arange(len(titles)).repeat(len(suspects)))
+    repeated = count(cells == own_titles) == len(titles)
+    if body.width == 1 and not any(is_number(cell) for cell in _bare(body.to_series().head(5))):
+        repeated[:] = False  # a list of words may well have the word that heads it
+    words = [title for title in titles if re.search(r"[^\W\d]{2}", title)]
+    titled = count(cells.is_in(words)) >= max(3, 0.6 * len(titles))
+    if len(others := suspects[titled & ~repeated]):
+        raise InputError(
+            f"{name}, row {first_line + others[0]} is another header, so the columns change "
+            "midway. Give every part the same columns."
+        )
+    return suspects[empty | repeated]
+
+
+def _bare(cells: pl.Series) -> pl.Series:
+    """Text without padding, or the byte-order mark that joining two files leaves."""
+    return cells.cast(pl.String).str.strip_chars(" \t\r\n\u00a0\u3000\ufeff\x1a").fill_null("")
+
+
+def _cells(body: pl.DataFrame, row: int) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in body.row(int(row))]
+
+
+def _filled(body: pl.DataFrame, row: int) -> list[str]:
+    return [cell for cell in _cells(body, row) if cell] or [""]
+
+
+def _holds_units(body: pl.DataFrame, kept: np.ndarray) -> bool:
+    """Whether the first row has words where the next have numbers: units, or descriptions."""
+    first = _cells(body, kept[0])
+    if any(re.match(r"\W*\d", cell) for cell in first):
+        return False
+    below = [_cells(body, row) for row in kept[1:4]]
+    numeric = [
+        place for place in range(body.width) if any(re.match(r"\W*\d", row[place]) for row in below)
+    ]
+    words = words_among(first, numeric)
+    only_above_numbers = sum(map(bool, first)) == sum(bool(first[place]) for place in numeric)
+    return bool(words) and (only_above_numbers or len(words) == len(numeric) > 1)
+
+
+def _rows_of_footer(body: pl.DataFrame, kept: np.ndarray) -> int:
+    """How many of the last rows are totals and notes.
+
+    A footer starts with a total, a marked note, or a remark after an empty row. Below that may
+    stand further rows of a few words.
+    """
+    found = 0
+    for count in range(1, min(len(kept), _MOST_NOTES)):
+        cells = _filled(body, kept[-count])
+        is_set_off = kept[-count] - kept[-count - 1] > 1
+        is_short = len(cells) < body.width
+        is_total = _TOTAL.fullmatch(cells[0]) and not any(
+            re.search(r"[^\W\d]{4}", cell) for cell in cells[1:]
+        )
+        is_note = _NOTE.match(cells[0]) and (is_set_off or len(cells) == 1)
+        has_words_alone = not any(map(is_number, cells))
+        is_heading = cells[0].endswith(":") or (len(cells) == 1 and " " in cells[0])
+        starts_row = body.item(int(kept[-count]), 0) is not None
+        if is_total or is_note or (is_set_off and is_heading and has_words_alone and starts_row):
+            found = count
+        elif not (has_words_alone and (is_short or cells[0].endswith(":"))):
+            break
+    return found
 
 
 def _leave_out(name: str, line: int, words: str) -> None:
-    warnings.warn(
-        f"{name}, row {line} ({words!r}) is not a case, and is left out.",
-        WeighupWarning,
-        stacklevel=2,
-    )
+    tell(f"{name}, row {line} ({words[:80]!r}) is not a case, and is left out.")
 
 
-def _units(rows: list[tuple[object, ...]]) -> str | None:
-    """The words of a first row that has only words, and only above numbers."""
-    filled = {place: str(cell).strip() for place, cell in enumerate(rows[0]) if cell is not None}
-    worded = not any(re.match(r"\W*\d", cell) for cell in filled.values())
-    above_numbers = all(
-        any(re.match(r"\W*\d", str(row[place])) for row in rows[1:]) for place in filled
-    )
-    has_word = not is_blank(pl.Series(list(filled.values()), dtype=pl.String)).all()
-    return (
-        " ".join(filled.values())
-        if worded and above_numbers and has_word and len(rows[0]) > 1
-        else None
-    )
+def tell(message: str) -> None:
+    """Warn of something left out, or keep the warning if it is being gathered."""
+    if (gathered := _gathered.get()) is None:
+        warnings.warn(message, WeighupWarning, stacklevel=2)
+    else:
+        gathered.append(message)
 
 
-def _footer(last: tuple[object, ...], kept: np.ndarray) -> str | None:
-    """The words that mark a last row as a total, or as a remark set off by an empty row."""
-    cells = [str(cell).strip() for cell in last if cell is not None and str(cell).strip()]
-    is_total = _TOTAL.fullmatch(cells[0]) and not any(
-        re.search(r"[^\W\d]{4}", cell) for cell in cells[1:]
-    )
-    set_off = kept[-1] - kept[-2] > 1
-    is_remark = set_off and len(cells) == 1 < len(last) and last[0] is not None and " " in cells[0]
-    return cells[0] if len(last) > 1 and (is_total or is_remark) else None
-
-
-def refuse_repeats(names: list[str], table: str) -> None:
-    for title, count in Counter(names).items():
-        if count > 1:
-            raise InputError(
-                f"{table} has {count} columns called {title!r}. Rename or delete all but one."
-            )
+@contextmanager
+def gathering() -> Iterator[list[str]]:
+    """Keep what `tell` is told. On a cluster's worker, nobody would see a warning."""
+    messages: list[str] = []
+    token = _gathered.set(messages)
+    try:
+        yield messages
+    finally:
+        _gathered.reset(token)

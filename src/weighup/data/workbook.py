@@ -3,17 +3,16 @@
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date, datetime, time
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-import numpy as np
 import polars as pl
 from python_calamine import CalamineError
 
 from weighup.data.companions import Columns
-from weighup.data.grid import TOP_ROWS, find_header, table_from
+from weighup.data.grid import case_rows, named
+from weighup.data.headers import TOP_ROWS, column_names, find_header
 from weighup.data.names import find_name
 from weighup.data.numbers import is_blank
 from weighup.data.objects import column_of
@@ -30,10 +29,11 @@ def read_workbook(content: bytes, name: str, sheet: str | None, needs: Sequence[
     """The named sheet, else the only one that has a table with the columns in `needs`."""
     try:
         book = Workbook(content)
-        sheets, places, headers = {}, {}, {}
+        sheets, tops, places, headers = {}, {}, {}, {}
         for title in _candidates(book, name, sheet):
             sheets[title] = book.sheet(title)
             if top := _top(sheets[title]):
+                tops[title] = top
                 places[title] = find_header(top, name)
                 headers[title] = top[places[title]]
         title = _choose(headers, name, needs)
@@ -43,7 +43,8 @@ def read_workbook(content: bytes, name: str, sheet: str | None, needs: Sequence[
         raise InputError(
             f"{name} is damaged, locked or no workbook ({reason}). Save it again."
         ) from error
-    return _table(headers[title], rows, places[title] + 2, name)
+    header = column_names(tops[title], places[title], name)
+    return _table(header, rows, places[title] + 2, name)
 
 
 def _candidates(book: Workbook, name: str, sheet: str | None) -> list[str]:
@@ -67,21 +68,14 @@ def _title(cell: Any) -> str:
 def _table(header: list[str], rows: list[list[Any]], first_line: int, name: str) -> Table:
     values = [[row[place] for row in rows] for place in range(len(header))]
     columns = [_column(str(place), cells) for place, cells in enumerate(values)]
-    table = table_from(header, pl.DataFrame([each[0] for each in columns]), first_line, name)
-
-    # A total or a row of units has made some columns text, and is gone now. So each column of text
-    # is made again, from the rows that are cases.
-    kept = np.arange(len(rows)) if table.lines is None else table.lines - first_line
-    sources = iter(zip(columns, values, strict=True))
-    retyped: Columns = []
-    for title in table.columns:
-        cells = table.cells.get_column(title)
-        for column, source in sources:  # empty columns were left out, so it may be a later one
-            if column[0].gather(kept).equals(cells):
-                if cells.dtype == pl.String and not set(map(type, source)) <= {str, type(None)}:
-                    retyped += _column(title, [source[row] for row in kept])
-                break
-    return replace(table, cells=table.cells.with_columns(retyped))
+    cases = case_rows(header, pl.DataFrame([each[0] for each in columns]), first_line, name)
+    if len(cases) < len(rows):
+        # A total or a row of units has made some columns text, so they are made again without it.
+        kept = cases.tolist()
+        columns = [
+            _column(str(place), [cells[row] for row in kept]) for place, cells in enumerate(values)
+        ]
+    return Table(named(header, columns), name, first_line + cases, header_line=first_line - 1)
 
 
 def _column(name: str, cells: Sequence[Any]) -> Columns:

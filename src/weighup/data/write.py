@@ -1,6 +1,7 @@
 """Writing a table of results."""
 
 import io
+import json
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import IO, Any
 import polars as pl
 
 from weighup.data.files import FilePath, replacing
-from weighup.errors import InputError
+from weighup.errors import InputError, MachineError
 
 _FORMATS = {
     ".csv": ",",
@@ -50,7 +51,7 @@ def write_text(frames: Iterable[pl.DataFrame], stream: IO[bytes], form: str = ",
     for number, frame in enumerate(frames):
         buffer = io.BytesIO()
         if form == "json":
-            frame.write_ndjson(buffer)
+            frame.with_columns(pl.col(pl.Binary).bin.encode("hex")).write_ndjson(buffer)
         else:
             _write_delimited(frame, buffer, form, header=not number)
         stream.write(buffer.getbuffer())
@@ -66,7 +67,7 @@ def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
         try:
             stacked([pl.scan_ipc(path, glob=False) for path in paths]).sink_parquet(stream)
         except pl.exceptions.PolarsError as error:
-            raise OSError(str(error).split("\n")[0]) from error
+            raise MachineError(str(error).split("\n")[0]) from error
 
 
 def stacked(frames: list[Any]) -> Any:
@@ -76,12 +77,28 @@ def stacked(frames: list[Any]) -> Any:
 
 def _write_delimited(frame: pl.DataFrame, stream: IO[bytes], separator: str, header: bool) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+    frame = pl.DataFrame([_flat(column) for column in frame])
     frame = frame.with_columns(
         _as_text(pl.col(name)) for name, kind in frame.schema.items() if kind == pl.String
     )
     frame.columns = pl.select(_as_text(pl.lit(pl.Series(frame.columns)))).to_series().to_list()
     frame.write_csv(stream, separator=separator, include_header=header)
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    """As text, an ID of a type that CSV cannot hold."""
+    if column.dtype in (pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string()
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        cells = [
+            cell if cell is None else json.dumps(cell, default=str) for cell in column.to_list()
+        ]
+        return pl.Series(column.name, cells, pl.String)
+    return column
 
 
 def _as_text(cells: pl.Expr) -> pl.Expr:

@@ -16,7 +16,7 @@ import polars as pl
 
 from weighup.data.files import replacing
 from weighup.data.write import write_table
-from weighup.errors import InputError
+from weighup.errors import InputError, is_machine_fault
 
 _MEASURES = (
     "radius texture perimeter area smoothness compactness concavity concave_points symmetry "
@@ -78,6 +78,8 @@ def lay_out(name: str, where: str) -> Example:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
+        if is_machine_fault(error):
+            raise
         raise InputError(
             f"Cannot make the folder {folder}: {error.strerror}. Choose another with --out."
         ) from error

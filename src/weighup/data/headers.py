@@ -1,0 +1,238 @@
+"""Which rows at the top of a sheet are its header, and what they call the columns."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+import polars as pl
+
+from weighup.data.numbers import is_blank
+from weighup.errors import InputError, listing
+
+#: How many rows from the top are searched for the header.
+TOP_ROWS = 100
+
+MOST_COLUMNS = 50_000
+
+Row = Sequence[str | None]
+
+_SAMPLE = 12  # rows that show what a column holds
+_NUMBER = re.compile(r"\W*\d[\d\W]*(?:[eET][\d\W]+Z?)?")  # dates and times too
+_YEAR = re.compile(r"(?:19|20)\d\d(?:[/-]\d\d|\.0)?")
+_PLAIN = re.compile(r"\W{0,2}\d*(?:[.,' ]\d{3})*[.,]?\d+(?:[eE][+-]?\d+)?\)?")
+_PLACEHOLDER = re.compile(r"(?i)(?:[cfvx]|var|col|column|field|unnamed)[ _:]*\d+")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number or a date, however it is spelled."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def number_columns(rows: Sequence[Row]) -> list[int]:
+    """The columns in which most of the filled cells are numbers or dates."""
+    votes = Counter[int]()
+    for row in [row for row in rows if any(row)][:_SAMPLE]:
+        for place, cell in enumerate(row):
+            if cell:
+                votes[place] += 1 if is_number(cell) else -1
+    return sorted(place for place, vote in votes.items() if vote > 0)
+
+
+def words_among(row: Row, columns: Sequence[int]) -> list[str]:
+    """The row's cells in these columns that are neither numbers nor marks for a missing one."""
+    cells = [row[place] for place in columns if place < len(row)]
+    words = [cell for cell in cells if cell and not is_number(cell)]
+    if not words:
+        return []
+    series = pl.Series(words, dtype=pl.String)
+    return series.filter(~is_blank(series)).to_list()
+
+
+def find_header(rows: Sequence[Row], name: str) -> int:
+    """The place of the header's last row: the first that is about as full as any, or one below.
+
+    >>> find_header([["Loans", ""], [], ["amount", "risk"], ["5", "bad"]], "loans.csv")
+    2
+    """
+    cells = _stripped(rows)
+    filled = [len(row) - row.count("") for row in cells]
+    for place in _overlong(cells):
+        filled[place] = 0
+    widest = max(filled, default=0)
+    if not widest:
+        raise InputError(f"{name} is empty. Give a table with a header and one row for each case.")
+    wide = [place for place, count in enumerate(filled) if 2 * count > widest]
+    place = next(
+        (
+            place
+            for place, following in pairwise(wide)
+            if not _is_title(cells[place], cells[following], cells[following + 1 :])
+        ),
+        wide[-1],
+    )
+    below = cells[place + 1 :]
+    if len(below) > 1 and _continues(cells[place], below[0], below[1:]):
+        return place + 1
+    return place
+
+
+def _stripped(rows: Sequence[Row]) -> list[list[str]]:
+    return [[cell.strip() if cell else "" for cell in row] for row in rows]
+
+
+def _overlong(rows: list[list[str]]) -> list[int]:
+    """Rows amid the table with more cells than it has, as when a comma in a text is not quoted."""
+    lengths = {place: len(row) for place, row in enumerate(rows) if any(row)}
+    if not lengths:
+        return []
+    counts = Counter(lengths.values())
+    usual = max(counts, key=lambda length: (counts[length], length))
+    regular = [place for place, length in lengths.items() if length == usual]
+    longer = [place for place, length in lengths.items() if length > usual and place > regular[0]]
+    return longer if len(longer) == 1 or (longer and longer[0] < regular[-1]) else []
+
+
+def _is_title(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
+    """Whether a row is a title or a remark, so that the header is further down."""
+    if _is_remark(upper):
+        return True
+    unnamed_index = not upper[0]
+    more = sum(map(bool, lower)) - sum(map(bool, upper)) - unnamed_index
+    if more <= 0 or any(re.fullmatch(r"[\d\W]+", cell) for cell in lower):
+        return False
+    if numeric := number_columns(below):
+        return bool(words_among(lower, numeric))
+    # In a table of words alone, the upper row may be a header that leaves one column unnamed.
+    has_one_gap = more == 1 and len(upper) == len(lower) and bool(upper[-1])
+    return not has_one_gap and not _recurring(lower, below)
+
+
+def _is_remark(row: list[str]) -> bool:
+    """As in "Exported:, 2024-05-01"."""
+    cells = [cell for cell in row if cell]
+    return len(cells) == 2 and cells[0].endswith(":") and not cells[1].endswith(":")
+
+
+def _recurring(row: list[str], below: list[list[str]]) -> set[int]:
+    """The places of a row's cells that come again in their columns, other than in its copies."""
+    return {
+        place
+        for other in below
+        if other != row
+        for place, (cell, again) in enumerate(zip(row, other, strict=False))
+        if cell and cell == again
+    }
+
+
+def _continues(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
+    """Whether the lower row is the header's second, under placeholders or merged headings."""
+    upper = upper + [""] * (len(lower) - len(upper))
+    merged = [
+        place
+        for place in range(1, len(lower))
+        if lower[place] and upper[place] in ("", upper[place - 1])
+    ]
+    placeholders = sum(_PLACEHOLDER.fullmatch(cell) is not None for cell in upper)
+    has_placeholders = 2 * placeholders >= len(upper) and all(lower[1:])
+    numbers = [place for place, cell in enumerate(lower) if is_number(cell)]
+    if numbers:
+        years_below = any(_YEAR.fullmatch(cell) for cell in _first_cells(below, numbers))
+        are_years = all(_YEAR.fullmatch(lower[place]) for place in numbers) and not years_below
+        return are_years and len(numbers) > 1 and not set(merged).isdisjoint(numbers)
+    if not merged and not has_placeholders:
+        return False
+    numeric = number_columns(below)
+    return bool(words_among(lower, numeric if has_placeholders else [*set(merged) & set(numeric)]))
+
+
+def _first_cells(rows: list[list[str]], columns: Sequence[int]) -> list[str]:
+    """The first filled cell of each of these columns."""
+    return [
+        next((row[place] for row in rows if place < len(row) and row[place]), "")
+        for place in columns
+    ]
+
+
+def column_names(rows: Sequence[Row], place: int, name: str) -> list[str]:
+    """The names in the header that ends at `place`, completed from any headings above them.
+
+    >>> column_names([["shop", "Sales", "", "Costs", ""], ["", "a", "b", "a", "b"]], 1, "t.csv")
+    ['shop', 'Sales a', 'Sales b', 'Costs a', 'Costs b']
+    """
+    cells = _stripped(rows)
+    names = cells[place]
+    refuse_too_wide(len(names), name)
+    above = cells[place - 1] if place else []
+    if sum(map(bool, above)) > 1 and not _is_remark(above):
+        names = _under_headings(above + [""] * (len(names) - len(above)), names)
+    if _is_a_case(names, [row for row in cells[place + 1 :] if any(row)]):
+        raise InputError(
+            f"{name} seems to have no header: row {place + 1} ({listing(filter(None, names), 4)}) "
+            "looks like the rows below it. Put a row of column names above it or, if these are "
+            "names, start each with a letter."
+        )
+    return names
+
+
+def _under_headings(headings: list[str], names: list[str]) -> list[str]:
+    counts = Counter(names)
+    whole, heading = [], ""
+    for own_heading, own in zip(headings, names, strict=False):
+        heading = own_heading or heading
+        if not own:
+            whole.append(own_heading)
+        elif counts[own] > 1 and heading != own:
+            whole.append(f"{heading} {own}".strip())
+        else:
+            whole.append(own)
+    return whole
+
+
+def _is_a_case(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row that should be the header holds values like those below it."""
+    numbers = [place for place, cell in enumerate(row) if is_number(cell)]
+    if not numbers:
+        # Labels that come again below, beside whole sentences.
+        recurring = _recurring(row, below) if len(row) < 10 else set()
+        others = [cell for place, cell in enumerate(row) if place not in recurring]
+        are_sentences = all(len(cell.split()) > 6 for cell in others)
+        return bool(recurring and others) and are_sentences and not number_columns(below)
+    numeric = number_columns(below)
+    if not set(numbers) & set(numeric) or words_among(row, numeric):
+        return False
+    for place, cell in enumerate(row):  # "shop" above "shop 1" and "shop 2" is a name
+        if cell and not re.search(r"\d", cell) and place not in numeric:
+            column = [other[place] for other in below if place < len(other) and other[place]]
+            if len(column) > 2 and all(re.search(r"\d", each) for each in column):
+                return False
+    return not _could_be_names([row[place] for place in numbers], _first_cells(below, numbers))
+
+
+def _could_be_names(numbers: list[str], beneath: list[str]) -> bool:
+    """Years, dates or bands such as 18-24 above plain numbers; positions; or a scale."""
+    if all(map(_YEAR.fullmatch, numbers)) and not all(map(_YEAR.fullmatch, beneath)):
+        return True
+    for number, cell in zip(numbers, beneath, strict=True):
+        if _PLAIN.fullmatch(cell) and not _PLAIN.fullmatch(number):
+            return True
+    if numbers in ([str(first + k) for k in range(len(numbers))] for first in (0, 1)):
+        # A first case may count 0, 1 too, but then the next is of whole numbers as well.
+        return len(numbers) > 3 or not all(cell.isdigit() for cell in beneath)
+    return len(numbers) > 4 and _are_in_order(numbers) and not _are_in_order(beneath)
+
+
+def _are_in_order(cells: list[str]) -> bool:
+    try:
+        steps = [after - before for before, after in pairwise(map(float, cells))]
+    except ValueError:
+        return False
+    return min(steps) > 0 or max(steps) < 0
+
+
+def refuse_too_wide(columns: int, table: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{table} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Give one row "
+            "for each case, and only the columns that matter."
+        )

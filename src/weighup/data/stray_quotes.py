@@ -1,0 +1,107 @@
+"""Stopping at a double quote that may or may not open a cell, where the rows depend on which.
+
+Two ditto marks some lines apart are, by the standard, one long cell. So a cell of several lines is
+in doubt if those lines look like rows of the table.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.data.headers import is_number, words_among
+from weighup.data.layout import Layout
+from weighup.data.quotes import Rows, split, sums_between
+from weighup.data.text import Text
+from weighup.errors import InputError
+
+_RARELY_QUOTED = ("\t", "|")  # files with these separators often take a quote as any other letter
+_TELLING = 4  # separators in the right places that are too many for chance
+
+
+@dataclass
+class StrayQuotes:
+    """Looks at a file's stretches in order. `line` is where the next one starts.
+
+    In a narrow table, a true cell of several lines can look like rows by chance. Such `doubts`
+    count only if they are no fewer than the file's other cells of several lines.
+    """
+
+    layout: Layout
+    text: Text
+    line: int = 1
+    long_rows: int = 0
+    doubts: int = 0
+    first_doubt: InputError | None = None
+
+    def look(self, lines: bytes, rows: Rows, above: int) -> None:
+        """The first `above` rows are the header and what stands above it."""
+        self._refuse_unclosed(lines, rows, above)
+        firsts = rows.first_lines
+        is_long = rows.last_lines > firsts
+        self.long_rows += int(is_long.sum())
+        if is_long.any() and self.layout.width > 1:
+            for row in np.flatnonzero(is_long & self._has_full_lines(lines, rows)).tolist():
+                written = lines[rows.start(row) : rows.start(row + 1)].decode("latin-1")
+                self._weigh(written, self.line + firsts[row], self.line + rows.last_lines[row])
+        self.line += int(rows.last_lines[-1]) + 1
+
+    def conclude(self) -> None:
+        if self.first_doubt is not None and 2 * self.doubts >= self.long_rows:
+            raise self.first_doubt
+
+    def _refuse_unclosed(self, lines: bytes, rows: Rows, above: int) -> None:
+        first = rows.last_lines[above - 1] + 1 if above else 0
+        for line in rows.unclosed:
+            if not first <= line <= rows.last_lines[-1]:
+                continue
+            is_cut_off = line == len(rows.line_ends) - 1 and not self._ends_whole()
+            if self.layout.separator not in _RARELY_QUOTED or is_cut_off:
+                raise InputError(
+                    f"{self.text.name}, line {self.line + line} has a double quote that opens a "
+                    'cell and is not closed. Close it, or write a quote in a cell as in "5"" nail".'
+                )
+
+    def _ends_whole(self) -> bool:
+        return self.text.read(self.text.size - 1, 1) in b"\r\n"
+
+    def _has_full_lines(self, lines: bytes, rows: Rows) -> np.ndarray:
+        """Whether at least two of each row's lines have separators enough for a row."""
+        marks = np.frombuffer(lines, np.uint8) == ord(self.layout.separator)
+        is_full = sums_between(marks, rows.line_ends) >= self.layout.named_width - 1
+        return sums_between(is_full, rows.last_lines + 1) > 1
+
+    def _weigh(self, written: str, first: int, last: int) -> None:
+        lines = [line for line in written.split("\n") if line.strip()]
+        # Rows have numbers in the same column, while the lines of one cell have them by turns.
+        votes = Counter(column for line in lines for column in self._evidence(line))
+        like_rows = max(votes.values(), default=0)
+        if 2 * like_rows <= len(lines):
+            return
+        doubt = InputError(
+            f"{self.text.name}, line {first} has a double quote that may open a cell which ends on "
+            f"line {last}, but these lines also look like rows. If they are rows, write a quote "
+            'in a cell as in "5"" nail". If they are one cell, save the table as Parquet or Excel.'
+        )
+        in_place = like_rows * (self.layout.width - 1)
+        if self.layout.numeric and in_place >= _TELLING:
+            raise doubt
+        self.doubts += 1
+        self.first_doubt = self.first_doubt or doubt
+
+    def _evidence(self, line: str) -> list[int]:
+        """The columns that speak for a line being a row. There are none if it could not be one."""
+        layout = self.layout
+        # In prose a space follows a comma, and in the table's own rows none does.
+        spaced = 0 if layout.is_padded else line.count(f"{layout.separator} ")
+        if line.count(layout.separator) - spaced < layout.named_width - 1:
+            return []
+        cells = split(line, layout.separator)
+        if len(cells) < layout.named_width or any(cells[layout.width :]):
+            return []
+        if '"' in cells or not layout.numeric:  # a ditto mark, or a table that has only words
+            return layout.numeric or [0]
+        cells = [cell.strip('"') for cell in cells]
+        if words_among(cells, layout.numeric):
+            return []
+        return [place for place in layout.numeric if place < len(cells) and is_number(cells[place])]
