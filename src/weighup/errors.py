@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from importlib import import_module
 from numbers import Integral, Real
+from traceback import walk_tb
 from typing import Any
 
 _PLAIN = ("str", "str_", "bool")  # NumPy's too
@@ -36,9 +37,11 @@ def is_machine_fault(error: BaseException) -> bool:
     """
     if isinstance(error, MachineError | MemoryError | ImportError):
         return True
-    if isinstance(error, OSError):
-        return error.errno in _MACHINE_FAULTS
-    return type(error).__module__.startswith("numba.")  # the compiler never sees a file's content
+    if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:
+        return True
+    # Numba's plain cache, which kernels may fall back to, raises any error on a broken file.
+    modules = (frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__))
+    return "numba.core.caching" in modules
 
 
 class WeighupWarning(UserWarning):

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from weighup.catalog import COMMANDS
+from weighup.data.inputs import job
 from weighup.errors import InputError, WeighupWarning
 
 app = typer.Typer(
@@ -49,7 +50,8 @@ def run(arguments: list[str]) -> int:
             f"Warning: {message}", file=sys.stderr
         )
         try:
-            app(arguments, prog_name="weighup")
+            with job():
+                app(arguments, prog_name="weighup")
         except InputError as error:
             print(f"Error: {error}", file=sys.stderr)
             return 2

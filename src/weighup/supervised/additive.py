@@ -39,6 +39,7 @@ class Additive:
         rows = len(self.knots) + len(self.ends)
         sound = (
             self.ends.dtype.kind == "i"
+            and all(part.dtype.kind == "f" for part in (self.knots, self.values, self.intercept))
             and (np.diff(self.ends, prepend=0) > 0).all()
             and self.ends[-1] == len(self.knots)
         )

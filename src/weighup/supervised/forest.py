@@ -53,6 +53,8 @@ class Forest:
             shaped
             and typed
             and splits < MOST_LEAVES
+            and self.intercept.dtype == float
+            and self.intercept.ndim == 1
             and len(self.intercept)
             and (self.feature >= 0).all()
             and (self.survivors >> np.uint64(splits) & np.uint64(1)).all()
