@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weighup.data.names import label_key
 from weighup.data.read import open_table
 from weighup.data.source import Block
 from weighup.data.table import Table
 from weighup.distributions.beta import Beta
-from weighup.errors import InputError, check_range
+from weighup.errors import InputError, check_range, listing
 from weighup.evaluation.intervals import Interval
 from weighup.evaluation.wording import counted
 from weighup.workflow import results
@@ -26,6 +25,7 @@ from weighup.workflow.past import check_size
 from weighup.workflow.reasons import reasons
 from weighup.workflow.roles import Roles
 from weighup.workflow.screening import SetAside, identifies, screen
+from weighup.workflow.seed_matching import row_counters, seeds_in_pool
 from weighup.workflow.training import Tested, Training
 
 _FEWEST, _MOST_POOL, _TOP = 5, 30_000, 0.1
@@ -81,7 +81,8 @@ def lookalike(
     """Rank the `pool` by likeness to the `seeds`. Each is a path or a data frame.
 
     They are compared on the columns that both have. Seeds that are only IDs are looked up in the
-    pool. Seeds in the pool are known by their ID, or else by having the same cells.
+    pool. Seeds in the pool are known by their ID, or else by having the same cells. A column that
+    only numbers each file's rows is no ID.
     """
     known, pool = open_table(seeds, **reading), open_table(pool, **reading)
     check_size(pool, roles := Roles.of(pool, "", drop=drop, keep=keep))
@@ -94,11 +95,19 @@ def lookalike(
         name for name in pool.columns if (found := identifies(pool, name)) and found.kind == "id"
     ]
     cells = pl.DataFrame([_together(known, own, pool, name) for name, own in shared.items()])
-    is_seed = _seeds_in_pool(cells, len(known), [name for name in ids if name in shared][:1])
+    counters = [name for name in row_counters(cells, len(known)) if name not in roles.keep]
+    if set(counters) == set(shared):
+        raise InputError(
+            f"{known.name} and {pool.name} share only {listing(counters)}, which numbers each "
+            "file's own rows. Give the seeds an ID or other columns of the pool."
+        )
+    cells = cells.drop(counters)
+    keys = [name for name in ids if name in cells.columns]
+    is_seed = seeds_in_pool(cells, len(known), keys[:1])
     candidates, random = np.flatnonzero(~is_seed), np.random.default_rng(seed)
     examples = np.arange(len(known))
-    if set(shared) <= set(ids):
-        cells, examples, offset = pool.cells, np.flatnonzero(is_seed), 0
+    if set(cells.columns) <= set(ids):
+        cells, examples, offset = pool.cells.drop(counters), np.flatnonzero(is_seed), 0
     else:
         offset = len(known)
     if len(examples) < _FEWEST or len(candidates) < 2 * _FEWEST:
@@ -143,34 +152,15 @@ def _together(first: Table, own: str, second: Table, name: str) -> pl.Series:
     """A column of both tables, spelt alike, so that spelling cannot tell them apart."""
     kind, pair = second.kind(name), ((first, own), (second, name))
     if kind == "date":
-        seconds = pl.Series(
-            name, np.concatenate([t.dates(c).values for t, c in pair]), nan_to_null=True
-        )
+        last_year = second.last_year(name)
+        values = np.concatenate([table.clock(column, last_year).values for table, column in pair])
+        seconds = pl.Series(name, values, nan_to_null=True)
         return (seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
     if kind == "number" and not np.nanmax(np.abs(second.numbers(name).values)) > 2**53:
-        return pl.Series(
-            name, np.concatenate([t.numbers(c).values for t, c in pair]), nan_to_null=True
-        )
+        unit = second.unit(name)
+        values = np.concatenate([table.numbers(column, unit).values for table, column in pair])
+        return pl.Series(name, values, nan_to_null=True)
     return pl.concat([t.text(c) for t, c in pair]).rename(name)
-
-
-def _seeds_in_pool(cells: pl.DataFrame, seeds: int, ids: list[str]) -> np.ndarray:
-    """With no ID, each seed stands for one row with its cells, since others may have them too."""
-    keys = pl.DataFrame(
-        {str(k): cells.get_column(name) for k, name in enumerate(ids or cells.columns)}
-    )
-    for name in (name for name, kind in keys.schema.items() if kind == pl.String):
-        spellings = keys[name].drop_nulls().unique()
-        keys = keys.with_columns(
-            keys[name].replace(spellings, [label_key(s).lstrip("0") for s in spellings])
-        )
-    key, turn = pl.struct(pl.all()).hash(), pl.int_range(pl.len()).over("key")
-    given, pool = (
-        part.select(key=key).with_columns(turn=0 if ids else turn)
-        for part in (keys[:seeds], keys[seeds:])
-    )
-    found = pool.with_row_index().join(given, ["key", "turn"], "semi")["index"].to_numpy()
-    return np.isin(np.arange(len(pool)), found)
 
 
 def _lift(cases: Cases, tested: list[Tested]) -> Interval:
