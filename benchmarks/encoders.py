@@ -70,7 +70,7 @@ def table():
         "".join(row)
         for row in random.choice(["C", "CO", "CN", "C(=O)", "c1ccccc1", "C(F)"], (2000, 10))
     ]
-    morgan = rdFingerprintGenerator.GetMorganGenerator(2)
+    morgan = rdFingerprintGenerator.GetMorganGenerator(2, includeChirality=True)
     yield race(
         "2,000 molecules",
         wu.MoleculeEncoder(),

@@ -119,7 +119,8 @@ def test_a_videos_motion_has_its_direction(name, rate, film, tmp_path):
 
 def test_fingerprints_are_the_published_ones(shared_data, tmp_path):
     table = pl.read_csv(shared_data / "cannabinoid_cb1" / "cb1_ecfp4_1024.csv").head(100)
-    found = saved(wu.MoleculeEncoder(2, 1024, counts=False), table["smiles"], tmp_path)
+    encoder = wu.MoleculeEncoder(2, 1024, counts=False, chirality=False)
+    found = saved(encoder, table["smiles"], tmp_path)
     assert [" ".join(map(str, row)) for row in found.tolil().rows] == table["on_bits"].to_list()
     model = make_pipeline(wu.MoleculeEncoder(), wu.KNeighborsRegressor(1, metric="tanimoto")).fit(
         table["smiles"], np.arange(100)

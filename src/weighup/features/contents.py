@@ -85,7 +85,10 @@ class Items:
 
 @dataclass(frozen=True, eq=False)
 class Content:
-    """How one column is encoded. Media are multiplied by `scale`, and a picture has a `shape`."""
+    """How one column is encoded. Media are multiplied by `scale`, and a picture has a `shape`.
+
+    With `chirality`, molecules that differ only in space, such as mirror images, are told apart.
+    """
 
     kind: str
     vocabularies: list[Vocabulary]
@@ -93,6 +96,7 @@ class Content:
     whitening: np.ndarray | None = None
     scale: np.ndarray | None = None
     shape: tuple = ()
+    chirality: bool = True
 
     @classmethod
     def learn(cls, kind: str, table: Table, cells: pl.Series) -> tuple["Content", Items]:
@@ -148,7 +152,9 @@ class Content:
         if self.kind == "molecule":
             from weighup.features.molecules import fingerprints, read_all
 
-            readings, problems = read_all(encode_each, cells.to_list(), 3, bits := 16_384)
+            radius, bits = 3, 16_384
+            smiles = cells.to_list()
+            readings, problems = read_all(encode_each, smiles, radius, bits, self.chirality)
             return fingerprints(readings, bits, layers=12), problems
         found, problems = encode_each(
             [table.folder / cell for cell in cells],
@@ -213,15 +219,11 @@ def _emphasis(kind: str, spreads: np.ndarray) -> np.ndarray:
 
 def _picture_shape(table: Table, cells: pl.Series) -> tuple[int, int, bool]:
     """Up to 20 pixels a side, and in colour if any of the first few is."""
-    from weighup.features.images import opened
-
-    def look(path: Any) -> tuple[int, int, bool]:
-        with opened(path) as image:
-            return image.height, image.width, image.mode not in ("1", "L", "LA", "I", "I;16", "F")
+    from weighup.features.images import shape_of
 
     seen = encode_each(
         [table.folder / cell for cell in cells.gather_every(1 + len(cells) // 20)],
-        look,
+        shape_of,
         "a picture",
     )[0]
     height, width, colour = np.max([(1, 1, False), *filter(None, seen)], axis=0).tolist()

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from weighup.errors import InputError
+from weighup.data.inputs import note_input
+from weighup.errors import InputError, is_machine_fault
 from weighup.numerics.threads import in_parallel
 
 
@@ -19,6 +20,7 @@ def local_file(item: Any) -> Path:
     """Only an ordinary local file is ever opened, so nothing is fetched and nothing blocks."""
     if not isinstance(item, str | os.PathLike) or not (path := Path(item)).is_file():
         raise UnreadableError("is not a local file")
+    note_input(path, "media file")
     return path
 
 
@@ -38,7 +40,9 @@ def encode_each(
             raise
         except UnreadableError as error:
             problems[place] = str(error)
-        except Exception:  # damage can show as almost any exception, from any decoder
+        except Exception as error:  # damage can show as almost any exception, from any decoder
+            if is_machine_fault(error):
+                raise
             problems[place] = f"cannot be read as {what}"
         return None
 

@@ -27,6 +27,7 @@ class ImageEncoder(ItemEncoder):
     """Pixels from 0 to 1: "grey" or "rgb", turned upright and stretched to `size` (height, width).
 
     An item is the path of a PNG, JPEG, GIF, BMP, TIFF or WebP file, a Pillow image or an array.
+    Floats run from 0 to 1 or to 255, and an array's channels may come first or last.
 
     >>> ImageEncoder(1).fit_transform([np.ones((30, 20))])
     array([[1.]], dtype=float32)
@@ -49,7 +50,8 @@ class AudioEncoder(ItemEncoder):
     """A sound's "mfcc" or Fourier "spectrum" up to `max_frequency`, whatever its sample rate.
 
     There are `n_features` for each of `n_segments` in time, and then their standard deviations. A
-    spectrum is in decibels, in even bands. An item is a sound file's path, or (samples, rate).
+    spectrum is in decibels, in even bands. An item is a sound file's path, or (samples, rate),
+    where samples may have a column or a row for each channel.
 
     >>> tone = np.sin(2 * np.pi * 1000 * np.arange(8000) / 8000), 8000
     >>> int(AudioEncoder("spectrum", n_features=7).fit_transform([tone])[0, :7].argmax())
@@ -106,18 +108,27 @@ class VideoEncoder(ItemEncoder):
 class MoleculeEncoder(ItemEncoder):
     """SMILES as a sparse Morgan fingerprint of `counts` or bits, with `descriptors` after it.
 
+    With `chirality`, mirror images and cis and trans forms differ, where the SMILES state them.
+
     >>> ethanol = MoleculeEncoder(descriptors=True).fit(["CCO"])
     >>> ethanol.get_feature_names_out()[2048], round(float(ethanol.transform(["OCC"])[0, 2048]), 2)
     ('amw', 46.07)
     """
 
     def __init__(
-        self, radius: int = 2, n_bits: int = 2048, *, counts: bool = True, descriptors: bool = False
+        self,
+        radius: int = 2,
+        n_bits: int = 2048,
+        *,
+        counts: bool = True,
+        descriptors: bool = False,
+        chirality: bool = True,
     ) -> None:
         self.radius = radius
         self.n_bits = n_bits
         self.counts = counts
         self.descriptors = descriptors
+        self.chirality = chirality
 
     def _learn(self, items: list[Any]) -> None:
         check_range("radius", self.radius, 0, 10, whole=True)
@@ -126,7 +137,9 @@ class MoleculeEncoder(ItemEncoder):
         ) * bool(self.descriptors)
 
     def _encode(self, items: list[Any]) -> Any:
-        readings = molecules.read_all(encode_all, items, self.radius, self.n_bits, self.descriptors)
+        readings = molecules.read_all(
+            encode_all, items, self.radius, self.n_bits, self.chirality, self.descriptors
+        )
         prints = molecules.fingerprints(readings, self.n_bits, layers=0 if self.counts else 1)
         if not self.descriptors:
             return prints

@@ -1,5 +1,6 @@
 """Molecules from SMILES, as Morgan fingerprints and descriptors, through RDKit."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,8 @@ from weighup.features.media import UnreadableError
 from weighup.features.tokens import count_matrix
 
 LONGEST = 5000  # characters
+_STRAY = re.compile(r"[^!-~]")
+_INVISIBLE = " \ufeff\u200b"  # which pasting leaves at the ends
 DESCRIPTORS = (
     "amw",
     "CrippenClogP",
@@ -27,7 +30,9 @@ DESCRIPTORS = (
 Reading = tuple[np.ndarray, list[float]]
 
 
-def read_all(encode: Any, items: list[Any], radius: int, bits: int, described: bool = False) -> Any:
+def read_all(
+    encode: Any, items: list[Any], radius: int, bits: int, chirality: bool, described: bool = False
+) -> Any:
     """Run `encode_each` or `encode_all` on SMILES, with RDKit's own complaints held back.
 
     Each gives a `Reading`. A parsed molecule takes some 30 kB, so none is kept.
@@ -36,15 +41,17 @@ def read_all(encode: Any, items: list[Any], radius: int, bits: int, described: b
         require_extra(f"rdkit.{name}", "molecules")
         for name in ("Chem", "rdBase", "Chem.rdMolDescriptors")
     )
-    morgan = _generator(radius, bits)
+    morgan = _generator(radius, bits, bool(chirality))
     properties = measures.Properties(list(DESCRIPTORS)) if described else None
 
     def read(smiles: Any) -> Reading:
-        if len(smiles := smiles.strip()) > LONGEST:
+        if len(smiles := smiles.strip().strip(_INVISIBLE)) > LONGEST:
             raise UnreadableError(f"is longer than {LONGEST:,} characters")
-        # RDKit would take what follows a space for the molecule's name.
-        plain = smiles and " " not in smiles.split(" |")[0]
-        if not plain or (molecule := chemistry.MolFromSmiles(smiles)) is None:
+        # RDKit would take what follows a space for the molecule's name, and drop a letter that is
+        # not ASCII from either end. After " |" come the extensions of CXSMILES.
+        if stray := _STRAY.search(smiles.partition(" |")[0]):
+            raise UnreadableError(f"is not valid SMILES, as it has {stray[0]!a} in it")
+        if not smiles or (molecule := chemistry.MolFromSmiles(smiles)) is None:
             raise UnreadableError("is not valid SMILES")
         found = morgan.GetCountFingerprint(molecule).GetNonzeroElements()
         return (
@@ -57,9 +64,9 @@ def read_all(encode: Any, items: list[Any], radius: int, bits: int, described: b
 
 
 @lru_cache(8)
-def _generator(radius: int, bits: int) -> Any:
+def _generator(radius: int, bits: int, chirality: bool) -> Any:
     return require_extra("rdkit.Chem.rdFingerprintGenerator", "molecules").GetMorganGenerator(
-        radius, fpSize=bits
+        radius, fpSize=bits, includeChirality=chirality
     )
 
 

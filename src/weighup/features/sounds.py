@@ -14,6 +14,7 @@ from weighup.errors import require_extra
 from weighup.features.media import UnreadableError, local_file
 
 MOST_SAMPLES = 200_000_000  # over half an hour of stereo at 48 kHz
+_MOST_CHANNELS = 64
 _WINDOW, _HOP = 0.032, 0.008  # seconds
 _BANDS, _SILENCE = 40, 1e-3  # a frame's energy, beside the loudest's
 _FRAMES = 4000  # the most of a long sound's that are looked at
@@ -22,7 +23,7 @@ _FRAMES = 4000  # the most of a long sound's that are looked at
 def samples_of(item: Any) -> tuple[np.ndarray, int]:
     """Mono samples and their rate, from a path or from such a pair."""
     if isinstance(item, tuple):
-        samples, rate = np.asarray(item[0], np.float32), int(item[1])
+        samples, rate = _channels_last(np.asarray(item[0], np.float32)), int(item[1])
     else:
         with require_extra("soundfile", "audio").SoundFile(local_file(item)) as sound:
             if sound.frames * sound.channels > MOST_SAMPLES:
@@ -31,6 +32,13 @@ def samples_of(item: Any) -> tuple[np.ndarray, int]:
     if not (len(samples) and 1000 <= rate <= 800_000 and np.isfinite(samples).all()):
         raise UnreadableError("holds no sound")
     return samples.mean(axis=1) if samples.ndim > 1 else samples, rate
+
+
+def _channels_last(samples: np.ndarray) -> np.ndarray:
+    """soundfile gives (samples, channels), and librosa and torchaudio (channels, samples)."""
+    if samples.ndim > 2 or (samples.ndim == 2 and min(samples.shape) > _MOST_CHANNELS):
+        raise UnreadableError(f"has the shape {samples.shape}, which is not samples and channels")
+    return samples.T if samples.ndim == 2 and samples.shape[0] < samples.shape[1] else samples
 
 
 def sound_features(item: Any, kind: str, size: int, segments: int, highest: float) -> np.ndarray:

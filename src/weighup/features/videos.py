@@ -1,5 +1,7 @@
 """Videos as a few small frames and the motion between them, through PyAV."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ _MOST_FRAMES = 2000
 def frames_of(item: Any, count: int, size: tuple[int, int]) -> np.ndarray:
     """So many grey frames, evenly spaced in time and upright, with values from 0 to 1."""
     av = require_extra("av", "video")
-    with local_file(item).open("rb") as file, av.open(file, container_options=_OPTIONS) as video:
+    with _opened(item) as video:
         stream = video.streams.video[0]
         if stream.width * stream.height > MOST_PIXELS:
             raise UnreadableError("has frames larger than 8K")
@@ -57,6 +59,18 @@ def frames_of(item: Any, count: int, size: tuple[int, int]) -> np.ndarray:
     return (
         np.array(found, np.float32)[np.linspace(0, len(found) - 1, count).round().astype(int)] / 255
     )
+
+
+@contextmanager
+def _opened(item: Any) -> Iterator[Any]:
+    av = require_extra("av", "video")
+    with local_file(item).open("rb") as file:
+        try:
+            # Titles and the like are not used, and old containers have them in any encoding.
+            with av.open(file, container_options=_OPTIONS, metadata_errors="replace") as video:
+                yield video
+        except av.FFmpegError as error:  # which may carry the number of a disk's or memory's fault
+            raise UnreadableError("cannot be read as a video") from error
 
 
 def _frame_at(video: Any, stream: Any, moment: int, per_second: int) -> Any:

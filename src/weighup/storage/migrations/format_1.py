@@ -41,9 +41,16 @@ def _assessment(record: Record) -> None:
     record.fields["notes"] = []
 
 
+def _without_chirality(record: Record) -> None:
+    """A molecule and its mirror image had one fingerprint."""
+    record.fields["chirality"] = False
+
+
 CHANGES: dict[str, Callable[[Record], None]] = {
     "Assessment": _assessment,
     "Column": _column,
+    "Content": _without_chirality,
+    "MoleculeEncoder": _without_chirality,
     "Outcome": _outcome,
     "Roles": _roles,
 }
