@@ -24,6 +24,7 @@ from weighup.evaluation.assessment import Assessment
 from weighup.features.columns import Column
 from weighup.workflow import results, sentences, streaming
 from weighup.workflow.batch import Batch
+from weighup.workflow.contrast import Contrast
 from weighup.workflow.evaluate import evaluate
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.precedents import comparable_cases
@@ -284,7 +285,11 @@ class Advisor:
                 )
             )
         else:
-            why = find_reasons(self.stack, batch, self.outcome, scores, count)
+            contrast = None
+            if count and len(batch.table):
+                charges = [decision.capacity_value.get(name, 0.0) for name in decision.actions]
+                contrast = Contrast.of(belief, cases, decision, np.array(charges))
+            why = find_reasons(self.stack, batch, self.outcome, scores, count, contrast)
         notes = batch.notes(results.cost_notes(decision, cases))
         return results.decisions(
             results.ids(batch.table, *self._id_names(batch)), decision, belief, why, notes

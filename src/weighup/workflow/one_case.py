@@ -21,10 +21,12 @@ from weighup.inference.families.classes import Binomial, Multinomial
 from weighup.numerics.jit import jit
 from weighup.workflow import results
 from weighup.workflow.cell_readers import CellReader, NotPlainError, number_of
+from weighup.workflow.contrast import Contrast, gains_on_rival
 from weighup.workflow.flat_stack import FlatStack
 from weighup.workflow.precedents import comparable_cases
 from weighup.workflow.reasons import reasons_of_one
 from weighup.workflow.stack import jackknife_mixes
+from weighup.workflow.swaps import Swapper
 
 if TYPE_CHECKING:
     from weighup.workflow.advisor import Advisor
@@ -67,6 +69,7 @@ class OneCase:
             "confidence",
             "information_value",
         ]
+        self.swapper = Swapper(advisor.stack, advisor.columns, outcome)
         self.local = threading.local()
 
     def _layout(self, keys: tuple) -> tuple[list[Any], ...]:
@@ -146,14 +149,13 @@ class OneCase:
             choice = _decide(scores, self.intercepts, mixes, matrix, self.prices, figures)
             result["action"] = self.names[choice]
             result.update(zip(self.figures, figures.tolist(), strict=False))
+            contrast = self._contrast(matrix, figures, choice) if reasons else None
         else:
-            scores = self._in_general(
-                np.array(inputs)[:, None], scores, values, offset, result, notes
+            scores, contrast = self._in_general(
+                np.array(inputs)[:, None], scores, values, offset, result, notes, bool(reasons)
             )
-        result["reasons"] = (
-            self._why(case, columns, np.array(inputs)[:, None], scores, offset, reasons)
-            if reasons
-            else None
+        result["reasons"] = contrast and self._why(
+            case, columns, np.array(inputs)[:, None], scores, offset, reasons, contrast
         )
         result["notes"] = "; ".join(notes) or None
         return result
@@ -165,6 +167,12 @@ class OneCase:
             total += cost
         return math.isfinite(total)
 
+    def _contrast(self, matrix: np.ndarray, figures: np.ndarray, choice: int) -> Contrast:
+        expected = figures[None, 1 : 1 + len(self.names)]
+        return Contrast(
+            gains_on_rival(matrix[:, None], expected, np.array([choice]), self.prices[None])
+        )
+
     def _in_general(
         self,
         inputs: np.ndarray,
@@ -173,7 +181,8 @@ class OneCase:
         offset: float,
         result: dict[str, Any],
         notes: list[str],
-    ) -> np.ndarray:
+        explain: bool,
+    ) -> tuple[np.ndarray, Contrast | None]:
         stack = self.advisor.stack
         folds = stack.fold_scores(inputs) if scores is None else scores[:, :, None].copy()
         belief = stack.distribution(folds, inputs, np.array([offset]))
@@ -186,7 +195,8 @@ class OneCase:
                 None if value != value else value.item() if isinstance(value, np.generic) else value
             )
         notes[:0] = [note for _, note in results.cost_notes(decision, cases)]
-        return folds[:, :, 0]
+        contrast = Contrast.of(belief, cases, decision, self.prices) if explain else None
+        return folds[:, :, 0], contrast
 
     def _why(
         self,
@@ -196,6 +206,7 @@ class OneCase:
         scores: np.ndarray,
         offset: float,
         count: int,
+        contrast: Contrast,
     ) -> str | None:
         advisor, count = self.advisor, check_range("reasons", count, 1, whole=True)
         if advisor.precedents is not None:
@@ -205,14 +216,7 @@ class OneCase:
             for reader, key in zip(self.readers, keys, strict=True)
         ]
         return reasons_of_one(
-            advisor.stack,
-            advisor.columns,
-            advisor.outcome,
-            inputs,
-            scores.mean(axis=0),
-            offset,
-            cells,
-            count,
+            self.swapper, inputs, scores.mean(axis=0), offset, cells, count, contrast
         )
 
     def _as_table(self, case: Mapping[str, Any], reasons: int) -> dict[str, Any]:

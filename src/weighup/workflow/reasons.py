@@ -1,63 +1,61 @@
-"""Why a case got its prediction: how it would change if one column had its typical value."""
+"""A case's reasons in words: what would change if one column had its usual value."""
 
 import numpy as np
 import polars as pl
 
-from weighup.features.columns import Column
 from weighup.numerics.threads import in_parallel, row_blocks
-from weighup.workflow.batch import Batch, owners, typical_inputs
+from weighup.workflow.batch import Batch, owners
+from weighup.workflow.contrast import Contrast
 from weighup.workflow.keywords import keywords
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.stack import Stack
+from weighup.workflow.swaps import Swapper, Swaps
 
-_SPARE = 2  # further columns checked exactly, where a score's change only roughly ranks them
+_ROUNDING = 1e-9  # a smaller move, as a share of the mean, is none
 
 
 def reasons(
-    stack: Stack, batch: Batch, outcome: Outcome, fold_scores: np.ndarray, count: int
+    stack: Stack,
+    batch: Batch,
+    outcome: Outcome,
+    fold_scores: np.ndarray,
+    count: int,
+    contrast: Contrast | None = None,
 ) -> pl.Series:
-    """Each row's strongest reasons, such as "duration = 48 (bad +12.3 points)"."""
-    if not count or not len(batch.table):
-        return pl.Series("reasons", dtype=pl.String).extend_constant(None, len(batch.table))
-    stack, typical = stack.reading(batch.contents), typical_inputs(batch.columns)
-    owner = owners(batch.columns)
+    """Each row's strongest reasons for its action, such as "duration = 48 (bad +12.3 points)".
+
+    Where there is no action, and so no `contrast`, they are what moved the prediction either way.
+    """
+    rows = len(batch.table)
+    if not count or not rows:
+        return pl.Series("reasons", dtype=pl.String).extend_constant(None, rows)
+    stack = stack.reading(batch.contents)
+    swapper = Swapper(stack, batch.columns, outcome)
     scores = fold_scores.mean(axis=0)
     count = min(count, len(batch.columns))
 
-    def of_rows(rows: slice) -> tuple[np.ndarray, ...]:
-        inputs = np.ascontiguousarray(batch.inputs[:, rows])
-        return _strongest(
-            stack, inputs, batch.offset[rows], scores[:, rows], typical, owner, outcome, count
-        )
+    def of_block(block: slice) -> Swaps:
+        inputs = np.ascontiguousarray(batch.inputs[:, block])
+        own = contrast and contrast.take(block)
+        return swapper.strongest(inputs, batch.offset[block], scores[:, block], own, count)
 
-    blocks = row_blocks(len(batch.table), 4 * len(typical) * len(scores))
-    column, about, now, without = (
-        np.concatenate(parts, axis=1) for parts in zip(*in_parallel(of_rows, blocks), strict=True)
-    )
-    subject = pl.Series(outcome.labels or [outcome.name]).gather(about.ravel())
+    blocks = row_blocks(rows, 4 * len(swapper.usual) * len(scores))
+    swaps = Swaps.joined(list(in_parallel(of_block, blocks)))
+    way = np.sign(swaps.now - swaps.without)
+    if len(outcome.labels) == 2 and outcome.focus == 0:
+        way = -way  # the one score is that of the second class
     parts = pl.DataFrame(
         {
-            "value": _values(
-                stack,
-                batch,
-                column,
-                about,
-                np.sign(now - without)
-                * (-1 if len(outcome.labels) == 2 and not outcome.focus else 1),
-            ),
-            "subject": subject,
-            "now": now.ravel(),
-            "without": without.ravel(),
+            "value": _values(stack, batch, swaps.column, swaps.about, way),
+            "subject": pl.Series(outcome.labels or [outcome.name]).gather(swaps.about.ravel()),
+            "now": swaps.now.ravel(),
+            "without": swaps.without.ravel(),
+            "quantity": swaps.quantity.ravel(),
         }
     )
-    effect = _of_chance() if outcome.labels else _of_mean()
-    texts = (
-        parts.lazy()
-        .select(pl.concat_str("value", pl.lit(" ("), "subject", effect, pl.lit(")")))
-        .collect()
-        .to_series()
-    )
-    rows = len(batch.table)
+    effect = _of_chance() if outcome.labels else _of_number(bool(swaps.quantity.any()))
+    text = pl.concat_str("value", pl.lit(" ("), "subject", effect, pl.lit(")"))
+    texts = parts.lazy().select(text).collect().to_series()
     ranks = pl.DataFrame({str(rank): texts.slice(rank * rows, rows) for rank in range(count)})
     return ranks.select(
         reasons=pl.concat_str(pl.all(), separator="; ", ignore_nulls=True).replace("", None)
@@ -65,57 +63,72 @@ def reasons(
 
 
 def reasons_of_one(
-    stack: Stack,
-    columns: list[Column],
-    outcome: Outcome,
+    swapper: Swapper,
     inputs: np.ndarray,
     scores: np.ndarray,
     offset: float,
     cells: list[str],
     count: int,
+    contrast: Contrast,
 ) -> str | None:
     """The same words for one case, without Polars. `cells` has each column's "name = value"."""
-    found = _strongest(
-        stack,
-        inputs,
-        np.array([offset]),
-        scores[:, None],
-        typical_inputs(columns),
-        owners(columns),
-        outcome,
-        count,
-    )
+    outcome = swapper.outcome
+    swaps = swapper.strongest(inputs, np.array([offset]), scores[:, None], contrast, count)
     texts = []
-    for column, about, now, without in zip(*(part[:, 0].tolist() for part in found), strict=True):
-        move, effect = float(f"{now - without:.3g}"), ""
+    for rank, column in enumerate(swaps.column[:, 0]):
+        now, without = swaps.now.item(rank), swaps.without.item(rank)
         if outcome.labels:
-            now, without = (min(max(chance, 1e-15), 1 - 1e-15) for chance in (now, without))
-            move, ratio = (
-                round(100 * (now - without), 1),
-                now / (1 - now) / (without / (1 - without)),
-            )
-            factor = round(max(ratio, 1 / ratio), 1)
-            effect = (
-                f"odds {'x' if ratio > 1 else '/'}{factor}"
-                if abs(move) < 1 and factor >= 1.2
-                else f"{move:+} points" * bool(move)
-            )
-        elif abs(move) > 1e-9 * abs(now):
-            effect = f"{move:+}".removesuffix(".0")
-        texts += [f"{cells[column]} ({(outcome.labels or [outcome.name])[about]} {effect})"] * bool(
-            effect
-        )
+            subject = outcome.labels[swaps.about.item(rank)]
+            effect = _one_chance(now, without)
+        else:
+            subject = outcome.name
+            effect = _one_number(now, without, swaps.quantity.item(rank))
+        if effect:
+            texts.append(f"{cells[column]} ({subject} {effect})")
     return "; ".join(texts) or None
+
+
+def _one_chance(now: float, without: float) -> str | None:
+    now, without = (min(max(chance, 1e-15), 1 - 1e-15) for chance in (now, without))
+    move = round(100 * (now - without), 1)
+    ratio = now / (1 - now) / (without / (1 - without))
+    factor = round(max(ratio, 1 / ratio), 1)
+    if abs(move) < 1 and factor >= 1.2:
+        return f"odds {'x' if ratio > 1 else '/'}{factor}"
+    return f"{move:+} points" if move else None
+
+
+def _one_number(now: float, without: float, quantity: float) -> str | None:
+    def signed(move: float) -> str | None:
+        if abs(move) <= _ROUNDING * abs(now):
+            return None
+        # Polars turns to an exponent one power of ten later than Python, and does not pad it.
+        rounded = float(f"{move:.3g}")
+        if 1e-5 <= abs(rounded) < 1e-4:
+            return f"{rounded:+.7f}".rstrip("0")
+        return f"{rounded:+}".removesuffix(".0").replace("e-0", "e-")
+
+    if moved := signed(quantity):
+        return f"{signed(now - without) or '+0'}, quantity {moved}"
+    return signed(now - without)
 
 
 def _signed(move: pl.Expr, size: pl.Expr) -> pl.Expr:
     return pl.when(move > 0).then(" +" + size).when(move < 0).then(" " + size)
 
 
-def _of_mean() -> pl.Expr:
-    move = (pl.col("now") - pl.col("without")).round_sig_figs(3)
-    telling = move.abs() > 1e-9 * pl.col("now").abs()  # more than rounding
-    return pl.when(telling).then(_signed(move, move.cast(pl.String).str.strip_suffix(".0")))
+def _of_number(with_quantity: bool) -> pl.Expr:
+    """The change in the mean, and then in the quantity if that moved."""
+
+    def signed(move: pl.Expr) -> pl.Expr:
+        size = move.round_sig_figs(3).cast(pl.String).str.strip_suffix(".0")
+        return pl.when(move.abs() > _ROUNDING * pl.col("now").abs()).then(_signed(move, size))
+
+    mean = signed(pl.col("now") - pl.col("without"))
+    if not with_quantity:
+        return mean
+    both = pl.concat_str(mean.fill_null(" +0"), pl.lit(", quantity"), signed(pl.col("quantity")))
+    return pl.coalesce(both, mean)
 
 
 def _of_chance() -> pl.Expr:
@@ -130,51 +143,6 @@ def _of_chance() -> pl.Expr:
         pl.when((move.abs() < 1) & (factor >= 1.2))
         .then(times)
         .otherwise(_signed(move, move.cast(pl.String) + " points"))
-    )
-
-
-def _strongest(
-    stack: Stack,
-    inputs: np.ndarray,
-    offset: np.ndarray,
-    scores: np.ndarray,
-    typical: np.ndarray,
-    owner: np.ndarray,
-    outcome: Outcome,
-    count: int,
-) -> tuple[np.ndarray, ...]:
-    """For each rank and row: the column, the outcome that it moved, and its mean with and
-    without."""
-    changes, rows = stack.changes(inputs, typical, owner), np.arange(inputs.shape[1])
-    sizes = np.ptp(changes, axis=1) if len(scores) > 1 else np.abs(changes[:, 0])
-    candidates = np.argsort(-sizes, axis=0, kind="stable")[
-        : count + _SPARE if outcome.kind == "number" else len(changes)
-    ]
-
-    def mean(scores: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        belief = stack.head.distribution(
-            scores, stack.head.context(scores, stack.base_inputs(inputs), offset)
-        )
-        return belief.mean().reshape(len(rows), -1)
-
-    def without(column: np.ndarray) -> np.ndarray:
-        swapped = (
-            inputs
-            if outcome.kind != "number"
-            else np.where(owner[:, None] == column, typical[:, None], inputs)
-        )
-        return mean(scores + changes[column, :, rows].T, swapped)
-
-    now, others = mean(scores, inputs), np.array([without(column) for column in candidates])
-    about = (
-        np.full(candidates.shape, outcome.focus)
-        if len(outcome.labels) < 3
-        else np.abs(now - others).argmax(axis=2)
-    )
-    now, others = now[rows, about], np.take_along_axis(others, about[:, :, None], axis=2)[:, :, 0]
-    order = np.argsort(-np.abs(now - others), axis=0, kind="stable")[:count]
-    return tuple(
-        np.take_along_axis(part, order, axis=0) for part in (candidates, about, now, others)
     )
 
 

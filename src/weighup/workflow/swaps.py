@@ -1,0 +1,159 @@
+"""Which columns speak most for a case's action, found by swapping each for its usual value."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from weighup.features.columns import Column
+from weighup.workflow.batch import owners
+from weighup.workflow.contrast import Contrast
+from weighup.workflow.heads import LEVELS, NumberHead
+from weighup.workflow.outcome import Outcome
+from weighup.workflow.stack import Stack
+
+_SPARE = 1  # further columns checked exactly, where a score's change only roughly ranks them
+
+
+def usual_value(column: Column) -> float:
+    """The median or the commonest level, unless it was more usual to have no value.
+
+    The levels that were too rare to keep are read as no value, so together they count as one.
+    """
+    if column.levels:
+        commonest = (1 - column.rare_share) * column.profile.max() / column.profile.sum()
+        is_blank = column.rare_share > commonest
+    else:
+        is_blank = column.missing_share > 0.5
+    return np.nan if is_blank else column.typical
+
+
+def usual_inputs(columns: list[Column]) -> np.ndarray:
+    return np.concatenate(
+        [x for column in columns for x in column.inputs(np.array([usual_value(column)]))]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Swaps:
+    """The strongest columns of each row. Every array has shape (ranks, rows).
+
+    `now` is the chance of the class `about`, or a number's mean, and `without` what it would be
+    with the `column`'s usual value. They are equal where a row has no more reasons. `quantity` is
+    how much the column moved the quantity, if the action is one and the outcome no count.
+    """
+
+    column: np.ndarray
+    about: np.ndarray
+    now: np.ndarray
+    without: np.ndarray
+    quantity: np.ndarray
+
+    @classmethod
+    def joined(cls, blocks: list["Swaps"]) -> "Swaps":
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.hstack([getattr(block, name) for block in blocks]) for name in names))
+
+
+class Swapper:
+    """Finds the `Swaps` of any rows, for one model."""
+
+    def __init__(self, stack: Stack, columns: list[Column], outcome: Outcome) -> None:
+        self.stack = stack
+        self.outcome = outcome
+        self.usual = usual_inputs(columns)
+        self.owner = owners(columns)
+
+    def strongest(
+        self,
+        inputs: np.ndarray,
+        offset: np.ndarray,
+        scores: np.ndarray,
+        contrast: Contrast | None,
+        count: int,
+    ) -> Swaps:
+        """Without a `contrast`, they are the columns that moved the prediction most either way."""
+        stack, rows = self.stack, np.arange(inputs.shape[1])
+        changes = stack.changes(inputs, self.usual, self.owner)
+        known = stack.base_inputs(inputs)
+        context = stack.head.context(scores, known, offset)
+        candidates = self._candidates(changes, known, scores, context, contrast, count)
+
+        beliefs = [stack.head.distribution(scores, context)]
+        for column in candidates:
+            moved = scores + changes[column, :, rows].T
+            if isinstance(stack.head, NumberHead):  # whose spread reads the inputs and the score
+                swapped = np.where(self.owner[:, None] == column, self.usual[:, None], known)
+                context = stack.head.context(moved, swapped, offset)
+            beliefs.append(stack.head.distribution(moved, context))
+        means = np.array([belief.mean().reshape(len(rows), -1) for belief in beliefs])
+        moves = means[0] - means[1:]  # (candidates, rows, classes or 1)
+
+        quantity = np.zeros(candidates.shape)
+        if contrast is None:
+            pushes = np.abs(moves)
+            strength = pushes.max(axis=2)
+        elif contrast.levels is None:
+            pushes = moves * contrast.gains
+            strength = np.einsum("crk->cr", pushes)
+        else:
+            pushes = np.abs(moves)
+            # A count's quantiles all follow its mean, which tells more than whole units would.
+            if isinstance(stack.head, NumberHead):
+                quantities = np.array([belief.quantile(contrast.levels) for belief in beliefs])
+                quantity = (quantities[0] - quantities[1:]) * contrast.gains[:, 0]
+            strength = (np.abs(quantity) + 1e-6 * pushes[:, :, 0]) * contrast.gains[:, 0]
+
+        order = np.argsort(-strength, axis=0, kind="stable")[:count]
+        if len(self.outcome.labels) > 2:
+            about = pushes[order, rows].argmax(axis=2)
+        else:
+            about = np.full(order.shape, self.outcome.focus)
+        now = means[0, rows, about]
+        without = np.where(strength[order, rows] > 0, means[order + 1, rows, about], now)
+        return Swaps(candidates[order, rows], about, now, without, quantity[order, rows])
+
+    def _candidates(
+        self,
+        changes: np.ndarray,
+        inputs: np.ndarray,
+        scores: np.ndarray,
+        context: np.ndarray,
+        contrast: Contrast | None,
+        count: int,
+    ) -> np.ndarray:
+        """The columns whose exact effect is worth working out: (candidates, rows)."""
+        columns, _, rows = changes.shape
+        classes = len(self.outcome.labels)
+        if contrast is None or classes > 2:
+            return np.broadcast_to(np.arange(columns)[:, None], (columns, rows))
+        change = changes[:, 0]
+        if contrast.levels is not None:
+            change = change + self._spread_changes(inputs, scores, context, contrast.levels)
+            support = np.abs(change)
+        elif classes == 2:
+            support = change * (contrast.gains[:, 0] - contrast.gains[:, 1])
+        else:
+            support = -change * contrast.gains[:, 0]
+        # A chance and a count's mean rise with the score alone, so its change ranks them exactly.
+        is_exact = contrast.levels is None and self.outcome.kind != "number"
+        return np.argsort(-support, axis=0, kind="stable")[: count if is_exact else count + _SPARE]
+
+    def _spread_changes(
+        self, inputs: np.ndarray, scores: np.ndarray, context: np.ndarray, levels: np.ndarray
+    ) -> np.ndarray | float:
+        """How far a number's quantile moves, in scores, because a swap changes the spread."""
+        head = self.stack.head
+        if not isinstance(head, NumberHead):
+            return 0.0
+        residual = np.interp(levels, LEVELS, head.shape)
+        features = np.vstack([inputs, scores])
+        # The score is the last feature, and is given an owner of its own.
+        usual, owner = np.append(self.usual, 0.0), np.append(self.owner, self.owner[-1] + 1)
+        moves = np.zeros((owner[-1], len(levels)))
+        for side, on_side in enumerate((residual < 0, residual > 0)):
+            if on_side.any():
+                widening = np.zeros((owner[-1] + 1, 1, len(levels)))
+                head.stretch[side].add_changes(features, usual, owner, 1.0, widening)
+                width = on_side * residual * np.exp(context[side].clip(-30, 2))
+                moves += width * np.expm1(widening[:-1, 0].clip(-30, 5))
+        return moves
