@@ -40,20 +40,6 @@ def test_every_rules_cost_and_errors_equal_a_count_by_hand(advisor, new_loans):
     assert result.rule_in_words[1] == "Choose decline when the chance of bad is above 20%."
 
 
-def test_the_leeway_is_where_a_twentieth_of_the_decisions_change(
-    advisor, simulate_loans, loan_costs
-):
-    new = simulate_loans(4000, seed=2)
-    leeway = next(
-        each for each in advisor.evaluate(new).leeways if each.cost == "approve, when bad"
-    )
-    for factor in (leeway.lowest, leeway.highest):
-        costs = loan_costs | {"approve": {"good": 0, "bad": f"{0.8 * factor} * amount"}}
-        assert (
-            advisor.decide(new, costs)["action"] != advisor.decide(new)["action"]
-        ).mean() == pytest.approx(0.05, abs=0.006)
-
-
 def test_an_action_over_its_capacity_is_no_baseline(advisor, new_loans, loan_costs):
     result = advisor.evaluate(
         new_loans, wu.Costs(loan_costs | {"review": 1}, capacity={"review": "10%"})

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -125,6 +126,27 @@ def test_the_page_prints_and_needs_no_network(chromium, page, tmp_path):
     chromium(page, f"--print-to-pdf={tmp_path / 'report.pdf'}")
     assert 2 <= len(re.findall(rb"/Type\s*/Page\b", (tmp_path / "report.pdf").read_bytes())) <= 6
     assert not re.search(r"https?:|url\((?!#)", page.read_text("utf-8"))
+
+
+def test_a_model_of_tags_alone_has_a_page(tmp_path):
+    random = np.random.default_rng(0)
+    tags = [random.choice(list("abcdefgh"), 3, replace=False) for _ in range(300)]
+    table = {
+        "extras": [", ".join(own) for own in tags],
+        "rent": [500 + 80 * ("a" in own) + random.normal(0, 10) for own in tags],
+    }
+    model = wu.fit(table, "rent", kinds={"extras": "tags"}, progress=False)
+    wu.report(model, tmp_path / "page.html")
+    assert "Used: extras (100%)" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_released_models_have_pages(tmp_path):
+    folder = Path(__file__).parents[1] / "storage" / "corpus" / "format-1"
+    for path in sorted(folder.glob("*-best-*.weighup"))[::6]:
+        wu.report(model := wu.load(path), tmp_path / "page.html")
+        page = (tmp_path / "page.html").read_text("utf-8")
+        assert f"Decisions on {model.outcome.name}" in page
+        assert "lost if half" not in page
 
 
 def test_what_the_page_reports_on(advisor, rent_advisor, loans, new_loans, tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 
 from weighup.distributions.base import Distribution
 from weighup.distributions.categorical import Categorical
-from weighup.evaluation.intervals import Interval, Sample
+from weighup.evaluation.intervals import FEWEST_PEOPLE, Interval, Sample
 
 _LEVELS = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 
@@ -74,14 +74,15 @@ def _of_classes(probabilities: np.ndarray, y: np.ndarray, sample: Sample, focus:
         np.bincount(bins, sample.weight * part) / weights for part in (chance, y == focus)
     )
     gap = float(np.abs(promised - observed) @ weights / weights.sum())
+    shown = sample.people_in(bins, len(weights)) >= FEWEST_PEOPLE
     return Accuracy(
         _skill(loss, constant, sample),
         sample.mean(loss),
         None,
         None,
         gap,
-        promised.tolist(),
-        observed.tolist(),
+        promised[shown].tolist(),
+        observed[shown].tolist(),
     )
 
 

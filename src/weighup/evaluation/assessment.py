@@ -1,11 +1,12 @@
 """How a model's beliefs and decisions fared on cases whose outcomes it had not seen."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
 from weighup.decisions.case_costs import CaseCosts
-from weighup.decisions.decide import decide_cases, expected_costs
+from weighup.decisions.decide import Decision, decide_cases, expected_costs
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
 from weighup.evaluation import findings
@@ -16,14 +17,17 @@ from weighup.evaluation.policy import rule_in_words
 from weighup.evaluation.rules import Ledger, Rule
 from weighup.evaluation.what_if import CapacityCurve, Leeway, capacity_curves, leeways
 
-_WHAT_IF_ROWS = 20_000
+#: The cases on which wrong costs are tried. Actions need enough to hold a rare outcome.
+_LEEWAY_ROWS, _LEEWAY_QUANTITIES = 40_000, 5_000
+_CURRENT = "the current rule"
 _DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity
 
 
 @dataclass(frozen=True, repr=False)
 class Assessment:
     """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
-    and `savings`, their share of its cost, exists only if no cost is negative.
+    and `savings` is that same interval as a share of its cost, if no cost is negative.
+    `saving_over` has the saving over each of the other `rules` by name, on the same cases.
 
     `actions` holds, for each action, the share of all cases that got it and had each outcome.
     """
@@ -50,6 +54,7 @@ class Assessment:
     leeways: list[Leeway] = field(default_factory=list)
     #: Whole sentences about the test, such as which rows it left out.
     notes: list[str] = field(default_factory=list)
+    saving_over: dict[str, Interval] = field(default_factory=dict)
 
     @property
     def beats_constant(self) -> bool:
@@ -142,45 +147,67 @@ def _evenly_weighted(trial: Trial) -> Trial:
 def _with_money(result: Assessment, trial: Trial) -> Assessment:
     ledger, sample = trial.ledger(), trial.sample
     decision = decide_cases(trial.belief, ledger.cases, explain=False)
-    taken, (constant, constant_paid) = ledger.actions(decision), ledger.best_constant()
-    paid, baseline = ledger.paid(taken), sample.mean(constant_paid)
-    foreseen = ledger.foreseen(trial.belief, taken, ledger.constants().get(constant))
-    rules = [ledger.rule("model", "weighup", taken)]
-    if trial.simple is not None:
-        rules.append(ledger.rule("simple", "the additive model alone", ledger.decide(trial.simple)))
-    over_current = None
-    if trial.current is not None:
-        rules.append(ledger.rule("current", "the current rule", trial.current))
-        over_current = sample.interval(
-            ledger.paid(trial.current) - paid,
-            None,
-            ledger.foreseen(trial.belief, taken, trial.current),
-        )
-    rules.append(ledger.rule("usual", *ledger.usual(trial.belief)))
-    rules += ledger.constant_rules()
+    taken = ledger.actions(decision)
+    paid = ledger.paid(taken)
+    unavoidable = _with_foresight(ledger)
+
+    def saving_on(their_paid: np.ndarray, theirs: np.ndarray | None) -> Interval:
+        foreseen = ledger.foreseen(trial.belief, taken, theirs)
+        return sample.saving(their_paid - paid, their_paid - unavoidable, foreseen)
+
+    constants = ledger.constants()
+    constant, constant_paid = ledger.best_constant()
+    baseline = sample.mean(constant_paid)
+    saving = saving_on(constant_paid, constants.get(constant))
     share = None
     if baseline > 0 and min(paid.min(), constant_paid.min()) >= 0:
-        share = sample.interval(constant_paid - paid, constant_paid, foreseen)
-        share = replace(share, high=min(share.high, 1.0))
-    curves, ranges = _what_if(trial)
+        share = Interval(*(min(end / baseline, 1.0) for end in astuple(saving)))
+
+    rules, saving_over = [ledger.rule("model", "weighup", taken)], {}
+    for kind, name, actions in _rivals(trial, ledger):
+        rules.append(ledger.rule(kind, name, actions))
+        saving_over[name] = saving_on(ledger.paid(actions), actions)
+    for rule, (name, actions) in zip(ledger.constant_rules(), constants.items(), strict=True):
+        rules.append(rule)
+        if rule.kind == "constant":
+            is_best = name == constant
+            saving_over[rule.name] = saving if is_best else saving_on(ledger.paid(actions), actions)
+
     return replace(
         result,
         groups=_groups(trial, (ledger, taken)),
         cost_per_case=sample.mean(paid),
         best_constant=constant,
         best_constant_cost=baseline,
-        saving_per_case=sample.interval(constant_paid - paid, None, foreseen),
+        saving_per_case=saving,
         savings=share,
-        saving_over_current=over_current,
+        saving_over_current=saving_over.get(_CURRENT),
+        saving_over=saving_over,
         rules=rules,
         rule_in_words=rule_in_words(
             ledger.cases, trial.target, trial.focus, decision.capacity_value
         ),
         actions=_action_shares(ledger, taken),
         capacity_value=decision.capacity_value,
-        capacity_curves=curves,
-        leeways=ranges,
+        capacity_curves=capacity_curves(ledger, decision, baseline) if decision.actions else [],
+        leeways=_leeways(trial, decision, saving.value),
     )
+
+
+def _with_foresight(ledger: Ledger) -> np.ndarray:
+    """What each case would have cost had its outcome been known. A quantity would be exact."""
+    if ledger.cases.costs.quantity:
+        return np.zeros(len(ledger.y))
+    return ledger.cases.realised(ledger.y).min(axis=1)
+
+
+def _rivals(trial: Trial, ledger: Ledger) -> Iterator[tuple[str, str, np.ndarray]]:
+    """The other ways of deciding that look at the cases: each one's kind, name and actions."""
+    if trial.simple is not None:
+        yield "simple", "the additive model alone", ledger.decide(trial.simple)
+    if trial.current is not None:
+        yield "current", _CURRENT, trial.current
+    yield "usual", *ledger.usual(trial.belief)
 
 
 def _action_shares(ledger: Ledger, taken: np.ndarray) -> dict[str, dict[str, float]]:
@@ -197,25 +224,16 @@ def _action_shares(ledger: Ledger, taken: np.ndarray) -> dict[str, dict[str, flo
     }
 
 
-def _what_if(trial: Trial) -> tuple[list[CapacityCurve], list[Leeway]]:
+def _leeways(trial: Trial, decision: Decision, saving: float) -> list[Leeway]:
+    assert trial.cases is not None
     rows = len(trial.y)
-    if rows > 2 * _WHAT_IF_ROWS:
-        trial = trial.take(
-            np.sort(np.random.default_rng(0).choice(rows, _WHAT_IF_ROWS, replace=False))
-        )
-        assert trial.cases is not None
-        trial = replace(
-            trial,
-            cases=replace(trial.cases, costs=trial.cases.costs.for_sample(_WHAT_IF_ROWS / rows)),
-        )
-    ledger = trial.ledger()
-    decision = decide_cases(trial.belief, ledger.cases, explain=False)
-    curves = (
-        capacity_curves(ledger, decision, ledger.sample.mean(ledger.best_constant()[1]))
-        if decision.actions
-        else []
-    )
-    return curves, leeways(ledger, trial.belief, decision)
+    most = _LEEWAY_QUANTITIES if trial.cases.costs.quantity else _LEEWAY_ROWS
+    if rows > most:
+        chosen = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+        cases = trial.cases.take(chosen).for_share(most / rows)
+        trial = replace(trial.take(chosen), cases=cases)
+        decision = decide_cases(trial.belief, cases, explain=False)
+    return leeways(trial.ledger(), trial.belief, decision, saving)
 
 
 def _groups(trial: Trial, decided: tuple[Ledger, np.ndarray] | None) -> list[Group]:
@@ -226,5 +244,5 @@ def _groups(trial: Trial, decided: tuple[Ledger, np.ndarray] | None) -> list[Gro
     return [
         group
         for name, split in trial.protected.items()
-        for group in groups(name, split, trial.sample.weight, outcomes, predictions, decided)
+        for group in groups(name, split, trial.sample, outcomes, predictions, decided)
     ]

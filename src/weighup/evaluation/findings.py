@@ -11,29 +11,46 @@ if TYPE_CHECKING:
     from weighup.evaluation.assessment import Assessment
 
 
-def amounts(interval: Interval) -> tuple[str, str, str]:
-    size = max(
-        abs(interval.value),
-        min(interval.high - interval.low, 1e300) if math.isfinite(interval.high) else 0,
-    )
-    return amount(interval.value, size), amount(interval.low, size), amount(interval.high, size)
+def amounts(interval: Interval) -> list[str]:
+    """The value and the ends, all to the same digits."""
+    width = interval.high - interval.low
+    like = max(abs(interval.value), width if math.isfinite(width) else 0)
+    shown = [amount(end, like) for end in astuple(interval)]
+    if interval.low > 0 and not shown[1].strip("0."):  # the verdict turns on this end's sign
+        shown[1] = _first_digit(interval.low)
+    return shown
 
 
 def percents(interval: Interval) -> list[str]:
     """With a decimal if the ends would otherwise look the same."""
     narrow = interval.high - interval.low < 0.02
-    return [f"{share:.1%}" if narrow else percent(share) for share in astuple(interval)]
+    shown = [f"{share:.1%}" if narrow else percent(share) for share in astuple(interval)]
+    if 0 < interval.low < 0.001:
+        shown[1] = f"{_first_digit(100 * interval.low)}%"
+    return shown
+
+
+def _first_digit(value: float) -> str:
+    return f"{value:.{max(0, -math.floor(math.log10(value)))}f}"
+
+
+def constant_action(result: "Assessment") -> str:
+    """The best constant action, to follow "than" or "against"."""
+    if result.best_constant == "a random mix":
+        return "choosing at random within the capacities"
+    return f"always choosing {result.best_constant}"
+
+
+def comparison(saving: Interval) -> str:
+    """A paired saving, such as "12 (-3 to 27)"."""
+    return "{} ({} to {})".format(*amounts(saving))
 
 
 def verdict(result: "Assessment") -> str | None:
     """The warning that comes before everything else, if the model has not proved its worth."""
     if result.beats_constant:
         return None
-    rival = (
-        "a constant forecast"
-        if result.best_constant is None
-        else f"always choosing {result.best_constant}"
-    )
+    rival = "a constant forecast" if result.best_constant is None else constant_action(result)
     if (result.saving_per_case or result.accuracy.skill).value <= 0:
         return f"This model is no better than {rival}. Do not rely on it."
     return (
@@ -135,20 +152,38 @@ def figures(result: "Assessment") -> list[str]:
 
 
 def in_full(result: "Assessment") -> list[str]:
+    """The verdict, the figures, and the table of every way of deciding."""
     sample = f", sampled from {result.sampled_from:,}" if result.sampled_from else ""
     lines = [
-        verdict(result),
         f"Tested on {counted(result.rows, 'case')} with a known {result.target}{sample}:",
         *figures(result),
     ]
-    if not result.rules:
-        return list(filter(None, lines))
+    if warning := verdict(result):
+        lines.insert(0, warning)
+    if result.rules:
+        lines += ["", *_table_of_rules(result)]
+    return lines
+
+
+def _table_of_rules(result: "Assessment") -> list[str]:
     size = max(abs(rule.cost_per_case) for rule in result.rules[:2])
-    width = max(len(rule.name) for rule in result.rules)
     has_errors = any(rule.false_positive_rate is not None for rule in result.rules)
-    table = [f"{'':{width}}  cost per case" + "  false positives  false negatives" * has_errors]
+    headings = ["", "cost per case"]
+    if has_errors:
+        headings += ["false positives", "false negatives"]
+    rows = [[*headings, "weighup saves (90% interval)"]]
     for rule in result.rules:
-        rates = (rule.false_positive_rate, rule.false_negative_rate) if has_errors else ()
-        errors = "".join(f"{'' if rate is None else percent(rate):>17}" for rate in rates)
-        table.append(f"{rule.name:{width}}{amount(rule.cost_per_case, size):>15}{errors}")
-    return [*filter(None, lines), "", *table, *[f"A positive is {result.focus}."] * has_errors]
+        row = [rule.name, amount(rule.cost_per_case, size)]
+        if has_errors:
+            rates = rule.false_positive_rate, rule.false_negative_rate
+            row += ["" if rate is None else percent(rate) for rate in rates]
+        saving = result.saving_over.get(rule.name)
+        rows.append([*row, comparison(saving) if saving else ""])
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = []
+    for name, *cells in rows:
+        aligned = "".join(cell.rjust(width + 2) for cell, width in zip(cells, widths, strict=True))
+        lines.append(f"{name:{first}}{aligned}".rstrip())
+    if has_errors:
+        lines.append(f"A positive is {result.focus}.")
+    return lines

@@ -1,10 +1,12 @@
 """Decisions, errors and costs within each value of a protected column."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from weighup.data.table import Table
+from weighup.evaluation.intervals import FEWEST_PEOPLE, Sample
 from weighup.evaluation.rules import Ledger, Rule
 
 _MOST_GROUPS = 12
@@ -26,45 +28,38 @@ class Group:
 
 def split_by(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
     """Each row's group, and the groups' names. A number with many values is cut into quarters."""
-    if (
-        table.kind(column) == "number"
-        and len(np.unique(values := table.numbers(column).values)) > _MOST_GROUPS
-    ):
-        known = np.isfinite(values)
-        positions = np.where(
-            known, np.searchsorted(np.quantile(values[known], [0.25, 0.5, 0.75]), values), -1
-        )
-        names = [
-            f"{own.min():,.6g} to {own.max():,.6g}" if len(own := values[positions == k]) else ""
-            for k in range(4)
-        ]
+    values = None
+    if table.kind(column) == "number":
+        values = table.numbers(column, table.unit(column)).values
+    if values is not None and len(np.unique(values)) > _MOST_GROUPS:
+        positions, names = _quarters(values)
     else:
         positions, names = table.labels(column)
-        if len(names) > _MOST_GROUPS:
-            kept = np.sort(
-                np.argsort(-np.bincount(positions + 1)[1:], kind="stable")[: _MOST_GROUPS - 1]
-            )
-            positions = np.where(
-                positions < 0,
-                -1,
-                np.where(np.isin(positions, kept), np.searchsorted(kept, positions), len(kept)),
-            )
-            names = [*(names[k] for k in kept), "all others"]
     return np.where(positions < 0, len(names), positions), [*names, "blank"]
+
+
+def _quarters(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Named by the cuts between them, since the least and the greatest value are someone's own."""
+    known = np.isfinite(values)
+    cuts = np.unique(np.quantile(values[known], [0.25, 0.5, 0.75]))
+    shown = [f"{cut:,.0f}" if abs(cut) >= 1e6 else f"{cut:,.6g}" for cut in cuts]
+    between = [f"over {low}, up to {high}" for low, high in pairwise(shown)]
+    names = [f"up to {shown[0]}", *between, f"over {shown[-1]}"]
+    return np.where(known, np.searchsorted(cuts, values), -1), names
 
 
 def groups(
     column: str,
     split: tuple[np.ndarray, list[str]],
-    weight: np.ndarray,
+    sample: Sample,
     outcomes: np.ndarray,
     predictions: np.ndarray,
     decided: tuple[Ledger, np.ndarray] | None,
 ) -> list[Group]:
     results = []
-    for position in np.unique(split[0]):
-        rows = split[0] == position
-        shares, actions, record = weight * rows / (weight @ rows), {}, None
+    for value, rows in _large_enough(*split, sample):
+        shares = sample.weight * rows / (sample.weight @ rows)
+        actions, record = {}, None
         if decided:
             ledger, taken = decided
             names = ledger.cases.costs.actions
@@ -72,15 +67,26 @@ def groups(
                 "quantity": float(shares @ taken)
             }
             record = ledger.rule("model", "weighup", taken, rows)
-        results.append(
-            Group(
-                column,
-                split[1][position],
-                int(rows.sum()),
-                float(shares @ outcomes),
-                float(shares @ predictions),
-                actions,
-                record,
-            )
-        )
+        outcome, predicted = float(shares @ outcomes), float(shares @ predictions)
+        results.append(Group(column, value, int(rows.sum()), outcome, predicted, actions, record))
     return results
+
+
+def _large_enough(
+    positions: np.ndarray, names: list[str], sample: Sample
+) -> list[tuple[str, np.ndarray]]:
+    """The largest groups' names and rows, and then all the others together.
+
+    A group of very few people would tell their outcomes. So would a small remainder, which can be
+    worked out from the total, and which therefore takes in the smallest of the named groups.
+    """
+    people = sample.people_in(positions, len(names))
+    largest = np.argsort(-people, kind="stable")[:_MOST_GROUPS]
+    named = [place for place in largest if people[place] >= FEWEST_PEOPLE]
+    others = ~np.isin(positions, named)
+    if named and 0 < sample.people_in(others, 2)[1] < FEWEST_PEOPLE:
+        others |= positions == named.pop()
+    found = [(names[place], positions == place) for place in sorted(named)]
+    if sample.people_in(others, 2)[1] >= FEWEST_PEOPLE:
+        found.append(("all others", others))
+    return found

@@ -1,11 +1,18 @@
 """90% intervals for an average over cases that may come in groups, or in periods."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
+
+from weighup.evaluation.drift import Drift
 
 LEVEL = 0.9
+#: No figure is stored or shown of fewer, as it would tell their own outcomes.
+FEWEST_PEOPLE = 5
+
+_MOST_PERIODS = 20  # more are joined to their neighbours
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,10 @@ class Foreseen:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows' weights, the `units` within which they may depend on each other, and their periods."""
+    """Rows' weights, the `units` within which they may depend on each other, and their periods.
+
+    Periods are numbered in the order of time. A unit may have rows in several.
+    """
 
     weight: np.ndarray
     units: np.ndarray
@@ -41,6 +51,11 @@ class Sample:
 
     def mean(self, values: np.ndarray) -> float:
         return float(self.weight @ values / self.weight.sum())
+
+    def people_in(self, parts: np.ndarray, count: int) -> np.ndarray:
+        """How many different units have rows in each of the parts, which are numbered from 0."""
+        pairs = np.unique(self._unit_numbers * count + parts)
+        return np.bincount(pairs % count, minlength=count)
 
     def interval(
         self,
@@ -57,53 +72,96 @@ class Sample:
         base = np.ones(len(values)) if relative_to is None else relative_to
         value = self.mean(values) / self.mean(base)
         influence = self.weight * (values - value * base) / (self.weight @ base)
-        units = np.unique(self.units, return_inverse=True)[1]
-        pulls = np.bincount(units, influence)
-        variance, count = float(pulls @ pulls), len(pulls)
-        third = float((pulls**3).sum())
+        pulls = np.bincount(self._unit_numbers, influence)
+        if len(pulls) < 2:
+            return Interval(value, -np.inf, np.inf)
+        seen = float(pulls @ pulls)
+        variance, third = seen, float((pulls**3).sum())
         if foreseen is not None:
             apart = foreseen.values - value * (1 if relative_to is None else foreseen.relative_to)
             expected = self._moments(apart / (self.weight @ base), foreseen.chances)
             variance, third = max((variance, third), expected)
-        if count < 2 or variance <= 0:
-            return Interval(value, *((value, value) if count > 1 else (-np.inf, np.inf)))
-        sizes = np.bincount(units, self.weight)
-        dof = max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1)
-        skew, variance = third / variance**1.5, variance * (dof + 1) / dof
-        if self.periods is not None and (drift := self._drift(influence, variance)) > 0:
-            share = drift / (drift + variance)
-            # A wandering path's few slow swings hold most of its variance (Satterthwaite).
-            count = len(np.unique(self.periods))
-            swings = 1 / np.sin(np.pi * np.arange(1, count) / (2 * count)) ** 2
-            dof = 1 / (share**2 * (swings @ swings) / swings.sum() ** 2 + (1 - share) ** 2 / dof)
-            variance, skew = variance + drift, skew * (1 - share) ** 1.5
-        t = stdtrit(dof, (1 + LEVEL) / 2) * np.array([1, -1])
-        if abs(skew := np.clip(skew, -0.35, 0.35)) > 1e-6:
+        if variance <= 0:
+            return Interval(value, value, value)
+        below, above = self._margins(variance, third)
+        if drift := self._drift(influence, seen, variance):
+            level = (1 + LEVEL) / 2
+            below = drift.reach(-1, level, below / ndtri(level))
+            above = drift.reach(1, level, above / ndtri(level))
+        return Interval(value, value - below, value + above)
+
+    def saving(
+        self, values: np.ndarray, at_stake: np.ndarray, foreseen: Foreseen | None
+    ) -> Interval:
+        """The mean saving over a rival, of the `at_stake` that foresight would have saved.
+
+        The stakes can swing widely between periods, as when fraud comes in a wave, but they cannot
+        fall below nothing. So if a rule is sure to save a share of them, its saving in a quiet
+        period is small, and not a loss.
+        """
+        interval = self.interval(values, None, foreseen)
+        if self.periods is None or interval.value <= 0:
+            return interval
+        stakes = self.interval(at_stake)
+        share = self.interval(values, at_stake)
+        if share.low <= 0 or self._as_one_period.interval(values, None, foreseen).low <= 0:
+            return interval
+        # The stakes' low end is taken on a logarithmic scale.
+        least = stakes.value * np.exp((stakes.low - stakes.value) / stakes.value)
+        return Interval(interval.value, max(interval.low, float(share.low * least)), interval.high)
+
+    @cached_property
+    def _as_one_period(self) -> "Sample":
+        return Sample(self.weight, self.units)
+
+    @cached_property
+    def _unit_numbers(self) -> np.ndarray:
+        return np.unique(self.units, return_inverse=True)[1]
+
+    @cached_property
+    def _period_numbers(self) -> np.ndarray:
+        assert self.periods is not None
+        distinct, numbers = np.unique(self.periods, return_inverse=True)
+        return numbers * min(len(distinct), _MOST_PERIODS) // len(distinct)
+
+    @cached_property
+    def _spells(self) -> np.ndarray:
+        """Equal numbers for the rows of one unit in one period."""
+        pairs = self._unit_numbers * _MOST_PERIODS + self._period_numbers
+        return np.unique(pairs, return_inverse=True)[1]
+
+    def _margins(self, variance: float, third: float) -> tuple[float, float]:
+        """How far the interval reaches below and above the mean, for chance alone."""
+        sizes = np.bincount(self._unit_numbers, self.weight)
+        freedom = max(float(sizes.sum() ** 2 / (sizes @ sizes)) - 1, 1.0)
+        t = stdtrit(freedom, (1 + LEVEL) / 2) * np.array([1, -1])
+        skew = float(np.clip(third / variance**1.5, -0.35, 0.35))
+        if abs(skew) > 1e-6:
             t = 3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1)
-        return Interval(value, *(value - t * np.sqrt(variance)).tolist())
+        error = np.sqrt(variance * (freedom + 1) / freedom)
+        return float(t[0] * error), float(-t[1] * error)
 
     def _moments(self, values: np.ndarray, chances: np.ndarray) -> tuple[float, float]:
         """The second and third central moments of the weighted sum, by the model's own chances."""
         apart = values - self.mean(np.vecdot(values, chances))
-        copies = np.unique(self.units + 1j * chances[:, 0], return_inverse=True)[
-            1
-        ]  # share one outcome
-        together = np.bincount(copies, self.weight)[copies]
-        second, third = (
-            self.weight * together ** (k - 1) @ np.vecdot(apart**k, chances) for k in (2, 3)
-        )
+        together = self.weight
+        if self._unit_numbers.max() + 1 < len(together):
+            # The rows of a unit that have the same chances are copies, and share one outcome.
+            copies = np.unique(self._unit_numbers + 1j * chances[:, 0], return_inverse=True)[1]
+            together = np.bincount(copies, self.weight)[copies]
+        second = self.weight * together @ np.vecdot(apart**2, chances)
+        third = self.weight * together**2 @ np.vecdot(apart**3, chances)
         return float(second), float(third)
 
-    def _drift(self, influence: np.ndarray, variance: float) -> float:
-        """The variance of the next period's true value about the past periods' mean.
-
-        The values are taken to wander at random, with steps as large as those seen beyond chance.
-        """
-        assert self.periods is not None
-        periods = np.unique(self.periods, return_inverse=True)[1]
+    def _drift(self, influence: np.ndarray, seen: float, variance: float) -> Drift | None:
+        """`seen` is the mean's variance as measured, and `variance` with what was foreseen."""
+        if self.periods is None or not self._period_numbers.any():
+            return None
+        periods = self._period_numbers
         shares = np.bincount(periods, self.weight) / self.weight.sum()
-        if (count := len(shares)) < 2:
-            return 0.0
-        excess = shares @ (np.bincount(periods, influence) / shares) ** 2 - (count - 1) * variance
-        step = 6 * count / (count**2 - 1) * excess
-        return max(step * (count + 1) * (2 * count + 1) / (6 * count), 0.0)
+        deviations = np.bincount(periods, influence) / shares
+        # A unit that returns in several periods moves them together, which is no noise between
+        # them. So the noise is the variance of each period's own mean, less that of the whole.
+        own = np.bincount(self._spells, influence / np.sqrt(shares[periods]))
+        noise = max(float(own @ own) - seen, 0) / (len(shares) - 1) + variance - seen
+        return Drift.of(deviations, shares, noise) if noise > 0 else None

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from weighup.decisions.capacity import assign
 from weighup.decisions.decide import Decision, choose
-from weighup.distributions.base import Distribution
+from weighup.distributions.base import Distribution, Numeric
 from weighup.evaluation.rules import Ledger
 
-#: A rule has changed when this share of its decisions has, or its quantities by this much.
-CHANGE = 0.05
+#: A wrong cost is harmless while it loses less than this share of the saving.
+HARMLESS = 0.05
 
 _FACTORS = np.array([1.1, 1.25, 1.5, 2, 3, 5, 10])
 _MOST_ENTRIES = 12
+_MOST_CURVES = 3
+
+#: From the factor by which a cost is truly higher than stated, to the money lost per case.
+Loss = Callable[[float], float]
 
 
 @dataclass(frozen=True)
@@ -29,103 +34,132 @@ class CapacityCurve:
 
 @dataclass(frozen=True)
 class Leeway:
-    """The factors by which one cost can be too high or too low before the rule changes."""
+    """What it costs to decide by a stated cost that is wrong, by the model's own chances.
+
+    `lost_if_half` and `lost_if_double` are per case, against deciding by the true cost. While that
+    is from `lowest` to `highest` times the stated one, the loss is `HARMLESS`. A model saved in
+    format 1 has no losses, and its range is that in which 95% of the decisions stay the same.
+    """
 
     cost: str
     stated: str
     lowest: float
     highest: float
+    lost_if_half: float | None = None
+    lost_if_double: float | None = None
 
 
 def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list[CapacityCurve]:
-    """For each limited action, or else for each action that is taken, bar the commonest."""
+    """For each limited action, or else for each action that is taken, bar the commonest.
+
+    One of a curve's points is the decision as it stands, so it passes through the quoted saving.
+    """
     costs, rows = ledger.cases.costs, len(ledger.y)
     limits = costs.limits(rows)
     wanted = np.bincount(decision.costs.argmin(axis=1), minlength=len(costs.actions))
-    places = [
-        a
-        for a, name in enumerate(costs.actions)
-        if (name in costs.capacity if costs.capacity else wanted[a] and a != wanted.argmax())
-    ]
+    if costs.capacity:
+        places = [a for a, limit in enumerate(limits) if limit is not None]
+    else:
+        places = [a for a, count in enumerate(wanted) if count and a != wanted.argmax()]
     curves = []
-    for place in places[:3]:
+    for place in places[:_MOST_CURVES]:
+        counts = _counts_to_try(limits, place, wanted[place], rows)
+        savings = []
+        for count in counts:
+            choice, _ = assign(decision.costs, [*limits[:place], count, *limits[place + 1 :]])
+            savings.append(baseline - ledger.sample.mean(ledger.paid(choice)))
         own = limits[place]
-        others = sum(
-            rows if limit is None else limit for a, limit in enumerate(limits) if a != place
-        )
-        most = min(rows, max(min(1.2 * wanted[place], 4 * (own or rows)), 1.5 * (own or 0), 10))
-        counts = np.unique(
-            [
-                *np.linspace(max(rows - others, 0), most, 13).astype(int),
-                *([] if own is None else [min(own, rows)]),
-            ]
-        )
-        chosen = (
-            assign(decision.costs, [*limits[:place], int(count), *limits[place + 1 :]])[0]
-            for count in counts
-        )
-        savings = [baseline - ledger.sample.mean(ledger.paid(choice)) for choice in chosen]
-        curves.append(
-            CapacityCurve(
-                decision.actions[place],
-                None if own is None else min(own / rows, 1),
-                (counts / rows).tolist(),
-                savings,
-            )
-        )
+        limit = None if own is None else min(own / rows, 1)
+        shares = [count / rows for count in counts]
+        curves.append(CapacityCurve(decision.actions[place], limit, shares, savings))
     return curves
 
 
-def leeways(ledger: Ledger, belief: Distribution, decision: Decision) -> list[Leeway]:
-    cases, costs = ledger.cases, ledger.cases.costs
-    if costs.quantity:
-        under, over = cases.rates()
+def _counts_to_try(limits: list[int | None], place: int, wanted: int, rows: int) -> list[int]:
+    """From the least capacity that leaves every case an action, to more than is of any use."""
+    own = limits[place]
+    others = sum(rows if limit is None else limit for a, limit in enumerate(limits) if a != place)
+    most = max(min(1.2 * wanted, 4 * (own or rows)), 1.5 * (own or 0), 10)
+    counts = np.linspace(max(rows - others, 0), min(most, rows), 13).astype(int).tolist()
+    return sorted({*counts, int(wanted) if own is None else min(own, rows)})
 
-        def moved(factor: float) -> float:
-            level = (factor * under / (factor * under + over)).clip(1e-9, 1 - 1e-9)
-            return np.abs(belief.quantile(level) - decision.action).sum() / max(
-                np.abs(decision.action).sum(), 1e-300
-            )
 
-        return [
-            _leeway("a unit too low", costs.quantity["under"], moved),
-            _leeway("a unit too high", costs.quantity["over"], lambda factor: moved(1 / factor)),
-        ]
-    parts = []  # an entry's name and text, its action, and its part of that action's expected cost
+def leeways(
+    ledger: Ledger, belief: Distribution, decision: Decision, saving: float
+) -> list[Leeway]:
+    """For the largest entries of the costs. `saving` is the quoted one."""
+    if ledger.cases.costs.quantity:
+        assert isinstance(belief, Numeric)
+        losses = _losses_of_quantity(ledger, belief, decision)
+    else:
+        losses = _losses_of_actions(ledger, belief, decision)
+    harmless = HARMLESS * max(saving, 0)
+    results = []
+    for name, stated, loss in losses:
+        loss = cache(loss)
+        lowest = _furthest(loss, 1 / _FACTORS, harmless)
+        highest = _furthest(loss, _FACTORS, harmless)
+        text = str(stated).removesuffix(".0")
+        results.append(Leeway(name, text, lowest, highest, loss(0.5), loss(2.0)))
+    return results
+
+
+def _losses_of_quantity(
+    ledger: Ledger, belief: Numeric, decision: Decision
+) -> list[tuple[str, object, Loss]]:
+    stated_under, stated_over = ledger.cases.rates()
+    shortfall = belief.excess(decision.action)
+
+    def loss(under: np.ndarray, over: np.ndarray) -> float:
+        best = belief.quantile((under / (under + over)).clip(1e-9, 1 - 1e-9))
+        # A quantity's expected cost is (under + over) · shortfall + over · (quantity − mean).
+        more = (under + over) * (shortfall - belief.excess(best)) + over * (decision.action - best)
+        return max(ledger.sample.mean(more), 0.0)
+
+    given = ledger.cases.costs.quantity
+    return [
+        ("a unit too low", given["under"], lambda f: loss(f * stated_under, stated_over)),
+        ("a unit too high", given["over"], lambda f: loss(stated_under, f * stated_over)),
+    ]
+
+
+def _losses_of_actions(
+    ledger: Ledger, belief: Distribution, decision: Decision
+) -> list[tuple[str, object, Loss]]:
+    cases, costs, rows = ledger.cases, ledger.cases.costs, np.arange(len(ledger.y))
+    # An entry's name and text, its action, and its part of that action's expected cost.
+    entries: list[tuple[str, object, int, np.ndarray]] = []
     by_class = None if cases.labels is None else cases.by_class() * belief.mean()
     for a, (action, given) in enumerate(costs.actions.items()):
         if by_class is not None and cases.labels is not None and isinstance(given, dict):
-            parts += [
+            entries += [
                 (f"{action}, when {label}", cases.formulas[a][k].text, a, by_class[a, :, k])
                 for k, label in enumerate(cases.labels)
             ]
         else:
-            parts.append((action, given, a, decision.costs[:, a]))
+            entries.append((action, given, a, decision.costs[:, a]))
+    entries = [entry for entry in entries if entry[3].any()]
+    entries.sort(key=lambda entry: -np.abs(entry[3]).sum())
 
-    def changed(action: int, part: np.ndarray) -> Callable[[float], float]:
-        def share(factor: float) -> float:
+    def loss_of(action: int, part: np.ndarray) -> Loss:
+        def loss(factor: float) -> float:
             expected = decision.costs.copy()
             expected[:, action] += (factor - 1) * part
-            return ledger.sample.mean(choose(expected, costs)[0] != decision.choice)
+            best = choose(expected, costs)[0]
+            more = expected[rows, decision.choice] - expected[rows, best]
+            return max(ledger.sample.mean(more), 0.0)
 
-        return share
+        return loss
 
-    parts = sorted(
-        (part for part in parts if part[3].any()), key=lambda part: -np.abs(part[3]).sum()
-    )
-    return [
-        _leeway(name, stated, changed(action, part))
-        for name, stated, action, part in parts[:_MOST_ENTRIES]
-    ]
+    return [(name, stated, loss_of(a, part)) for name, stated, a, part in entries[:_MOST_ENTRIES]]
 
 
-def _leeway(name: str, stated: float | str, change: Callable[[float], float]) -> Leeway:
-    def furthest(factors: np.ndarray) -> float:
-        last, before = 1.0, 0.0
-        for factor in factors:
-            if (now := change(factor)) > CHANGE:
-                return float(last * (factor / last) ** ((CHANGE - before) / (now - before)))
-            last, before = factor, now
-        return float(last)
-
-    return Leeway(name, str(stated).removesuffix(".0"), furthest(1 / _FACTORS), furthest(_FACTORS))
+def _furthest(loss: Loss, factors: np.ndarray, harmless: float) -> float:
+    """Where the loss passes what is harmless. It grows about as the square of the error."""
+    last, before, limit = 1.0, 0.0, harmless**0.5
+    for factor in factors.tolist():
+        now = loss(factor) ** 0.5
+        if now > limit:
+            return last * (factor / last) ** ((limit - before) / (now - before))
+        last, before = factor, now
+    return last

@@ -68,23 +68,24 @@ def _chart(
 
 
 def capacity(
-    shares: Sequence[float], savings: Sequence[float], limit: float | None, money: Format
+    shares: Sequence[float], savings: Sequence[float], marked: float | None, label: str
 ) -> str:
+    """The point at the share `marked` gets a dot and the label."""
     out: list[str] = []
-    with _chart(out, share, money, 2.6, 0.5) as axes:
+    with _chart(out, share, number, 2.6, 0.5) as axes:
         axes.plot(shares, savings, color=BLUE, linewidth=2)
         axes.set(
             xlabel="capacity, as a share of the cases", ylabel="saving per case", xlim=(0, None)
         )
-        if limit is not None:
-            axes.axvline(limit, color=ORANGE, linestyle="--", linewidth=1)
-            side = "left" if limit < 0.7 * max(shares) else "right"
+        if marked is not None:
+            axes.axvline(marked, color=ORANGE, linestyle="--", linewidth=1)
+            axes.plot(marked, np.interp(marked, shares, savings), "o", color=ORANGE, clip_on=False)
             axes.text(
-                limit,
+                marked,
                 0.04,
-                "\u00a0your limit\u00a0",
+                f"\u00a0{label}\u00a0",
                 color=ORANGE,
-                ha=side,
+                ha="left" if marked < 0.7 * max(shares) else "right",
                 transform=axes.get_xaxis_transform(),
             )
     return out[0]
@@ -93,7 +94,7 @@ def capacity(
 def calibration(promised: Sequence[float], observed: Sequence[float]) -> str:
     out: list[str] = []
     with _chart(out, share, share, 2.9, 0.5) as axes:
-        top = 1.04 * max(*promised, *observed, 1e-3)
+        top = 1.04 * max([*promised, *observed, 1e-3])
         axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1)
         axes.plot(promised, observed, "o-", color=BLUE, markersize=4, linewidth=1.5, clip_on=False)
         axes.set(
@@ -109,19 +110,22 @@ def effect(
     values: Sequence[float],
     predictions: Sequence[float],
     span: tuple[float, float],
-    x_format: Format,
     y_format: Format,
+    ticks: dict[float, str] | None,
 ) -> str:
-    """`span` is the vertical range, the same for every column so that they can be compared."""
+    """`span` is the vertical range, the same for every column so that they can be compared.
+
+    `ticks` name the places on an axis that is not one of plain numbers.
+    """
     out: list[str] = []
-    with _chart(out, x_format, y_format, 1.9, 0.26) as axes:
+    with _chart(out, number, y_format, 1.9, 0.26) as axes:
         axes.plot(values, predictions, "o-", color=BLUE, markersize=3, linewidth=1.8, clip_on=False)
         axes.set(ylim=span)
-        if 0 < 30 * values[0] < values[-1] > 8 * values[len(values) // 2]:  # a long tail
+        if ticks:
+            axes.set_xticks(list(ticks), list(ticks.values()))
+        elif 0 < 30 * values[0] < values[-1] > 8 * values[len(values) // 2]:  # a long tail
             axes.set_xscale("log")
-            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: x_format(value)))
-        elif x_format is not number:  # dates take more room
-            axes.set_xticks([values[0], (values[0] + values[-1]) / 2, values[-1]])
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
         elif len(values) <= 3 or (
             max(values) - min(values) <= 4 and all(v % 1 == 0 for v in values)
         ):

@@ -1,7 +1,7 @@
 """The report on an advisor."""
 
+import math
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from weighup.data.read import open_table
 from weighup.errors import InputError
 from weighup.evaluation import findings
 from weighup.evaluation.assessment import Assessment
+from weighup.evaluation.what_if import HARMLESS, CapacityCurve
 from weighup.evaluation.wording import amount, counted, percent
 from weighup.plots import lines
 from weighup.reporting.templates import write_page
@@ -81,10 +82,14 @@ class _Panel:
 def _write(
     advisor: Advisor, result: Assessment, tested: str, batch: list[str], out: FilePath
 ) -> None:
+    saving = result.saving_per_case
     curves = [
-        (curve, Markup(lines.capacity(curve.shares, curve.savings, curve.limit, lines.number)))
+        (curve, Markup(_capacity_chart(curve, saving.value)))
         for curve in result.capacity_curves
+        if saving
     ]
+    feasible = [rule for rule in result.rules if rule.kind != "infeasible"]
+    own_test = advisor.summary.assessment
     write_page(
         "report.html",
         out,
@@ -95,54 +100,48 @@ def _write(
         say=sentences,
         findings=findings,
         curves=curves,
+        harmless=HARMLESS,
         calibration=Markup(lines.calibration(result.accuracy.promised, result.accuracy.observed)),
         panels=_panels(advisor.summary.effects, result.focus is not None),
-        rules=sorted(
-            (rule for rule in result.rules if rule.kind != "infeasible"),
-            key=lambda rule: rule.cost_per_case,
-        ),
-        simple=next(
-            (rule for rule in advisor.summary.assessment.rules if rule.kind == "simple"), None
-        ),
+        # The others are compared with weighup, so it stands first wherever it ranks.
+        rules=sorted(feasible, key=lambda rule: (rule.kind != "model", rule.cost_per_case)),
+        simple=next((rule for rule in own_test.rules if rule.kind == "simple"), None),
     )
+
+
+def _capacity_chart(curve: CapacityCurve, saving: float) -> str:
+    """Without a limit, the quoted saving is where the curve first levels off at it."""
+    share = curve.limit
+    if share is None:
+        points = zip(curve.shares, curve.savings, strict=True)
+        share = next((x for x, y in points if math.isclose(y, saving)), None)
+    label = "as decided" if curve.limit is None else "your limit"
+    return lines.capacity(curve.shares, curve.savings, share, label)
 
 
 def _panels(effects: list[Effect], is_chance: bool) -> list[_Panel]:
-    drawn = sorted(
-        (effect for effect in effects if effect.values), key=lambda effect: -effect.importance
-    )
+    drawn = [effect for effect in effects if effect.values]
+    if not drawn:  # text and media have no curve
+        return []
+    drawn.sort(key=lambda effect: -effect.importance)
     predictions = [value for effect in drawn for value in effect.predictions]
     low, high = 0 if is_chance else min(predictions), max(predictions)
-    high, panels = high + (0.05 * (high - low) or 1), []
-    for effect in drawn:
-        if effect.kind == "category":
-            show = percent if is_chance else amount
-            ranked = sorted(zip(effect.predictions, effect.shown, strict=True), reverse=True)
-            panels.append(
-                _Panel(
-                    effect,
-                    None,
-                    [(level, show(value), (value - low) / (high - low)) for value, level in ranked],
-                )
-            )
-        else:
-            formats = (
-                (_day if effect.kind == "date" else lines.number),
-                (lines.share if is_chance else lines.number),
-            )
-            panels.append(
-                _Panel(
-                    effect,
-                    Markup(lines.effect(effect.values, effect.predictions, (low, high), *formats)),
-                    [],
-                )
-            )
-    return panels
+    high += 0.05 * (high - low) or 1
+    return [_panel(effect, low, high, is_chance) for effect in drawn]
 
 
-def _day(seconds: float) -> str:
-    return (
-        (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=min(max(seconds, -6e10), 2.5e11)))
-        .date()
-        .isoformat()
-    )
+def _panel(effect: Effect, low: float, high: float, is_chance: bool) -> _Panel:
+    if effect.kind == "category":
+        show = percent if is_chance else amount
+        ranked = sorted(zip(effect.predictions, effect.shown, strict=True), reverse=True)
+        levels = [(level, show(value), (value - low) / (high - low)) for value, level in ranked]
+        return _Panel(effect, None, levels)
+    ticks = None
+    if effect.cycle:
+        step = -(-len(effect.values) // 4)
+        ticks = dict(zip(effect.values[::step], effect.shown[::step], strict=True))
+    elif effect.kind == "date":
+        ticks = {effect.values[end]: effect.shown[end] for end in (0, -1)}
+    y_format = lines.share if is_chance else lines.number
+    chart = lines.effect(effect.values, effect.predictions, (low, high), y_format, ticks)
+    return _Panel(effect, Markup(chart), [])

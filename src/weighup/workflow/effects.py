@@ -1,77 +1,126 @@
 """Each column's effect on the model's predictions, for the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from weighup.evaluation.intervals import FEWEST_PEOPLE
 from weighup.features.columns import SHARES, Column
-from weighup.workflow.batch import owners, typical_inputs
+from weighup.workflow.batch import owners
 from weighup.workflow.cases import Cases
+from weighup.workflow.importance import importances
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.stack import Stack
 
 _DRAWN = 12  # columns that get a curve
 _LEVELS = 8  # of a category's curve
+_AVERAGED = 100  # cases behind each point of a curve
+
+_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+#: Each cycle of a date is drawn at steps of this length.
+_STEPS = {"season": 365.2425 / 12, "weekday": 1.0, "hour": 1.0}
 
 
 @dataclass(frozen=True)
 class Effect:
-    """`importance` is the column's share of all that the columns move the scores.
+    """`importance` is the column's share of what dropping each column in turn would cost, and
+    `influence` its share of all that the columns move the scores. A column whose twin could stand
+    in for it has little importance, but a wrong value in it does harm by its influence.
 
     `predictions` are the average mean, or chance of the outcome in focus, if every case had each of
-    the `values`. `shown` are those values in words.
+    the `values`. `shown` are those values in words. Of a date they may be those of one `cycle`.
     """
 
     column: str
     kind: str
     importance: float
-    values: list[float]
-    shown: list[str]
-    predictions: list[float]
+    influence: float
+    values: list[float] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
+    predictions: list[float] = field(default_factory=list)
+    cycle: str | None = None
 
 
 def effects(stack: Stack, columns: list[Column], cases: Cases, outcome: Outcome) -> list[Effect]:
     """In the order of the columns. A count is for the median exposure."""
-    inputs, offset = cases.inputs, 0.0 if cases.offset is None else np.median(cases.offset)
-    sample, owner = np.ascontiguousarray(inputs[:, :: -(-inputs.shape[1] // 500)]), owners(columns)
-    sizes = np.abs(stack.changes(sample, typical_inputs(columns), owner)).mean(axis=(1, 2))
-    sample = sample[:, :: -(-sample.shape[1] // 100)]
-    drawn = np.argsort(-sizes, kind="stable")[:_DRAWN]
+    importance, influence = importances(stack, columns, cases, outcome)
+    drawn = np.argsort(-importance, kind="stable")[:_DRAWN]
+    firsts = owners(columns).searchsorted(np.arange(len(columns)))
+    curves = _Curves(stack, cases, outcome)
     results = []
     for place, column in enumerate(columns):
-        values: np.ndarray = np.empty(0)
-        predictions = values
+        effect = Effect(column.name, column.kind, importance.item(place), influence.item(place))
         if place in drawn and not column.content:
-            values = (
-                np.sort(np.argsort(-column.profile, kind="stable")[:_LEVELS]) + 0.0
-                if column.levels
-                else _grid(column)
-            )
-            varied = np.tile(sample, len(values))
-            # A date's cycles stay.
-            varied[owner.searchsorted(place)] = values.repeat(sample.shape[1])
-            means = stack.distribution(
-                stack.fold_scores(varied), varied, np.full(varied.shape[1], offset)
-            ).mean()
-            predictions = (
-                (means[:, outcome.focus] if outcome.labels else means)
-                .reshape(len(values), -1)
-                .mean(axis=1)
-            )
-        importance = float(sizes[place] / (sizes.sum() or 1))
-        results.append(
-            Effect(
-                column.name,
-                column.kind,
-                importance,
-                values.tolist(),
-                [*map(column.show, values)],
-                predictions.tolist(),
-            )
-        )
+            effect = curves.added_to(effect, column, firsts[place])
+        results.append(effect)
     return results
 
 
-def _grid(column: Column) -> np.ndarray:
-    inner = column.profile[(SHARES > 0) & (SHARES < 1)]
-    return np.unique(inner if inner[0] < inner[-1] else column.profile)
+class _Curves:
+    """Partial dependence: the average prediction if every case had one value of one input."""
+
+    def __init__(self, stack: Stack, cases: Cases, outcome: Outcome) -> None:
+        self.stack = stack
+        self.cases = cases
+        self.outcome = outcome
+        self.offset = 0.0 if cases.offset is None else float(np.median(cases.offset))
+        passed = cases.weight.cumsum()
+        chosen = passed.searchsorted((np.arange(_AVERAGED) + 0.5) / _AVERAGED * passed[-1])
+        self.sample = cases.inputs[:, chosen]
+
+    def added_to(self, effect: Effect, column: Column, first: int) -> Effect:
+        """Of a date's trend and cycles, it is the curve of the one that moves predictions most."""
+        values = self._levels(column, first) if column.levels else self._quantiles(column, first)
+        options: list[tuple[int, str | None, np.ndarray, list[str]]]
+        options = [(first, None, values, [*map(column.show, values)])]
+        for place, cycle in enumerate(column.cycles, first + 1):
+            steps = np.floor(self.cases.inputs[place] / _STEPS[cycle])
+            steps = self._common(steps, np.unique(steps))
+            values = (steps + 0.5 * (cycle == "season")) * _STEPS[cycle]
+            options.append((place, cycle, values, [_step_name(cycle, int(k)) for k in steps]))
+        curves = [
+            replace(
+                effect,
+                values=values.tolist(),
+                shown=shown,
+                predictions=self._predictions(place, values),
+                cycle=cycle,
+            )
+            for place, cycle, values, shown in options
+            if len(values) > 1
+        ]
+        return max(curves, key=lambda curve: np.ptp(curve.predictions), default=effect)
+
+    def _is_common(self, rows: np.ndarray) -> bool:
+        """Whether these are the rows of enough people that a value of theirs is no one's own."""
+        return len(np.unique(self.cases.unit[rows])) >= FEWEST_PEOPLE
+
+    def _common(self, codes: np.ndarray, among: np.ndarray) -> np.ndarray:
+        return np.array([code for code in among if self._is_common(codes == code)], dtype=float)
+
+    def _levels(self, column: Column, place: int) -> np.ndarray:
+        commonest = np.sort(np.argsort(-column.profile, kind="stable")[:_LEVELS])
+        return self._common(self.cases.inputs[place], commonest)
+
+    def _quantiles(self, column: Column, place: int) -> np.ndarray:
+        """As the model is given them, so a trend that is held level has one value and no curve."""
+        inner = column.profile[(SHARES > 0) & (SHARES < 1)]
+        grid = np.unique(column.inputs(inner if inner[0] < inner[-1] else column.profile)[0])
+        x = self.cases.inputs[place]
+        return grid[[self._is_common(x <= at) and self._is_common(x >= at) for at in grid]]
+
+    def _predictions(self, place: int, values: np.ndarray) -> list[float]:
+        varied = np.tile(self.sample, len(values))
+        varied[place] = values.repeat(_AVERAGED)
+        offset = np.full(varied.shape[1], self.offset)
+        means = self.stack.distribution(self.stack.fold_scores(varied), varied, offset).mean()
+        if self.outcome.labels:
+            means = means[:, self.outcome.focus]
+        return means.reshape(len(values), -1).mean(axis=1).tolist()
+
+
+def _step_name(cycle: str, step: int) -> str:
+    if cycle == "hour":
+        return f"{step}:00"
+    return _WEEKDAYS[step] if cycle == "weekday" else _MONTHS[step]

@@ -7,6 +7,8 @@ from weighup.evaluation.wording import counted
 from weighup.workflow.streaming import Tally
 from weighup.workflow.summary import Summary
 
+_WORTH_NAMING = 0.02  # a smaller importance could be chance
+
 
 def learned(summary: Summary) -> list[str]:
     classes = (
@@ -17,13 +19,14 @@ def learned(summary: Summary) -> list[str]:
         if len(summary.outcomes) < 7
         else f"{len(summary.outcomes)} outcomes"
     )
-    strongest = [e.column for e in sorted(summary.effects, key=lambda e: -e.importance)[:3]]
+    ranked = sorted(summary.effects, key=lambda effect: -effect.importance)
+    strongest = [effect.column for effect in ranked[:3] if effect.importance >= _WORTH_NAMING]
     lines = [
         f"Learned {summary.assessment.target} ({classes or 'a number'}) from "
         f"{counted(summary.rows, 'row')} and {counted(len(summary.effects), 'column')} of "
         f"{summary.table}."
     ]
-    if summary.assessment.beats_constant and len(summary.effects) > 3:
+    if summary.assessment.beats_constant and len(summary.effects) > 3 and strongest:
         lines.append(f"It relies most on {listing(strongest)}.")
     return lines + left_out(summary)
 

@@ -38,7 +38,17 @@ def _roles(record: Record) -> None:
 
 
 def _assessment(record: Record) -> None:
-    record.fields["notes"] = []
+    """Only the saving over the best constant action and the current rule had an interval."""
+    record.fields |= {"notes": [], "saving_over": {}}
+
+
+def _leeway(record: Record) -> None:
+    record.fields |= {"lost_if_half": None, "lost_if_double": None}
+
+
+def _effect(record: Record) -> None:
+    """A column's importance was how far it moved the scores."""
+    record.fields |= {"influence": record.fields["importance"], "cycle": None}
 
 
 def _without_chirality(record: Record) -> None:
@@ -51,6 +61,8 @@ CHANGES: dict[str, Callable[[Record], None]] = {
     "Column": _column,
     "Content": _without_chirality,
     "MoleculeEncoder": _without_chirality,
+    "Effect": _effect,
+    "Leeway": _leeway,
     "Outcome": _outcome,
     "Roles": _roles,
 }
