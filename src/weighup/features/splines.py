@@ -8,10 +8,9 @@ fitted curve. Columns are scaled so that equal priors on them favour smooth curv
 from dataclasses import dataclass
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weighup.numerics.jit import jit
-from weighup.numerics.simd import LANES, below, broadcast, load_double
+from weighup.numerics.simd import LANES, below, broadcast, load_double, trailing_zeros
 
 #: The kinds of coefficient. Those of one kind borrow strength from each other.
 TREND, WIGGLE, LEVEL = range(3)

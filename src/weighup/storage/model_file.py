@@ -5,13 +5,14 @@ Loading goes in steps: the ZIP, a plain tree with its arrays, the migrations, an
 
 import io
 import json
+import math
 import zipfile
 from typing import Any
 
 import numpy as np
 
 from weighup.data.files import FilePath, display_name, read_bytes, replacing
-from weighup.errors import InputError
+from weighup.errors import InputError, is_machine_fault
 from weighup.storage.codec import decode, encode
 from weighup.storage.migrations import FORMAT, migrate
 from weighup.storage.tree import Record, from_json, to_json
@@ -64,6 +65,8 @@ def load(path: FilePath) -> Any:
         if manifest is not None and version <= FORMAT:
             return decode(migrate(_tree(manifest, archive), version))
     except Exception as error:  # damage can show as almost any exception, from any constructor
+        if is_machine_fault(error):
+            raise
         raise InputError(
             f"{name} is not a whole weighup model file: it is cut off, damaged or something else. "
             "Copy it again, or make a new one with 'weighup fit'."
@@ -81,6 +84,12 @@ def _tree(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
     def fetch(member: str) -> np.ndarray:
         unread.remove(member)  # once each, or a small file could name one large array many times
         with archive.open(member) as stream:
+            # Room is made before the numbers are read, so a false shape would exhaust the memory.
+            np.lib.format.read_magic(stream)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+            if math.prod(shape) * dtype.itemsize > archive.getinfo(member).file_size:
+                raise ValueError("an array that is larger than its member")
+            stream.seek(0)
             return np.lib.format.read_array(stream, allow_pickle=False)
 
     tree = from_json(manifest["model"], fetch)

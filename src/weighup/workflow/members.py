@@ -250,11 +250,26 @@ def make_terms(
     bends = min(
         0.8 * rows ** (1 / 3), min(budget, rows / outputs) / max((levels == 0).sum(), 1) - 1, 16
     )
-    sizes = np.sort(levels[levels <= _MOST_OWN_LEVELS])
-    most_levels = sizes[(sizes * (sizes > 2)).cumsum() <= budget].max(initial=2)
+    most_levels = _most_own_levels(levels, budget)
     return terms_of(
         inputs, levels, directions, None if straight else max(int(bends), 0), most_levels
     )
+
+
+def _most_own_levels(levels: np.ndarray, budget: float) -> int:
+    """The size of the largest category that gets a coefficient for each level, smallest first.
+
+    Categories of one size are treated alike. So the last size may go past the budget, but not far,
+    as a fit's time grows with the cube of its coefficients.
+    """
+    most, spent = 2, 0
+    sizes, counts = np.unique(levels[levels > 2], return_counts=True)
+    for size, count in zip(sizes.tolist(), counts.tolist(), strict=True):
+        if size > _MOST_OWN_LEVELS or spent + size > budget or spent + size * count > 3 * budget:
+            break
+        most = size
+        spent += size * count
+    return most
 
 
 def terms_of(
