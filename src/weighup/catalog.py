@@ -99,6 +99,7 @@ PARTS = {
     "Outcome": "workflow.outcome.Outcome",
     "Roles": "workflow.roles.Roles",
     "Summary": "workflow.summary.Summary",
+    "Sketch": "workflow.seen_rows.Sketch",
     "Effect": "workflow.effects.Effect",
     "SetAside": "workflow.screening.SetAside",
     "Assessment": "evaluation.assessment.Assessment",

@@ -10,8 +10,9 @@ from scipy import stats
 import weighup as wu
 from weighup.data.source import Block
 from weighup.features.columns import SHARES, Column
-from weighup.workflow.cases import Cases, forward_splits, random_splits
+from weighup.workflow.cases import Cases
 from weighup.workflow.outcome import Outcome
+from weighup.workflow.splits import forward_splits, random_splits
 from weighup.workflow.training import Training
 
 
@@ -262,7 +263,7 @@ def test_rows_without_an_outcome_are_counted_and_compared(loans):
         return " ".join(summary.cautions)
 
     assert "differ from the others in 'income'." in cautions(pl.col("income") < 2200)
-    assert not cautions(pl.int_range(pl.len()) % 4 == 0)
+    assert "differ" not in cautions(pl.int_range(pl.len()) % 4 == 0)
 
 
 def test_awkward_names_and_values_do_no_harm(loans):
@@ -286,7 +287,7 @@ def test_a_pandas_frame_comes_back_as_one(advisor, new_loans):
         (lambda t: t.head(6), {}, "only 6 distinct cases"),
         (lambda t: t.select("loan_id", "risk"), {}, "no column to learn from"),
         (lambda t: t, {"increasing": "region"}, "has no direction"),
-        (lambda t: t, {"group": "region", "time": "age"}, "not both"),
+        (lambda t: t, {"group": "age", "time": "age"}, "both name"),
         (lambda t: t, {"drop": "incme"}, "Did you mean 'income'"),
         (lambda t: t.with_columns(w=-1), {"weight": "w"}, "row 1, column 'w'"),
         (lambda t: t, {"outcome": "number"}, "not a finite number"),

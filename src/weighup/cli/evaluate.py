@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from weighup.cli.options import (
+    AllowSeen,
     AllowShift,
     Data,
     Dates,
@@ -27,6 +28,7 @@ def evaluate(
     ] = None,
     json: Json = False,
     allow_shift: AllowShift = False,
+    allow_seen: AllowSeen = False,
     sample_rows: SampleRows = None,
     query: Sql = None,
     sheet: Sheet = None,
@@ -43,6 +45,7 @@ def evaluate(
         costs,
         current=current,
         allow_shift=allow_shift,
+        allow_seen=allow_seen,
         sample_rows=sample_rows,
         sheet=sheet,
         decimal=decimal,

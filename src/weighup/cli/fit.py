@@ -52,12 +52,14 @@ def fit(
         Columns, Option(metavar="COL", help="Ignore a column. Repeatable, as are the next four.")
     ] = None,
     keep: Annotated[
-        Columns, Option(metavar="COL", help="Use a column that looks like an ID or a leak.")
+        Columns, Option(metavar="COL", help="Use a column as it is, though the guards would not.")
     ] = None,
     increasing: Annotated[
         Columns,
         Option(
-            metavar="COL", help="The outcome, or the rarer one's chance, may only rise with it."
+            metavar="COL",
+            help="A number, or the chance of the outcome in focus, may only rise with it. The "
+            "focus is yes, true or 1; of ordered outcomes the highest; else the rarer.",
         ),
     ] = None,
     decreasing: Annotated[
@@ -70,10 +72,18 @@ def fit(
         Column, Option(metavar="COL", help="How many cases each row stands for.")
     ] = None,
     group: Annotated[
-        Column, Option(metavar="COL", help="Test on groups, such as customers, never seen before.")
+        Column,
+        Option(
+            metavar="COL",
+            help="Whose each case is, or none. The test is on new ones. [default: found]",
+        ),
     ] = None,
     time: Annotated[
-        Column, Option(metavar="COL", help="Test on later cases than were learned from.")
+        Column,
+        Option(
+            metavar="COL",
+            help="When each case was, or none. The test is on later cases. [default: found]",
+        ),
     ] = None,
     rate: Annotated[
         Columns,

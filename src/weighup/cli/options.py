@@ -43,3 +43,6 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this D
 SampleRows = Annotated[
     int | None, Option(metavar="N", help="The most rows to hold. [default: as memory allows]")
 ]
+AllowSeen = Annotated[
+    bool, Option("--allow-seen", help="Go on even if the model seems to have learned these rows.")
+]

@@ -1,4 +1,4 @@
-"""The training rows in a standard form, and their division into folds.
+"""The training rows in a standard form.
 
 Copies of a row are merged into one with their total weight, so they cannot straddle a split, and
 a weight of 3 is exactly three copies. Rows that are alike only because the columns have few values
@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from weighup.data.source import Block
-from weighup.errors import InputError
+from weighup.numerics.hashing import row_hashes
 
-FOLDS = 5
 FEWEST_CASES = 10
 
 _MOST_UNPACKED = 50_000  # rows into which a table of counts is spread
@@ -90,68 +89,9 @@ class Cases:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Positions of the cases to learn from and to test on. `tuning` is the part of `train` that is
-    set aside at first, to choose what cannot be fitted."""
-
-    train: np.ndarray
-    tuning: np.ndarray
-    test: np.ndarray
-
-
-def random_splits(cases: Cases, seed: int) -> list[Split]:
-    """Five folds of whole units, each with a like share of every outcome."""
-    units = cases.unit.max() + 1
-    if units < FEWEST_CASES:
-        raise InputError(
-            f"There are only {units} distinct cases or groups, and it takes {FEWEST_CASES} to "
-            "learn and to check. Give more rows."
-        )
-    random = np.random.default_rng(seed)
-    order = np.lexsort(
-        (random.random(units), np.bincount(cases.unit, cases.y) / np.bincount(cases.unit))
-    )
-    deals = random.permuted(np.tile(np.arange(FOLDS), (-(-units // FOLDS), 1)), axis=1)
-    fold = np.empty(units, dtype=np.intp)
-    fold[order] = deals.ravel()[:units]
-    fold = fold[cases.unit]
-    return [
-        Split(*map(np.flatnonzero, (fold != k, fold == (k + 1) % FOLDS, fold == k)))
-        for k in range(FOLDS)
-    ]
-
-
-def forward_splits(cases: Cases) -> list[Split]:
-    """The later half in five periods, each tested on a model of all that came before it."""
-    assert cases.time is not None
-    time, moments = cases.time, np.sort(cases.time)
-    starts = np.unique(moments[(np.linspace(0.5, 0.9, FOLDS) * len(moments)).astype(int)])
-    splits = []
-    for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
-        train = np.flatnonzero(time < start)
-        test = np.flatnonzero(
-            (time >= start) & (time < end) & ~np.isin(cases.unit, cases.unit[train])
-        )
-        if len(train) >= FEWEST_CASES and len(test):
-            latest = np.argsort(time[train], kind="stable")[-(len(train) // 4) :]
-            splits.append(Split(train, np.sort(train[latest]), test))
-    if not splits:
-        raise InputError(
-            "The time column leaves no later cases to test on. Give more periods, or leave out "
-            "--time."
-        )
-    return splits
-
-
 def _numbered(columns: np.ndarray | list[np.ndarray]) -> np.ndarray:
     """Equal numbers for equal rows, from 0, in an order that does not depend on the rows' order."""
-    digest = np.zeros(len(columns[0]), dtype=np.uint64)
-    for column in columns:
-        bits = np.nan_to_num(np.asarray(column, dtype=float) + 0.0, nan=np.inf).view(np.uint64)
-        digest = (digest ^ bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-        digest ^= digest >> np.uint64(29)
-    return np.unique(digest, return_inverse=True)[1]
+    return np.unique(row_hashes(columns), return_inverse=True)[1]
 
 
 def _alike_by_chance(inputs: np.ndarray, pattern: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -173,7 +113,10 @@ def _alike_by_chance(inputs: np.ndarray, pattern: np.ndarray, weight: np.ndarray
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Labels under which rows that share either kind of label stay together."""
+    """Labels under which rows that share either kind of label stay together.
+
+    If that would chain most of the rows into one, the `second` kind stands alone.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -181,4 +124,7 @@ def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     links = coo_array(
         (np.ones(len(first), dtype=bool), (first, other)), shape=(other.max() + 1,) * 2
     )
-    return connected_components(links, directed=False)[1][first]
+    joined = connected_components(links, directed=False)[1][first]
+    sizes = np.bincount(joined)
+    is_chained = np.count_nonzero(sizes) < FEWEST_CASES or sizes.max() > len(joined) / 2
+    return second if is_chained else joined

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from weighup.data.names import match_labels
-from weighup.data.pieces import open_pieces
 from weighup.data.table import Table
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
@@ -16,9 +15,9 @@ from weighup.evaluation.assessment import Assessment, Trial, assess
 from weighup.evaluation.groups import split_by
 from weighup.evaluation.intervals import Sample
 from weighup.workflow.batch import Batch
+from weighup.workflow.new_cases import read_new_cases
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.roles import Roles
-from weighup.workflow.sampling import draw
 
 if TYPE_CHECKING:
     from weighup.workflow.advisor import Advisor
@@ -34,24 +33,18 @@ def evaluate(
     sample_rows: int | None,
     **reading: Any,
 ) -> Assessment:
-    with open_pieces(data, [column.name for column in advisor.columns], None, **reading) as pieces:
-        drawn = draw(pieces, advisor.outcome.name, sample_rows)
-    batch, costs = advisor.read(drawn.table), advisor.costs if costs is None else Costs.of(costs)
+    new = read_new_cases(advisor, data, sample_rows, allow_seen, **reading)
+    batch, drawn = new.batch, new.drawn
+    costs = advisor.costs if costs is None else Costs.of(costs)
     if not allow_shift:
-        advisor.check(batch if drawn.is_whole else advisor.read(drawn.even()), costs)
+        advisor.check(advisor.read(drawn.even()) if new.is_sample else batch, costs)
     cases = costs and advisor.case_costs(costs, batch.table)
+    belief = advisor.believe(batch)[0]
     result = assess(
-        trial_on(
-            batch,
-            advisor.believe(batch)[0],
-            cases,
-            advisor.outcome,
-            advisor.roles,
-            current,
-            drawn.weight,
-        )
+        trial_on(batch, belief, cases, new.outcome, advisor.roles, current, drawn.weight)
     )
-    return result if drawn.is_whole else replace(result, sampled_from=drawn.rows)
+    result = replace(result, notes=[*new.notes, *result.notes])
+    return replace(result, sampled_from=drawn.rows) if new.is_sample else result
 
 
 def trial_on(

@@ -36,17 +36,19 @@ class FamilyHead:
 @dataclass(frozen=True, eq=False)
 class CountHead:
     """A negative binomial with the mean μ = exposure · exp(score + intercept), and the variance
-    μ + dispersion · μ**power."""
+    μ + dispersion · μ**power. The logarithm of the rate counts as no more than `highest`."""
 
     intercept: float
     dispersion: float
     power: float
+    highest: float = math.inf
 
     def context(self, scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray) -> np.ndarray:
         return offset[None, :]
 
     def distribution(self, scores: np.ndarray, context: np.ndarray) -> Distribution:
-        mean = np.exp((scores[0] + self.intercept + context[0]).clip(-60, 36))
+        log_rate = np.minimum(scores[0] + self.intercept, self.highest)
+        mean = np.exp((log_rate + context[0]).clip(-60, 36))
         return Counts(mean, self.dispersion * mean ** (self.power - 2))
 
 
@@ -54,13 +56,15 @@ class CountHead:
 class Scale:
     """z = (y**power − centre) / unit, where a power of 0 means the logarithm.
 
-    No z counts as more than `highest`, where undoing a power would magnify an extrapolation.
+    Undoing a power would magnify an extrapolation. So no case's typical z counts as more than
+    `ceiling`, and none of its quantiles as more than `highest`.
     """
 
     power: float
     centre: float = 0.0
     unit: float = 1.0
     highest: float = math.inf
+    ceiling: float = math.inf
 
     def to_score(self, y: np.ndarray) -> np.ndarray:
         return ((np.log(y) if self.power == 0 else y**self.power) - self.centre) / self.unit
@@ -99,6 +103,7 @@ class NumberHead:
             passing = 1 / (1 + np.exp(-context[2, :, None].clip(-30, 30)))
             levels = 1 - (1 - LEVELS) / passing
             centre, shape = centre + context[3], np.interp(levels, LEVELS, shape)
+        centre = np.minimum(centre, self.scale.ceiling)
         below, above = np.exp(context[:2, :, None].clip(-30, 2))
         values = self.scale.to_outcome(centre[:, None] + shape * np.where(shape < 0, below, above))
         if self.hurdle:

@@ -4,9 +4,12 @@ No statistic proves it, so each sign is one that honest predictors very rarely s
 returns, for every column that shows one, the sign in words.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
 from weighup.errors import listing
+from weighup.workflow import column_names
 
 _FEW_VALUES = 12
 _BINS = 24
@@ -30,6 +33,9 @@ def of_classes(
             )
     ranked = sorted((share for share, _ in told.values()), reverse=True)
     for name, (share, discrete) in told.items():
+        # Days to an event are a common leak, but a dose or a size may well settle the outcome.
+        if column_names.measure_named(name) not in (None, "time") or name.lower() == "age":
+            continue
         # A strong honest measurement has relatives that are strong too. A leak stands alone.
         alone = share == ranked[0] and len(ranked) > 1 and ranked[1] < share / 3
         if share >= ((0.65 if alone else 0.8) if discrete else (0.85 if alone else 0.92)):
@@ -84,16 +90,23 @@ def _only_with(codes: np.ndarray, y: np.ndarray) -> int | None:
 
 
 def of_numbers(
-    columns: dict[str, np.ndarray], categories: set[str], y: np.ndarray, target: str
+    columns: dict[str, np.ndarray],
+    categories: set[str],
+    y: np.ndarray,
+    target: str,
+    trusted: Collection[str] = (),
 ) -> dict[str, str]:
+    """Of the columns in an exact formula, the `trusted` are the last to be blamed."""
     signs, order = {}, np.lexsort((np.random.default_rng(0).random(len(y)), y))
     for name, values in columns.items():
+        if _is_named_as_honest(name, target):
+            continue
         codes, known = np.unique(values, return_inverse=True)[1], np.isfinite(values)
         unusual = (codes != np.bincount(codes).argmax()).astype(np.intp)
         if (
             name not in categories
             and known.sum() >= max(2 * _FEWEST_ROWS, 0.2 * len(y))
-            and abs(_rank_correlation(values[known], y[known])) >= 0.995
+            and abs(rank_correlation(values[known], y[known])) >= 0.995
         ):
             signs[name] = "it is the outcome in other units, or very nearly"
         elif _are_bands(codes[order]) or _are_bands(unusual[order]):
@@ -105,12 +118,23 @@ def of_numbers(
     }
     if parts := _exact_formula(rest, y):
         named = [name for name in parts if target.casefold() in name.casefold()]
+        named = named if 0 < len(named) < len(parts) else [n for n in parts if n not in trusted]
         sign = f"the outcome can be worked out exactly from {listing(parts)}"
-        signs |= dict.fromkeys(named if 0 < len(named) < len(parts) else parts, sign)
+        signs |= dict.fromkeys(named or parts, sign)
     return signs
 
 
-def _rank_correlation(x: np.ndarray, y: np.ndarray) -> float:
+def _is_named_as_honest(name: str, target: str) -> bool:
+    """A dose, a time or an asking price may rank the outcomes exactly, and still be known before.
+
+    A measurement of the outcome's own dimension may be the outcome in other units.
+    """
+    dimension = column_names.measure_named(name)
+    is_other_measure = dimension and not column_names.has_dimension(target, dimension)
+    return bool(is_other_measure or column_names.names_a_forerunner(name))
+
+
+def rank_correlation(x: np.ndarray, y: np.ndarray) -> float:
     a, b = (
         np.searchsorted(s := np.sort(v), v) + np.searchsorted(s, v, "right") - len(v) + 0.0
         for v in (x, y)

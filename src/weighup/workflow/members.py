@@ -1,12 +1,13 @@
 """Fitting the stack's members to one set of cases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from weighup.data.source import Block
+from weighup.features.extremes import blurred
 from weighup.features.level_means import level_means, level_places
 from weighup.features.splines import Term
 from weighup.inference.families.base import Family
@@ -17,6 +18,7 @@ from weighup.workflow.cases import Cases
 from weighup.workflow.comparables import fit_comparables
 from weighup.workflow.specialists import Specialist, Specialists, fit_specialist
 from weighup.workflow.stack import Members
+from weighup.workflow.trends import Trend
 
 if TYPE_CHECKING:
     from weighup.supervised.boosting import Booster
@@ -61,9 +63,18 @@ class Learner:
     terms: list[Term]
     seed: int = 0
     threads: int = 1
+    trend: Trend = field(default_factory=Trend)
 
     def rows(self, cases: np.ndarray) -> Block:
         return replace(self.cases.block(cases), y=self.y[cases])
+
+    def inputs(self, cases: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """Some cases' inputs, as a model of the `train` cases is given them."""
+        inputs = self.cases.inputs.take(cases, axis=1)
+        for place in self.trend.held:
+            known = self.cases.inputs[place, train]
+            inputs[place] = inputs[place].clip(np.fmin.reduce(known), np.fmax.reduce(known))
+        return inputs
 
     def fit(
         self, train: np.ndarray, lessons: Lessons, tuning: np.ndarray | None = None
@@ -82,9 +93,7 @@ class Learner:
             members = replace(members, specialists=[each for each, _ in fitted], contents=contents)
             lessons = replace(lessons, strengths=tuple(each.strength for each, _ in fitted))
         if tuning is not None:
-            held_out = replace(
-                self.rows(tuning), X=members.features(self.cases.inputs.take(tuning, axis=1)).T
-            )
+            held_out = replace(self.rows(tuning), X=members.features(self.inputs(tuning, train)).T)
         rows, additive = replace(rows, X=features.T), None
         terms = self.terms_for(members)
         if self.model != "trees":
@@ -92,7 +101,10 @@ class Learner:
             lessons = replace(lessons, additive=estimate)
         if additive and self.model in ("neighbors", "network"):
             family = Gaussian() if self.family.shares_slopes else self.family
-            lines, plain = self._coordinates(terms, features), self._plain(rows, rows)
+            lines, plain = (
+                self._coordinates(terms, features, self.cases.unit[train]),
+                self._plain(rows, rows),
+            )
             choice = lessons.pilot or self._plain(held_out, rows)
             if self.model == "network":
                 from weighup.workflow.network_member import fit_network
@@ -144,13 +156,15 @@ class Learner:
             for j, strength in zip(contents, strengths or [0.0] * len(contents), strict=True)
         ]
 
-    def _coordinates(self, terms: list[Term], features: np.ndarray) -> list[Term]:
+    def _coordinates(
+        self, terms: list[Term], features: np.ndarray, units: np.ndarray
+    ) -> list[Term]:
         """The terms without their bends: a line for each number, and a flag for each level."""
         numbers = np.append(
             self.levels == 0, [len(term.kinds) > 0 for term in terms[len(self.levels) :]]
         )
         return [
-            Term.of_numbers(x, 0) if plain else term
+            Term.of_numbers(blurred(x, units), 0) if plain else term
             for term, x, plain in zip(terms, features, numbers, strict=True)
         ]
 
@@ -239,7 +253,11 @@ class Learner:
             )[1]
             y = scores[0] - 3 * np.nan_to_num(slopes).sum(axis=0).clip(-1, 1)
         offset = HEAD_START * scores + (0 if rows.offset is None else rows.offset)
-        return Block(rows.X, y, rows.weight, offset.T)
+        X = rows.X
+        if additive is not None and self.trend.shape == "line":
+            X = X.copy(order="K")
+            X[:, self.trend.place] = 0  # or the trees would bend the line
+        return Block(X, y, rows.weight, offset.T)
 
 
 def make_terms(

@@ -8,6 +8,8 @@ from weighup.data.names import match_labels
 from weighup.data.table import Table
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
+from weighup.features.spellings import spellings
+from weighup.workflow.missing_codes import coded_rows, missing_codes
 
 KINDS = ("class", "ordered", "count", "number")
 MOST_CLASSES = 100
@@ -72,6 +74,8 @@ class Outcome:
                 raise _one_outcome(table, name, table.labels(name)[1][:1])
             return cls(name, kind, unit=table.unit(name))
         labels = table.labels(name)[1]
+        if _case_matters(written := spellings(table, name)[1], labels, order or named):
+            labels = written
         # "NA" is a class only where the costs say so.
         labels = [
             label
@@ -90,18 +94,41 @@ class Outcome:
             return cls(name, kind, sorted(labels, key=_number_or_text))
         return cls(name, kind, _in_order(labels, order or named) if kind == "ordered" else labels)
 
+    def with_codes_of(self, table: Table) -> "Outcome":
+        """An outcome that also takes for missing what this table uses for it, such as −999."""
+        if self.labels:
+            return self
+        (column,) = table.require([self.name], "holds the outcome")
+        values = table.numbers(column, self.unit).values
+        found = missing_codes(values[~np.isin(values, self.missing_codes)], self.name)
+        return replace(self, missing_codes=sorted([*self.missing_codes, *found]))
+
+    def left_out(self, table: Table) -> list[str]:
+        """A sentence that names the rows whose outcomes are codes, if there are any."""
+        if not self.missing_codes:
+            return []
+        (column,) = table.require([self.name], "holds the outcome")
+        if not (rows := coded_rows(table, column, self.unit, self.missing_codes)):
+            return []
+        return [
+            f"Left out {rows} is taken for no real {self.name}. If it is one, fit with "
+            f"--keep {self.name}."
+        ]
+
     def read(self, table: Table) -> np.ndarray:
         """Each row's outcome."""
         (column,) = table.require([self.name], "holds the outcome")
         if not self.labels:
             y = table.strict_numbers(column, "the outcome", self.unit)
+            if self.missing_codes:
+                y = np.where(np.isin(y, self.missing_codes), np.nan, y)
             for row in np.flatnonzero((self.kind == "count") & ((y < 0) | (np.floor(y) < y)))[:1]:
                 raise InputError(
                     f"{table.where(row, column)}: {y[row]:g} is not a count. Give whole numbers "
                     "of 0 or more, or use --outcome number."
                 )
             return y
-        positions, labels = table.labels(column)
+        positions, labels = spellings(table, column)
         places = match_labels(labels, self.labels)
         for position, (label, place) in enumerate(zip(labels, places, strict=True)):
             if place < 0 and label.casefold() not in _NO_OUTCOME:
@@ -111,6 +138,11 @@ class Outcome:
                     "or fit again."
                 )
         return np.array([np.nan if place < 0 else place for place in [*places, -1]])[positions]
+
+
+def _case_matters(written: list[str], labels: list[str], named: list[str]) -> bool:
+    """Whether the user names outcomes that differ only in their letter case, as AA and aa."""
+    return len(labels) < len(written) and set(written) <= set(named)
 
 
 def _in_order(labels: list[str], order: list[str]) -> list[str]:

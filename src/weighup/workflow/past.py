@@ -1,6 +1,8 @@
 """The past cases that a fit learns from: the rows that have an outcome and a weight."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,14 +10,13 @@ from weighup.data.source import Block
 from weighup.data.table import Table
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
-from weighup.errors import InputError, listing
-from weighup.evaluation.wording import counted, percent
-from weighup.features.contents import KINDS
-from weighup.workflow.batch import Batch
+from weighup.errors import InputError
 from weighup.workflow.outcome import Outcome
+from weighup.workflow.privacy import Holders
 from weighup.workflow.roles import Roles
 from weighup.workflow.sampling import Drawn
-from weighup.workflow.shift import differing, problems_of
+from weighup.workflow.subject_column import find_subject
+from weighup.workflow.time_column import find_time
 
 MOST_COLUMNS = 2000
 
@@ -56,6 +57,8 @@ class Past:
             raise InputError("--exposure is for a count. Leave out --outcome, or make it count.")
         weighed = whole if weight.all() else whole.take(np.flatnonzero(weight))
         outcome = Outcome.learn(weighed, target, costs, "count" if roles.exposure else kind, order)
+        if target not in roles.keep:
+            outcome = outcome.with_codes_of(weighed)
         y = np.full(len(whole), np.nan)
         y[weight > 0] = outcome.read(weighed)
         usable = np.flatnonzero(~np.isnan(y))
@@ -69,6 +72,7 @@ class Past:
                 "Several classes have no direction for --increasing or --decreasing. If they are "
                 "ordered, give their --order."
             )
+        roles.require_times(table)
         offset = roles.offsets(table, y[usable]) if outcome.kind == "count" else None
         rows = Block(None, y[usable], weight[usable], offset)
         case_costs = None
@@ -85,6 +89,24 @@ class Past:
             drawn,
             drawn.positions[usable],
         )
+
+    def with_structure(self, open_roles: list[str], told: Collection[str]) -> "Past":
+        """These cases with the `open_roles`, of "time" and "group", filled where a column fits.
+
+        The kinds of the columns in `told` were given by the user, and these are inputs.
+        """
+        table, roles = self.table, self.roles
+        taken = {self.outcome.name, roles.weight, roles.exposure, roles.time, roles.group}
+        free = [name for name in table.columns if name not in taken]
+        if "time" in open_roles and (time := find_time(table, free)):
+            roles = replace(roles, time=time, found=["time"])
+        inputs = {roles.time, *roles.keep, *roles.increasing, *roles.decreasing, *told}
+        free = [name for name in free if name not in inputs and name not in self.priced]
+        if "group" in open_roles and (
+            group := find_subject(table, free, roles.drop, self.outcome.name, self.rows.y)
+        ):
+            roles = replace(roles, group=group, found=[*roles.found, "group"])
+        return replace(self, roles=roles)
 
     @property
     def priced(self) -> list[str]:
@@ -103,51 +125,13 @@ class Past:
             np.bincount(self.rows.y.astype(np.intp), weight) if self.outcome.labels else np.empty(0)
         )
 
-    def cautions(self, batch: Batch, real_shares: np.ndarray | None) -> list[str]:
-        """What the user should know about the data, and about the rules that were applied."""
-        outcome, roles, cautions = self.outcome, self.roles, []
-        for column, reading in zip(batch.columns, batch.readings, strict=True):
-            if column.content:
-                cautions.append(
-                    f"Took {column.name!r} for {KINDS[column.content.kind]}. If that is wrong, "
-                    "say what it is with --as."
-                )
-                if len(odd := reading.unreadable):
-                    cell, line = self.table.text(column.name, odd)[0][:200], self.table.line(odd[0])
-                    cautions.append(
-                        f"In {column.name!r}, {counted(len(odd), 'cell')} counted as missing. In "
-                        f"row {line}, {cell!r} {problems_of(reading)[0]}."
-                    )
-            elif not column.levels and len(odd := reading.unreadable):
-                cell, line = self.table.text(column.name, odd)[0], self.table.line(odd[0])
-                cautions.append(
-                    f"In {column.name!r}, {counted(len(odd), 'cell')} with no {column.kind} "
-                    f"counted as missing, such as {cell!r} in row {line}."
-                )
-        if self.unlabelled.any() and (
-            names := differing(batch.columns, self.whole, self.unlabelled)
-        ):
-            cautions.append(
-                f"The rows without an outcome differ from the others in {listing(names, 3)}. The "
-                "model has seen few cases like them, and its savings may not hold there."
-            )
-        label = outcome.labels[outcome.focus] if outcome.labels else None
-        if real_shares is not None:
-            sampled = self.class_totals(self.rows.weight)[outcome.focus] / self.rows.weight.sum()
-            cautions.append(
-                f"Chances and savings are corrected from {percent(sampled)} {label} in the table "
-                f"to {percent(real_shares[outcome.focus])} in real life."
-            )
-        if outcome.kind == "ordered":
-            cautions.append(f"The outcomes rise in the order {listing(outcome.labels, 12)}.")
-        if roles.exposure:
-            cautions.append(f"Counts are in proportion to {roles.exposure!r}.")
-        subject = f"the chance of {label}" if label else outcome.name
-        for names, verb in ((roles.increasing, "falls"), (roles.decreasing, "rises")):
-            cautions += [f"As {name!r} rises, {subject} never {verb}." for name in names]
-        return cautions + [
-            f"Kept {name!r} out of the model and its reasons." for name in roles.protect
-        ]
+    @property
+    def class_shares(self) -> np.ndarray:
+        return self.class_totals(self.rows.weight) / self.rows.weight.sum()
+
+    @cached_property
+    def holders(self) -> Holders:
+        return Holders(self.roles.groups(self.table), self.roles.weights(self.table))
 
 
 def check_size(whole: Table, roles: Roles) -> None:

@@ -1,4 +1,4 @@
-"""The parts that the user gave to particular columns."""
+"""The parts that particular columns play, as the user gave them or the fit found them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
@@ -8,6 +8,8 @@ import numpy as np
 
 from weighup.data.table import Table
 from weighup.errors import InputError
+from weighup.workflow.subject_column import MOST_OF_ONE
+from weighup.workflow.time_column import moments
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Roles:
     protect: list[str] = field(default_factory=list)
     #: The unit in which the exposure was written, as `Column` has it.
     exposure_unit: str | None = None
+    #: Which of "time" and "group" the fit found, and the user did not name.
+    found: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, table: Table, target: str, **given: str | Iterable[str] | None) -> "Roles":
@@ -32,17 +36,13 @@ class Roles:
         for role, names in given.items():
             names = [names] if isinstance(names, str) else list(names or ())
             found[role] = list(dict.fromkeys(table.require(map(str, names), f"--{role} names")))
-            if target in found[role]:
+            if target in found[role] and role != "keep":
                 raise InputError(f"{target!r} is the target, so --{role} cannot name it too.")
         for first, second in _EXCLUSIVE:
             for name in set(found.get(first, ())) & set(found.get(second, ())):
                 raise InputError(
                     f"--{first} and --{second} both name {name!r}. Leave one of them out."
                 )
-        if found.get("group") and found.get("time"):
-            raise InputError(
-                "Give --group or --time, not both: each is a way of holding cases out."
-            )
         single = {f.name for f in fields(cls) if f.default is None}
         roles: dict[str, Any] = found | {
             role: next(iter(found.get(role, ())), None) for role in single
@@ -89,25 +89,32 @@ class Roles:
         if self.group is None or (column := table.find(self.group)) is None:
             return None
         positions, labels = table.labels(column)
+        if "group" in self.found and len(labels) > 1 / MOST_OF_ONE:
+            sizes = np.bincount(positions + 1)[positions + 1]
+            positions = np.where(sizes > MOST_OF_ONE * len(table), -1, positions)
         return np.where(positions < 0, len(labels) + np.arange(len(table)), positions)
 
     def times(self, table: Table) -> np.ndarray | None:
-        if self.time is None:
+        """Each row's time, if the table has the column. A row without one comes first."""
+        if self.time is None or (column := table.find(self.time)) is None:
             return None
-        times = (
-            table.numbers(self.time)
-            if table.kind(self.time) == "number"
-            else table.dates(self.time)
-        ).values
-        for row in np.flatnonzero(~np.isfinite(times))[:1]:
+        times = moments(table, column)
+        known = np.isfinite(times)
+        return np.where(known, times, times[known].min() - 1) if known.any() else None
+
+    def require_times(self, table: Table) -> None:
+        """A column that the user named for the time must have one in every row."""
+        if self.time is None:
+            return
+        for row in np.flatnonzero(~np.isfinite(moments(table, self.time)))[:1]:
             raise InputError(
                 f"{table.where(row, self.time)}: --time needs a date or a number in every row. "
                 "Correct it."
             )
-        return times
 
 
 _EXCLUSIVE = [
+    ("group", "time"),
     ("increasing", "decreasing"),
     ("keep", "drop"),
     ("keep", "protect"),

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from weighup.data.joining import joined
 from weighup.data.memory import memory_limit
 from weighup.data.names import label_key
-from weighup.data.pieces import Pieces, joined
+from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
 from weighup.errors import InputError

@@ -1,6 +1,5 @@
 """Choosing the columns to learn from, and saying why the others are set aside."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,28 +9,23 @@ from weighup.data.table import Table
 from weighup.errors import InputError
 from weighup.features.columns import Column
 from weighup.features.contents import content_kind
-from weighup.workflow import leaks
+from weighup.workflow import column_names, leaks
+from weighup.workflow.categories import are_codes, levels_by_case, outcome_scores
+from weighup.workflow.column_names import is_id_name
+from weighup.workflow.missing_codes import missing_codes
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.roles import Roles
 
 _SAMPLE = 20_000  # rows searched for leaks
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](ID|Id)$")
-_SERIAL_NAME = re.compile(
-    r"(?i)(^|[\W_])(no|nr|num|number|key|index|ref|reference|code|row|rownames|case)\.?$|#|^unnamed|^column_1$"
-)
 
 
 @dataclass(frozen=True)
 class SetAside:
-    """`kind` is "id", "leak", "text" or "constant"."""
+    """`kind` is "id", "leak", "text", "constant", "rare" or "time"."""
 
     column: str
     kind: str
     reason: str
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.search(name))
 
 
 def screen(
@@ -40,50 +34,75 @@ def screen(
     y: np.ndarray,
     weight: np.ndarray,
     roles: Roles,
-    known: list[str],
+    priced: list[str],
     kinds: dict[str, str] | None = None,
 ) -> tuple[list[Column], list[SetAside], list[str]]:
-    """The model's columns, those set aside, and the IDs. Columns in `known` are never leaks."""
+    """The model's columns, those set aside, and the IDs. The costs read the `priced` columns."""
     columns, aside, ids = [], [], []
-    vouched = {*roles.keep, *roles.increasing, *roles.decreasing, *known}
+    vouched = {*roles.keep, *roles.increasing, *roles.decreasing, roles.time}
+    skipped = {outcome.name, roles.weight, *roles.protect, *({roles.exposure} & roles.unused)}
+    scores = outcome_scores(y, outcome.kind == "class")
     for name in table.columns:
-        if name in (
-            outcome.name,
-            roles.weight,
-            *roles.protect,
-            *({roles.exposure} & roles.unused),
-        ) or (name in roles.drop and not _is_plain(table, name)):
+        if name in skipped or (name in roles.drop and not _is_plain(table, name)):
             continue
         kind = (kinds or {}).get(name)
         if kind is None and name not in roles.unused and name != roles.time:
             kind = content_kind(table, name)
-        finding = None if kind or name in vouched or name == roles.time else identifies(table, name)
-        ids += [name] if name == roles.group or (finding and finding.kind == "id") else []
+        is_trusted = name in vouched or name in priced
+        finding = None if kind or is_trusted else identifies(table, name)
+        is_id = finding is not None and finding.kind == "id"
+        if is_id or (name == roles.group and "group" not in roles.found):
+            ids.append(name)
         if name in roles.unused:
             continue
-        column = _learn(table, name, weight, roles, kind) if finding is None else None
-        if column and _is_constant(column):
-            finding = SetAside(name, "constant", "it is the same in every row")
+        if is_id and _is_returning_thing(table, name):
+            finding = None
         if finding:
             aside.append(finding)
-        elif column:
+            continue
+
+        is_quantity = name in priced or name == roles.time or bool(roles.direction(name))
+        kind = kind or _kind_of(table, name, is_quantity, scores)
+        column = _learn(table, name, weight, kind, scores)
+        if roles.direction(name):
+            column = _directed(column, table)
+        elif not is_trusted:
+            column = _without_codes(column, table, weight)
+        if _is_constant(column):
+            aside.append(SetAside(name, "constant", "it is the same in every row"))
+        else:
             columns.append(column)
-    signs = _leak_signs(
-        table, [c for c in columns if c.name not in vouched and c.name != roles.time], outcome, y
-    )
-    aside += [
-        SetAside(name, "leak", f"{sign}, so it looks filled in afterwards")
-        for name, sign in signs.items()
-    ]
+
+    # What the costs read must be known in time, even if the model does not use it.
+    unlearned = sorted(set(priced) - {column.name for column in columns} - {outcome.name})
+    judged = columns + [Column.learn(table, name, weight) for name in unlearned]
+    signs = _leak_signs(table, [c for c in judged if c.name not in vouched], outcome, y, priced)
+    for name, sign in signs.items():
+        if name in priced:
+            raise _priced_leak(name, sign)
+        aside.append(SetAside(name, "leak", f"{sign}, so it looks filled in afterwards"))
     columns = [column for column in columns if column.name not in signs]
+    require_columns(table, columns, aside)
+    # In one order however the file has them, since the order seeds the folds and the trees.
+    return sorted(columns, key=lambda column: name_key(column.name)), aside, ids
+
+
+def require_columns(table: Table, columns: list[Column], aside: list[SetAside]) -> None:
     if not columns:
         reasons = "".join(f" {each.column!r} is set aside: {each.reason}." for each in aside[:5])
         raise InputError(
             f"{table.name} has no column to learn from.{reasons} Add columns, or bring one back "
             "with --keep."
         )
-    # In one order however the file has them, since the order seeds the folds and the trees.
-    return sorted(columns, key=lambda column: name_key(column.name)), aside, ids
+
+
+def _priced_leak(name: str, sign: str) -> InputError:
+    return InputError(
+        f"The costs read {name!r}, which looks filled in after the outcome: {sign}. A new case has "
+        "no such value yet. Write what you expect it to be instead, as a number or from columns "
+        f'that are known when you decide, such as "0.6 * amount", and leave it out with --drop. If '
+        f"it is truly known by then, say so with --keep {name}."
+    )
 
 
 def _is_plain(table: Table, name: str) -> bool:
@@ -95,15 +114,49 @@ def _is_plain(table: Table, name: str) -> bool:
     return True
 
 
-def _learn(table: Table, name: str, weight: np.ndarray, roles: Roles, kind: str | None) -> Column:
-    is_code = is_id_name(name) and not roles.direction(name)  # a store's number is not a quantity
-    column = Column.learn(table, name, weight, kind or ("category" if is_code else None))
-    if roles.direction(name) and column.kind in ("category", "content"):
+def _is_returning_thing(table: Table, name: str) -> bool:
+    """A shop or a product has an ID, but comes back, so its own effect can be learned."""
+    cells = table.column(name).drop_nulls()
+    return column_names.names_a_thing(name) and cells.n_unique() <= len(cells) / 3
+
+
+def _kind_of(table: Table, name: str, is_quantity: bool, scores: np.ndarray) -> str:
+    kind = table.kind(name)
+    if kind not in ("number", "date"):
+        return "category"
+    if is_quantity:
+        return kind
+    is_code = is_id_name(name) or (kind == "number" and are_codes(table, name, scores))
+    return "category" if is_code else kind
+
+
+def _learn(table: Table, name: str, weight: np.ndarray, kind: str, scores: np.ndarray) -> Column:
+    if kind == "category":
+        return Column.of_labels(name, *levels_by_case(table, name, scores), weight)
+    return Column.learn(table, name, weight, kind)
+
+
+def _directed(column: Column, table: Table) -> Column:
+    """A date's cycles would go against any direction."""
+    if column.kind in ("category", "content"):
         raise InputError(
-            f"{table.name}, column {name!r} is not a number or a date, so it has no direction. "
-            "Write it as numbers."
+            f"{table.name}, column {column.name!r} is not a number or a date, so it has no "
+            "direction. Write it as numbers."
         )
-    return replace(column, cycles=[]) if roles.direction(name) else column
+    return replace(column, cycles=[])
+
+
+def _without_codes(column: Column, table: Table, weight: np.ndarray) -> Column:
+    """A number that takes for missing what its cells use for that, such as −999."""
+    if column.kind != "number":
+        return column
+    values = column.read(table, column.name).values
+    values = np.where(np.abs(values) < 1e100, values, np.nan)
+    if not (codes := missing_codes(values, column.name)):
+        return column
+    values[np.isin(values, codes)] = np.nan
+    clean = Column.of_values(column.name, column.kind, values, weight)
+    return replace(clean, unit=column.unit, missing_codes=codes)
 
 
 def _is_constant(column: Column) -> bool:
@@ -118,10 +171,7 @@ def identifies(table: Table, name: str) -> SetAside | None:
         return None
     distinct = cells.n_unique()
     if is_id_name(name) and distinct > max(20, len(cells) / 20):
-        repeats = "; if its rows belong together, name it with --group" * (
-            distinct < 0.95 * len(cells)
-        )
-        return SetAside(name, "id", f"it is an ID{repeats}")
+        return SetAside(name, "id", "it is an ID")
     if distinct < 0.9 * len(cells):
         return None
     if (
@@ -137,6 +187,8 @@ def identifies(table: Table, name: str) -> SetAside | None:
             if wordy
             else SetAside(name, "id", "it is an ID: each row has its own")
         )
+    if column_names.measure_named(name):
+        return None
     values = table.numbers(name).values
     values = values[np.abs(values) < 2**63]
     if not len(values) or (values % 1 != 0).any():
@@ -144,13 +196,13 @@ def identifies(table: Table, name: str) -> SetAside | None:
     counted = np.ptp(values) < 1.5 * distinct or (
         distinct > 30 and (np.diff(values) > 0).all() and np.ptp(values) < 20 * distinct
     )
-    if counted or is_id_name(name) or _SERIAL_NAME.search(name):
+    if counted or is_id_name(name) or column_names.is_serial_name(name):
         return SetAside(name, "id", "it is an ID: each row has its own number")
     return None
 
 
 def _leak_signs(
-    table: Table, columns: list[Column], outcome: Outcome, y: np.ndarray
+    table: Table, columns: list[Column], outcome: Outcome, y: np.ndarray, priced: list[str]
 ) -> dict[str, str]:
     rows = np.arange(len(y))
     if len(y) > _SAMPLE:  # a rare class keeps all its rows
@@ -168,4 +220,4 @@ def _leak_signs(
     categories = {column.name for column in columns if column.levels}
     if outcome.labels:
         return leaks.of_classes(values, categories, y[rows], outcome.labels)
-    return leaks.of_numbers(values, categories, y[rows], outcome.name)
+    return leaks.of_numbers(values, categories, y[rows], outcome.name, priced)

@@ -1,9 +1,12 @@
 """A numeric outcome's scale, and the spread and skew of its held-out residuals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from weighup.data.source import Block
 from weighup.features.columns import weighted_quantiles
+from weighup.features.extremes import blurred, shared_edge
 from weighup.features.splines import Term, design_matrix
 from weighup.inference.families.classes import Binomial
 from weighup.inference.families.numbers import Gaussian, Poisson
@@ -32,7 +35,30 @@ def choose_scale(terms: list[Term], inputs: np.ndarray, y: np.ndarray) -> Scale:
         power = powers[int((errors / slopes).argmin())]
     z = Scale(power).to_score(y)
     centre, unit = float(fenced(z).mean()), float(fenced(z).std()) or 1.0
-    return Scale(power, centre, unit, np.inf if power == 1 else float(z.max() - centre) / unit + 2)
+    scale = Scale(power, centre, unit)
+    return (
+        scale if power == 1 else with_room_for(replace(scale, highest=-np.inf, ceiling=-np.inf), y)
+    )
+
+
+def with_room_for(scale: Scale, y: np.ndarray) -> Scale:
+    """The scale, with its limits raised to leave room above these outcomes."""
+    if scale.power == 1 or y.max() <= 0:
+        return scale
+    largest = _within_reason(y)
+    ceiling, highest = scale.to_score(np.array([largest, 2 * largest])).tolist()
+    return replace(scale, ceiling=max(scale.ceiling, ceiling), highest=max(scale.highest, highest))
+
+
+def highest_log_rate(rows: Block) -> float:
+    """The most that a count's rate is predicted to be, after these rows."""
+    rates = np.maximum(rows.y, 1) / np.exp(0 if rows.offset is None else rows.offset)
+    return float(np.log(_within_reason(rates)))
+
+
+def _within_reason(y: np.ndarray) -> float:
+    """A size beyond the largest outcome: twice the fifth largest, or a round number above all."""
+    return max(2 * shared_edge(y), float(blurred(y).max()))
 
 
 def fenced(z: np.ndarray) -> np.ndarray:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 from weighup.evaluation.assessment import Assessment
+from weighup.evaluation.intervals import Interval
 from weighup.workflow.effects import Effect
 from weighup.workflow.screening import SetAside
+from weighup.workflow.seen_rows import Sketch
 
 
 @dataclass(frozen=True)
@@ -29,3 +31,10 @@ class Summary:
     #: The rows of all the updates, and sentences on the last.
     rows_added: int = 0
     news: list[str] = field(default_factory=list)
+    #: The columns that date the cases and that say whose they are, if any.
+    time: str | None = None
+    group: str | None = None
+    #: The saving per case if the `group` column were an input and its people came back.
+    saving_if_known: Interval | None = None
+    #: One for each table that was learned from.
+    sketches: list[Sketch] = field(default_factory=list, repr=False, compare=False)

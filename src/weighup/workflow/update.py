@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from weighup.data.names import match_labels
-from weighup.data.pieces import open_pieces
 from weighup.data.source import Block
 from weighup.data.table import Table
 from weighup.distributions.base import Distribution
@@ -15,17 +13,23 @@ from weighup.errors import InputError, listing
 from weighup.evaluation.assessment import Assessment, Trial, assess
 from weighup.evaluation.wording import counted, percent
 from weighup.features.columns import SHARES, Column
+from weighup.features.extremes import FEWEST_SHARING
 from weighup.features.splines import Term
 from weighup.inference.families.numbers import Gaussian, Poisson
+from weighup.workflow import ripeness
 from weighup.workflow.advisor import Advisor
 from weighup.workflow.batch import Batch, owners
 from weighup.workflow.correction import Correction
 from weighup.workflow.evaluate import trial_on
-from weighup.workflow.heads import CountHead, FamilyHead
-from weighup.workflow.sampling import draw
+from weighup.workflow.heads import CountHead, FamilyHead, Head, NumberHead
+from weighup.workflow.new_cases import read_new_cases
+from weighup.workflow.privacy import MANY_LEVELS, Holders
+from weighup.workflow.seen_rows import Sketch
+from weighup.workflow.spread import highest_log_rate, with_room_for
 
 _PARAMETERS = 1500  # the most that a correction has
 _MOST_ROWS = 500_000
+_FEWEST_NEWEST = 100  # rows, for the newest to be judged by themselves
 
 
 def update(
@@ -35,22 +39,25 @@ def update(
         raise InputError(
             "A model of so many classes cannot be updated. Fit it again on all the rows."
         )
-    with open_pieces(data, [column.name for column in advisor.columns], None, **reading) as pieces:
-        drawn = draw(pieces, advisor.outcome.name, _MOST_ROWS)
-    before = advisor.read(drawn.table)
+    new_cases = read_new_cases(advisor, data, _MOST_ROWS, allow_seen, **reading)
+    drawn, before, is_whole = new_cases.drawn, new_cases.batch, not new_cases.is_sample
+    holders = Holders(advisor.roles.groups(before.table), advisor.roles.weights(before.table))
     columns = [
-        _widened(column, before.table, name)
+        _widened(column, before.table, name, None if _keeps_all(advisor, column) else holders)
         for column, name in zip(advisor.columns, before.names, strict=True)
     ]
     batch = Batch.of(before.table, columns, advisor.roles)
     if not allow_shift:
         advisor.check(
-            batch if drawn.is_whole else Batch.of(drawn.even(), columns, advisor.roles),
+            batch if is_whole else Batch.of(drawn.even(), columns, advisor.roles),
             advisor.costs,
         )
     weight, belief = drawn.weight * advisor.roles.weights(batch.table), advisor.believe(before)[0]
-    y = advisor.outcome.read(batch.table)
+    y = new_cases.outcome.read(batch.table)
     rows = np.flatnonzero(~np.isnan(y) & (weight > 0))
+    if not allow_shift and len(rows):
+        known = Block(None, y[rows], _as_cases(weight[rows], is_whole))
+        _require_ripe(advisor, batch.table, rows, known, belief[rows])
     if real := advisor.summary.real_shares:  # the new rows are taken to be sampled too
         totals = np.bincount(y[rows].astype(np.intp), weight[rows], len(real))
         ratios = np.append(np.array(real) * totals.sum() / totals.clip(1e-300), 1)
@@ -58,7 +65,7 @@ def update(
     priced = advisor.costs and all(batch.table.find(name) for name in advisor.costs.columns)
     cases = advisor.case_costs(advisor.costs, batch.table) if advisor.costs and priced else None
     trial = trial_on(
-        before, belief, cases, advisor.outcome, replace(advisor.roles, weight=None), None, weight
+        before, belief, cases, new_cases.outcome, replace(advisor.roles, weight=None), None, weight
     )
     stack = replace(advisor.stack, correction=None)
     scores = (
@@ -78,22 +85,31 @@ def update(
             correction = correction.with_levels(place, len(new.levels), own)
     taught = _outcomes(
         advisor,
-        Block(None, y[rows], _as_cases(weight[rows], drawn.is_whole), batch.offset[rows]),
+        Block(None, y[rows], _as_cases(weight[rows], is_whole), batch.offset[rows]),
         belief[rows],
         advisor.believe(before)[1].mean(axis=0)[0, rows],
     )
     stack = replace(
-        stack, correction=correction.after(scores, batch.inputs[:, rows], taught, forget)
+        stack,
+        head=_with_room(stack.head, Block(None, y[rows], weight[rows], batch.offset[rows])),
+        correction=correction.after(scores, batch.inputs[:, rows], taught, forget),
     )
     result, added = assess(trial), round(drawn.weight[rows].sum())
+    result = replace(result, notes=[*new_cases.notes, *result.notes])
+    name = Path(drawn.table.name).name
+    sketch = Sketch.of(name, batch, y, rows, len(rows) / max(added, len(rows)))
     learned = replace(
         advisor,
         columns=columns,
         stack=stack,
-        summary=replace(advisor.summary, rows_added=advisor.summary.rows_added + added),
+        summary=replace(
+            advisor.summary,
+            rows_added=advisor.summary.rows_added + added,
+            sketches=[*advisor.summary.sketches, sketch],
+        ),
     )
     news = _news(advisor, learned, trial, learned.believe(batch)[0][rows], result)
-    rows_of = f"{counted(added, 'new row')} of {Path(drawn.table.name).name}"
+    rows_of = f"{counted(added, 'new row')} of {name}"
     tested = f"the {rows_of}, before they were learned from"
     prices = (
         advisor.summary.prices
@@ -117,19 +133,58 @@ def _as_cases(weight: np.ndarray, whole: bool) -> np.ndarray:
     )
 
 
-def _widened(column: Column, table: Table, name: str) -> Column:
-    """A category with the table's new levels after its own."""
+def _require_ripe(
+    advisor: Advisor, table: Table, rows: np.ndarray, known: Block, belief: Distribution
+) -> None:
+    """Refuse outcomes that are not all in yet. `known` and `belief` are of the table's `rows`."""
+    # Rows that were sampled by their outcomes cannot show the real rates.
+    check = ripeness.only_outcome if advisor.summary.real_shares else ripeness.missing_outcomes
+    parts = {table.name: np.arange(len(rows))}
+    if (times := advisor.roles.times(table)) is not None:
+        newest = np.flatnonzero(ripeness.newest_rows(times[rows]))
+        if not advisor.summary.real_shares and len(newest) >= _FEWEST_NEWEST:
+            parts[f"the newest fifth of {table.name}"] = newest
+    for where, some in parts.items():
+        if problem := check(advisor.outcome, known.y[some], known.weight[some], belief[some]):
+            raise InputError(
+                f"In {where}, {problem}. Outcomes that are not all in yet, or rows chosen by their "
+                "outcome, would make the model worse, so it is left as it was. Give every case of "
+                "a period whose outcomes are complete. If things really have changed, go on with "
+                "--allow-shift (allow_shift=True in Python)."
+            )
+
+
+def _with_room(head: Head, rows: Block) -> Head:
+    """The head, with its limits on a prediction raised to leave room above these outcomes."""
+    if isinstance(head, CountHead):
+        return replace(head, highest=max(head.highest, highest_log_rate(rows)))
+    if isinstance(head, NumberHead):
+        return replace(head, scale=with_room_for(head.scale, rows.y))
+    return head
+
+
+def _keeps_all(advisor: Advisor, column: Column) -> bool:
+    return advisor.summary.model == "neighbors" or column.name in advisor.roles.keep
+
+
+def _widened(column: Column, table: Table, name: str, holders: Holders | None) -> Column:
+    """A category with the table's new levels after its own.
+
+    With `holders`, a column of many levels takes only those that enough people share.
+    """
     if not column.levels:
         return column
     positions, labels = table.labels(name)
-    new = np.flatnonzero(np.array(match_labels(labels, filter(None, column.levels)), dtype=int) < 0)
-    counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:][new].clip(
-        max=0.999 * column.profile.max()
-    )
+    is_new = np.array([column.level_of(label) < 0 for label in labels], dtype=bool)
+    if holders and (column.rare_share or len(column.levels) + is_new.sum() > MANY_LEVELS):
+        shared = holders.count(np.where(positions < 0, np.nan, positions), len(labels))
+        is_new &= shared >= FEWEST_SHARING
+    new = np.flatnonzero(is_new)
+    counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:][new]
     return replace(
         column,
         levels=[*column.levels, *(labels[k] for k in new)],
-        profile=np.append(column.profile, counts),
+        profile=np.append(column.profile, counts.clip(max=0.999 * column.profile.max())),
     )
 
 
@@ -138,11 +193,12 @@ def _start(advisor: Advisor, scores: np.ndarray) -> Correction:
     terms, room = {}, _PARAMETERS // len(scores) // 3
     for column, _ in sorted(
         zip(advisor.columns, advisor.summary.effects, strict=True),
-        key=lambda pair: -pair[1].importance,
+        key=lambda pair: -pair[1].influence,
     ):
         if (
             column.content
             or column.kind == "date"
+            or column.window
             or advisor.roles.direction(column.name)
             or len(column.levels) > min(room, 30)
             or room < 1

@@ -1,5 +1,6 @@
 """From format 1 to format 2. Each function changes the records of one tag."""
 
+import math
 import re
 from collections.abc import Callable
 
@@ -33,8 +34,21 @@ def _outcome(record: Record) -> None:
     record.fields |= {"unit": None, "missing_codes": []}
 
 
+def _count_head(record: Record) -> None:
+    record.fields["highest"] = math.inf
+
+
+def _scale(record: Record) -> None:
+    record.fields["ceiling"] = math.inf
+
+
+def _advisor_summary(record: Record) -> None:
+    """The rows that were learned from left no sketch, so they cannot be recognised."""
+    record.fields |= {"time": None, "group": None, "saving_if_known": None, "sketches": []}
+
+
 def _roles(record: Record) -> None:
-    record.fields |= {"exposure_unit": None}
+    record.fields |= {"exposure_unit": None, "found": []}
 
 
 def _assessment(record: Record) -> None:
@@ -63,6 +77,9 @@ CHANGES: dict[str, Callable[[Record], None]] = {
     "MoleculeEncoder": _without_chirality,
     "Effect": _effect,
     "Leeway": _leeway,
+    "CountHead": _count_head,
     "Outcome": _outcome,
     "Roles": _roles,
+    "Scale": _scale,
+    "Summary": _advisor_summary,
 }

@@ -1,0 +1,227 @@
+"""What a column's name suggests that it holds. A name is evidence, and never proof."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
+_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](ID|Id)$")
+_SERIAL = re.compile(
+    r"(?i)(^|[\W_])(no|nr|num|number|key|index|ref|reference|code|row|rownames|case)\.?$"
+    r"|#|^unnamed|^column_1$"
+)
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+#: Words that turn the name of a thing into the name of its key.
+_KEYS = _set("id uuid guid no nr num number key code ref hash name token")
+_SUBJECTS = _set(
+    "customer cust client patient pat pt subject subj person individual indiv user member borrower "
+    "applicant account acct card cc cardholder policy policyholder employee student pupil "
+    "participant respondent household hh child donor subscriber buyer guest visitor player "
+    "animal mouse rat chick kunde kunden cliente paciente"
+)
+#: Names that are a person's key by themselves.
+_PERSONAL = _set("id pid uid email mail phone mobile msisdn ssn mrn iban usubjid subjid username")
+#: What cases share and come back to, so that its own effect is worth learning.
+_THINGS = _set(
+    "store shop product prod item article sku brand terminal merchant branch outlet dept "
+    "department category region district state county country city town site plant "
+    "warehouse supplier vendor seller agent broker dealer channel campaign station route model "
+    "type hospital clinic doctor provider movie"
+)
+_POSTCODES = _set("zip zipcode postcode postal plz pincode cep")
+_CODES = _set("code sku fips naics sic nace mcc icd drg ean upc gtin isbn") | _POSTCODES
+
+#: Measurements by their dimension. Two of one dimension may be the same thing in other units.
+_MEASURES = {
+    "dose": _set("dose dosage conc concentration dilution"),
+    "time": _set("time age hour hours minute minutes day days week weeks month months year years"),
+    "length": _set("height length width depth diameter girth distance dist altitude wavelength"),
+    "mass": _set("weight wt mass load"),
+    "temperature": _set("temperature temp"),
+    "pressure": _set("pressure"),
+    "speed": _set("speed velocity"),
+    "voltage": _set("voltage"),
+}
+_UNITS = _set("in mg ug g kg lb lbs ml l mm cm m km ft s sec min h hr d c f k ppm mph kmh log")
+
+_BIRTHS = _set("birth birthdate birthday dob born bday geburtsdatum naissance nacimiento")
+#: Dates that describe a case, or lie before or after it, and do not say when it happened.
+_OTHER_DATES = _BIRTHS | _set(
+    "built construction founded manufactured expiry expires expiration due maturity since first "
+    "earliest last latest previous prev next end ended close closed until updated modified"
+)
+#: What happens when a case arises, and then what happened when its subject first came.
+_EVENTS = _set(
+    "issue issued application applied order ordered transaction tx txn trans sale sold purchase "
+    "payment created event visit admission admitted booking booked origination invoice snapshot "
+    "fiscal calendar"
+)
+_BEGINNINGS = _set("signup joined join opened open registered registration hire hired start")
+_MOMENTS = _set("date datetime time timestamp ts dt at when day datum fecha")
+
+_TRAITS = {
+    "sex": _set("sex gender female male geschlecht sexo"),
+    "age": _set("age alter edad") | _BIRTHS,
+    "race": _set("race racial ethnic ethnicity ethn black hispanic nonwhite nwhite afam caucasian"),
+    "nationality": _set("nationality citizen citizenship foreign foreigner immigrant native"),
+}
+#: What has an age, or is black, without being a person.
+_OBJECTS = _set(
+    "account loan vehicle veh car building house home property roof domain device file credit "
+    "product store tree policy friday list"
+)
+
+
+def words_of(name: str) -> set[str]:
+    """A name's words, in lower case.
+
+    >>> sorted(words_of("CustomerID")), sorted(words_of("WeekofPurchase")), words_of("e-mail")
+    (['customer', 'id'], ['of', 'purchase', 'week'], {'email'})
+    """
+    name = re.sub(r"(?i)\be-mail", "email", name)
+    name = re.sub(r"(?<=[a-z]{3})of(?=[A-Z])", " of ", name)
+    words = set()
+    for word in map(str.lower, _WORD.findall(name)):
+        # customerid and zipcode are written without a break.
+        joined = re.fullmatch(r"(.+?)(id|no|nr|number|code|name|date)", word)
+        if joined and joined[1] in _SUBJECTS | _THINGS | _EVENTS | _OTHER_DATES:
+            words |= {joined[1], joined[2]}
+        else:
+            words.add(word)
+    return words
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID.search(name))
+
+
+def is_serial_name(name: str) -> bool:
+    return bool(_SERIAL.search(name))
+
+
+def names_a_subject(name: str) -> bool:
+    """Whether it names a person or an account, and not a fact about one.
+
+    >>> [names_a_subject(name) for name in ("Subject", "card_no", "id", "customer_age", "shop_id")]
+    [True, True, True, False, False]
+    """
+    words = words_of(name)
+    if words & _SUBJECTS:
+        return words <= _SUBJECTS | _KEYS | _PERSONAL | {"address"}
+    is_contact = bool(words & (_PERSONAL - {"id"})) and words <= _PERSONAL | _KEYS | {"address"}
+    return is_contact or words in ({"id"}, {"full", "name"})
+
+
+def is_bare_noun(name: str) -> bool:
+    """Whether a subject's name lacks a word such as "id", so that it might mean something else."""
+    return not words_of(name) & (_KEYS | _PERSONAL)
+
+
+def names_a_thing(name: str) -> bool:
+    """Whether it names a shop, a product or a place, and not a fact about one."""
+    words = words_of(name)
+    return bool(words & (_THINGS | _POSTCODES)) and words <= _THINGS | _CODES | _KEYS
+
+
+def names_a_code(name: str) -> bool:
+    words = words_of(name)
+    amounts = _set("lines count size length population income rate share mean median distance")
+    is_key = names_a_thing(name) and bool(words & _KEYS)
+    return is_key or (bool(words & _CODES) and not words & amounts)
+
+
+def names_a_postcode(name: str) -> bool:
+    return bool(words_of(name) & _POSTCODES) or words_of(name) == {"post", "code"}
+
+
+def measure_named(name: str) -> str | None:
+    """The dimension of a name that is a plain measurement, with at most a unit beside it.
+
+    >>> measure_named("Dose (mg)"), measure_named("days_late")
+    ('dose', None)
+    """
+    words = words_of(name) - _UNITS
+    return next((kind for kind, own in _MEASURES.items() if words and words <= own), None)
+
+
+def has_dimension(name: str, dimension: str) -> bool:
+    others = _set("duration delay") if dimension == "time" else frozenset()
+    return bool(words_of(name) & (_MEASURES[dimension] | others))
+
+
+def names_a_forerunner(name: str) -> bool:
+    """Whether it names what is known before the outcome and may be very close to it."""
+    return bool(
+        words_of(name)
+        & _set(
+            "asking list listed listing quote quoted estimate estimated forecast budget planned "
+            "scheduled sched previous prev prior baseline lag"
+        )
+    )
+
+
+def names_a_birth(name: str) -> bool:
+    return bool(words_of(name) & _BIRTHS)
+
+
+def claim_to_date_cases(name: str) -> int:
+    """How strongly it says when a case happened: 3 or 2 if it does, 1 if it may, 0 if it is silent.
+
+    It is −1 for the date of something else.
+
+    >>> [claim_to_date_cases(name) for name in ("issue_d", "date", "opened", "x", "due_date")]
+    [3, 2, 1, 0, -1]
+    """
+    words = words_of(name)
+    if words & _OTHER_DATES:
+        return -1
+    if words & _EVENTS:
+        return 3
+    if words & _BEGINNINGS:
+        return 1
+    return 2 if words & (_MOMENTS | _set("week month quarter year period")) else 0
+
+
+def period_named(name: str) -> str | None:
+    """The period that a column of numbers may count, or "date" if it may hold moments.
+
+    >>> period_named("WEEK"), period_named("issue_year"), period_named("year_built")
+    ('week', 'year', None)
+    """
+    words = words_of(name) - _EVENTS - _set("of no nr num number index id unix epoch")
+    periods = {"yr": "year", "wk": "week", "qtr": "quarter", "wave": "period", "step": "period"}
+    periods |= {word: word for word in ("year", "quarter", "month", "week", "day", "period")}
+    if len(words) == 1 and words <= periods.keys():
+        return periods[words.pop()]
+    return "date" if words and words <= _MOMENTS else None
+
+
+def trait_named(name: str) -> str | None:
+    """The personal trait that it names, of those that the law often protects.
+
+    >>> trait_named("applicant_gender"), trait_named("vehicle_age")
+    ('sex', None)
+    """
+    words = words_of(name)
+    if words & _OBJECTS:
+        return None
+    if "country" in words and words & _set("birth origin"):
+        return "nationality"
+    return next((trait for trait, own in _TRAITS.items() if words & own), None)
+
+
+def may_be_negative(name: str) -> bool:
+    return bool(
+        words_of(name)
+        & _set(
+            "profit return returns gain loss net change diff difference pnl margin balance roi "
+            "payoff growth delta result earnings reward value outcome"
+        )
+    )
+
+
+def may_be_catastrophic(name: str) -> bool:
+    return bool(words_of(name) & _set("claim claims loss losses damage damages payout severity"))

@@ -1,0 +1,96 @@
+"""What a model may conclude from the passing of time.
+
+The newest cases have had the least time to go wrong, so a class's odds seem to fall with the date.
+They get no trend unless the user asks. A number keeps the kind of trend that forecasts best.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weighup.data.table import Table
+from weighup.features.columns import Column
+from weighup.features.extremes import shared_edge
+from weighup.workflow import column_names
+from weighup.workflow.leaks import rank_correlation
+
+#: "none" ignores time. "level" follows its course, and stays at the latest level. "line" is
+#: straight, and goes on for `REACH` of the span that it was learned on.
+SHAPES = ("none", "level", "line")
+REACH = 0.25
+
+_SAMPLE = 20_000  # rows on which columns are compared with time
+_TWO_YEARS = 730 * 86_400
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The input that is time itself, if any, with its `shape`; and those that only follow it."""
+
+    place: int | None = None
+    shape: str = "level"
+    followers: tuple[int, ...] = ()
+
+    @property
+    def inputs(self) -> list[int]:
+        return list(self.followers) if self.place is None else [self.place, *self.followers]
+
+    @property
+    def held(self) -> tuple[int, ...]:
+        """The inputs that count no higher, or lower, than they were in training."""
+        return tuple(self.inputs) if self.shape == "level" else self.followers
+
+
+def best_shape(losses: dict[str, np.ndarray]) -> str:
+    """The shape with the least loss over the forward periods, unless it is luck that beat "none".
+
+    A trend must cut the loss by a tenth, or cut it steadily from period to period.
+    """
+    best = min(losses, key=lambda shape: losses[shape].sum())
+    if "none" not in losses:
+        return best
+    gains = losses["none"] - losses[best]
+    is_steady = len(gains) > 2 and gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains))
+    return best if is_steady or gains.sum() > 0.1 * losses["none"].sum() else "none"
+
+
+def follows_time(column: Column, table: Table, times: np.ndarray) -> bool:
+    """Whether a column would bring the trend back: a due date, a running number or a year."""
+    if column.levels or column.content:
+        return False
+    step = -(-len(times) // _SAMPLE)
+    values, times = column.read(table, column.name).values[::step], times[::step]
+    known = np.isfinite(values)
+    if known.sum() < 20:
+        return False
+    values, times = values[known], times[known]
+    correlation = rank_correlation(values, times)
+    if column.kind == "date":
+        return correlation >= 0.5 and not column_names.names_a_birth(column.name)
+    if abs(correlation) >= 0.98:
+        return True
+    # A coarse count of time, such as the year, has many ties but never goes back.
+    steps = np.diff(values[np.lexsort((values, times))])
+    return bool(correlation >= 0.85 and (steps >= 0).all() and np.count_nonzero(steps) >= 1)
+
+
+def shaped(column: Column, table: Table, shape: str) -> Column:
+    """The column with the window that gives its trend this shape."""
+    if shape == "none":
+        return replace(column, window=[column.typical] * 2)
+    values = column.read(table, column.name).values
+    values = values[np.isfinite(values)]
+    first, last = sorted((-shared_edge(-values), shared_edge(values)))
+    reach = REACH * (last - first) if shape == "line" else 0.0
+    return replace(column, window=[first - reach, last + reach])
+
+
+def without_trend(column: Column, table: Table) -> Column | None:
+    """What is left for a class's odds: a date's cycles, if any.
+
+    Until the seasons have come round twice, they would stand in for the trend.
+    """
+    cycles = column.cycles
+    if np.ptp(column.profile) < _TWO_YEARS:
+        cycles = [cycle for cycle in cycles if cycle != "season"]
+    return replace(shaped(column, table, "none"), cycles=cycles) if cycles else None
