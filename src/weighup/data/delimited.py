@@ -132,13 +132,19 @@ def _read(file: DelimitedFile, cut: Cut) -> Table:
 def _parsed(standard: bytes, layout: Layout, name: str) -> pl.DataFrame:
     if b'"' in standard and b"\r" in standard:  # within a cell, too, a line ends in one way
         standard = standard.replace(b"\r\n", b"\n")
-    # A header of our own gives the width, and keeps Polars from taking "x^" for compression.
-    header = layout.separator.join(map(str, range(layout.width))).encode() + b"\n"
+    if standard[:1] in (b"x", b"(", b"\x1f"):  # Polars might take it for compressed
+        standard, skipped = b"\n" + standard, 1
+    else:
+        skipped = 0
     try:
         body = pl.read_csv(
-            header + standard,
+            standard,
+            has_header=False,
+            skip_lines=skipped,
             separator=layout.separator,
-            infer_schema=False,
+            schema={str(place): pl.String for place in range(layout.width)},
+            missing_columns="insert",
+            extra_columns="ignore",
             truncate_ragged_lines=True,
         )
     except pl.exceptions.PolarsError as error:

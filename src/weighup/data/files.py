@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from weighup.data import inputs
 from weighup.errors import InputError, MachineError, is_machine_fault
@@ -70,12 +70,23 @@ def damage_named(name: str, kind: str) -> Iterator[None]:
 
 
 def decode(content: bytes, name: str) -> str:
+    return str(_best_match(content, name))
+
+
+def as_utf8(content: bytes, name: str) -> bytes:
+    if content.isascii():
+        return content
+    match = _best_match(content, name)
+    return content if match.encoding == "utf_8" else str(match).encode()
+
+
+def _best_match(content: bytes, name: str) -> Any:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=9)
     if not matches:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+    return min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
 
 
 def check_destination(path: FilePath, *others: object) -> None:

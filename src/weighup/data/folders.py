@@ -4,7 +4,6 @@ import glob
 import mimetypes
 import os
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from weighup.data.files import FilePath, damage_named, unreadable_named
-from weighup.errors import InputError, WeighupWarning, listing
+from weighup.data.left_out import tell
+from weighup.errors import InputError, listing
 
 _PACKED = r"(\.(gz|bz2|xz))?$"
 _TABLE = re.compile(
@@ -91,11 +91,7 @@ def _tables_in(folder: Path) -> list[Path]:
         elif not is_set_aside or _TABLE.search(path.name):
             others.append(path.relative_to(folder))
     if others and tables:
-        warnings.warn(
-            f"In {folder}, these are not taken as tables, and are left out: {listing(others)}.",
-            WeighupWarning,
-            stacklevel=2,
-        )
+        tell(f"In {folder}, these are not taken as tables, and are left out: {listing(others)}.")
     return tables
 
 

@@ -1,10 +1,6 @@
 """The cases among the rows under a header: no empty rows, no units, no total, no footnotes."""
 
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 import numpy as np
 import polars as pl
@@ -12,15 +8,14 @@ import polars as pl
 from weighup.data import companions
 from weighup.data.companions import Columns
 from weighup.data.headers import is_number, words_among
-from weighup.errors import InputError, WeighupWarning
+from weighup.data.left_out import tell
+from weighup.errors import InputError
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _NOTE = re.compile(
     r"(?i)(?:sources?|(?:foot)?notes?|key|legend|quelle)\s*:|[*†‡©]+\s*\w+\s|\(\d+ rows?\b"
 )
 _MOST_NOTES = 100  # rows at the foot
-
-_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 def case_rows(
@@ -150,22 +145,3 @@ def _rows_of_footer(body: pl.DataFrame, kept: np.ndarray) -> int:
 
 def _leave_out(name: str, line: int, words: str) -> None:
     tell(f"{name}, row {line} ({words[:80]!r}) is not a case, and is left out.")
-
-
-def tell(message: str) -> None:
-    """Warn of something left out, or keep the warning if it is being gathered."""
-    if (gathered := _gathered.get()) is None:
-        warnings.warn(message, WeighupWarning, stacklevel=2)
-    else:
-        gathered.append(message)
-
-
-@contextmanager
-def gathering() -> Iterator[list[str]]:
-    """Keep what `tell` is told. On a cluster's worker, nobody would see a warning."""
-    messages: list[str] = []
-    token = _gathered.set(messages)
-    try:
-        yield messages
-    finally:
-        _gathered.reset(token)

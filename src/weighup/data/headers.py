@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from weighup.data.left_out import tell
 from weighup.data.numbers import is_blank
 from weighup.errors import InputError, listing
 
@@ -62,6 +63,8 @@ def find_header(rows: Sequence[Row], name: str) -> int:
     widest = max(filled, default=0)
     if not widest:
         raise InputError(f"{name} is empty. Give a table with a header and one row for each case.")
+    if widest == 2 and _heads_a_series(cells):
+        return 0
     wide = [place for place, count in enumerate(filled) if 2 * count > widest]
     place = next(
         (
@@ -91,6 +94,13 @@ def _overlong(rows: list[list[str]]) -> list[int]:
     regular = [place for place, length in lengths.items() if length == usual]
     longer = [place for place, length in lengths.items() if length > usual and place > regular[0]]
     return longer if len(longer) == 1 or (longer and longer[0] < regular[-1]) else []
+
+
+def _heads_a_series(rows: list[list[str]]) -> bool:
+    """Whether the first row names one column beside an unnamed index, as pandas and R write it."""
+    if len(rows) < 2 or len(rows[0]) != 2 or rows[0][0] or not rows[0][1] or not rows[1][0]:
+        return False
+    return not words_among(rows[1], number_columns(rows[2:]))
 
 
 def _is_title(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
@@ -172,6 +182,10 @@ def column_names(rows: Sequence[Row], place: int, name: str) -> list[str]:
             "looks like the rows below it. Put a row of column names above it or, if these are "
             "names, start each with a letter."
         )
+    # A title has few rows of several cells. More may be cases, or a table of their own.
+    skipped = [row for row in cells[:place] if sum(map(bool, row)) > 1 and not _is_remark(row)]
+    if len(skipped) > 2:
+        tell(f"{name}, rows 1 to {place} stand above the header, and are left out.")
     return names
 
 
@@ -198,6 +212,8 @@ def _is_a_case(row: list[str], below: list[list[str]]) -> bool:
         others = [cell for place, cell in enumerate(row) if place not in recurring]
         are_sentences = all(len(cell.split()) > 6 for cell in others)
         return bool(recurring and others) and are_sentences and not number_columns(below)
+    if row == ["", *map(str, range(len(row) - 1))]:  # pandas' own names, beside its index
+        return False
     numeric = number_columns(below)
     if not set(numbers) & set(numeric) or words_among(row, numeric):
         return False

@@ -18,9 +18,9 @@ from weighup.data.folders import File, files_of
 from weighup.data.forks import refuse_after_fork
 from weighup.data.formats import Options, Part, Scratch, parquet_rows, parts_of
 from weighup.data.frames import to_polars
-from weighup.data.grid import gathering, tell
 from weighup.data.inputs import note_input
 from weighup.data.joining import joined
+from weighup.data.left_out import gathering, tell
 from weighup.data.names import find_name
 from weighup.data.query import Query
 from weighup.data.table import Spelling, Table

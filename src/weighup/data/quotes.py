@@ -6,12 +6,12 @@ All text is bytes in an encoding that extends ASCII, and ends with a line feed.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-_QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
+from weighup.data import bits
 
 _DOUBLED = rb'(?:[^"]++|"")*+'  # a quoted cell's content, where a quote is written twice
 _ESCAPED = rb'(?:[^"\\]++|\\.)*+'  # or follows a backslash
@@ -23,13 +23,15 @@ class Rows:
 
     `standard` is that text in standard form, with the same line ends. `line_ends` has the position
     after each line of the original, and `last_lines` the line on which each row ends. `cells` has
-    each row's number of cells. `unclosed` has the lines where a quote opens and never closes.
+    each row's number of cells, and `line_cells` each line's if quotes were only text, where a row
+    spans lines. `unclosed` has the lines where a quote opens and never closes.
     """
 
     standard: bytes
     line_ends: np.ndarray
     last_lines: np.ndarray
     cells: np.ndarray
+    line_cells: np.ndarray
     unclosed: list[int]
 
     def __len__(self) -> int:
@@ -51,66 +53,41 @@ def find_rows(text: bytes, separator: str, is_all: bool) -> Rows:
     >>> rows.cells.tolist(), rows.last_lines.tolist()
     ([2, 3], [1, 2])
     """
-    codes = np.frombuffer(text, np.uint8)
-    line_ends = np.flatnonzero(codes == _LINE_FEED) + 1
-    standard, standard_ends, unclosed = text, line_ends, list[int]()
-    outside = None
-    last_quote = text.rfind(b'"')
     # After a backslash, the last quote may be part of a cell that goes on past this text.
-    may_go_on = not is_all and text[last_quote - 1 : last_quote] == b"\\"
-    if last_quote >= 0 and not may_go_on:
-        outside = _outside_quotes(codes, separator, is_all)
-    if last_quote >= 0 and outside is None:
-        standard, places = _mended(text, separator, is_all)
-        unclosed = line_ends.searchsorted(places, side="right").tolist()
-        codes = np.frombuffer(standard, np.uint8)
-        standard_ends = np.flatnonzero(codes == _LINE_FEED) + 1
-        outside = _outside_quotes(codes, separator, is_all)
-    separators = codes == ord(separator)
-    last_lines = np.arange(len(standard_ends))
-    if outside is not None:
-        separators &= outside
-        last_lines = np.flatnonzero(outside[standard_ends - 1])
-    cells = sums_between(separators, standard_ends[last_lines]) + 1
-    return Rows(standard, line_ends, last_lines, cells, unclosed)
+    may_go_on = not is_all and b'"' in text and text.endswith(b"\\", 0, text.rfind(b'"'))
+    if not may_go_on and (rows := _standard_rows(text, separator, is_all)) is not None:
+        return rows
+    standard, places = _mended(text, separator, is_all)
+    rows = _standard_rows(standard, separator, is_all)
+    assert rows is not None  # since it was mended
+    line_ends = bits.places(bits.of(text, b"\n")[0]) + 1
+    unclosed = line_ends.searchsorted(places, side="right").tolist()
+    return replace(rows, line_ends=line_ends, unclosed=unclosed)
 
 
-def sums_between(marks: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """How many marks lie before the first end, and between each end and the next."""
-    if not len(ends):
-        return np.zeros(0, np.int32)
-    starts = np.append(0, ends[:-1])
-    return np.add.reduceat(marks[: ends[-1]].view(np.uint8), starts, dtype=np.int32)
-
-
-def _outside_quotes(codes: np.ndarray, separator: str, is_all: bool) -> np.ndarray | None:
-    """Whether each byte lies outside any quoted cell, or None if the quoting is not standard.
-
-    A byte is inside if the quotes up to it are odd in number. Each byte is one bit here, so that
-    NumPy treats 64 of them at a time.
-    """
-    quotes = _bits(codes == _QUOTE)
-    inside = quotes.copy()
-    for shift in (1, 2, 4, 8, 16, 32):
-        inside ^= inside << shift
-    ends_inside = np.bitwise_xor.accumulate(inside >> 63)
-    inside[1:] ^= ends_inside[:-1] * ~np.uint64(0)
-
-    # A quote opens only after an edge, and closes only before one. A doubled quote does both.
-    edges = quotes.copy()
-    for code in (ord(separator), _LINE_FEED, _RETURN):
-        edges |= _bits(codes == code)
-    after_edge = edges << 1 | np.append(np.uint64(1), edges[:-1] >> 63)
-    before_edge = edges >> 1 | np.append(edges[1:] << 63, np.uint64(0))
-    misplaced = quotes & (inside & ~after_edge | ~inside & ~before_edge)
-    if misplaced.any() or (is_all and ends_inside[-1]):
-        return None
-    return np.unpackbits((~inside).view(np.uint8), count=len(codes), bitorder="little").view(bool)
-
-
-def _bits(marks: np.ndarray) -> np.ndarray:
-    packed = np.packbits(marks, bitorder="little")
-    return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+def _standard_rows(text: bytes, separator: str, is_all: bool) -> Rows | None:
+    """None if the quoting is not standard."""
+    quoting = b'"\r' if b'"' in text else b""
+    line_feeds, separators, *others = bits.of(text, b"\n" + separator.encode() + quoting)
+    line_ends = bits.places(line_feeds) + 1
+    last_lines = np.arange(len(line_ends))
+    between_cells = separators
+    if quoting:
+        quotes, returns = others
+        inside = bits.odd_so_far(quotes)
+        # A quote opens only after an edge, and closes only before one. A doubled quote does both.
+        edges = quotes | separators | line_feeds | returns
+        opens_astray = quotes & inside & ~bits.after(edges)
+        closes_astray = quotes & ~inside & ~bits.before(edges)
+        ends_inside = bits.at(inside, line_ends - 1)
+        if opens_astray.any() or closes_astray.any() or (is_all and ends_inside[-1]):
+            return None
+        between_cells = separators & ~inside
+        last_lines = np.flatnonzero(~ends_inside)
+    cells = bits.counts_between(between_cells, line_ends[last_lines]) + 1
+    has_long_rows = len(last_lines) < len(line_ends)
+    line_cells = bits.counts_between(separators, line_ends) + 1 if has_long_rows else cells
+    return Rows(text, line_ends, last_lines, cells, line_cells, unclosed=[])
 
 
 def _mended(text: bytes, separator: str, is_all: bool) -> tuple[bytes, list[int]]:

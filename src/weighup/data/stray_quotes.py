@@ -11,7 +11,7 @@ import numpy as np
 
 from weighup.data.headers import is_number, words_among
 from weighup.data.layout import Layout
-from weighup.data.quotes import Rows, split, sums_between
+from weighup.data.quotes import Rows, split
 from weighup.data.text import Text
 from weighup.errors import InputError
 
@@ -36,12 +36,12 @@ class StrayQuotes:
 
     def look(self, lines: bytes, rows: Rows, above: int) -> None:
         """The first `above` rows are the header and what stands above it."""
-        self._refuse_unclosed(lines, rows, above)
+        self._refuse_unclosed(rows, above)
         firsts = rows.first_lines
         is_long = rows.last_lines > firsts
         self.long_rows += int(is_long.sum())
         if is_long.any() and self.layout.width > 1:
-            for row in np.flatnonzero(is_long & self._has_full_lines(lines, rows)).tolist():
+            for row in np.flatnonzero(is_long & self._has_full_lines(rows)).tolist():
                 written = lines[rows.start(row) : rows.start(row + 1)].decode("latin-1")
                 self._weigh(written, self.line + firsts[row], self.line + rows.last_lines[row])
         self.line += int(rows.last_lines[-1]) + 1
@@ -50,7 +50,7 @@ class StrayQuotes:
         if self.first_doubt is not None and 2 * self.doubts >= self.long_rows:
             raise self.first_doubt
 
-    def _refuse_unclosed(self, lines: bytes, rows: Rows, above: int) -> None:
+    def _refuse_unclosed(self, rows: Rows, above: int) -> None:
         first = rows.last_lines[above - 1] + 1 if above else 0
         for line in rows.unclosed:
             if not first <= line <= rows.last_lines[-1]:
@@ -65,11 +65,10 @@ class StrayQuotes:
     def _ends_whole(self) -> bool:
         return self.text.read(self.text.size - 1, 1) in b"\r\n"
 
-    def _has_full_lines(self, lines: bytes, rows: Rows) -> np.ndarray:
+    def _has_full_lines(self, rows: Rows) -> np.ndarray:
         """Whether at least two of each row's lines have separators enough for a row."""
-        marks = np.frombuffer(lines, np.uint8) == ord(self.layout.separator)
-        is_full = sums_between(marks, rows.line_ends) >= self.layout.named_width - 1
-        return sums_between(is_full, rows.last_lines + 1) > 1
+        so_far = np.cumsum(rows.line_cells >= self.layout.named_width)
+        return np.diff(so_far[rows.last_lines], prepend=0) > 1
 
     def _weigh(self, written: str, first: int, last: int) -> None:
         lines = [line for line in written.split("\n") if line.strip()]

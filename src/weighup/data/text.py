@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from weighup.data.files import decode, unreadable_named
+from weighup.data.files import as_utf8, unreadable_named
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,18 @@ class Text:
             return self.content[start : start + length]
         with unreadable_named(self.name), self.content.open("rb") as file:
             file.seek(start)
-            return file.read(min(length, self.size - start))
+            return file.read(max(min(length, self.size - start), 0))
 
     def lines(self, start: int, length: int) -> bytes:
         """The whole lines within so many bytes. Each ends in a line feed, and none has moved."""
         is_rest = start + length >= self.size
-        text = self.read(start, length + 1)  # the next byte shows whether a return stands alone
+        text = self.read(start, length)
         if b"\r" in text:
+            if text.endswith(b"\r") and self.read(start + length, 1) == b"\n":
+                text = text[:-1]
             text = re.sub(rb"\r(?!\n)", b"\n", text)
         if not is_rest:
-            return text[: text.rfind(b"\n", 0, length) + 1]
+            return text[: text.rfind(b"\n") + 1]
         return text if text.endswith(b"\n") else text + b"\n"
 
     def stride(self, start: int, usual: int) -> int:
@@ -43,4 +45,4 @@ class Text:
         return 3 if self.read(0, 3) == b"\xef\xbb\xbf" else 0
 
     def utf8(self, text: bytes) -> bytes:
-        return text if text.isascii() else decode(text, self.name).encode()
+        return as_utf8(text, self.name)
