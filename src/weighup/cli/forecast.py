@@ -12,7 +12,7 @@ def forecast(
     data: Data,
     target: Annotated[str, Option(metavar="COL", help="The column to forecast.")],
     time: Annotated[str, Option(metavar="COL", help="The column of dates, or of period numbers.")],
-    horizon: Annotated[int, Option(metavar="N", help="How many periods ahead.")],
+    horizon: Annotated[int, Option(metavar="N", help="How many open periods ahead.")],
     costs: Annotated[
         str | None,
         Option(metavar="FILE", help="Costs, to get a quantity or an action for each period."),

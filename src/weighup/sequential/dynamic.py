@@ -1,5 +1,6 @@
 """The dynamic linear model, as an estimator."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from weighup.core.estimator import Estimator
 from weighup.distributions.normal import Normal
-from weighup.errors import InputError, check_range
+from weighup.errors import InputError, WeighupWarning, check_range
 from weighup.sequential.structural import fit_structure
 
 
@@ -82,10 +83,22 @@ class DynamicLinearModel(Estimator):
         return self.structure_.coefficients.mean()
 
     def forecast(self, horizon: int = 1, regressors: Any = None) -> Normal:
-        """A distribution for each of the next steps."""
+        """A distribution for each of the next steps.
+
+        A regressor that never varied, or a part of a season that was never seen, has no effect.
+        """
         self._check_fitted()
-        future = np.full(check_range("horizon", horizon, 1, whole=True), np.nan)
-        return self.structure_.forecasts(self.structure_.run(future, regressors))
+        structure, horizon = self.structure_, check_range("horizon", horizon, 1, whole=True)
+        belief = structure.ahead(horizon, regressors)
+        vague = structure.forecasts(structure.run(np.full(horizon, np.nan), regressors))
+        if (vague.std() > 100 * belief.std()).any():
+            warnings.warn(
+                "The forecast needs an effect that the past does not show, such as that of a "
+                "regressor that never varied. It is taken to be none.",
+                WeighupWarning,
+                stacklevel=2,
+            )
+        return belief
 
     predict_dist = forecast
 

@@ -73,6 +73,22 @@ class Belief:
         root = np.linalg.inv(self.triangle[:-1, :-1])
         return np.append(-root @ self.triangle[:-1, -1], 1), np.pad(root, ((0, 1), (0, 0)))
 
+    def settled(self) -> "Belief":
+        """With every combination of the unknowns that no value has told about fixed at 0.
+
+        The effect of a regressor that never varied is one. Left vague, it would give a forecast
+        that needs it an all but infinite spread.
+        """
+        if not np.isfinite(self.triangle).all():  # a series without any noise can break the filter
+            return self
+        _, sizes, directions = np.linalg.svd(self.triangle[:-1, :-1])
+        untold = directions[sizes < 100 * VAGUE + 1e-13 * sizes[0]]
+        if not len(untold):
+            return self
+        rows = np.pad(untold * max(1e4, sizes[0]), ((0, 0), (0, 1)))
+        triangle = np.linalg.qr(np.vstack([rows, self.triangle]), mode="r")
+        return Belief(self.state, self.covariance, np.ascontiguousarray(triangle))
+
 
 @dataclass(frozen=True, eq=False)
 class Pass:

@@ -88,6 +88,11 @@ class Structure:
             self.unit * np.sqrt(forward.moments[:, 0, 1]),
         )
 
+    def ahead(self, horizon: int, X: Any) -> Normal:
+        """The coming steps' forecasts, in which what the past could not tell has no effect."""
+        settled = replace(self, belief=self.belief.settled())
+        return self.forecasts(settled.run(np.full(horizon, np.nan), X))
+
     def parts(self, moments: np.ndarray) -> dict[str, Normal]:
         """From (steps, parts, 2). With regressors, the level is that at their means."""
         return {
@@ -111,7 +116,8 @@ class Structure:
         )
 
     def paths(self, horizon: int, X: Any, count: int, random: np.random.Generator) -> np.ndarray:
-        (mean, root), system, size = self.belief.unknowns(), self.system, len(self.system.z)
+        mean, root = self.belief.settled().unknowns()
+        system, size = self.system, len(self.system.z)
         unknowns = mean + random.standard_normal((count, root.shape[1])) @ root.T
         state = unknowns @ self.belief.state.T + random.multivariate_normal(
             np.zeros(size), self.belief.covariance, count, method="eigh", check_valid="ignore"
@@ -163,6 +169,11 @@ class _Profile:
         )
 
 
+def never_varies(X: np.ndarray) -> np.ndarray:
+    """Whether each column is constant, but for rounding."""
+    return np.ptp(X, axis=0) <= 1e-12 * np.abs(X).max(axis=0)
+
+
 def fit_structure(
     y: np.ndarray, X: Any, trend: bool, seasons: Any, given: dict[str, float] | None = None
 ) -> tuple[Structure, float]:
@@ -176,7 +187,12 @@ def fit_structure(
             "Give a longer series, or fewer parts."
         )
     unit = float(np.sqrt(np.mean(np.diff(known) ** 2))) or 1e-6 * abs(known[0]) or 1e-6
-    scale = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+    shift, scale = X.mean(axis=0), X.std(axis=0)
+    if len(X) == len(y):  # or else it is refused below
+        seen = X[~np.isnan(y)]
+        constant = never_varies(seen)
+        shift[constant] = seen[0, constant]
+        scale[constant] = np.maximum(np.abs(shift[constant]), 1)
     start = Structure(
         system,
         names,
@@ -184,7 +200,7 @@ def fit_structure(
         Belief.vague(len(system.z), X.shape[1]),
         float(known[0]),
         unit,
-        X.mean(axis=0),
+        shift,
         scale,
     )
     usual = np.array([{"noise": 1, "level": 0.7, "trend": 0.07}.get(name, 0.07) for name in names])

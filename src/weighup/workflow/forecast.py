@@ -1,7 +1,8 @@
 """From a table with a time column to forecasts, and with costs to decisions.
 
 The trend, the seasons and whether to work in logarithms are chosen by how well each candidate
-forecast every value from those before it.
+forecast every value from those before it. One whose forecasts stray far beyond all that the past
+shows is passed over, however well it did one step ahead.
 """
 
 from dataclasses import dataclass, replace
@@ -25,20 +26,26 @@ from weighup.sequential.structural import Structure, fit_structure, system_of
 from weighup.workflow import results
 from weighup.workflow.calendar import Calendar
 from weighup.workflow.heads import LEVELS
+from weighup.workflow.reach import Reach
+from weighup.workflow.regressors import read_regressors
 
 _RECENT = 3000  # steps, or three of the longest season, from which variances are learned
 _MOST_AHEAD = 100_000
+#: In widths of the past's range beyond it: where a candidate's 90% interval must stay, and where
+#: even the far tails of a forecast end.
+_REASONABLE, _UTMOST = 2, 5
 
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
-    """`past` has the forecast of each step from those before it."""
+    """`past` has the forecast of each step from those before it, and `ahead` those to come."""
 
     trend: bool
     seasons: tuple[float, ...]
     in_logs: bool
     structure: Structure
     past: Normal
+    ahead: Normal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,11 +79,17 @@ class Forecast:
         recent = self.history.tail(max(6 * len(self.table), 100))
         ordered = "action" in self.table.columns and self.table["action"].dtype.is_numeric()
         return (
-            *(column.to_numpy() for column in recent),
-            self.table[:, 0].to_numpy(),
+            _as_written(recent["time"]),
+            recent["value"].to_numpy(),
+            _as_written(self.table[:, 0]),
             self.belief,
             self.table["action"].to_numpy() if ordered else None,
         )
+
+
+def _as_written(times: pl.Series) -> np.ndarray:
+    """NumPy has no time zones, so a chart is given the wall clock."""
+    return (times.dt.replace_time_zone(None) if times.dtype == pl.Datetime else times).to_numpy()
 
 
 def forecast(
@@ -94,6 +107,7 @@ def forecast(
 
     Dates suggest their own seasons, and `season` gives periods to try in their place. `regressors`,
     and columns that the costs read, need a row for each coming period, with a blank target.
+    Periods that never had a value, such as a shop's Sundays, are skipped.
 
     >>> sales = {"year": range(2001, 2021), "sold": [50 + 3 * k + k % 2 for k in range(20)]}
     >>> forecast(sales, "sold", "year", 1).table.select("year", pl.col("mean").round()).rows()
@@ -111,61 +125,56 @@ def forecast(
     regressors = table.require(
         [regressors] if isinstance(regressors, str) else regressors or (), "--regressor names"
     )
-    values = table.strict_numbers(target, "the target")
+    values = table.strict_numbers(target, "the target", table.unit(target))
     if np.count_nonzero(known := ~np.isnan(values)) < 4 or time == target:
         raise InputError(
             f"{table.name}, column {target!r} has {counted(int(known.sum()), 'value')}. Give 4 or "
             "more, beside a column of times."
         )
-    calendar, steps = Calendar.of(table, time)
-    first, end = steps[known].min(), steps[known].max() + 1
-    rows = np.full(max(steps.max() + 1, end + horizon), -1)
-    rows[steps] = np.arange(len(table))
-    rows, count = rows[first : end + horizon], end - first
+    given = None if season is None else np.atleast_1d(season).tolist()
+    for period in given or ():
+        check_range("a season's period", period, 2)
+    calendar, positions = Calendar.of(table, time, known, given or ())
+    # From here on, positions count from the first value.
+    first = positions[known].min()
+    count = positions[known].max() + 1 - first
+    coming = calendar.coming(first + count, horizon) - first
+    rows = np.full(coming[-1] + 1, -1)
+    placed = np.flatnonzero((positions >= first) & (positions <= first + coming[-1]))
+    rows[positions[placed] - first] = placed
     y = np.where(rows[:count] < 0, np.nan, values[rows[:count]])
-    X = _regressors(table, regressors, rows, np.append(~np.isnan(y), np.ones(horizon, bool)))
-    periods = calendar.seasons if season is None else np.atleast_1d(season).tolist()
-    best, skipped = _choose(y, X[:count], periods)
-    belief = _belief(
-        best.structure.forecasts(best.structure.run(np.full(horizon, np.nan), X[count:])),
-        best.in_logs,
-        np.nanmin(y) >= 0,
-    )
-    times = calendar.times(np.arange(first, end + horizon)).rename(time)
+
+    X, notes = read_regressors(table, regressors, rows, np.flatnonzero(~np.isnan(y)), coming)
+    reach = Reach.of(y, coming - count + 1)
+    periods = [period for period in calendar.seasons(given) if period >= 2]
+    best, skipped = _choose(y, X, periods, coming, reach)
+    belief = _belief(best.ahead, best.in_logs, reach)
     result = results.beside(
-        times[count:].to_frame(),
-        _decided(belief, costs, table, rows[count:], target) | results.beliefs(belief),
-    )
-    lines = _sentences(
-        best,
-        y,
-        skipped,
-        f"{target} from {counted(int(known.sum()), 'value')} of {Path(table.name).name}",
-    )
-    return Forecast(
-        Path(table.name).name,
-        target,
-        result,
-        belief,
-        pl.DataFrame({"time": times[:count], "value": y}),
-        lines,
+        calendar.times(first + coming).rename(time).to_frame(),
+        _decided(belief, costs, table, rows[coming], target) | results.beliefs(belief),
     )
 
+    name, past = Path(table.name).name, np.arange(first, first + count)
+    subject = f"{target} from {counted(int(known.sum()), 'value')} of {name}"
+    lines = [_model_in_words(best, subject), *notes]
+    if closed := calendar.closed():
+        lines.append(f"Periods that never have a value were skipped: {closed}.")
+    history = pl.DataFrame({"time": calendar.times(past), "value": y})
+    history = history.filter(calendar.is_open(past)).drop_nulls("time")
+    if gaps := history["value"].is_nan().sum():
+        lines.append(f"Periods without a value were treated as unknown, not as 0: {gaps:,}.")
+    lines.append(_record_in_words(best, y, skipped))
+    return Forecast(name, target, result, belief, history, lines)
 
-def _regressors(table: Table, names: list[str], rows: np.ndarray, needed: np.ndarray) -> np.ndarray:
-    X = np.zeros((len(rows), len(names)))
-    for place, name in enumerate(names):
-        X[:, place] = np.where(rows < 0, np.nan, table.strict_numbers(name, "a regressor")[rows])
-        if np.isnan(X[needed, place]).any():
-            raise InputError(
-                f"{table.name}, column {name!r} has gaps. A regressor needs a number wherever the "
-                "target has one, and in a row for each coming period."
-            )
-    return np.where(np.isnan(X), np.nanmean(X, axis=0), X)
 
+def _choose(
+    y: np.ndarray, X: np.ndarray, periods: list[float], coming: np.ndarray, reach: Reach
+) -> tuple[_Candidate, int]:
+    """The best candidate, and how many first steps were left out of the comparison.
 
-def _choose(y: np.ndarray, X: np.ndarray, periods: list[float]) -> tuple[_Candidate, int]:
-    """The best candidate, and how many first steps were left out of the comparison."""
+    X goes on beyond y, up to the last of the `coming` positions.
+    """
+    X, X_ahead = X[: len(y)], X[len(y) :]
     known = np.flatnonzero(~np.isnan(y))
     periods = [
         period
@@ -187,17 +196,18 @@ def _choose(y: np.ndarray, X: np.ndarray, periods: list[float]) -> tuple[_Candid
         series = np.log(y) if in_logs else y
         start = fit_structure(series[recent], X[recent], trend, list(seasons))[0]
         forward = start.run(series, X)
-        return _Candidate(
-            trend, seasons, in_logs, replace(start, belief=forward.belief), start.forecasts(forward)
-        )
+        structure = replace(start, belief=forward.belief)
+        ahead = structure.ahead(len(X_ahead), X_ahead)[coming - len(y)]
+        return _Candidate(trend, seasons, in_logs, structure, start.forecasts(forward), ahead)
 
-    def loss(candidate: _Candidate) -> float:
+    def loss(candidate: _Candidate) -> tuple[bool, float]:
         seen = np.log(y[scored]) if candidate.in_logs else y[scored]
-        return float(
+        misfit = (
             candidate.in_logs * (seen.sum() + 2)
             - candidate.past[scored].log_prob(seen).sum()
             + len(candidate.structure.names)
         )
+        return _strays(candidate, reach), float(misfit)
 
     best = fitted(False, (), False)
     for period in periods:
@@ -213,12 +223,25 @@ def _choose(y: np.ndarray, X: np.ndarray, periods: list[float]) -> tuple[_Candid
     return best, skipped
 
 
-def _belief(normal: Normal, in_logs: bool, never_negative: bool) -> Distribution:
-    """A series that was never negative is not forecast to be."""
-    if not in_logs and not (never_negative and normal.quantile(1e-4).min() < 0):
-        return normal
+def _strays(candidate: _Candidate, reach: Reach) -> bool:
+    ends = np.array(candidate.ahead.interval(0.9))
+    low, high = _from_logs(ends) if candidate.in_logs else ends
+    lowest, highest = reach.bounds(_REASONABLE)
+    return not ((low >= lowest) & (high <= highest)).all()
+
+
+def _from_logs(values: np.ndarray) -> np.ndarray:
+    return np.exp(values.clip(max=300))
+
+
+def _belief(normal: Normal, in_logs: bool, reach: Reach) -> Distribution:
+    """Within the utmost reach. A series that was never negative is not forecast to be."""
+    lowest, highest = (bound[:, None] for bound in reach.bounds(_UTMOST))
+    if reach.least >= 0:
+        lowest = np.maximum(lowest, 0)
     values = normal.quantiles(LEVELS.clip(1e-4, 1 - 1e-4)[None])
-    return Quantiles(np.exp(values.clip(max=300)) if in_logs else np.maximum(values, 0), LEVELS)
+    held = np.clip(_from_logs(values) if in_logs else values, lowest, highest)
+    return Quantiles(held, LEVELS) if in_logs or (held != values).any() else normal
 
 
 def _decided(
@@ -237,26 +260,25 @@ def _decided(
     return results.choices(decision)
 
 
-def _sentences(best: _Candidate, y: np.ndarray, skipped: int, subject: str) -> list[str]:
-    parts = [
-        "a level that wanders",
-        *["a trend"] * best.trend,
-        *(f"a season of {period:.4g} periods" for period in best.seasons),
-    ]
+def _model_in_words(best: _Candidate, subject: str) -> str:
+    parts = ["a level that wanders"]
+    if best.trend:
+        parts.append("a trend")
+    parts += [f"a season of {period:.4g} periods" for period in best.seasons]
     told = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    scale = ", in proportion to its size" if best.in_logs else ""
+    return f"Forecast {subject}, with {told}{scale}."
+
+
+def _record_in_words(best: _Candidate, y: np.ndarray, skipped: int) -> str:
     known = np.flatnonzero(~np.isnan(y))
     tested, before = known[known >= skipped], known[:-1][known[1:] >= skipped]
-    past = _belief(best.past[tested], best.in_logs, False)
-    (low, high), misses = (
-        past.interval(0.9),
-        [np.abs(guess - y[tested]).mean() for guess in (past.quantile(0.5), y[before])],
+    past = _belief(best.past[tested], best.in_logs, Reach.of(y, np.zeros(len(tested))))
+    low, high = past.interval(0.9)
+    miss = np.abs(past.quantile(0.5) - y[tested]).mean()
+    naive_miss = np.abs(y[before] - y[tested]).mean()
+    held = float(np.mean((low <= y[tested]) & (y[tested] <= high)))
+    return (
+        f"One period ahead, it was off by {amount(miss)} on average, against {amount(naive_miss)} "
+        f"for repeating the last value. Its 90% intervals held {percent(held)} of those values."
     )
-    return [
-        f"Forecast {subject}, with {told}{', in proportion to its size' * best.in_logs}.",
-        *[f"Periods without a value were treated as unknown, not as 0: {len(y) - len(known):,}."]
-        * (len(known) < len(y)),
-        f"One period ahead, it was off by {amount(misses[0])} on average, against "
-        f"{amount(misses[1])} for repeating "
-        "the last value. Its 90% intervals held "
-        f"{percent(float(np.mean((low <= y[tested]) & (y[tested] <= high))))} of those values.",
-    ]
