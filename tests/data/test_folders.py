@@ -117,7 +117,8 @@ def test_every_command_reads_a_folder_alike(loan_costs):
     assert expected["action"].n_unique() == 2
     assert_frame_equal(advisor.decide("in", reasons=0), expected)
     assert_frame_equal(advisor.advise("in", reasons=0).table, expected)
-    assert advisor.evaluate("in").cost_per_case == advisor.evaluate(table).cost_per_case
+    measured = [advisor.evaluate(data, allow_seen=True).cost_per_case for data in ("in", table)]
+    assert measured[0] == measured[1]
     refitted = wu.fit("in", "risk", loan_costs, model="additive")
     assert_frame_equal(refitted.decide(table, reasons=0), expected)
 

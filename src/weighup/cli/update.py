@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from weighup.cli.options import AllowShift, Data, Dates, Decimal, Model, Sheet, Sql
+from weighup.cli.options import AllowSeen, AllowShift, Data, Dates, Decimal, Model, Sheet, Sql
 from weighup.errors import InputError
 
 
@@ -20,6 +20,7 @@ def update(
         float, Option(metavar="SHARE", help="How much of the earlier updates' weight to drop.")
     ] = 0.0,
     allow_shift: AllowShift = False,
+    allow_seen: AllowSeen = False,
     query: Sql = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -42,6 +43,7 @@ def update(
             output.source(data, query),
             forget=forget,
             allow_shift=allow_shift,
+            allow_seen=allow_seen,
             sheet=sheet,
             decimal=decimal,
             dates=dates,

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data.grid import case_rows, named
-from weighup.data.headers import is_number, words_among
+from weighup.data.headers import TOP_ROWS, is_number, words_among
 from weighup.data.layout import Layout, head_of
 from weighup.data.quotes import Rows, find_rows, split
 from weighup.data.stray_quotes import StrayQuotes
@@ -88,14 +88,18 @@ def _stretches(text: Text, separator: str, usual: int) -> Iterator[tuple[int, by
             if lines and len(rows := find_rows(lines, separator, is_all)):
                 break
             if is_all:
-                raise InputError(
-                    f"{text.name}, line {line} is longer than {LONGEST_ROW >> 20} MiB, the limit "
-                    "for a row. Give a table with one line for each case."
-                )
+                raise too_long(text.name, line)
             length = min(2 * length, LONGEST_ROW)
         yield start, lines, rows
         start += rows.start(len(rows))
         line += int(rows.last_lines[-1]) + 1
+
+
+def too_long(name: str, line: int) -> InputError:
+    return InputError(
+        f"{name}, line {line} is longer than {LONGEST_ROW >> 20} MiB, the limit for a row. Give a "
+        "table with one line for each case."
+    )
 
 
 def _count_short(lines: bytes, rows: Rows, above: int, layout: Layout) -> int:
@@ -171,6 +175,8 @@ def _refuse_misfits(
             if layout.allows_spare and tail.count(ord(layout.separator)) >= count - layout.width:
                 continue
             advice = f"Put a cell that holds {layout.separator!r} in double quotes."
+            if layout.width == 1:
+                advice += f" If this is the header, it must lie in the first {TOP_ROWS} rows."
         else:
             if file.is_ragged and _lacks_only_its_end(written, count, layout):
                 continue

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data import parquet
-from weighup.data.delimited import delimited_parts
+from weighup.data.delimited import LONGEST_ROW, delimited_parts, too_long
 from weighup.data.files import damage_named, decode, unreadable_named
 from weighup.data.folders import File
 from weighup.data.headers import refuse_too_wide
@@ -124,10 +124,21 @@ def _unpacked(path: Path, name: str, options: Options, scratch: Scratch) -> Path
             if len(start) <= small:
                 return start
             if not start.startswith((_ZIP, _OLD_EXCEL, _PARQUET, *_WIDE_MARKS)):
-                _refuse_binary(start, name)  # before it fills the disk
+                start = _start_of_text(start, stream, name)
             return scratch.copy(stream, start)
     with unreadable_named(name):
         return path.read_bytes() if size <= small else path
+
+
+def _start_of_text(start: bytes, stream: IO[bytes], name: str) -> bytes:
+    """Refuse what is no table before unpacking it fills the disk. This may read a little more."""
+    _refuse_binary(start, name)
+    if b"\n" in start or b"\r" in start or is_json(start[:_HEAD], name):
+        return start
+    start += stream.read(LONGEST_ROW)
+    if len(start) > LONGEST_ROW and b"\n" not in start and b"\r" not in start:
+        raise too_long(name, 1)
+    return start
 
 
 @contextmanager
@@ -171,7 +182,7 @@ def _cut(content: Path | bytes, name: str, options: Options) -> list[Part]:
     if head.startswith((*_WIDE_MARKS, _FENCE)) or head.startswith(_FENCE, text.start):
         return [partial(_read_rewritten, text, options)]
     _refuse_binary(head, name)
-    if is_json(head[text.start :], name):
+    if is_json(head, name):
         return json_parts(text, options.piece_bytes)
     return delimited_parts(text, options.piece_bytes)
 

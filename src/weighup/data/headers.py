@@ -246,9 +246,9 @@ def _are_in_order(cells: list[str]) -> bool:
     return min(steps) > 0 or max(steps) < 0
 
 
-def refuse_too_wide(columns: int, table: str) -> None:
-    if columns > MOST_COLUMNS:
+def refuse_too_wide(columns: int, table: str, most: int | None = None) -> None:
+    if columns > (most := most or MOST_COLUMNS):
         raise InputError(
-            f"{table} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Give one row "
+            f"{table} has {columns:,} columns, and the limit is {most:,}. Give one row "
             "for each case, and only the columns that matter."
         )

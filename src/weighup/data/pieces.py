@@ -18,6 +18,7 @@ from weighup.data.folders import File, files_of
 from weighup.data.forks import refuse_after_fork
 from weighup.data.formats import Options, Part, Scratch, parquet_rows, parts_of
 from weighup.data.frames import to_polars
+from weighup.data.headers import refuse_too_wide
 from weighup.data.inputs import note_input
 from weighup.data.joining import joined
 from weighup.data.left_out import gathering, tell
@@ -40,6 +41,7 @@ class Pieces:
     parts: list[Any]
     stated: Spelling
     client: Any = None
+    most_columns: int | None = None
 
     def map(self, f: Callable[[Table, int], Result]) -> Iterator[Result]:
         """Yield f(table, number) for each piece in order. They must all have the same columns."""
@@ -57,6 +59,7 @@ class Pieces:
         first = None
         for visit in visits:
             first = first or replace(visit, result=None)
+            refuse_too_wide(len(visit.columns), self.name, self.most_columns)
             _check_alike(visit, first)
             for message in visit.messages:
                 tell(message)
@@ -130,10 +133,11 @@ def open_pieces(
     sheet: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    most_columns: int | None = None,
 ) -> Iterator[Pieces]:
     """A file, a folder, a pattern, "-" for standard input, a `Query`, a frame or a Dask frame.
 
-    `needs` helps to find a workbook's sheet.
+    `needs` helps to find a workbook's sheet. More than `most_columns` stop the first piece.
     """
     refuse_after_fork()
     stated = data.stated if isinstance(data, Table) else Spelling(decimal, dates)
@@ -160,7 +164,7 @@ def open_pieces(
             name = "standard input" if data == "-" else os.fspath(data)
             files = _opened(data, scratch)
             parts = [part for file in files for part in parts_of(file, options, scratch)]
-        yield Pieces(name, parts, stated, client)
+        yield Pieces(name, parts, stated, client, most_columns)
 
 
 def _local(scratch: Scratch | None) -> Scratch:

@@ -116,7 +116,7 @@ def _irregular_cell(separator: str, is_all: bool) -> re.Pattern[bytes]:
     """Any number of standard cells, and then one that is not. The first form that fits counts."""
     edges = re.escape(separator.encode()) + rb"\r\n"
     closed = rb" *(?=[%b])" % edges
-    regular = rb'[^"%b]*+[%b]|"%b(?<!\\)"[%b]' % (edges, edges, _DOUBLED, edges)
+    regular = rb'[^"]*[%b]|"%b(?<!\\)"[%b]' % (edges, _DOUBLED, edges)
     forms = [
         rb' *"(?P<padded>%b)(?<!\\)"%b' % (_DOUBLED, closed),  # 1, "a"
         rb' *"(?P<escaped>%b)"%b' % (_ESCAPED, closed),  # "3\" pipe"

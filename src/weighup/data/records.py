@@ -15,9 +15,12 @@ from weighup.data.table import Table
 from weighup.data.text import Text
 from weighup.errors import InputError
 
+_SAMPLE, _MANY_KEYS = 2**11, 500  # bytes at each of a few places, and distinct keys among them
+_MOST_EMPTY = 20_000_000  # cells of a piece that is nearly all empty
+
 
 def is_json(head: bytes, name: str) -> bool:
-    starts_so = re.match(rb'\s*\[?\s*\{\s*"', head)
+    starts_so = re.match(rb'(\xef\xbb\xbf)?\s*\[?\s*\{\s*"', head)
     return bool(starts_so) or name.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
@@ -54,11 +57,23 @@ def _keys(lines: bytes, name: str, first_line: int) -> list[str]:
 
 
 def _schema(lines: bytes) -> pl.Schema | None:
-    """None if Polars refuses: a faulty line, or a value such as NaN that Python writes."""
+    """None if Polars refuses (a faulty line, or the NaN that Python writes) or would be slow."""
+    if _has_many_keys(lines):
+        return None
     try:
         return pl.scan_ndjson(lines, infer_schema_length=None).collect_schema()
     except (pl.exceptions.PolarsError, OSError):
         return None
+
+
+def _has_many_keys(lines: bytes) -> bool:
+    """Whether the keys seem to be data, such as product codes. Polars gives each one a column."""
+    if len(lines) < _SAMPLE:
+        return False
+    step = max(len(lines) // 16, _SAMPLE)
+    samples = (lines[start : start + _SAMPLE] for start in range(0, len(lines), step))
+    keys = {key for sample in samples for key in re.findall(rb'"(?<!\\")[^"\\]*+" ?:', sample)}
+    return len(keys) > _MANY_KEYS
 
 
 def _read_lines(text: Text, start: int, length: int, first_line: int, keys: list[str]) -> Table:
@@ -128,7 +143,20 @@ def _read_list(text: Text) -> Table:
 
 
 def _frame(records: list[dict[str, Any]], name: str) -> pl.DataFrame:
-    refuse_too_wide(len(set().union(*records)), name)
+    keys = len(set().union(*records))
+    refuse_too_wide(keys, name)
+    if keys * len(records) > max(_MOST_EMPTY, 50 * sum(map(len, records))):
+        raise InputError(
+            f"{name} has {keys:,} different keys, and each record has few of them. Give the "
+            "records the same keys, and put what varies in a list."
+        )
+    # An object within a record would get a field for every key that any such object has.
+    inner = [cell for record in records for cell in record.values() if type(cell) is dict]
+    if len(set().union(*inner)) > _MANY_KEYS:
+        records = [
+            {key: json.dumps(cell) if type(cell) is dict else cell for key, cell in record.items()}
+            for record in records
+        ]
     return to_polars(records) if records else pl.DataFrame()
 
 
