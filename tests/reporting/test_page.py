@@ -149,6 +149,13 @@ def test_released_models_have_pages(tmp_path):
         assert "lost if half" not in page
 
 
+def test_a_page_on_the_training_rows_must_be_asked_for(advisor, loans, tmp_path):
+    with pytest.raises(wu.InputError, match="largely repeats"):
+        wu.report(advisor, tmp_path / "page.html", loans)
+    wu.report(advisor, tmp_path / "page.html", loans, allow_seen=True)
+    assert "Tested on 800 cases" in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_what_the_page_reports_on(advisor, rent_advisor, loans, new_loans, tmp_path):
     def text(model, *arguments):
         wu.report(model, tmp_path / "page.html", *arguments)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from weighup.cli.options import AllowShift, Dates, Decimal, Model, NewCosts, Sheet
+from weighup.cli.options import AllowSeen, AllowShift, Dates, Decimal, Model, NewCosts, Sheet
 
 
 def report(
@@ -16,6 +16,7 @@ def report(
     ] = None,
     costs: NewCosts = None,
     allow_shift: AllowShift = False,
+    allow_seen: AllowSeen = False,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
@@ -32,6 +33,7 @@ def report(
         data,
         costs,
         allow_shift=allow_shift,
+        allow_seen=allow_seen,
         sheet=sheet,
         decimal=decimal,
         dates=dates,

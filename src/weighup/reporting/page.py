@@ -32,6 +32,7 @@ def report(
     costs: Any = None,
     *,
     allow_shift: bool = False,
+    allow_seen: bool = False,
     **reading: Any,
 ) -> None:
     """Write the report on an advisor's own held-out test, or on `data`.
@@ -54,7 +55,7 @@ def report(
         and (target := table.find(advisor.outcome.name))
         and table.kind(target) != "empty"
     ):
-        result = advisor.evaluate(table, costs, allow_shift=allow_shift)
+        result = advisor.evaluate(table, costs, allow_shift=allow_shift, allow_seen=allow_seen)
         tested = f"{counted(result.rows, 'case')} of {Path(table.name).name}"
     elif costs is not None:
         raise InputError(
