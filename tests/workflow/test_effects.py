@@ -72,3 +72,11 @@ def test_a_curve_shows_no_value_that_is_one_persons_own():
     assert sorted(effects["role"].shown) == ["agent", "clerk"]
     assert np.sort(salary)[4] <= min(effects["salary"].values)
     assert max(effects["salary"].values) <= np.sort(salary)[-5]
+
+
+def test_a_curve_reaches_the_far_tail_where_a_rare_outcome_lies():
+    amount = np.random.default_rng(0).exponential(50, 10_000).round(2)
+    fraud = (amount > 270) ^ (np.arange(10_000) % 300 == 0)
+    table = {"amount": amount, "fraud": fraud}
+    effect = by_name(wu.fit(table, "fraud", keep="amount", progress=False))["amount"]
+    assert effect.predictions[-1] > 0.5 > effect.predictions[-2]

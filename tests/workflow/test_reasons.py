@@ -148,3 +148,15 @@ def test_the_usual_blank_is_no_reason_and_a_value_is(kind):
     cited = decided["reasons"].str.contains("complaint").fill_null(False).to_numpy()
     assert not cited[~given].any()
     assert cited[given & (decided["action"] == "call").to_numpy()].all()
+
+
+def test_an_odd_level_is_not_the_yardstick_for_being_a_little_commoner():
+    random = np.random.default_rng(0)
+    shop = np.append(np.arange(3000) % 50, np.zeros(30, int))
+    sold = random.normal(np.where(shop == 0, 200, 100), 5)
+    past = pl.DataFrame({"shop": [f"shop {k}" for k in shop], "sold": sold})
+    advisor = wu.fit(past, "sold", {"quantity": {"under": 1, "over": 1}}, keep="shop")
+    reasons = advisor.decide(past[:50], allow_shift=True)["reasons"]
+    moves = reasons.str.extract(r"sold ([-+\d.e]+)").cast(float).fill_null(0)
+    assert moves[0] > 80
+    assert moves[1:].abs().max() < 20

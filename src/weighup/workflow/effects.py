@@ -108,6 +108,10 @@ class _Curves:
         inner = column.profile[(SHARES > 0) & (SHARES < 1)]
         grid = np.unique(column.inputs(inner if inner[0] < inner[-1] else column.profile)[0])
         x = self.cases.inputs[place]
+        if column.kind == "number" and not column.window and np.isfinite(x).any():
+            # A rare outcome is often found only in the far tails.
+            tails = [float(f"{at:.2g}") for at in np.nanquantile(x, [0.001, 0.999])]
+            grid = np.union1d(grid, [at for at in tails if not grid[0] <= at <= grid[-1]])
         return grid[[self._is_common(x <= at) and self._is_common(x >= at) for at in grid]]
 
     def _predictions(self, place: int, values: np.ndarray) -> list[float]:

@@ -11,6 +11,7 @@ from weighup.workflow.heads import LEVELS, NumberHead
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.stack import Stack
 
+_LEAST_USUAL = 0.05  # the share of the rows that a level needs to be the usual one
 _SPARE = 1  # further columns checked exactly, where a score's change only roughly ranks them
 
 
@@ -18,10 +19,11 @@ def usual_value(column: Column) -> float:
     """The median or the commonest level, unless it was more usual to have no value.
 
     The levels that were too rare to keep are read as no value, so together they count as one.
+    Among many levels even the commonest may be an oddity, and an unknown level stands for them all.
     """
     if column.levels:
         commonest = (1 - column.rare_share) * column.profile.max() / column.profile.sum()
-        is_blank = column.rare_share > commonest
+        is_blank = commonest < max(column.rare_share, _LEAST_USUAL)
     else:
         is_blank = column.missing_share > 0.5
     return np.nan if is_blank else column.typical
