@@ -1,11 +1,13 @@
 """Tables in pieces, from databases and on a cluster give the answers that they would in memory."""
 
+import errno
 import glob
 import gzip
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 
@@ -27,6 +29,7 @@ from weighup.data import cluster, pieces
 from weighup.data.source import Converted
 from weighup.decisions import assignment
 from weighup.decisions.capacity import assign
+from weighup.errors import MachineError
 
 
 @pytest.fixture
@@ -291,8 +294,60 @@ def test_a_scheduler_that_has_stopped(advisor, loans, tmp_path, monkeypatch):
     )
     address, stopping = local.scheduler_address, threading.Timer(0.5, local.close)
     stopping.start()
-    for message in ("scheduler has stopped", "No Dask scheduler answers"):
-        with pytest.raises(wu.InputError, match=message):
+    for kind, message in (
+        (MachineError, "scheduler has stopped"),
+        (wu.InputError, "No Dask scheduler answers"),
+    ):
+        with pytest.raises(kind, match=message):
             advisor.decide(tmp_path / "new.csv", out=out, scheduler=address)
         stopping.join()
     assert (out.read_text(), len(list(tmp_path.iterdir()))) == ("old", 2)
+
+
+@pytest.fixture
+def lone_worker(monkeypatch):
+    """A client whose only worker has no nanny to start it again."""
+    monkeypatch.setattr(cluster, "_PATIENCE", 0.5)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=0, **options) as local:
+        command = ["-m", "distributed.cli.dask_worker", local.scheduler_address, "--no-nanny"]
+        command += ["--no-dashboard", "--host", "127.0.0.1", "--nthreads", "1"]
+        worker = subprocess.Popen([sys.executable, *command], stderr=subprocess.DEVNULL)
+        try:
+            with distributed.Client(local) as connected:
+                connected.wait_for_workers(1, timeout=90)
+                yield connected
+        finally:
+            worker.kill()
+            worker.wait()
+
+
+def test_decide_stops_when_the_last_worker_dies(lone_worker, advisor, loans, tmp_path):
+    frame = dd.from_pandas(loans.to_pandas(), npartitions=3)
+    fatal = frame.map_partitions(lambda _: os._exit(1), meta=frame._meta)
+    with pytest.raises(MachineError, match="has no workers"):
+        advisor.decide(fatal, out=tmp_path / "out.csv")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_fit_stops_when_the_last_worker_dies(lone_worker):
+    X = da.ones((100, 2), chunks=(25, 2)).map_blocks(lambda _: os._exit(1), meta=np.ones((0, 0)))
+    with pytest.raises(MachineError, match="has no workers"):
+        wu.PCA(1).fit(X)
+
+
+def test_a_full_disk_on_a_worker_is_not_taken_for_a_lost_cluster(client):
+    def write(part, number):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(OSError, match="No space left"):
+        list(cluster.run_on(client, write, [1, 2]))
+
+
+def test_rows_of_a_merged_frame_stay_paired_on_a_cluster(client):
+    rows = pl.DataFrame({"shop": np.arange(6000) % 97, "x": np.sin(np.arange(6000.0))})
+    shops = pl.DataFrame({"shop": np.arange(97), "size": np.cos(np.arange(97.0))})
+    frames = [dd.from_pandas(each.to_pandas(), npartitions=5) for each in (rows, shops)]
+    merged = frames[0].merge(frames[1], on="shop", broadcast=False)
+    model = wu.LinearRegression().fit(merged[["x", "size"]], 3 * merged["x"] + merged["size"])
+    np.testing.assert_allclose(model.coef_, [3, 1])

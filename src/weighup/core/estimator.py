@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from weighup.core.sources import labels_of, streamed, with_outcomes
-from weighup.core.validation import check_classes, check_features, check_weights
+from weighup.core.validation import check_classes, check_features, check_weights, computed
 from weighup.data.source import Arrays, Block, Source
 
 
@@ -52,6 +52,7 @@ class Estimator(BaseEstimator):
         """The rows to fit, whose outcomes are positions among the labels, and those labels."""
         if source := streamed(self, X, y, sample_weight):
             return with_outcomes(source, labels := labels_of(source)), labels
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=True)
         weight = check_weights(sample_weight, X.shape[0])
         labels, positions = check_classes(y, weight)

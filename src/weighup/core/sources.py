@@ -6,17 +6,25 @@ from typing import Any
 import numpy as np
 
 from weighup.core.validation import check_classes, check_labels, check_numbers
-from weighup.data.source import Block, Converted, Source
-from weighup.errors import InputError
+from weighup.data.source import Block, Converted, Source, is_lazy
+from weighup.errors import InputError, listing
 
 
 def streamed(estimator: Any, X: Any, y: Any, weight: Any, reset: bool = True) -> Source | None:
     """X as a source whose outcomes are as they were given, or None if it is an ordinary table."""
-    if type(X) is np.ndarray or not (isinstance(X, Source) or hasattr(type(X), "__dask_graph__")):
+    if type(X) is np.ndarray or not (isinstance(X, Source) or is_lazy(X)):
         return None
-    names = getattr(X, "columns", None)
+    columns = getattr(X, "columns", None)  # a source's is a number
+    names = list(columns) if np.iterable(columns) else []
+    named = bool(names) and all(isinstance(name, str) for name in names)
+    known = getattr(estimator, "feature_names_in_", None)
+    if not reset and named and known is not None and names != list(known):
+        raise InputError(
+            f"X has the columns {listing(names)}, and the model {listing(known)}. Give the same "
+            "ones, in the same order."
+        )
     if not isinstance(X, Source):
-        from weighup.data.cluster import Partitions
+        from weighup.data.partitions import Partitions
 
         X = Partitions(X, y, weight)
     elif y is not None or weight is not None:
@@ -26,7 +34,7 @@ def streamed(estimator: Any, X: Any, y: Any, weight: Any, reset: bool = True) ->
     if reset:
         estimator.n_features_in_ = X.columns
         vars(estimator).pop("feature_names_in_", None)
-        if np.iterable(names) and all(isinstance(name, str) for name in names):
+        if named:
             estimator.feature_names_in_ = np.array(names, dtype=object)
     elif X.columns != estimator.n_features_in_:
         raise InputError(

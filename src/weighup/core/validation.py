@@ -9,13 +9,37 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from weighup.data.source import is_lazy
 from weighup.errors import InputError, listing
 
 _FLOATS = (np.float64, np.float32)
 
 
+def computed(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """The arguments of a fit in memory. Dask collections are worked out together."""
+    if not any(is_lazy(table) for table in (X, y, sample_weight)):
+        return [X, y, sample_weight]
+    from weighup.data.partitions import in_memory
+
+    return in_memory(X, y, sample_weight)
+
+
+def _computed_alone(table: Any, name: str) -> Any:
+    """A Dask collection whose rows must match those of something that was worked out apart."""
+    from weighup.data.partitions import in_memory, shuffles
+
+    if shuffles(table):
+        raise InputError(
+            f"The rows of {name} cannot be matched to any others: after a merge or a shuffle, Dask "
+            "gives rows in a new order each time. Call persist() on the frame first."
+        )
+    return in_memory(table)[0]
+
+
 def check_features(estimator: Any, X: Any, reset: bool) -> Any:
     """X as float32 or float64, dense or CSR. NaN is left for the first real pass to reveal."""
+    if type(X) is not np.ndarray and is_lazy(X):
+        X = computed(X, None, None)[0] if reset else _computed_alone(X, "X")
     # scikit-learn's search for column names takes longer than a prediction, so the usual inputs
     # go round it.
     plain, names = _of_frame(X) or (X, None)
@@ -58,6 +82,8 @@ def _one_per_row(values: Any, rows: int, name: str) -> np.ndarray:
     if values is None:
         raise InputError("This model requires y to be passed, but the target y is None.")
     if not (type(values) is np.ndarray and values.ndim == 1):
+        if is_lazy(values):
+            values = _computed_alone(values, name)
         values = column_or_1d(np.asarray(values), warn=True, input_name=name)
     if len(values) != rows:
         raise InputError(

@@ -1,26 +1,23 @@
-"""Dask: pieces of a table run on a cluster, and arrays and frames as a `Source`.
+"""Running work on a Dask cluster.
 
 Dask runs a lost worker's tasks again, and results are combined in a fixed order, so a lost worker
 changes no answer.
 """
 
+import asyncio
 import operator
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-
-from weighup.data.source import Block, Source, raw_block
-from weighup.errors import InputError, require_extra
+from weighup.errors import InputError, MachineError, require_extra
 
 Result = TypeVar("Result")
 
-_PATIENCE = 10  # seconds to wait for a scheduler
-_FAN = 16  # summaries that one task adds up
+_PATIENCE = 10  # seconds to wait for a scheduler. A worker gets three times as long.
 
 
 @contextmanager
@@ -28,7 +25,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
     """A client for an address, a given client, or else the present one, if there is any."""
     distributed = require_extra("distributed", "dask")
     if not isinstance(scheduler, str):
-        yield scheduler or _present_client()
+        yield scheduler or present_client()
         return
     try:
         client = distributed.Client(scheduler, timeout=_PATIENCE, set_as_default=False)
@@ -42,7 +39,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         client.close(timeout=2)
 
 
-def _present_client() -> Any:
+def present_client() -> Any:
     try:
         return require_extra("distributed", "dask").default_client()
     except ValueError:
@@ -52,111 +49,65 @@ def _present_client() -> Any:
 def run_on(client: Any, task: Callable[[Any, int], Result], parts: list[Any]) -> Iterator[Result]:
     """Yield task(part, number) in order. Only a few results wait at any time."""
     from dask import delayed
+
+    with _failures_named():
+        client.wait_for_workers(1, timeout=3 * _PATIENCE)
+        shared = client.submit(_held, partial(task), pure=False)
+        ahead = 2 * sum(client.nthreads().values())
+    waiting = deque[Any]()
+    for number, part in enumerate(parts):
+        given = part if hasattr(part, "dask") else delayed(_held, pure=False)(part)
+        with _failures_named():
+            future = client.compute(delayed(operator.call, pure=False)(shared, given, number))
+        waiting.append(future)
+        if len(waiting) > ahead:
+            yield from gathered(client, [waiting.popleft()])
+    while waiting:
+        yield from gathered(client, [waiting.popleft()])
+
+
+def gathered(client: Any, futures: list[Any], starting: bool = False) -> list[Any]:
+    """The futures' results. Dask itself would wait for ever once the last worker has died.
+
+    A cluster that may still be `starting`, as from a queue of jobs, gets any time for its first.
+    """
+    with _failures_named(futures):
+        return client.sync(_watched, client, futures, starting)
+
+
+async def _watched(client: Any, futures: list[Any], starting: bool) -> list[Any]:
+    """This runs in the client's event loop, where its methods can be awaited."""
+    gathering = asyncio.ensure_future(client.gather(futures, asynchronous=True))
+    try:
+        while not gathering.done():
+            if starting:
+                starting = not await client.nthreads()
+            await asyncio.wait([gathering], timeout=_PATIENCE / 5)
+            if not (starting or gathering.done()):
+                await client.wait_for_workers(1, timeout=3 * _PATIENCE)
+        return gathering.result()
+    finally:
+        gathering.cancel()
+
+
+@contextmanager
+def _failures_named(futures: Sequence[Any] = ()) -> Iterator[None]:
     from distributed import KilledWorker, TimeoutError
     from distributed.client import ClosedClientError
 
     try:
-        client.wait_for_workers(1, timeout=3 * _PATIENCE)
-        shared, waiting = client.submit(_held, partial(task), pure=False), deque[Any]()
-        ahead = 2 * sum(client.nthreads().values())
-        for number, part in enumerate(parts):
-            given = part if hasattr(part, "dask") else delayed(_held, pure=False)(part)
-            waiting.append(
-                client.compute(delayed(operator.call, pure=False)(shared, given, number))
-            )
-            if len(waiting) > ahead:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield
     except KilledWorker as error:
-        raise InputError(
+        raise MachineError(
             "Workers keep dying on one piece of the table. Give them more memory."
         ) from error
     except (CancelledError, ClosedClientError, OSError, TimeoutError) as error:
-        raise InputError(
+        if any(future.status == "error" for future in futures):
+            raise  # a task's own, such as from a worker's full disk
+        raise MachineError(
             "The Dask scheduler has stopped, or has no workers. Start it, and run this again."
         ) from error
 
 
 def _held(value: Any) -> Any:
     return value
-
-
-class Partitions(Source):
-    """The rows of a Dask array or frame, with outcomes and weights that are cut up alike."""
-
-    def __init__(self, X: Any, y: Any = None, weight: Any = None) -> None:
-        import dask
-        import dask.array as da
-
-        X = X.to_dask_array(lengths=True) if hasattr(X, "to_dask_array") else X
-        if X.ndim != 2:
-            raise InputError("X must have two dimensions: a row for each case.")
-        X, others = X.compute_chunk_sizes() if np.isnan(X.shape[0]) else X, []
-        for name, part in (("y", y), ("sample_weight", weight)):
-            part = part.to_dask_array(lengths=True) if hasattr(part, "to_dask_array") else part
-            if part is not None:
-                part = da.asarray(
-                    part if isinstance(part, da.Array) else np.asarray(part), chunks=-1
-                )
-                if len(
-                    part := part.compute_chunk_sizes() if np.isnan(part.shape[0]) else part
-                ) != len(X):
-                    raise InputError(
-                        f"X has {len(X):,} rows but {name} has {len(part):,}. Give one for each "
-                        "row."
-                    )
-            others.append([None] * X.numblocks[0] if part is None else _cut_like(part, X.chunks[0]))
-        starts = np.cumsum([0, *X.chunks[0]]).tolist()
-        parts = zip(
-            X.rechunk({1: -1}).to_delayed().ravel()
-            if X.numblocks[1] > 1
-            else X.to_delayed().ravel(),
-            *others,
-            starts,
-            strict=False,
-        )
-        blocks = [
-            dask.delayed(raw_block)(*part)
-            for part, size in zip(parts, X.chunks[0], strict=True)
-            if size
-        ]
-        if not blocks:
-            raise InputError("X has no rows. Give at least one.")
-        (self.rows, self.columns), self.width = X.shape, X.shape[1]
-        self._client = _present_client()
-        self._blocks = blocks if self._client is None else self._client.compute(blocks)
-
-    def _run(self, f: Callable[[Block], Result], added: bool) -> list[Result]:
-        import dask
-
-        submit = (
-            partial(self._client.submit, pure=False)
-            if self._client
-            else lambda g, *a: dask.delayed(g)(*a)
-        )
-        parts = (
-            self._client.map(f, self._blocks, pure=False)
-            if self._client
-            else [submit(f, block) for block in self._blocks]
-        )
-        while added and len(parts) > _FAN:
-            parts = [submit(_added, *parts[k : k + _FAN]) for k in range(0, len(parts), _FAN)]
-        return self._client.gather(parts) if self._client else list(dask.compute(*parts))
-
-    def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
-        return iter(self._run(f, added=False))
-
-    def sum(self, f: Callable[[Block], Result]) -> Result:
-        return _added(*self._run(f, added=True))
-
-
-def _cut_like(part: Any, sizes: tuple[int, ...]) -> list[Any]:
-    if part.chunks[0] == sizes:
-        return list(part.to_delayed().ravel())
-    cuts = iter(part.rechunk({0: tuple(filter(None, sizes)) or -1}).to_delayed().ravel())
-    return [next(cuts) if size else None for size in sizes]
-
-
-def _added(*summaries: Any) -> Any:
-    return reduce(operator.add, summaries)

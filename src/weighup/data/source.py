@@ -67,6 +67,11 @@ class Block:
             yield Block(X, part.y, part.weight, part.offset, self.start + rows.start)
 
 
+def is_lazy(table: Any) -> bool:
+    """Whether this is one of Dask's collections, which can be told without importing Dask."""
+    return hasattr(type(table), "__dask_graph__")
+
+
 def uniforms(seed: int, start: int, count: int) -> np.ndarray:
     """A random number from 0 to 1 for each of some rows, the same however a table is cut up."""
     return np.random.Generator(np.random.PCG64(seed).advance(int(start))).random(count)

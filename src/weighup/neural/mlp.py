@@ -19,6 +19,7 @@ from weighup.core.validation import (
     check_labels,
     check_outcomes,
     check_weights,
+    computed,
     seed_of,
 )
 from weighup.distributions.categorical import Categorical
@@ -151,6 +152,7 @@ class MLPClassifier(ProbabilityClassifier, _Perceptrons):
     fitted_state = (*_Perceptrons.fitted_state, "classes_")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=True)
         weight = check_weights(sample_weight, X.shape[0])
         return self._fit(X, *check_classes(y, weight), weight, True, True)
@@ -158,6 +160,7 @@ class MLPClassifier(ProbabilityClassifier, _Perceptrons):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One pass over more rows. The first call names all the `classes`."""
         first = not self.__sklearn_is_fitted__()
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=first)
         labels, y = check_labels(y, X.shape[0], classes, None if first else self.classes_)
         return self._fit(X, labels, y, check_weights(sample_weight, len(y)), first, False)
@@ -203,6 +206,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Deferring, _Perceptrons):
         return self._fit(X, y, sample_weight, not self.__sklearn_is_fitted__(), False)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, first: bool, whole: bool) -> Self:
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=first)
         y, weight = (
             check_outcomes(y, X.shape[0]).reshape(X.shape[0], -1),

@@ -8,7 +8,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 
 from weighup.core.estimator import Estimator, ProbabilityClassifier
-from weighup.core.validation import check_classes, check_weights
+from weighup.core.validation import check_classes, check_weights, computed
 from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError
 from weighup.supervised.calibration import Calibration, dealt_folds, out_of_fold, unit_of
@@ -42,6 +42,7 @@ class Calibrated(MetaEstimatorMixin, ProbabilityClassifier):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y, sample_weight = computed(X, y, sample_weight)
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         self.estimator_ = self._scorer().fit(X, y, **options)
         for name in Estimator.fitted_state:

@@ -18,6 +18,7 @@ from weighup.core.validation import (
     check_labels,
     check_numbers,
     check_weights,
+    computed,
 )
 from weighup.data.source import Arrays, Block, Source
 from weighup.distributions.categorical import Categorical
@@ -76,6 +77,7 @@ class LinearDiscriminantAnalysis(
         first = not self.__sklearn_is_fitted__()
         if not first and self.scatter_ is None:
             raise InputError("A fit with more columns than rows keeps no summary. Fit it again.")
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=first)
         labels, y = check_labels(y, X.shape[0], classes, None if first else self.classes_)
         scatter = Scatter.of(Arrays(Block(X, y, check_weights(sample_weight, len(y)))), len(labels))

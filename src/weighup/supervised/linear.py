@@ -15,6 +15,7 @@ from weighup.core.validation import (
     check_labels,
     check_numbers,
     check_weights,
+    computed,
 )
 from weighup.data.names import declared_order
 from weighup.data.source import Block
@@ -40,6 +41,7 @@ class _Regressor(RegressorMixin, LinearModel):
 
         Least squares gives exactly the fit to all the rows. A Poisson fit comes close.
         """
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=not self.__sklearn_is_fitted__())
         options = exposure | ({} if isinstance(self, LinearRegression) else {"updating": True})
         return self._update(
@@ -144,6 +146,7 @@ class _Classifier(ProbabilityClassifier, LinearModel):
         share of the earlier rows' weight to drop.
         """
         fitted = self.__sklearn_is_fitted__()
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=not fitted)
         labels = check_labels(y, X.shape[0], classes, self.classes_ if fitted else None)[0]
         order = {"order": classes} if isinstance(self, OrdinalRegression) else {}

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from weighup.core.estimator import Estimator
 from weighup.core.sources import labels_of, streamed, with_outcomes
-from weighup.core.validation import check_features, check_weights, seed_of
+from weighup.core.validation import check_features, check_weights, computed, seed_of
 from weighup.data.source import Arrays, Block, Source
 from weighup.distributions.base import Distribution
 from weighup.distributions.normal import Normal
@@ -106,6 +106,7 @@ class LinearModel(Estimator):
         raise NotImplementedError
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> tuple[Family, Block]:
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=True)
         return self._outcomes(X, y, check_weights(sample_weight, X.shape[0]), **options)
 

@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin, clone
 
 from weighup.core.deferred import Deferring, deferred
 from weighup.core.estimator import Estimator
-from weighup.core.validation import check_classes, check_features, check_weights
+from weighup.core.validation import check_classes, check_features, check_weights, computed
 from weighup.data.source import Block
 from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError, listing
@@ -41,6 +41,7 @@ class MarginModel(ClassifierMixin, Deferring):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=True)
         weight = check_weights(sample_weight, X.shape[0])
         self.classes_, positions = check_classes(y, weight)

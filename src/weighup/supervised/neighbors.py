@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from weighup.core.estimator import ProbabilityClassifier
 from weighup.core.neighbor_search import NeighborSearch
-from weighup.core.validation import check_classes, check_outcomes
+from weighup.core.validation import check_classes, check_outcomes, computed
 from weighup.distributions.categorical import Categorical
 from weighup.distributions.student import StudentT
 from weighup.errors import InputError, check_choice
@@ -154,6 +154,7 @@ class KNeighborsClassifier(ProbabilityClassifier, _Voting):
     fitted_state = (*_Voting.fitted_state, "classes_")
 
     def fit(self, X: Any, y: Any) -> Self:
+        X, y, _ = computed(X, y, None)
         self._keep(X)
         self.classes_, self.outcomes_ = check_classes(y, np.ones(self.n_samples_fit_))
         return self._finish(len(self.classes_))
@@ -181,6 +182,7 @@ class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Voting):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
+        X, y, _ = computed(X, y, None)
         self._keep(X)
         self.outcomes_ = check_outcomes(y, self.n_samples_fit_)
         return self._finish(self.outcomes_.size // self.n_samples_fit_)

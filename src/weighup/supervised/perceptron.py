@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from weighup.core.validation import check_features, check_labels, check_weights, seed_of
+from weighup.core.validation import check_features, check_labels, check_weights, computed, seed_of
 from weighup.data.source import Block
 from weighup.errors import InputError, check_choice, check_range
 from weighup.numerics.finite import refuse_overflow
@@ -77,6 +77,7 @@ class Perceptron(MarginModel):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One pass over more rows. The first call names all the `classes`."""
         first = not self.__sklearn_is_fitted__()
+        X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=first)
         labels, y = check_labels(y, X.shape[0], classes, None if first else self.classes_)
         rows = Block(X, y, check_weights(sample_weight, len(y)))

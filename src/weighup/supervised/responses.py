@@ -8,7 +8,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from weighup.core.estimator import Estimator
-from weighup.core.validation import check_features
+from weighup.core.validation import check_features, computed
 from weighup.data.names import declared_order
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError, listing
@@ -44,6 +44,7 @@ class MultiResponse(Estimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = computed(X, y, sample_weight)
         check_features(self, X, reset=True)
         columns, chosen = _columns(y), self.models or {}
         if unknown := [name for name in chosen if name not in columns]:
