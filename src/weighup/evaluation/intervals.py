@@ -54,8 +54,8 @@ class Sample:
 
     def people_in(self, parts: np.ndarray, count: int) -> np.ndarray:
         """How many different units have rows in each of the parts, which are numbered from 0."""
-        pairs = np.unique(self._unit_numbers * count + parts)
-        return np.bincount(pairs % count, minlength=count)
+        pairs = np.sort(self._unit_numbers * count + parts)
+        return np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % count, minlength=count)
 
     def interval(
         self,
@@ -76,7 +76,7 @@ class Sample:
         if len(pulls) < 2:
             return Interval(value, -np.inf, np.inf)
         seen = float(pulls @ pulls)
-        variance, third = seen, float((pulls**3).sum())
+        variance, third = seen, float(pulls @ pulls**2)
         if foreseen is not None:
             apart = foreseen.values - value * (1 if relative_to is None else foreseen.relative_to)
             expected = self._moments(apart / (self.weight @ base), foreseen.chances)
@@ -100,7 +100,7 @@ class Sample:
         period is small, and not a loss.
         """
         interval = self.interval(values, None, foreseen)
-        if self.periods is None or interval.value <= 0:
+        if self.periods is None or not interval.low <= 0 < interval.value:
             return interval
         stakes = self.interval(at_stake)
         share = self.interval(values, at_stake)
@@ -108,7 +108,7 @@ class Sample:
             return interval
         # The stakes' low end is taken on a logarithmic scale.
         least = stakes.value * np.exp((stakes.low - stakes.value) / stakes.value)
-        return Interval(interval.value, max(interval.low, float(share.low * least)), interval.high)
+        return Interval(interval.value, float(share.low * least), interval.high)
 
     @cached_property
     def _as_one_period(self) -> "Sample":
@@ -144,14 +144,27 @@ class Sample:
     def _moments(self, values: np.ndarray, chances: np.ndarray) -> tuple[float, float]:
         """The second and third central moments of the weighted sum, by the model's own chances."""
         apart = values - self.mean(np.vecdot(values, chances))
-        together = self.weight
-        if self._unit_numbers.max() + 1 < len(together):
-            # The rows of a unit that have the same chances are copies, and share one outcome.
-            copies = np.unique(self._unit_numbers + 1j * chances[:, 0], return_inverse=True)[1]
-            together = np.bincount(copies, self.weight)[copies]
-        second = self.weight * together @ np.vecdot(apart**2, chances)
-        third = self.weight * together**2 @ np.vecdot(apart**3, chances)
+        together = self._with_copies(chances[:, 0])
+        squares = apart * apart * chances
+        second = (self.weight * together @ squares).sum()
+        third = (self.weight * together**2 @ (squares * apart)).sum()
         return float(second), float(third)
+
+    def _with_copies(self, chance: np.ndarray) -> np.ndarray:
+        """Each row's weight together with its copies, the rows of its unit with the same chance.
+
+        They share one outcome. The answer is kept, as every comparison of a test asks for it.
+        """
+        if self._unit_numbers.max() + 1 == len(chance):
+            return self.weight
+        if not (self._last_copies and np.array_equal(self._last_copies[0], chance)):
+            copies = np.unique(self._unit_numbers + 1j * chance, return_inverse=True)[1]
+            self._last_copies[:] = chance, np.bincount(copies, self.weight)[copies]
+        return self._last_copies[1]
+
+    @cached_property
+    def _last_copies(self) -> list[np.ndarray]:
+        return []
 
     def _drift(self, influence: np.ndarray, seen: float, variance: float) -> Drift | None:
         """`seen` is the mean's variance as measured, and `variance` with what was foreseen."""
