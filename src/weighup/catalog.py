@@ -88,6 +88,7 @@ PUBLIC = {
 PARTS = {
     "Spelling": "data.table.Spelling",
     "Column": "features.columns.Column",
+    "Demand": "decisions.demand.Demand",
     "Additive": "supervised.additive.Additive",
     "Forest": "supervised.forest.Forest",
     "Stack": "workflow.stack.Stack",

@@ -113,11 +113,11 @@ def test_odd_rows_are_decided_with_a_note(advisor, new_loans):
     table[3, "age"] = "old"
     table[4, "amount"] = None
     decided = advisor.decide(table)
-    assert decided["action"].is_null().arg_true().to_list() == [4]
+    assert decided["action"].is_null().arg_true().to_list() == [2, 4]
     starts = [
         "region = Mars was not seen",
         "income = 900000 is far outside",
-        "age is missing",
+        "no action: the action depends on what a missing or unreadable cell holds; age is missing",
         "age = old is not a number",
         "no action: the costs need a number in amount",
     ]

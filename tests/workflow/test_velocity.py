@@ -157,7 +157,7 @@ def test_a_failed_write_or_an_interrupt_leaves_the_old_file(advisor, simulate_lo
         process.stdin.write(b"a,b\n" * 100_000)  # more than a pipe holds, so it is being read
         process.send_signal(signal.SIGINT)
     message = process.communicate()[1].decode()
-    assert process.returncode == (130 if waits else 2)
+    assert process.returncode == (130 if waits else 1)
     assert message.startswith("Stopped" if waits else f"Error: Cannot write {out}: File too large")
     assert ((tmp_path / out).read_text(), len(list(tmp_path.iterdir()))) == ("old", 3)
 

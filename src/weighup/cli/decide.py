@@ -17,7 +17,6 @@ from weighup.cli.options import (
     Sheet,
     Sql,
 )
-from weighup.errors import InputError
 
 
 def decide(
@@ -52,16 +51,9 @@ def decide(
     if data == "-" and out in (None, "-") and output.input_is_json():
         from weighup.workflow.live import answers
 
-        if costs and priced.capacity:
-            raise InputError(
-                "One case at a time, capacity is met by the prices found at fit. Fit with these "
-                "costs, or give --out."
-            )
-        advisor = (
-            replace(advisor, costs=priced, summary=replace(advisor.summary, prices={}))
-            if costs
-            else advisor
-        )
+        if priced != advisor.costs:
+            advisor = replace(advisor, costs=priced, demand={})
+        advisor.policy(priced).rationer.check()
         count = (3 if advisor.precedents is None else 5) if reasons is None else reasons
         printing.print_lines(answers(advisor, sys.stdin.buffer, count, not allow_shift))
         return

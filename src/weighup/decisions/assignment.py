@@ -3,31 +3,90 @@
 A sample gives rough prices. At those, most rows have an action that is cheapest by a wide margin,
 and only the rest are held and assigned. If the exact prices then differ by less than that margin,
 no other row would have moved. Otherwise the margin is widened.
+
+With rules, or with limits per period, every row whose cheapest action is a limited one is held.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from weighup.decisions.allocation import Allocation, cheapest
 from weighup.decisions.capacity import assign
-from weighup.decisions.decide import Given
+from weighup.decisions.costs import Costs
+from weighup.decisions.periods import Groups
+from weighup.decisions.places import Places, assign_places
 
 HELD = 100_000  # rows, at first
 
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
-    """For each part, the rows that were held and their actions. The rest follow the rough
-    prices."""
+    """Capacities that were settled over all the parts of a table.
+
+    Each part has the `rows` that were held, with their `choices`. Any other row takes its cheapest
+    action at the `rough` prices. `by_group` has the prices of each action whose limit has groups:
+    its position, and the price for each group's key.
+    """
 
     prices: np.ndarray
     rough: np.ndarray
     rows: list[np.ndarray]
     choices: list[np.ndarray]
+    by_group: dict[str, tuple[int, dict[Any, float]]] = field(default_factory=dict)
 
-    def of_part(self, number: int) -> Given:
-        return Given(self.prices, self.rough, self.rows[number], self.choices[number])
+    def of_part(self, number: int) -> "Assignment":
+        return replace(self, rows=[self.rows[number]], choices=[self.choices[number]])
+
+    def choose(self, offers: np.ndarray, groups: Mapping[str, Groups] | None = None) -> Allocation:
+        """For the rows of the first part."""
+        choice = cheapest(offers + self.rough)
+        choice[self.rows[0]] = self.choices[0]
+        if not groups:
+            return Allocation(choice, self.prices, self.prices)
+        prices = np.tile(self.prices, (len(offers), 1))
+        for action, own in groups.items():
+            place, price_of = self.by_group[action]
+            prices[:, place] = np.array([price_of.get(key, 0.0) for key in own.keys])[own.of_row]
+        return Allocation(choice, prices, self.prices)
+
+
+def assign_contenders(
+    parts: Iterable[tuple[np.ndarray, Mapping[str, Groups]]], costs: Costs
+) -> Assignment:
+    """Each of the `parts` has its rows' offers and groups. One pass is enough."""
+    names = list(costs.actions)
+    limited = {action: names.index(action) for action in costs.capacity}
+    number_of: dict[str, dict[Any, int]] = {}  # each group's number in the whole table
+    held_groups: dict[str, list[np.ndarray]] = {}
+    total, rows, held = 0, [], []
+    for offers, groups in parts:
+        total += len(offers)
+        rows.append(np.flatnonzero(np.isin(cheapest(offers), list(limited.values()))))
+        held.append(offers[rows[-1]])
+        for action, own in groups.items():
+            known = number_of.setdefault(action, {})
+            numbers = np.array([known.setdefault(key, len(known)) for key in own.keys], np.intp)
+            held_groups.setdefault(action, []).append(numbers[own.of_row[rows[-1]]])
+
+    offers, places = np.concatenate(held), {}
+    for action, place in limited.items():
+        room = costs.limit_of[action].places(total)
+        if action in held_groups:
+            rooms = np.full(len(number_of[action]), room)
+            places[place] = Places(np.concatenate(held_groups[action]), rooms)
+        else:
+            places[place] = Places.for_all(len(offers), room)
+    choice, found = assign_places(offers, places)
+    prices = np.array([found[a].mean() if a in found else 0.0 for a in range(len(names))])
+    by_group = {
+        action: (limited[action], dict(zip(known, found[limited[action]].tolist(), strict=True)))
+        for action, known in number_of.items()
+    }
+    choices = np.split(choice, np.cumsum([*map(len, rows)])[:-1])
+    return Assignment(prices, np.zeros(len(names)), rows, choices, by_group)
 
 
 def assign_in_parts(

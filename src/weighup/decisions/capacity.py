@@ -34,7 +34,7 @@ def assign(costs: np.ndarray, limits: Sequence[int | None]) -> tuple[np.ndarray,
         _evict(costs, chosen, limited[0], room[limited[0]])
     else:
         _transport(np.ascontiguousarray(costs), chosen, room)
-    return chosen, _unit_values(costs, chosen)
+    return chosen, unit_values(costs, chosen)
 
 
 def _evict(costs: np.ndarray, chosen: np.ndarray, action: int, room: int) -> None:
@@ -45,7 +45,7 @@ def _evict(costs: np.ndarray, chosen: np.ndarray, action: int, room: int) -> Non
     chosen[members[leaving]] = losses[leaving].argmin(axis=1)
 
 
-def _unit_values(costs: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def unit_values(costs: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """A new place is filled by the chain of moves that gains most (Bellman and Ford)."""
     actions = costs.shape[1]
     edges = np.array(

@@ -1,23 +1,26 @@
 """Costs joined to particular cases: their columns' values, and their outcomes matched by name."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from weighup.data.names import find_name, match_labels
 from weighup.data.table import Table
+from weighup.decisions.cost_cells import Known, matcher, read_match, read_numbers, without_codes
 from weighup.decisions.costs import Costs
-from weighup.decisions.formula import Formula
+from weighup.decisions.formula import Formula, Match
+from weighup.decisions.periods import Groups
 from weighup.distributions.base import QUADRATURE_NODES, Distribution
 from weighup.errors import InputError, WeighupWarning, listing
 
 
 @dataclass(frozen=True, eq=False)
 class CaseCosts:
-    """`values` holds each column that the formulas read, with shape (rows, 1).
+    """`values` holds each column that the formulas read as a number, with shape (rows, 1).
 
     `outcome_names` are the formulas' spellings of the outcome itself, which is never read from the
     table. `formulas` has, for each action, one formula or one for each of the `labels`.
@@ -29,6 +32,14 @@ class CaseCosts:
     outcome_names: list[str]
     labels: Sequence[Any] | None
     formulas: list[list[Formula]]
+    #: The formulas' comparisons with a category's name, each with shape (rows, 1).
+    matches: dict[Match, np.ndarray] = field(default_factory=dict)
+    #: The numbers and matches that the rules read, each with shape (rows,).
+    rule_values: dict[str | Match, np.ndarray] = field(default_factory=dict)
+    #: For each action with a limit per period or per column, the rows that share it.
+    groups: dict[str, Groups] = field(default_factory=dict)
+    #: The rows whose action hangs on a cell that is unknown, if there are any.
+    doubtful: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -38,45 +49,109 @@ class CaseCosts:
         rows: int,
         target: str | None,
         labels: Sequence[Any] | None,
+        known: Mapping[str, Known] | None = None,
+        time: str | None = None,
     ) -> "CaseCosts":
-        """`labels` are the classes, or None if the outcome is a number."""
-        is_outcome = [name for name in costs.columns if target and find_name(name, [target])]
+        """`labels` are the classes, or None if the outcome is a number.
+
+        `known` is what training showed of the columns that the costs name, and `time` is the column
+        that dates the cases.
+        """
+        is_outcome = _outcome_names(costs, target)
         needed = [name for name in costs.columns if name not in is_outcome]
         if needed and table is None:
             raise InputError(f"The costs read {listing(needed)}. Pass the cases' columns as data=.")
-        values = {}
+        values, matches, rule_values = {}, {}, {}
         if table is not None:
-            found = table.require(needed, "the costs read")
-            values = {
-                name: _cost_column(table, column)[:, None]
-                for name, column in zip(needed, found, strict=True)
-            }
-        _check_kind(costs, labels, is_outcome)
-        formulas = [_by_label(costs, action, labels) for action in costs.actions]
+            table.require(needed, "the costs read")
+            for key in keys_of(costs.formulas.values(), is_outcome):
+                column = _read(table, key, known or {}, in_rule=False)[:, None]
+                if isinstance(key, Match):
+                    matches[key] = column
+                else:
+                    values[key] = column
+            for key in keys_of(costs.rules.values(), is_outcome):
+                rule_values[key] = _read(table, key, known or {}, in_rule=True)
+        groups = {
+            action: Groups.of(limit, table, rows, time)
+            for action, limit in costs.limit_of.items()
+            if limit.is_grouped
+        }
+        empty = cls.without_values(costs, target, labels)
         _warn_of_spare_outcomes(costs, labels or [])
-        return cls(costs, rows, values, is_outcome, labels, formulas)
+        return replace(
+            empty, rows=rows, values=values, matches=matches, rule_values=rule_values, groups=groups
+        )
 
     @classmethod
-    def without_values(cls, costs: Costs, target: str, labels: Sequence[Any] | None) -> "CaseCosts":
+    def without_values(
+        cls, costs: Costs, target: str | None, labels: Sequence[Any] | None
+    ) -> "CaseCosts":
         """For one row, whose values are still to come."""
-        is_outcome = [name for name in costs.columns if find_name(name, [target])]
+        is_outcome = _outcome_names(costs, target)
         _check_kind(costs, labels, is_outcome)
         return cls(
             costs, 1, {}, is_outcome, labels, [_by_label(costs, a, labels) for a in costs.actions]
         )
 
     def take(self, rows: slice | np.ndarray) -> "CaseCosts":
-        count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
         return replace(
-            self, rows=count, values={name: column[rows] for name, column in self.values.items()}
+            self,
+            rows=len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows),
+            values={name: column[rows] for name, column in self.values.items()},
+            matches={match: column[rows] for match, column in self.matches.items()},
+            rule_values={key: column[rows] for key, column in self.rule_values.items()},
+            groups={action: groups.take(rows) for action, groups in self.groups.items()},
+            doubtful=None if self.doubtful is None else self.doubtful[rows],
         )
 
     def for_share(self, share: float) -> "CaseCosts":
-        """With the limits that are counts scaled to this share of the cases."""
+        """With the counts for a whole batch scaled to this share of it.
+
+        A limit per period or per column follows the rows that are taken, by itself.
+        """
         return replace(self, costs=self.costs.for_sample(share))
 
-    def _value(self, formula: Formula, outcomes: Any) -> np.ndarray:
-        value = formula(self.values | dict.fromkeys(self.outcome_names, outcomes))
+    def weighted(self, weight: np.ndarray) -> "CaseCosts":
+        """If each row stands for this many cases, which all compete for its period's places."""
+        return replace(self, groups={a: own.weighted(weight) for a, own in self.groups.items()})
+
+    def limits(self) -> list[int | None]:
+        """For each action, how many of these rows may take it in all."""
+        totals = dict(zip(self.costs.actions, self.costs.limits(self.rows), strict=True))
+        for action, groups in self.groups.items():
+            totals[action] = int(groups.rooms(self.costs.limit_of[action].count).sum())
+        return list(totals.values())
+
+    def with_limit(self, action: str, count: int) -> "CaseCosts":
+        """If about `count` of these rows could take the action. Groups keep their proportions."""
+        groups = dict(self.groups)
+        present = self.limits()[list(self.costs.actions).index(action)]
+        if action in groups and present and count:
+            groups[action] = replace(groups[action], sizes=groups[action].sizes * present / count)
+            return replace(self, groups=groups)
+        groups.pop(action, None)
+        costs = replace(self.costs, capacity=self.costs.capacity | {action: int(count)})
+        return replace(self, costs=costs, groups=groups)
+
+    @cached_property
+    def forbidden(self) -> np.ndarray:
+        """(rows, actions): 1 where a rule forbids, 0 where none does, NaN if unknown."""
+        verdicts = np.zeros((self.rows, len(self.costs.actions)))
+        for place, action in enumerate(self.costs.actions):
+            if rule := self.costs.rules.get(action):
+                verdicts[:, place] = np.abs(np.sign(rule(self.rule_values)))
+        return verdicts
+
+    def _value(self, formula: Formula, outcomes: Any, label: int | None = None) -> np.ndarray:
+        """`outcomes` are the outcome as a number, and `label` is its position if it is a class."""
+        values: dict[Any, Any] = {**self.values, **dict.fromkeys(self.outcome_names, outcomes)}
+        for match in formula.matches:
+            if match.column in self.outcome_names:
+                values[match] = match_labels([match.label], self.labels or [])[0] == label
+            else:
+                values[match] = self.matches[match]
+        value = formula(values)
         return np.broadcast_to(value, np.broadcast_shapes(value.shape, (self.rows, 1)))
 
     def by_class(self) -> np.ndarray:
@@ -85,9 +160,7 @@ class CaseCosts:
         numbers = [_label_number(label) for label in self.labels]
         return np.array(
             [
-                np.hstack(
-                    [self._value(f, number) for f, number in zip(action, numbers, strict=True)]
-                )
+                np.hstack([self._value(f, numbers[k], k) for k, f in enumerate(action)])
                 for action in self.formulas
             ]
         )
@@ -134,9 +207,30 @@ class CaseCosts:
         usable = (under >= 0) & (over >= 0) & (under + over > 0)
         return np.where(usable, under, np.nan), np.where(usable, over, np.nan)
 
-    def missing(self) -> dict[str, np.ndarray]:
-        """For each column that the formulas read, the rows that have no number in it."""
-        return {name: ~np.isfinite(column[:, 0]) for name, column in self.values.items()}
+
+def keys_of(formulas: Iterable[Formula], outcome_names: list[str]) -> list[str | Match]:
+    """The numbers and matches that these formulas need from a case."""
+    keys: list[str | Match] = []
+    for formula in formulas:
+        keys += [*formula.numbers, *formula.matches]
+    return [key for key in dict.fromkeys(keys) if column_of(key) not in outcome_names]
+
+
+def column_of(key: str | Match) -> str:
+    return key.column if isinstance(key, Match) else key
+
+
+def _outcome_names(costs: Costs, target: str | None) -> list[str]:
+    return [name for name in costs.columns if target and find_name(name, [target])]
+
+
+def _read(table: Table, key: str | Match, known: Mapping[str, Known], in_rule: bool) -> np.ndarray:
+    (column,) = table.require([column_of(key)], "the costs read")
+    seen = known.get(column_of(key), Known())
+    if isinstance(key, Match):
+        return read_match(table, column, matcher(key.label, seen, in_rule))
+    codes = seen.rule_codes if in_rule else seen.codes
+    return without_codes(read_numbers(table, column, seen), codes)
 
 
 def _label_number(label: Any) -> float:
@@ -148,31 +242,33 @@ def _label_number(label: Any) -> float:
         return np.nan
 
 
-def _cost_column(table: Table, column: str) -> np.ndarray:
-    if table.kind(column) == "text":
-        positions, labels = table.labels(column)
-        flags = np.array([*match_labels(labels, ["0", "1"]), np.nan])
-        if not (flags < 0).any():
-            return flags[positions]
-    reading = table.numbers(column)
-    if len(reading.unreadable) > max(1, len(table) / 2):
-        table.strict_numbers(column, "a value in a cost formula")
-    return reading.values
-
-
 def _check_kind(costs: Costs, labels: Sequence[Any] | None, outcome_names: list[str]) -> None:
     if costs.quantity and outcome_names:
         raise InputError(
             f"[quantity] reads {listing(outcome_names)}, which is not known when deciding. Use "
             "other columns."
         )
+    grouping = [limit.column for limit in costs.limit_of.values()]
+    if unknowable := [name for name in outcome_names if name in (*costs.ruled, *grouping)]:
+        raise InputError(
+            f"A rule or a capacity reads {listing(unknowable)}, which is not known when deciding. "
+            "Use other columns."
+        )
+    for match in (match for formula in costs.formulas.values() for match in formula.matches):
+        if match.column in outcome_names and match_labels([match.label], labels or [])[0] < 0:
+            raise InputError(
+                f"The costs compare {match.column!r} with {match.label!r}, but the outcome is "
+                f"{f'one of {listing(labels)}' if labels else 'a number'}. Correct the formula."
+            )
+    numbers = {name for formula in costs.formulas.values() for name in formula.numbers}
+    as_number = numbers.intersection(outcome_names)
     if labels is None and costs.outcomes:
         raise InputError(
             f"The costs name the outcomes {listing(costs.outcomes)}, but the outcome is a number. "
             "Write each action as one formula that names the target, or use [quantity]."
         )
     if labels is not None and (
-        costs.quantity or (outcome_names and np.isnan([*map(_label_number, labels)]).any())
+        costs.quantity or (as_number and np.isnan([*map(_label_number, labels)]).any())
     ):
         raise InputError(
             f"The costs treat the outcome as a number, but it is one of {listing(labels)}. "

@@ -4,9 +4,8 @@ import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -14,9 +13,10 @@ from typing import Any
 from weighup.data.files import FilePath, decode, display_name, read_bytes
 from weighup.data.names import label_key, match_labels
 from weighup.decisions.formula import Formula
+from weighup.decisions.limits import Limit
 from weighup.errors import InputError, listing
 
-_SECTIONS = ("actions", "quantity", "capacity")
+_SECTIONS = ("actions", "quantity", "capacity", "forbid")
 _EXAMPLE = "Write, for example, [actions] and below it: approve = { good = 0, bad = 5 }"
 
 Entry = float | str
@@ -27,7 +27,10 @@ class Costs:
     """Either `actions` to choose from, or a `quantity` to set. An entry is a number or a formula.
 
     An action has an entry for each outcome, by name, or one entry for all. A quantity has the
-    costs of a unit `under` and `over`. `capacity` limits actions to a count, or a share like "10%".
+    costs of a unit `under` and `over`. `capacity` limits actions to a count, a share like "10%", or
+    a count like "200 per day" or "3 per branch". `forbid` has, for an action, the condition under
+    which it is never chosen. `otherwise` is the action, or the quantity, for a case that cannot be
+    decided.
 
     >>> costs = Costs({"approve": {"good": 0, "bad": "0.8 * amount"}, "review": 120})
     >>> costs.outcomes, costs.columns
@@ -37,32 +40,30 @@ class Costs:
     actions: dict[str, Any] = field(default_factory=dict)
     quantity: dict[str, Any] = field(default_factory=dict, kw_only=True)
     capacity: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    forbid: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    otherwise: str | float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        actions, quantity, capacity = (_named(getattr(self, s), f"[{s}]") for s in _SECTIONS)
-        if bool(actions) == bool(quantity):
+        sections = {name: _named(getattr(self, name), f"[{name}]") for name in _SECTIONS}
+        stray = _take_stray_otherwise(sections)
+        if bool(sections["actions"]) == bool(sections["quantity"]):
             raise InputError(f"Costs need either [actions] or [quantity], and not both. {_EXAMPLE}")
-        if len(actions) == 1:
-            raise InputError(
-                f"There is only one action, {listing(actions)}. Add another, such as doing "
-                "nothing at a cost of 0."
-            )
-        for name, given in actions.items():
-            if isinstance(given, Mapping):
-                entries = _named(given, f"The action {name!r}")
-                actions[name] = {o: _entry(e, f"{name!r} for {o!r}") for o, e in entries.items()}
-            else:
-                actions[name] = _entry(given, repr(name))
-        for section, value in zip(
-            _SECTIONS, (actions, _quantity(quantity), _capacity(capacity, actions)), strict=True
-        ):
-            object.__setattr__(self, section, value)
+        actions = _actions(sections["actions"])
+        checked = {
+            "actions": actions,
+            "quantity": _quantity(sections["quantity"]),
+            "capacity": _capacity(sections["capacity"], actions),
+            "forbid": _forbid(sections["forbid"], actions),
+            "otherwise": _otherwise(stray if self.otherwise is None else self.otherwise, actions),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
 
     @classmethod
     def read(cls, path: FilePath) -> "Costs":
         """Read a TOML costs file."""
         name = display_name(path)
-        text = decode(read_bytes(path), name)
+        text = decode(read_bytes(path, "costs file"), name)
         try:
             return cls._of_sections(
                 tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\u00a0", " "))
@@ -79,10 +80,10 @@ class Costs:
     @classmethod
     def _of_sections(cls, content: Mapping[str, Any]) -> "Costs":
         sections = {label_key(name): value for name, value in _named(content, "The file").items()}
-        if unknown := sections.keys() - _SECTIONS:
+        if unknown := sections.keys() - {*_SECTIONS, "otherwise"}:
             raise InputError(
-                f"{listing(sorted(unknown))} is not one of the sections {listing(_SECTIONS)}. "
-                f"{_EXAMPLE}"
+                f"{listing(sorted(unknown))} is not one of the sections {listing(_SECTIONS)}, "
+                f"nor 'otherwise'. {_EXAMPLE}"
             )
         return cls(**sections)
 
@@ -114,27 +115,53 @@ class Costs:
         return {entry: Formula(str(entry)) for group in groups for entry in group}
 
     @cached_property
+    def rules(self) -> dict[str, Formula]:
+        """The conditions of `forbid`, parsed."""
+        return {action: Formula(text) for action, text in self.forbid.items()}
+
+    @cached_property
+    def limit_of(self) -> dict[str, Limit]:
+        """The entries of `capacity`, parsed."""
+        return {action: Limit.of(written) for action, written in self.capacity.items()}
+
+    @cached_property
+    def priced(self) -> list[str]:
+        """The names that the entries' formulas read."""
+        return _names_in(self.formulas.values())
+
+    @cached_property
+    def ruled(self) -> list[str]:
+        """The names that the rules read."""
+        return _names_in(self.rules.values())
+
+    @cached_property
     def columns(self) -> list[str]:
-        """The names that the formulas read."""
-        return list(
-            dict.fromkeys(name for formula in self.formulas.values() for name in formula.columns)
-        )
+        """Every name that the formulas, the rules and the capacities read."""
+        grouping = [limit.column for limit in self.limit_of.values() if limit.column]
+        return list(dict.fromkeys([*self.priced, *self.ruled, *grouping]))
 
     def for_sample(self, share: float) -> "Costs":
-        """The costs for this share of the cases: limits that are counts shrink or grow with
-        them."""
+        """The costs for this share of a batch: a count for the batch shrinks or grows with it."""
         scaled = {
             a: limit if isinstance(limit, str) else math.ceil(limit * share - 1e-9)
             for a, limit in self.capacity.items()
         }
         return replace(self, capacity=scaled)
 
-    def limits(self, rows: int) -> list[int | None]:
-        """For each action, how many of this many rows may take it."""
-        given = [self.capacity.get(action) for action in self.actions]
+    def limits(self, rows: int, rounding: float = 0.0) -> list[int | None]:
+        """For each action, how many of a batch of this many rows may take it.
+
+        A limit per period or per column needs the rows themselves: see `CaseCosts.limits`.
+        """
+        given = [self.limit_of.get(action) for action in self.actions]
         return [
-            math.floor(Fraction(g[:-1]) * rows / 100) if isinstance(g, str) else g for g in given
+            None if limit is None or limit.is_grouped else limit.places(rows, rounding)
+            for limit in given
         ]
+
+
+def _names_in(formulas: Iterable[Formula]) -> list[str]:
+    return list(dict.fromkeys(name for formula in formulas for name in formula.columns))
 
 
 def _named(content: Any, what: str) -> dict[str, Any]:
@@ -146,6 +173,39 @@ def _named(content: Any, what: str) -> dict[str, Any]:
             f"{what} has an empty name, or the same name twice: {listing(content)}. Keep each once."
         )
     return {str(name).strip(): value for name, value in content.items()}
+
+
+def _take_stray_otherwise(sections: dict[str, dict[str, Any]]) -> Any:
+    """TOML puts an `otherwise` that is not at the top of the file into the section above it."""
+
+    def key_in(section: str) -> str | None:
+        return next((key for key in sections[section] if label_key(key) == "otherwise"), None)
+
+    actions = sections["actions"]
+    if (key := key_in("actions")) is not None:
+        names_an_action = match_labels([actions[key]], actions)[0] >= 0
+        # Anything else is the cost of an action that is itself called "otherwise".
+        return actions.pop(key) if isinstance(actions[key], str) and names_an_action else None
+    for section, entries in sections.items():
+        if (key := key_in(section)) is not None:
+            return entries.pop(key)
+    return None
+
+
+def _actions(given: dict[str, Any]) -> dict[str, Any]:
+    if len(given) == 1:
+        raise InputError(
+            f"There is only one action, {listing(given)}. Add another, such as doing "
+            "nothing at a cost of 0."
+        )
+    actions: dict[str, Any] = {}
+    for name, cost in given.items():
+        if isinstance(cost, Mapping):
+            entries = _named(cost, f"The action {name!r}")
+            actions[name] = {o: _entry(e, f"{name!r} for {o!r}") for o, e in entries.items()}
+        else:
+            actions[name] = _entry(cost, repr(name))
+    return actions
 
 
 def _entry(given: Any, where: str) -> Entry:
@@ -176,33 +236,48 @@ def _quantity(given: dict[str, Any]) -> dict[str, Entry]:
     return entries
 
 
-def _capacity(given: dict[str, Any], actions: dict[str, Any]) -> dict[str, int | str]:
-    """Each limit as a count, or as a share like "10%", under its action's own name."""
-    limits: dict[str, int | str] = {}
-    for (name, limit), place in zip(given.items(), match_labels(given, actions), strict=True):
-        if place < 0:
-            raise InputError(
-                f"[capacity] limits {name!r}, which is no action. The actions are "
-                f"{listing(actions) or 'none'}."
-            )
-        text = (
-            f"{100 * limit:.12f}".rstrip("0").rstrip(".") + "%"
-            if isinstance(limit, float) and 0 < limit < 1
-            else str(limit)
+def _action_named(name: Any, actions: dict[str, Any], where: str) -> str:
+    """An action's own spelling of its name."""
+    (place,) = match_labels([name], actions)
+    if place < 0:
+        raise InputError(
+            f"{where} {name!r}, which is no action. The actions are {listing(actions) or 'none'}."
         )
-        if (share := re.fullmatch(r"\s*(\d{1,3}(?:[.,]\d{1,12})?)\s*%\s*", text)) and float(
-            share[1].replace(",", ".")
-        ) <= 100:
-            limits[list(actions)[place]] = share[1].replace(",", ".") + "%"
-        elif (count := re.fullmatch(r"\s*(\d{1,15})\s*", text)) or (
-            isinstance(limit, float)
-            and limit != 1
-            and (count := re.fullmatch(r"(\d{1,15})\.0", text))
-        ):
-            limits[list(actions)[place]] = int(count[1])
-        else:
+    return list(actions)[place]
+
+
+def _capacity(given: dict[str, Any], actions: dict[str, Any]) -> dict[str, int | str]:
+    return {
+        _action_named(name, actions, "[capacity] limits"): Limit.of(limit, name).written
+        for name, limit in given.items()
+    }
+
+
+def _forbid(given: dict[str, Any], actions: dict[str, Any]) -> dict[str, str]:
+    """Each rule as one condition. Of a list of conditions, any one forbids."""
+    rules = {}
+    for name, rule in given.items():
+        conditions = rule if isinstance(rule, list | tuple) else [rule]
+        if not conditions or not all(isinstance(each, str) for each in conditions):
             raise InputError(
-                f"The capacity of {name!r} is {limit!r}. Give a whole number of cases, or a share "
-                'like "10%".'
+                f'The rule for {name!r} is {rule!r}. Give a condition in quotes: "age < 18".'
             )
-    return limits
+        text = conditions[0]
+        if len(conditions) > 1:
+            text = " or ".join(f"({each})" for each in conditions)
+        try:
+            Formula(text)
+        except InputError as error:
+            raise InputError(f"In the rule for {name!r}: {error}") from error
+        rules[_action_named(name, actions, "[forbid] names")] = text
+    return rules
+
+
+def _otherwise(given: Any, actions: dict[str, Any]) -> str | float | None:
+    if given is None:
+        return None
+    if actions:
+        return _action_named(given, actions, "otherwise is")
+    if isinstance(given, bool) or not isinstance(given, Real) or not math.isfinite(given):
+        raise InputError(f"otherwise is {given!r}. With [quantity], give a number.")
+    return float(given)

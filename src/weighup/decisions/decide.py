@@ -6,12 +6,13 @@ the difference is the value of that information.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from weighup.data.read import open_table
+from weighup.decisions.allocation import Rationing, Together, closed, make_offers
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.distributions.base import QUADRATURE_NODES, Distribution, Numeric
@@ -24,10 +25,12 @@ _ROUGH_NODES = 48  # enough to rank actions under each of many plausible models
 
 @dataclass(frozen=True, eq=False)
 class Decision:
-    """An action for each row. Where a row's costs cannot be computed it has None, or NaN.
+    """An action for each row. A row that is `withheld` has the costs' `otherwise`, or None or NaN.
 
     `choice` is the action's position among `actions`, or −1, and `costs` holds every action's
     expected cost. `capacity_value` is what one more unit of each limited action would save.
+    `charges` broadcast to (rows, actions), and were added to the costs in choosing: a capacity's
+    price, or infinity where an action is not allowed.
     """
 
     action: np.ndarray
@@ -37,36 +40,29 @@ class Decision:
     actions: list[str]
     choice: np.ndarray
     costs: np.ndarray
-    capacity_value: dict[str, float] = field(default_factory=dict)
+    capacity_value: dict[str, float]
+    charges: np.ndarray
+    withheld: np.ndarray
 
-
-@dataclass(frozen=True, eq=False)
-class Given:
-    """Capacities that were settled over more rows than these.
-
-    Each row takes its cheapest action at the `settled` prices, by default the `prices`, but for the
-    `rows` that have `choices` of their own.
-    """
-
-    prices: np.ndarray
-    settled: np.ndarray | None = None
-    rows: Any = ()
-    choices: Any = ()
-
-    def choose(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        charged = expected + (self.prices if self.settled is None else self.settled)
-        choice = np.where(np.isnan(charged).any(axis=1), -1, charged.argmin(axis=1))
-        choice[np.asarray(self.rows, dtype=np.intp)] = self.choices
-        return choice, self.prices
+    def weighed(self) -> "Decision":
+        """With no choice for the rows that got `otherwise`, as the model did not make it."""
+        return replace(self, choice=np.where(self.withheld, -1, self.choice))
 
 
 def decide(
-    belief: Distribution, costs: Any, data: Any = None, *, target: str | None = None
+    belief: Distribution,
+    costs: Any,
+    data: Any = None,
+    *,
+    target: str | None = None,
+    time: str | None = None,
 ) -> Decision:
     """Choose each row's least-cost action.
 
     `costs` is a `Costs`, a dict or a file's path. `data` holds the columns that its formulas read.
     `target` is the name by which they call the outcome; it is needed only if `data` has it too.
+    `time` is the column that dates the cases, for a capacity per period. Without it they are all of
+    one period.
 
     >>> belief = Categorical([[0.1, 0.9], [0.3, 0.7]], labels=["bad", "good"])
     >>> costs = Costs({"approve": {"good": 0, "bad": 5}, "decline": {"good": 1, "bad": 0}})
@@ -86,46 +82,63 @@ def decide(
         )
     labels = belief.labels.tolist() if isinstance(belief, Categorical) else None
     if target is None and costs.actions and not costs.outcomes:
-        unknown = [name for name in costs.columns if table is None or table.find(name) is None]
+        unknown = [name for name in costs.priced if table is None or table.find(name) is None]
         if len(unknown) != 1:
             raise InputError(
                 "It is not clear which name in the formulas is the outcome. Say so with target=, "
                 "and pass the other columns as data=."
             )
         target = unknown[0]
-    return decide_cases(belief, CaseCosts.of(costs, table, len(belief), target, labels))
+    if time is not None:
+        if table is None:
+            raise InputError(f"time={time!r} names a column. Pass the cases' columns as data=.")
+        table.require([time], "time= names")
+    cases = CaseCosts.of(costs, table, len(belief), target, labels, time=time)
+    return decide_cases(belief, cases, given=Together(costs, fair=True))
 
 
 def decide_cases(
-    belief: Distribution, cases: CaseCosts, explain: bool = True, given: Given | None = None
+    belief: Distribution, cases: CaseCosts, explain: bool = True, given: Rationing | None = None
 ) -> Decision:
-    """Without `explain`, the confidence and the value of information are left as NaN."""
-    if cases.costs.quantity:
+    """Without `explain`, the confidence and the value of information are left as NaN.
+
+    Unless another rationing is `given`, the cases are one batch.
+    """
+    costs = cases.costs
+    if costs.quantity:
         return _set_quantity(belief, cases)
     expected = expected_costs(belief, cases)
-    choice, prices = choose(expected, cases.costs) if given is None else given.choose(expected)
-    names, decided = list(cases.costs.actions), choice >= 0
+    offers, withheld = make_offers(expected, cases)
+    choice, charges, values = (given or Together(costs)).choose(offers, cases.groups)
+    if costs.capacity:
+        charges = np.where(closed(costs), np.inf, charges)
+    if costs.forbid:
+        charges = np.where(cases.forbidden == 0, charges, np.inf)
+
     confidence, information = np.full((2, len(belief)), np.nan)
     if explain:
-        for rows, parts in _by_block(
-            belief, cases, lambda b, c, rows: _doubts(b, c, expected[rows], choice[rows], prices)
-        ):
-            confidence[rows], information[rows] = np.where(decided[rows], parts, np.nan)
-    paid = np.where(decided, expected[np.arange(len(choice)), choice], np.nan)
-    values = {name: float(prices[names.index(name)]) for name in cases.costs.capacity}
-    action = np.array([*names, None], dtype=object)[choice]
-    return Decision(action, paid, confidence, information, names, choice, expected, values)
+        weighed = (choice >= 0) & ~withheld
 
+        def of_block(belief: Distribution, cases: CaseCosts, rows: slice) -> Any:
+            own = charges[rows] if charges.ndim == 2 else charges[None]
+            return _doubts(belief, cases, expected[rows], choice[rows], own)
 
-def choose(expected: np.ndarray, costs: Costs) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's action within the capacities, or −1, and the value of a unit of each capacity."""
-    known, choice = ~np.isnan(expected).any(axis=1), np.full(len(expected), -1)
-    if not costs.capacity:
-        return np.where(known, expected.argmin(axis=1), -1), np.zeros(expected.shape[1])
-    from weighup.decisions.capacity import assign
+        for rows, parts in _by_block(belief, cases, of_block):
+            confidence[rows], information[rows] = np.where(weighed[rows], parts, np.nan)
 
-    choice[known], prices = assign(expected[known], costs.limits(len(expected)))
-    return choice, prices
+    names = list(costs.actions)
+    return Decision(
+        action=np.array([*names, None], dtype=object)[choice],
+        expected_cost=np.where(choice >= 0, expected[np.arange(len(choice)), choice], np.nan),
+        confidence=confidence,
+        information_value=information,
+        actions=names,
+        choice=choice,
+        costs=expected,
+        capacity_value={name: float(values[names.index(name)]) for name in costs.capacity},
+        charges=charges,
+        withheld=withheld,
+    )
 
 
 def expected_costs(belief: Distribution, cases: CaseCosts) -> np.ndarray:
@@ -157,45 +170,67 @@ def _doubts(
     cases: CaseCosts,
     expected: np.ndarray,
     choice: np.ndarray,
-    prices: np.ndarray,
+    charges: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Confidence and the value of information. A limited action is charged its capacity's price."""
+    """Confidence and the value of information, among the allowed actions and at their prices."""
     rows = np.arange(len(choice))
     scenarios, probabilities = cases.scenarios(belief)
-    charged = scenarios + prices[:, None, None]
-    information = np.vecdot(charged[choice, rows] - charged.min(axis=0), probabilities)
+    barred = np.isinf(charges.T)
+    if barred.any():  # its costs may not even be numbers
+        scenarios = np.where(barred[:, :, None], 0.0, scenarios)
+        expected = np.where(barred.T, 0.0, expected)
+    charged = scenarios + charges.T[:, :, None]
+    with np.errstate(invalid="ignore"):  # in a row that has no action at all
+        information = np.vecdot(charged[choice, rows] - charged.min(axis=0), probabilities)
     if belief.plausible is None:
         return np.full(len(rows), np.nan), information
     agreed, slack = np.zeros(len(rows)), 1e-12 * np.abs(expected).max(axis=1)
+    is_charged = charges.any()
     for other in belief.plausible:
         if cases.labels is None:
-            costs = _expected(other, cases, _ROUGH_NODES).T + prices[:, None]
+            costs = np.where(barred, 0.0, _expected(other, cases, _ROUGH_NODES).T)
         else:
-            costs = np.einsum("ark,rk->ar", charged, other.mean())
+            costs = np.einsum("ark,rk->ar", scenarios, other.mean())
+        if is_charged:
+            costs = costs + charges.T
         agreed += costs[choice, rows] <= costs.min(axis=0) + slack
     return agreed / belief.plausible.count, information
 
 
-def _set_quantity(belief: Distribution, cases: CaseCosts) -> Decision:
-    assert isinstance(belief, Numeric)
+def best_quantity(belief: Distribution, cases: CaseCosts) -> np.ndarray:
+    """Each row's quantity of least expected cost. NaN where its costs cannot be computed."""
     under, over = cases.rates()
     quantity = belief.quantile(np.nan_to_num(under / (under + over), nan=0.5))
-    decided = np.isfinite(quantity) & np.isfinite(under)
-    quantity = np.where(decided, quantity, 0.0)
+    return np.where(np.isfinite(quantity) & np.isfinite(under), quantity, np.nan)
+
+
+def quantity_cost(belief: Distribution, cases: CaseCosts, quantity: np.ndarray) -> np.ndarray:
+    """The expected cost of each row's quantity, which may be NaN."""
+    assert isinstance(belief, Numeric)
+    under, over = cases.rates()
+    known = np.nan_to_num(quantity)
     blocks = row_blocks(len(belief), 64)
-    short = np.concatenate(
-        list(in_parallel(lambda rows: belief[rows].excess(quantity[rows]), blocks))
-    )
-    cost = np.where(decided, under * short + over * (short + quantity - belief.mean()), np.nan)
-    # With the outcome known the quantity would be exact, so the whole cost is what knowing is
-    # worth.
-    nothing = np.full(len(belief), np.nan)
+    short = np.concatenate(list(in_parallel(lambda rows: belief[rows].excess(known[rows]), blocks)))
+    return under * short + over * (short + quantity - belief.mean())
+
+
+def _set_quantity(belief: Distribution, cases: CaseCosts) -> Decision:
+    quantity = best_quantity(belief, cases)
+    withheld = np.isnan(quantity)
+    if cases.doubtful is not None:
+        withheld |= cases.doubtful
+    quantity[withheld] = np.nan if cases.costs.otherwise is None else cases.costs.otherwise
+    cost = quantity_cost(belief, cases, quantity)
     return Decision(
-        np.where(decided, quantity, np.nan),
-        cost,
-        nothing,
-        cost,
-        [],
-        decided - 1,
-        np.empty((len(belief), 0)),
+        action=quantity,
+        expected_cost=cost,
+        confidence=np.full(len(belief), np.nan),
+        # With the outcome known the quantity would be exact, so knowing is worth the whole cost.
+        information_value=np.where(withheld, np.nan, cost),
+        actions=[],
+        choice=np.isfinite(quantity) - 1,
+        costs=np.empty((len(belief), 0)),
+        capacity_value={},
+        charges=np.empty(0),
+        withheld=withheld,
     )

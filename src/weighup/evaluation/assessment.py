@@ -6,14 +6,14 @@ from dataclasses import astuple, dataclass, field, replace
 import numpy as np
 
 from weighup.decisions.case_costs import CaseCosts
-from weighup.decisions.decide import Decision, decide_cases, expected_costs
+from weighup.decisions.decide import Decision, best_quantity, decide_cases, expected_costs
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
 from weighup.evaluation import findings
 from weighup.evaluation.accuracy import Accuracy, accuracy
 from weighup.evaluation.groups import Group, groups
 from weighup.evaluation.intervals import Interval, Sample
-from weighup.evaluation.policy import rule_in_words
+from weighup.evaluation.policy import rule_in_words, undecided_notes
 from weighup.evaluation.rules import Ledger, Rule
 from weighup.evaluation.what_if import CapacityCurve, Leeway, capacity_curves, leeways
 
@@ -124,7 +124,7 @@ def assess(trial: Trial) -> Assessment:
 def _computable(trial: Trial) -> np.ndarray:
     assert trial.cases is not None
     if trial.cases.costs.quantity:
-        return np.isfinite(decide_cases(trial.belief, trial.cases).action)
+        return np.isfinite(best_quantity(trial.belief, trial.cases))
     return np.isfinite(
         expected_costs(trial.belief, trial.cases) + trial.cases.realised(trial.y)
     ).all(axis=1)
@@ -138,6 +138,7 @@ def _evenly_weighted(trial: Trial) -> Trial:
         return trial
     total, most = weight.sum(), max(_DEALT_ROWS, 2 * len(weight))
     count = int(total) if (weight % 1 == 0).all() and total <= most else most
+    trial = replace(trial, cases=trial.cases.weighted(weight))
     dealt = trial.take(np.searchsorted(weight.cumsum(), (np.arange(count) + 0.5) * total / count))
     assert dealt.cases is not None
     cases = replace(dealt.cases, costs=costs.for_sample(count / total))
@@ -175,6 +176,7 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
 
     return replace(
         result,
+        notes=[*result.notes, *undecided_notes(decision, ledger.cases)],
         groups=_groups(trial, (ledger, taken)),
         cost_per_case=sample.mean(paid),
         best_constant=constant,
@@ -198,7 +200,7 @@ def _with_foresight(ledger: Ledger) -> np.ndarray:
     """What each case would have cost had its outcome been known. A quantity would be exact."""
     if ledger.cases.costs.quantity:
         return np.zeros(len(ledger.y))
-    return ledger.cases.realised(ledger.y).min(axis=1)
+    return ledger.least_possible()
 
 
 def _rivals(trial: Trial, ledger: Ledger) -> Iterator[tuple[str, str, np.ndarray]]:

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from weighup.decisions.allocation import allocate, cheapest
 from weighup.decisions.case_costs import CaseCosts
-from weighup.decisions.decide import Decision, choose, decide_cases
+from weighup.decisions.decide import Decision, decide_cases
 from weighup.distributions.base import Distribution
 from weighup.evaluation.intervals import Foreseen, Sample
 from weighup.features.columns import weighted_quantiles
@@ -29,7 +30,11 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    """Cases whose costs and outcomes are all known. An action is its position, or a quantity."""
+    """Cases whose costs and outcomes are all known. An action is its position, or a quantity.
+
+    A case that is left without an action, at −1, is charged what the best constant action would
+    have cost it. So withholding an action saves nothing.
+    """
 
     cases: CaseCosts
     y: np.ndarray
@@ -45,10 +50,30 @@ class Ledger:
         if self.cases.costs.quantity:
             under, over = self.cases.rates()
             return np.maximum(under * (self.y - actions), over * (actions - self.y))
-        return self._realised[np.arange(len(self.y)), actions.astype(np.intp)]
+        if (actions < 0).any():
+            return np.where(actions < 0, self.best_constant()[1], self._cost_of(actions))
+        return self._cost_of(actions)
+
+    def _cost_of(self, actions: np.ndarray) -> np.ndarray:
+        """A constant leaves a case without an action only if no way of deciding has one for it."""
+        paid = self._realised[np.arange(len(self.y)), actions.astype(np.intp)]
+        return np.where(actions < 0, 0.0, paid)
+
+    def least_possible(self) -> np.ndarray:
+        """What each case would have cost with its best allowed action."""
+        least = np.where(self.cases.forbidden == 0, self._realised, np.inf).min(axis=1)
+        return np.where(np.isfinite(least), least, 0.0)
 
     def actions(self, decision: Decision) -> np.ndarray:
-        return decision.action if self.cases.costs.quantity else decision.choice
+        if not self.cases.costs.quantity:
+            return decision.choice
+        return self._or_constant(decision.action)
+
+    def _or_constant(self, quantities: np.ndarray) -> np.ndarray:
+        if not np.isnan(quantities).any():
+            return quantities
+        (constant,) = self.constants().values()
+        return np.where(np.isnan(quantities), constant, quantities)
 
     def decide(self, belief: Distribution) -> np.ndarray:
         return self.actions(decide_cases(belief, self.cases, explain=False))
@@ -73,46 +98,78 @@ class Ledger:
         return int((self.cases.by_class()[:, :, 1 - self.focus] @ self.sample.weight).argmin())
 
     def constants(self) -> dict[str, np.ndarray]:
-        """Each action taken for every case, or the best single quantity."""
+        """Each action taken for every case, or the best single quantity.
+
+        Where a rule does not allow it, a case gets the allowed action that is cheapest on average,
+        and if possible one without a limit.
+        """
         if self.cases.costs.quantity:
             under, over = (self.sample.weight * rate for rate in self.cases.rates())
             best = weighted_quantiles(
                 self.y, under + over, np.array([under.sum() / (under + over).sum()])
             )[0]
             return {f"{best:,.6g}": np.full(len(self.y), best)}
+        names = list(self.cases.costs.actions)
+        if not self.cases.costs.forbid:
+            return {name: np.full(len(self.y), place) for place, name in enumerate(names)}
+        allowed = self.cases.forbidden == 0
         return {
-            name: np.full(len(self.y), place) for place, name in enumerate(self.cases.costs.actions)
+            name: np.where(allowed[:, a], a, self._best_allowed) for a, name in enumerate(names)
+        }
+
+    @cached_property
+    def _best_allowed(self) -> np.ndarray:
+        """For each case, the action that is cheapest over all the cases that allow the same."""
+        limits = np.array([np.inf if each is None else each for each in self.cases.limits()])
+        allowed = (self.cases.forbidden == 0) & (limits > 0)
+        unlimited = allowed & (limits >= len(self.y))
+        allowed = np.where(unlimited.any(axis=1, keepdims=True), unlimited, allowed)
+        packed = np.packbits(allowed, axis=1)
+        kind = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+        totals = [np.bincount(kind, self.sample.weight * paid) for paid in self._realised.T]
+        return cheapest(np.where(allowed, np.transpose(totals)[kind], np.inf))
+
+    def _room_for(self) -> dict[str, float]:
+        """For each constant, the share of the cases that want it for which it has capacity."""
+        if self.cases.costs.quantity:
+            return dict.fromkeys(self.constants(), 1.0)
+        wanted = (self.cases.forbidden == 0).sum(axis=0).tolist()
+        return {
+            name: 1.0 if limit is None else limit / max(count, 1)
+            for name, limit, count in zip(
+                self.cases.costs.actions, self.cases.limits(), wanted, strict=True
+            )
         }
 
     def constant_rules(self) -> list[Rule]:
-        limits = dict(
-            zip(self.cases.costs.actions, self.cases.costs.limits(len(self.y)), strict=True)
-        )
-        over = {name for name, limit in limits.items() if limit is not None and limit < len(self.y)}
-        return [
-            self.rule("infeasible", f"always {name} (over capacity)", actions)
-            if name in over
-            else self.rule("constant", f"always {name}", actions)
-            for name, actions in self.constants().items()
-        ]
+        room, rules = self._room_for(), []
+        for name, actions in self.constants().items():
+            words = f"always {name}"
+            if name in self.cases.costs.forbid:
+                words += " where allowed"
+            if room[name] < 1:
+                rules.append(self.rule("infeasible", f"{words} (over capacity)", actions))
+            else:
+                rules.append(self.rule("constant", words, actions))
+        return rules
 
     def best_constant(self) -> tuple[str, np.ndarray]:
         """The cheapest action that every case could get, and what each would then have cost.
 
         If the capacities leave none, it is the cheapest mix of actions, dealt out at random.
         """
-        paid = {name: self.paid(actions) for name, actions in self.constants().items()}
-        rows = len(self.y)
-        ranked = sorted(paid, key=lambda name: self.sample.mean(paid[name]))
-        room = dict(zip(self.cases.costs.actions, self.cases.costs.limits(rows), strict=True))
-        shares = {
-            name: 1.0 if (limit := room.get(name)) is None else limit / rows for name in ranked
-        }
+        return self._best_constant
+
+    @cached_property
+    def _best_constant(self) -> tuple[str, np.ndarray]:
+        cost_of = self.paid if self.cases.costs.quantity else self._cost_of
+        paid = {name: cost_of(actions) for name, actions in self.constants().items()}
+        ranked, room = sorted(paid, key=lambda name: self.sample.mean(paid[name])), self._room_for()
         for name in ranked:
-            if shares[name] >= 1:
+            if room[name] >= 1:
                 return name, paid[name]
-        filled = np.diff(np.minimum(np.cumsum([0, *shares.values()]), 1))
-        return "a random mix", filled @ np.array([paid[name] for name in ranked])
+        filled = np.diff(np.minimum(np.cumsum([0, *(room[name] for name in ranked)]), 1))
+        return "a random mix", (filled / (filled.sum() or 1)) @ np.array([paid[n] for n in ranked])
 
     def foreseen(
         self, belief: Distribution, actions: np.ndarray, rival: np.ndarray | None
@@ -122,14 +179,18 @@ class Ledger:
             return None
         costs, rows = self.cases.by_class(), np.arange(len(self.y))
         theirs = costs[rival.astype(np.intp), rows]
-        return Foreseen(theirs - costs[actions, rows], theirs, belief.mean())
+        both_act = ((actions >= 0) & (rival >= 0))[:, None]
+        return Foreseen(np.where(both_act, theirs - costs[actions, rows], 0), theirs, belief.mean())
 
     def usual(self, belief: Distribution) -> tuple[str, np.ndarray]:
         """Acting as if the likeliest outcome, or the mean, were certain."""
-        mean, costs = belief.mean(), self.cases.costs
-        if self.cases.labels is None:
-            return "trust the mean", mean if costs.quantity else choose(
-                self.cases.realised(mean), costs
-            )[0]
+        mean, cases = belief.mean(), self.cases
+        if cases.costs.quantity:
+            if cases.doubtful is not None:
+                instead = np.nan if cases.costs.otherwise is None else float(cases.costs.otherwise)
+                mean = self._or_constant(np.where(cases.doubtful, instead, mean))
+            return "trust the mean", mean
+        if cases.labels is None:
+            return "trust the mean", allocate(cases.realised(mean), cases).choice
         name = "the 50% rule" if mean.shape[1] == 2 else "trust the likeliest outcome"
-        return name, choose(self.cases.realised(mean.argmax(axis=1)), costs)[0]
+        return name, allocate(cases.realised(mean.argmax(axis=1)), cases).choice

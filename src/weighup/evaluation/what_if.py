@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from weighup.decisions.capacity import assign
-from weighup.decisions.decide import Decision, choose
+from weighup.decisions.allocation import allocate, cheapest, make_offers
+from weighup.decisions.decide import Decision, best_quantity
 from weighup.distributions.base import Distribution, Numeric
 from weighup.evaluation.rules import Ledger
 
@@ -54,9 +54,10 @@ def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list
 
     One of a curve's points is the decision as it stands, so it passes through the quoted saving.
     """
-    costs, rows = ledger.cases.costs, len(ledger.y)
-    limits = costs.limits(rows)
-    wanted = np.bincount(decision.costs.argmin(axis=1), minlength=len(costs.actions))
+    cases, costs, rows = ledger.cases, ledger.cases.costs, len(ledger.y)
+    limits = cases.limits()
+    unlimited = cheapest(make_offers(decision.costs, cases)[0])
+    wanted = np.bincount(unlimited[unlimited >= 0], minlength=len(costs.actions))
     if costs.capacity:
         places = [a for a, limit in enumerate(limits) if limit is not None]
     else:
@@ -66,7 +67,8 @@ def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list
         counts = _counts_to_try(limits, place, wanted[place], rows)
         savings = []
         for count in counts:
-            choice, _ = assign(decision.costs, [*limits[:place], count, *limits[place + 1 :]])
+            limited = cases.with_limit(decision.actions[place], count)
+            choice = allocate(decision.costs, limited).choice
             savings.append(baseline - ledger.sample.mean(ledger.paid(choice)))
         own = limits[place]
         limit = None if own is None else min(own / rows, 1)
@@ -108,13 +110,14 @@ def _losses_of_quantity(
     ledger: Ledger, belief: Numeric, decision: Decision
 ) -> list[tuple[str, object, Loss]]:
     stated_under, stated_over = ledger.cases.rates()
-    shortfall = belief.excess(decision.action)
+    taken = best_quantity(belief, ledger.cases)
+    shortfall = belief.excess(taken)
 
     def loss(under: np.ndarray, over: np.ndarray) -> float:
         best = belief.quantile((under / (under + over)).clip(1e-9, 1 - 1e-9))
         # A quantity's expected cost is (under + over) · shortfall + over · (quantity − mean).
-        more = (under + over) * (shortfall - belief.excess(best)) + over * (decision.action - best)
-        return max(ledger.sample.mean(more), 0.0)
+        more = (under + over) * (shortfall - belief.excess(best)) + over * (taken - best)
+        return max(ledger.sample.mean(np.where(decision.withheld, 0, more)), 0.0)
 
     given = ledger.cases.costs.quantity
     return [
@@ -145,9 +148,10 @@ def _losses_of_actions(
         def loss(factor: float) -> float:
             expected = decision.costs.copy()
             expected[:, action] += (factor - 1) * part
-            best = choose(expected, costs)[0]
+            best = allocate(expected, cases).choice
             more = expected[rows, decision.choice] - expected[rows, best]
-            return max(ledger.sample.mean(more), 0.0)
+            weighed = (decision.weighed().choice >= 0) & (best >= 0)
+            return max(ledger.sample.mean(np.where(weighed, more, 0)), 0.0)
 
         return loss
 

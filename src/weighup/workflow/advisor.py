@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,22 +15,28 @@ from weighup.data.pieces import open_pieces
 from weighup.data.read import open_table
 from weighup.data.table import Spelling, Table
 from weighup.data.write import stacked, write_parts
+from weighup.decisions.allocation import Rationing
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
-from weighup.decisions.decide import Decision, Given, decide_cases
+from weighup.decisions.decide import Decision, decide_cases
+from weighup.decisions.demand import Demand
+from weighup.decisions.rationing import Usage
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError, check_range
 from weighup.evaluation.assessment import Assessment
 from weighup.features.columns import Column
 from weighup.workflow import results, sentences, streaming
+from weighup.workflow.action_notes import action_notes
 from weighup.workflow.batch import Batch
 from weighup.workflow.contrast import Contrast
 from weighup.workflow.evaluate import evaluate
+from weighup.workflow.gaps import UsualCells
 from weighup.workflow.outcome import Outcome
+from weighup.workflow.policy import Policy
 from weighup.workflow.precedents import comparable_cases
 from weighup.workflow.reasons import reasons as find_reasons
 from weighup.workflow.roles import Roles
-from weighup.workflow.shift import batch_problem
+from weighup.workflow.shift import batch_problems
 from weighup.workflow.stack import Stack
 from weighup.workflow.streaming import Tally
 from weighup.workflow.summary import Summary
@@ -38,7 +44,7 @@ from weighup.workflow.summary import Summary
 if TYPE_CHECKING:
     from weighup.workflow.one_case import OneCase
 
-_NEGLIGIBLE = 0.005  # the importance below which a column cannot stop a batch
+_NEGLIGIBLE = 0.005  # the influence below which a column cannot stop a batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,14 @@ class Advisor:
     costs: Costs | None
     summary: Summary
     precedents: np.ndarray | None = None
+    #: For each limited action, what the past cases would have gained from it.
+    demand: dict[str, Demand] = field(default_factory=dict)
+    #: The columns in which unreadable cells were common in training.
+    often_unreadable: list[str] = field(default_factory=list)
+    #: The numbers that whole groups of cases had in common, such as a week's interest rate.
+    shared: list[str] = field(default_factory=list)
+    #: The places that this process has handed out. An updated advisor goes on counting them.
+    usage: Usage = field(default_factory=Usage, metadata={"stored": False})
 
     def __post_init__(self) -> None:
         # One typical case goes all the way through, so a file with mismatched parts fails to load.
@@ -118,12 +132,15 @@ class Advisor:
         """Each row's outcome probabilities, or its mean and 90% interval."""
         return _deliver(self.stream(data, None, 0, allow_shift, scheduler, **reading), data, out)
 
-    def decide_one(self, case: Mapping[str, Any], *, reasons: int = 0) -> dict[str, Any]:
+    def decide_one(
+        self, case: Mapping[str, Any], *, reasons: int = 0, when: Any = None
+    ) -> dict[str, Any]:
         """`decide` for one case, in microseconds. It is safe from many threads and after a fork.
 
-        A limited action is charged the price that its capacity had at `fit`.
+        A share is met on average. A capacity such as "200 per day" is never exceeded by this
+        advisor in this process. The case's moment is `when`, else its time column, else the clock.
         """
-        return self._one_case.decide(case, reasons)
+        return self._one_case.decide(case, reasons, when)
 
     @cached_property
     def _one_case(self) -> "OneCase":
@@ -132,7 +149,7 @@ class Advisor:
         return OneCase(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name != "_one_case"}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def advise(
         self,
@@ -223,36 +240,45 @@ class Advisor:
         table = open_table(data, [column.name for column in self.columns], **reading)
         return Batch.of(replace(table, assumed=self.spelling, found={}), self.columns, self.roles)
 
+    def policy(self, costs: Costs) -> Policy:
+        return self._policy if costs is self.costs else Policy(self, costs)
+
+    @cached_property
+    def _policy(self) -> Policy:
+        return Policy(self, self.costs_or(None))
+
+    @property
+    def usual_cells(self) -> UsualCells:
+        return UsualCells(self.summary.rows, self.often_unreadable)
+
+    @property
+    def matters(self) -> list[bool]:
+        """For each column, whether the model relies on it at all."""
+        return [effect.influence > _NEGLIGIBLE for effect in self.summary.effects]
+
     def case_costs(self, costs: Costs, table: Table) -> CaseCosts:
-        return CaseCosts.of(
-            costs, table, len(table), self.outcome.name, self.outcome.labels or None
-        )
+        """The costs of a table's rows, with those marked that cannot be decided."""
+        return self.policy(costs).cases(Batch.of(table, self.columns, self.roles))
 
     def shifts(self, batch: Batch, costs: Costs | None) -> list[str]:
         """How the batch is unlike the training data, in the columns that matter."""
         table = batch.table
-        priced = {
-            table.find(name)
-            for name in (*(costs.columns if costs else ()), self.roles.exposure)
-            if name
-        }
+        read = [*costs.priced, *costs.ruled] if costs else []
+        priced = {table.find(name) for name in (*read, self.roles.exposure) if name}
         watched = [
             (column, name, reading)
-            for column, name, reading, effect in zip(
-                self.columns, batch.names, batch.readings, self.summary.effects, strict=True
+            for column, name, reading, matters in zip(
+                self.columns, batch.names, batch.readings, self.matters, strict=True
             )
-            if effect.importance > _NEGLIGIBLE or name in priced
+            if matters or name in priced
         ]
         watched += [
-            (c, name, c.read(table, name))
-            for c in self.cost_columns
-            if (name := table.find(c.name)) and name in priced
+            (column, name, column.read(table, name))
+            for column in self.cost_columns
+            if (name := table.find(column.name)) and name in priced
         ]
-        found = [
-            (name, batch_problem(column, reading, table, name, column.name == self.roles.time))
-            for column, name, reading in watched
-        ]
-        return [f"column {name!r}: {problem}" for name, problem in found if problem]
+        watched = [each for each in watched if each[0].name != self.roles.time]
+        return batch_problems(watched, table, self.shared)
 
     def check(self, batch: Batch, costs: Costs | None) -> None:
         if problems := self.shifts(batch, costs):
@@ -268,39 +294,31 @@ class Advisor:
         return self.stack.distribution(scores, batch.inputs, batch.offset), scores
 
     def decisions(
-        self, batch: Batch, costs: Costs, reasons: int | None, given: Given | None = None
+        self, batch: Batch, costs: Costs, reasons: int | None, given: Rationing | None = None
     ) -> tuple[pl.DataFrame, Decision]:
-        count = check_range(
-            "reasons",
-            (3 if self.precedents is None else 5) if reasons is None else reasons,
-            0,
-            whole=True,
-        )
-        cases, (belief, scores) = self.case_costs(costs, batch.table), self.believe(batch)
-        decision = decide_cases(belief, cases, given=given)
-        if self.precedents is not None and count and len(batch.table):
-            why = pl.Series(
-                comparable_cases(
-                    self.stack.reading(batch.contents), batch.inputs, self.precedents, count
-                )
-            )
+        """Unless a rationing is `given`, the batch meets the capacities by itself."""
+        if reasons is None:
+            reasons = 3 if self.precedents is None else 5
+        count = check_range("reasons", reasons, 0, whole=True) if len(batch.table) else 0
+        policy = self.policy(costs)
+        belief, scores = self.believe(batch)
+        cases = policy.cases(batch, belief)
+        decision = decide_cases(belief, cases, given=given or policy.rationing(cases.rows))
+        if self.precedents is not None and count:
+            stack = self.stack.reading(batch.contents)
+            why = pl.Series(comparable_cases(stack, batch.inputs, self.precedents, count))
         else:
             contrast = None
-            if count and len(batch.table):
-                charges = [decision.capacity_value.get(name, 0.0) for name in decision.actions]
-                contrast = Contrast.of(belief, cases, decision, np.array(charges))
+            if count:
+                contrast = Contrast.of(belief, cases, decision.weighed(), decision.charges)
             why = find_reasons(self.stack, batch, self.outcome, scores, count, contrast)
-        notes = batch.notes(results.cost_notes(decision, cases))
-        return results.decisions(
-            results.ids(batch.table, *self._id_names(batch)), decision, belief, why, notes
-        ), decision
+        notes = batch.notes(action_notes(decision, cases), self.usual_cells)
+        ids = results.ids(batch.table, *self._id_names(batch))
+        return results.decisions(ids, decision, belief, why, notes), decision
 
     def predictions(self, batch: Batch) -> pl.DataFrame:
-        return results.predictions(
-            results.ids(batch.table, *self._id_names(batch)),
-            self.believe(batch)[0],
-            batch.notes([]),
-        )
+        ids = results.ids(batch.table, *self._id_names(batch))
+        return results.predictions(ids, self.believe(batch)[0], batch.notes([], self.usual_cells))
 
     def numbers_rows(self, batch: Batch) -> bool:
         """Whether the table has no ID, so that its rows are numbered."""

@@ -1,6 +1,6 @@
 """A table's rows, read as a model's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,25 +9,38 @@ import polars as pl
 
 from weighup.data.table import Reading, Table
 from weighup.features.columns import Column
+from weighup.workflow import gaps
+from weighup.workflow.cell_notes import row_notes
+from weighup.workflow.gaps import UsualCells
 from weighup.workflow.roles import Roles
-from weighup.workflow.shift import row_notes
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """`names` are the table's own names for the model's `columns`. `offset` is the log exposure."""
+    """`names` are the table's own names for the model's `columns`. `offset` is the log exposure.
+
+    `coded` has, for each column, the rows that hold a code such as −999 which training did not.
+    """
 
     table: Table
     columns: list[Column]
     names: list[str]
     readings: list[Reading]
     offset: np.ndarray
+    coded: list[np.ndarray]
 
     @classmethod
     def of(cls, table: Table, columns: list[Column], roles: Roles | None = None) -> "Batch":
         names = table.require([column.name for column in columns], "the model needs")
-        readings = [column.read(table, name) for column, name in zip(columns, names, strict=True)]
-        return cls(table, columns, names, readings, (roles or Roles()).offsets(table))
+        readings, coded = [], []
+        for column, name in zip(columns, names, strict=True):
+            reading = column.read(table, name)
+            coded.append(gaps.coded_rows(column, reading.values))
+            if len(coded[-1]) and gaps.reads_codes_as_blanks(column):
+                reading = replace(reading, values=reading.values.copy())
+                reading.values[coded[-1]] = np.nan
+            readings.append(reading)
+        return cls(table, columns, names, readings, (roles or Roles()).offsets(table), coded)
 
     @cached_property
     def inputs(self) -> np.ndarray:
@@ -50,13 +63,26 @@ class Batch:
             if reading.items
         }
 
-    def notes(self, more: list[tuple[np.ndarray, str]]) -> pl.Series:
+    def gaps(self, usual: UsualCells) -> dict[int, np.ndarray]:
+        """The rows that have a gap, by the position of each column in which some do."""
+        found = {}
+        for place, (column, reading) in enumerate(zip(self.columns, self.readings, strict=True)):
+            parts = [self.coded[place]]
+            if not usual.has_blanks(column):
+                parts.append(gaps.blank_rows(column, reading))
+                if column.levels:
+                    parts.append(gaps.null_word_rows(reading, self.table, self.names[place]))
+            if not column.levels and not usual.has_unreadable(column):
+                parts.append(reading.unreadable)
+            if any(map(len, parts)):
+                found[place] = np.unique(np.concatenate(parts))
+        return found
+
+    def notes(self, more: list[tuple[np.ndarray, str]], usual: UsualCells) -> pl.Series:
         """What is odd about each row, or null. `more` holds further rows with their notes."""
-        parts = [(rows, pl.Series([text]).gather(0 * rows)) for rows, text in more] + [
-            note
-            for column, reading, name in zip(self.columns, self.readings, self.names, strict=True)
-            for note in row_notes(column, reading, self.table, name)
-        ]
+        parts = [(rows, pl.Series([text]).gather(0 * rows)) for rows, text in more]
+        for own in zip(self.columns, self.readings, self.coded, self.names, strict=True):
+            parts += row_notes(*own, self.table, usual)
         notes = pl.Series("notes", dtype=pl.String).extend_constant(None, len(self.table))
         if not parts:
             return notes
@@ -68,12 +94,6 @@ class Batch:
         )
         joined = found.group_by("row").agg(pl.col("note").str.join("; ")).sort("row")
         return notes.scatter(joined["row"], joined["note"])
-
-
-def typical_inputs(columns: list[Column]) -> np.ndarray:
-    return np.concatenate(
-        [x for column in columns for x in column.inputs(np.array([column.typical]))]
-    )
 
 
 def owners(columns: list[Column]) -> np.ndarray:

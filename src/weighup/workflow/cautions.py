@@ -9,6 +9,7 @@ from weighup.evaluation.intervals import Interval
 from weighup.evaluation.wording import amount, counted, percent
 from weighup.features.contents import KINDS
 from weighup.workflow.batch import Batch
+from weighup.workflow.cell_notes import problems_of
 from weighup.workflow.column_names import names_a_subject
 from weighup.workflow.effects import Effect
 from weighup.workflow.learning import Learned, Recipe
@@ -17,7 +18,7 @@ from weighup.workflow.past import Past
 from weighup.workflow.privacy import without_rare
 from weighup.workflow.ripeness import unripe_caution
 from weighup.workflow.roles import Roles
-from weighup.workflow.shift import differing, problems_of
+from weighup.workflow.shift import differing
 from weighup.workflow.traits import trait_caution
 
 

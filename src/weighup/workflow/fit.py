@@ -13,7 +13,6 @@ from weighup.data.table import Spelling, Table
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, check_choice, check_range, listing
 from weighup.evaluation.assessment import assess
-from weighup.features.columns import Column
 from weighup.features.contents import KINDS
 from weighup.workflow.advisor import Advisor
 from weighup.workflow.all_rows import refit
@@ -22,13 +21,13 @@ from weighup.workflow.effects import effects
 from weighup.workflow.learning import Recipe, learn
 from weighup.workflow.past import Past
 from weighup.workflow.precedents import describe_cases
-from weighup.workflow.privacy import with_blurred_extremes
 from weighup.workflow.progress import Progress
 from weighup.workflow.rates import real_shares
 from weighup.workflow.returning import saving_if_known
 from weighup.workflow.roles import Roles
 from weighup.workflow.sampling import draw
 from weighup.workflow.seen_rows import Sketch
+from weighup.workflow.service import ready_to_decide
 from weighup.workflow.summary import Summary
 from weighup.workflow.training import MODELS
 
@@ -156,18 +155,13 @@ def _advisor(
         sketches=[Sketch.of(name, batch, rows.y, every_row, sampled)],
     )
 
-    scaling = {*past.priced, *filter(None, [roles.exposure])} - set(batch.names)
-    watched = [
-        with_blurred_extremes(Column.learn(table, name, rows.weight), table, past.holders)
-        for name in sorted(scaling)
-    ]
     precedents = None
     if recipe.model == "neighbors":
         precedents = describe_cases(past, cases, learned.ids, found_effects)
-    return Advisor(
+    advisor = Advisor(
         outcome=outcome,
         columns=batch.columns,
-        cost_columns=watched,
+        cost_columns=[],
         ids=learned.ids,
         roles=roles,
         spelling=Spelling(**table.found),
@@ -176,3 +170,4 @@ def _advisor(
         summary=summary,
         precedents=precedents,
     )
+    return ready_to_decide(advisor, past, batch)

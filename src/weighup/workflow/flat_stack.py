@@ -7,10 +7,10 @@ QuickScorer's own order, where `forest` turns it round to put many rows in the v
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from weighup.features.splines import add_interpolated
 from weighup.numerics.jit import jit
+from weighup.numerics.simd import trailing_zeros
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
 from weighup.workflow.stack import Stack

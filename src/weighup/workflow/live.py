@@ -16,7 +16,9 @@ def answers(
 ) -> Iterator[dict[str, Any]]:
     """With `watch`, a shift in the recent cases is added to each answer's notes."""
     recent, shifts, decided = deque[dict[str, Any]](maxlen=_WINDOW), list[str](), 0
-    for row, line in enumerate(filter(bytes.strip, lines), 1):
+    for row, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
         try:
             case = json.loads(line)
             if not isinstance(case, dict):

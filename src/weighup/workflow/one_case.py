@@ -8,60 +8,101 @@ batch's.
 import math
 import threading
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from weighup.data.names import find_name
-from weighup.decisions.case_costs import CaseCosts
-from weighup.decisions.decide import Given, decide_cases
+from weighup.decisions.case_costs import CaseCosts, column_of, keys_of
+from weighup.decisions.cost_cells import Known
+from weighup.decisions.decide import decide_cases
+from weighup.decisions.formula import Match
+from weighup.decisions.rationing import InTurn, Turn
 from weighup.errors import InputError, check_range
 from weighup.inference.families.classes import Binomial, Multinomial
-from weighup.numerics.jit import jit
 from weighup.workflow import results
-from weighup.workflow.cell_readers import CellReader, NotPlainError, number_of
+from weighup.workflow.action_notes import action_notes, forbidden_note
+from weighup.workflow.cell_readers import CellReader, CostReader, NotPlainError, number_of, shown
 from weighup.workflow.contrast import Contrast, gains_on_rival
 from weighup.workflow.flat_stack import FlatStack
+from weighup.workflow.one_decision import decide_classes
 from weighup.workflow.precedents import comparable_cases
+from weighup.workflow.probes import Rows
 from weighup.workflow.reasons import reasons_of_one
 from weighup.workflow.stack import jackknife_mixes
 from weighup.workflow.swaps import Swapper
+from weighup.workflow.turns import turn_of
 
 if TYPE_CHECKING:
     from weighup.workflow.advisor import Advisor
 
 _MOST_LAYOUTS = 256
+_NO_TURN: Turn = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """One kind of case's own keys, with the reader of each."""
+
+    ids: list[Any]
+    columns: list[tuple[CellReader, Any]]
+    priced: list[tuple[CostReader, Any]]
+    ruled: list[tuple[CostReader, Any]]
+    exposure: Any
+    #: The keys of the time column and of the capacities' columns, by the model's names.
+    grouping: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Cells:
+    """A case as it was read. `gaps` are the positions of the columns in which it has one."""
+
+    inputs: list[float]
+    notes: list[str]
+    gaps: list[int]
+    values: dict[Any, float]
+    rule_values: dict[Any, float]
+    offset: float
+
+
+class Scratch:
+    """One thread's arrays. `matrix` has each action's cost under each class."""
+
+    def __init__(self, one: "OneCase") -> None:
+        bound: tuple[Any, Any, Any] = one.flat.bound() if one.flat else (None, None, None)
+        self.features, self.scores, self.score = bound
+        formulas, classes = one.template.formulas, len(one.advisor.outcome.labels)
+        self.matrix = np.array(
+            [[math.nan if f.columns else float(f({})) for f in action] for action in formulas]
+        )
+        self.figures = np.empty(len(one.figures) + 2 * classes + len(one.names))
+        self.charges = np.array(one.rationer.fixed)
+        self.mixes = jackknife_mixes(len(one.advisor.stack.folds))
 
 
 class OneCase:
     def __init__(self, advisor: "Advisor") -> None:
-        self.advisor, self.costs, outcome = advisor, advisor.costs_or(None), advisor.outcome
-        self.readers = [CellReader(column, advisor.spelling) for column in advisor.columns]
-        self.template = CaseCosts.without_values(self.costs, outcome.name, outcome.labels or None)
-        self.priced = [
-            name for name in self.costs.columns if name not in self.template.outcome_names
+        costs, outcome = advisor.costs_or(None), advisor.outcome
+        self.advisor, self.costs, self.policy = advisor, costs, advisor.policy(costs)
+        self.rationer = self.policy.rationer
+        self.rationer.check()
+        self.template = CaseCosts.without_values(costs, outcome.name, outcome.labels or None)
+        self.readers = [
+            CellReader(place, column, advisor.spelling, advisor.usual_cells)
+            for place, column in enumerate(advisor.columns)
         ]
-        self.prices = np.array(
-            [advisor.summary.prices.get(name, 0.0) for name in self.costs.actions]
-        )
-        self.width = sum(column.width for column in advisor.columns)
-        self.flat = FlatStack(advisor.stack, self.width) if FlatStack.suits(advisor.stack) else None
-        family, self.intercepts = (
-            getattr(advisor.stack.head, name, None) for name in ("family", "intercepts")
-        )
-        self.compiled = (
-            self.flat is not None
-            and isinstance(family, Binomial | Multinomial)
-            and not self.template.outcome_names
-        )
+        self.priced = self._cost_readers(costs.formulas, in_rule=False)
+        self.ruled = self._cost_readers(costs.rules, in_rule=True)
+        self.names = list(costs.actions)
+        self.rules = [(self.names.index(action), rule) for action, rule in costs.rules.items()]
+        self.grouped = {a: limit for a, limit in costs.limit_of.items() if limit.is_grouped}
         self.varying = [
             (a, k, f)
             for a, action in enumerate(self.template.formulas)
             for k, f in enumerate(action)
             if f.columns
         ]
-        self.names, self.layouts = list(self.costs.actions), dict[tuple, Any]()
         self.figures = [
             "expected_cost",
             *(f"cost_{name}" for name in self.names),
@@ -69,214 +110,207 @@ class OneCase:
             "confidence",
             "information_value",
         ]
+        self.width = sum(column.width for column in advisor.columns)
+        self.flat = FlatStack(advisor.stack, self.width) if FlatStack.suits(advisor.stack) else None
+        self.intercepts: Any = getattr(advisor.stack.head, "intercepts", None)
+        self.compiled = (
+            self.flat is not None
+            and isinstance(getattr(advisor.stack.head, "family", None), Binomial | Multinomial)
+            and not self.template.outcome_names
+            and all(f.columns or np.isfinite(f({})) for f in costs.formulas.values())
+            and min(self.rationer.fixed) == 0
+        )
+        #: Codes that a cost takes for numbers, and which the policy must then see.
+        self.literal_codes = frozenset(
+            code for each in self.priced for code in each.known.rule_codes if not each.known.codes
+        )
         self.swapper = Swapper(advisor.stack, advisor.columns, outcome)
+        self.layouts: dict[tuple, Layout] = {}
         self.local = threading.local()
 
-    def _layout(self, keys: tuple) -> tuple[list[Any], ...]:
-        """The case's own keys for the IDs, the columns, the costs and the exposure."""
+    def _cost_readers(self, formulas: Mapping[Any, Any], in_rule: bool) -> list[CostReader]:
+        known, spelling = self.policy.known, self.advisor.spelling
+        return [
+            CostReader(key, known.get(column_of(key), Known()), spelling, in_rule)
+            for key in keys_of(formulas.values(), self.template.outcome_names)
+        ]
+
+    def _layout(self, keys: tuple) -> Layout:
         advisor, names = self.advisor, [str(key) for key in keys]
 
-        def own(wanted: list[str], purpose: str) -> list[Any]:
-            found = [find_name(name, names) for name in wanted]
-            if None in found:
+        def own(wanted: str, purpose: str) -> Any:
+            if (found := find_name(wanted, names)) is None:
                 raise InputError(
-                    f"The case has no {wanted[found.index(None)]!r}, which {purpose}. Add it, as "
-                    "null if it is unknown."
+                    f"The case has no {wanted!r}, which {purpose}. Add it, as null if it is "
+                    "unknown."
                 )
-            return [keys[names.index(name or "")] for name in found]
+            return keys[names.index(found)]
 
-        columns = own([column.name for column in advisor.columns], "the model needs")
-        ids = results.id_columns(
-            names, advisor.ids, [*map(str, columns), advisor.outcome.name, *advisor.roles.protect]
-        )
-        layout = (
-            own(ids, ""),
-            columns,
-            own(self.priced, "the costs read"),
-            own([*filter(None, [advisor.roles.exposure])], "is the exposure"),
+        columns = [(each, own(each.column.name, "the model needs")) for each in self.readers]
+        hidden = [*(str(key) for _, key in columns), advisor.outcome.name, *advisor.roles.protect]
+        limits, exposure = self.grouped.values(), advisor.roles.exposure
+        optional = filter(None, [advisor.roles.time, *(limit.period for limit in limits)])
+        grouping = [name for name in optional if find_name(name, names)]
+        grouping += [limit.column for limit in limits if limit.column]
+        layout = Layout(
+            ids=[own(name, "") for name in results.id_columns(names, advisor.ids, hidden)],
+            columns=columns,
+            priced=[(each, own(column_of(each.key), "the costs read")) for each in self.priced],
+            ruled=[(each, own(column_of(each.key), "the rules read")) for each in self.ruled],
+            exposure=own(exposure, "is the exposure") if exposure else None,
+            grouping={name: own(name, "a capacity names") for name in grouping},
         )
         self.layouts = {**self.layouts, keys: layout} if len(self.layouts) < _MOST_LAYOUTS else {}
         return layout
 
-    def _scratch(self) -> tuple[Any, ...]:
-        features, scores, score = self.flat.bound() if self.flat else (None, None, None)
-        fixed = [
-            [math.nan if f.columns else float(f({})) for f in action]
-            for action in self.template.formulas
-        ]
-        figures = np.empty(
-            len(self.figures) + 2 * len(self.advisor.outcome.labels) + len(self.names)
-        )
-        self.local.scratch = (
-            features,
-            scores,
-            score,
-            np.array(fixed),
-            figures,
-            jackknife_mixes(len(self.advisor.stack.folds)),
-        )
-        return self.local.scratch
-
-    def decide(self, case: Mapping[str, Any], reasons: int) -> dict[str, Any]:
+    def decide(self, case: Mapping[str, Any], reasons: int, when: Any) -> dict[str, Any]:
         if type(case) is not dict and not hasattr(case, "keys"):
             raise InputError("A case is a dict from each column's name to its value.")
+        if reasons:
+            check_range("reasons", reasons, 1, whole=True)
         keys = tuple(case.keys())
-        ids, columns, priced, exposure = self.layouts.get(keys) or self._layout(keys)
-        inputs: list[float] = []
-        notes: list[str] = []
+        layout = self.layouts.get(keys) or self._layout(keys)
+        turn = _NO_TURN
+        if self.grouped:
+            given = {name: case[key] for name, key in layout.grouping.items()}
+            turn = turn_of(
+                self.grouped, given, when, self.advisor.roles.time, self.advisor.spelling
+            )
         try:
-            for reader, key in zip(self.readers, columns, strict=True):
-                reader.read(case[key], key, inputs, notes)
-            values = {
-                name: number_of(case[key], self.advisor.spelling)
-                for name, key in zip(self.priced, priced, strict=True)
-            }
-            offset = (
-                math.log(number_of(case[exposure[0]], self.advisor.spelling)) if exposure else 0.0
-            )
-        except (NotPlainError, ValueError):
-            offset = math.nan
-        if offset != offset:
-            return self._as_table(case, reasons)
-        features, scores, score, matrix, figures, mixes = (
-            getattr(self.local, "scratch", None) or self._scratch()
-        )
-        result = {key: case[key] for key in ids}
-        if score:
-            features[: self.width] = inputs
-            score()
-        if self.compiled and self._priced(matrix, values):
-            choice = _decide(scores, self.intercepts, mixes, matrix, self.prices, figures)
+            cells = self._read(case, layout)
+        except NotPlainError:
+            return self._as_table(case, reasons, turn)
+
+        scratch = getattr(self.local, "scratch", None)
+        if scratch is None:
+            scratch = self.local.scratch = Scratch(self)
+        scores = scratch.scores
+        if scratch.score:
+            scratch.features[: self.width] = cells.inputs
+            scratch.score()
+        result = {key: case[key] for key in layout.ids}
+        choice = self._compiled(cells, scratch, turn) if self.compiled and not cells.gaps else -1
+        if choice >= 0:
             result["action"] = self.names[choice]
-            result.update(zip(self.figures, figures.tolist(), strict=False))
-            contrast = self._contrast(matrix, figures, choice) if reasons else None
+            result.update(zip(self.figures, scratch.figures.tolist(), strict=False))
+            contrast = self._contrast(scratch, choice) if reasons else None
         else:
-            scores, contrast = self._in_general(
-                np.array(inputs)[:, None], scores, values, offset, result, notes, bool(reasons)
-            )
-        result["reasons"] = contrast and self._why(
-            case, columns, np.array(inputs)[:, None], scores, offset, reasons, contrast
-        )
-        result["notes"] = "; ".join(notes) or None
+            scores, contrast = self._in_general(cells, scores, turn, result, bool(reasons))
+        result["reasons"] = contrast and self._why(case, layout, cells, scores, reasons, contrast)
+        result["notes"] = "; ".join(cells.notes) or None
         return result
 
-    def _priced(self, matrix: np.ndarray, values: dict[str, float]) -> bool:
+    def _read(self, case: Mapping[str, Any], layout: Layout) -> Cells:
+        inputs: list[float] = []
+        notes: list[str] = []
+        gaps: list[int] = []
+        for reader, key in layout.columns:
+            reader.read(case[key], key, inputs, notes, gaps)
+        values, rule_values, offset = {}, {}, 0.0
+        for priced, key in layout.priced:
+            values[priced.key] = priced.read(case[key])
+        for ruled, key in layout.ruled:
+            rule_values[ruled.key] = ruled.read(case[key])
+        if layout.exposure is not None:
+            exposure = number_of(case[layout.exposure], self.advisor.spelling)
+            if not exposure > 0:
+                raise NotPlainError
+            offset = math.log(exposure)
+        return Cells(inputs, notes, gaps, values, rule_values, offset)
+
+    def _compiled(self, cells: Cells, scratch: Scratch, turn: Turn) -> int:
+        """The action of a case whose costs and rules are all known. For any other it is −1."""
         total = 0.0
         for action, outcome, formula in self.varying:
-            matrix[action, outcome] = cost = formula.of_floats(values)
+            scratch.matrix[action, outcome] = cost = formula.of_floats(cells.values)
             total += cost
-        return math.isfinite(total)
+        if total != total:
+            return -1
+        if self.literal_codes and not self.literal_codes.isdisjoint(cells.values.values()):
+            return -1
+        if not self.rules and not self.rationer.limited:
+            return self._choose(scratch)
 
-    def _contrast(self, matrix: np.ndarray, figures: np.ndarray, choice: int) -> Contrast:
-        expected = figures[None, 1 : 1 + len(self.names)]
+        forbidden = []
+        for place, rule in self.rules:
+            verdict = rule.of_floats(cells.rule_values)
+            if verdict != verdict:
+                return -1
+            if verdict:
+                forbidden.append(place)
+        with self.rationer.lock:
+            charges, counters = self.rationer.prices(turn)
+            for place in forbidden:
+                charges[place] = math.inf
+            if min(charges) == math.inf:
+                return -1
+            scratch.charges[:] = charges
+            choice = self._choose(scratch)
+            self.rationer.record(counters, choice)
+        if forbidden and (cheapest := scratch.figures[1 : 1 + len(charges)].argmin()) in forbidden:
+            cells.notes.insert(0, forbidden_note(self.names[cheapest]))
+        return choice
+
+    def _choose(self, own: Scratch) -> int:
+        return decide_classes(
+            own.scores, self.intercepts, own.mixes, own.matrix, own.charges, own.figures
+        )
+
+    def _contrast(self, own: Scratch, choice: int) -> Contrast:
+        expected = own.figures[None, 1 : 1 + len(self.names)]
         return Contrast(
-            gains_on_rival(matrix[:, None], expected, np.array([choice]), self.prices[None])
+            gains_on_rival(own.matrix[:, None], expected, np.array([choice]), own.charges[None])
         )
 
     def _in_general(
-        self,
-        inputs: np.ndarray,
-        scores: Any,
-        values: dict[str, float],
-        offset: float,
-        result: dict[str, Any],
-        notes: list[str],
-        explain: bool,
+        self, cells: Cells, scores: Any, turn: Turn, result: dict[str, Any], explain: bool
     ) -> tuple[np.ndarray, Contrast | None]:
+        """Fill in the `result` by the batch's own code. Gives the folds' scores."""
         stack = self.advisor.stack
-        folds = stack.fold_scores(inputs) if scores is None else scores[:, :, None].copy()
-        belief = stack.distribution(folds, inputs, np.array([offset]))
+        row = Rows(stack, np.array(cells.inputs, dtype=float)[:, None], np.array([cells.offset]))
+        folds = stack.fold_scores(row.inputs) if scores is None else scores[:, :, None].copy()
+        belief = stack.distribution(folds, row.inputs, row.offset)
+        values = {key: np.array([[value]]) for key, value in cells.values.items()}
         cases = replace(
-            self.template, values={name: np.array([[value]]) for name, value in values.items()}
+            self.template,
+            values={key: value for key, value in values.items() if not isinstance(key, Match)},
+            matches={key: value for key, value in values.items() if isinstance(key, Match)},
+            rule_values={key: np.array([value]) for key, value in cells.rule_values.items()},
         )
-        decision = decide_cases(belief, cases, given=Given(self.prices))
+        gaps = {place: np.zeros(1, np.intp) for place in cells.gaps}
+        cases = self.policy.with_doubts(cases, row, gaps, belief)
+        decision = decide_cases(belief, cases, given=InTurn(self.rationer, turn))
         for name, (value,) in results.figures(decision, belief).items():
-            result[name] = (
-                None if value != value else value.item() if isinstance(value, np.generic) else value
-            )
-        notes[:0] = [note for _, note in results.cost_notes(decision, cases)]
-        contrast = Contrast.of(belief, cases, decision, self.prices) if explain else None
-        return folds[:, :, 0], contrast
+            value = value.item() if isinstance(value, np.generic) else value
+            result[name] = None if value != value else value
+        cells.notes[:0] = [note for _, note in action_notes(decision, cases)]
+        if not explain:
+            return folds[:, :, 0], None
+        return folds[:, :, 0], Contrast.of(belief, cases, decision.weighed(), decision.charges)
 
     def _why(
         self,
         case: Mapping[str, Any],
-        keys: list[Any],
-        inputs: np.ndarray,
+        layout: Layout,
+        cells: Cells,
         scores: np.ndarray,
-        offset: float,
         count: int,
         contrast: Contrast,
     ) -> str | None:
-        advisor, count = self.advisor, check_range("reasons", count, 1, whole=True)
+        advisor, inputs = self.advisor, np.array(cells.inputs, dtype=float)[:, None]
         if advisor.precedents is not None:
             return comparable_cases(advisor.stack, inputs, advisor.precedents, count)[0]
-        cells = [
-            f"{key} = {reader.shown(case[key])}"
-            for reader, key in zip(self.readers, keys, strict=True)
-        ]
+        texts = [f"{key} = {shown(case[key])}" for _, key in layout.columns]
         return reasons_of_one(
-            self.swapper, inputs, scores.mean(axis=0), offset, cells, count, contrast
+            self.swapper, inputs, scores.mean(axis=0), cells.offset, texts, count, contrast
         )
 
-    def _as_table(self, case: Mapping[str, Any], reasons: int) -> dict[str, Any]:
+    def _as_table(self, case: Mapping[str, Any], reasons: int, turn: Turn) -> dict[str, Any]:
         """Text, media, and numbers or dates that are spelt as people do, need the table reader."""
-        batch = self.advisor.read({str(key): [case[key]] for key in case.keys()})  # noqa: SIM118 (a series iterates its values)
-        row = self.advisor.decisions(batch, self.costs, reasons, Given(self.prices))[0].row(
-            0, named=True
-        )
-        return {
-            name: value
-            for name, value in row.items()
-            if name != "row" or not self.advisor.numbers_rows(batch)
-        }
-
-
-@jit
-def _decide(
-    scores: np.ndarray,
-    intercepts: np.ndarray,
-    mixes: np.ndarray,
-    costs: np.ndarray,
-    prices: np.ndarray,
-    out: np.ndarray,
-) -> int:
-    """Write the figures that `decide_cases` would give, in their columns' order. Then comes
-    scratch."""
-    (actions, classes), (folds, outputs) = costs.shape, scores.shape
-    end = 3 + actions + classes
-    choice, agreed, slack = 0, 0, 0.0
-    for draw in range(-1, len(mixes)):  # the model itself, and then the plausible ones
-        expected, chances = (
-            (out[1 : 1 + actions], out[1 + actions : end - 2])
-            if draw < 0
-            else (out[end : end + actions], out[end + actions :])
-        )
-        chances[0], top, total, best = 0.0, 0.0 if outputs < classes else -np.inf, 0.0, 0
-        for k in range(outputs):
-            eta = intercepts[k]
-            for fold in range(folds):
-                eta += scores[fold, k] * (mixes[draw, fold] if draw >= 0 else 1 / folds)
-            chances[k + classes - outputs], top = eta, max(top, eta)
-        for k in range(classes):
-            chances[k] = np.exp(chances[k] - top)
-            total += chances[k]
-        for k in range(classes):
-            chances[k] /= total
-        for a in range(actions):
-            expected[a] = 0.0
-            for k in range(classes):
-                expected[a] += costs[a, k] * chances[k]
-            best = a if expected[a] + prices[a] < expected[best] + prices[best] else best
-            slack = max(slack, 1e-12 * abs(expected[a])) if draw < 0 else slack
-        choice = best if draw < 0 else choice
-        agreed += (
-            draw >= 0 and expected[choice] + prices[choice] <= expected[best] + prices[best] + slack
-        )
-    out[0], out[end - 2], out[end - 1] = out[1 + choice], agreed / len(mixes), 0.0
-    for k in range(classes):
-        least = np.inf
-        for a in range(actions):
-            least = min(least, costs[a, k] + prices[a])
-        out[end - 1] += out[1 + actions + k] * (costs[choice, k] + prices[choice] - least)
-    return choice
+        advisor, keys = self.advisor, case.keys()  # a pandas series would iterate its values
+        batch = advisor.read({str(key): [case[key]] for key in keys})
+        frame, _ = advisor.decisions(batch, self.costs, reasons, InTurn(self.rationer, turn))
+        answer = frame.row(0, named=True)
+        if advisor.numbers_rows(batch):
+            del answer["row"]
+        return answer

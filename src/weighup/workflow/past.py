@@ -11,6 +11,7 @@ from weighup.data.table import Table
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError
+from weighup.workflow.cost_columns import costs_at_fit
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.privacy import Holders
 from weighup.workflow.roles import Roles
@@ -77,7 +78,7 @@ class Past:
         rows = Block(None, y[usable], weight[usable], offset)
         case_costs = None
         if costs is not None:
-            case_costs = CaseCosts.of(costs, table, len(table), target, outcome.labels or None)
+            case_costs = costs_at_fit(costs, table, outcome, roles.time)
         return cls(
             whole,
             table,
@@ -101,19 +102,25 @@ class Past:
         if "time" in open_roles and (time := find_time(table, free)):
             roles = replace(roles, time=time, found=["time"])
         inputs = {roles.time, *roles.keep, *roles.increasing, *roles.decreasing, *told}
-        free = [name for name in free if name not in inputs and name not in self.priced]
+        amounts = table.require(self.case_costs.values if self.case_costs else (), "the costs read")
+        free = [name for name in free if name not in inputs and name not in amounts]
         if "group" in open_roles and (
             group := find_subject(table, free, roles.drop, self.outcome.name, self.rows.y)
         ):
             roles = replace(roles, group=group, found=[*roles.found, "group"])
-        return replace(self, roles=roles)
+        cases = self.case_costs
+        if cases and cases.groups and roles.time != self.roles.time:
+            cases = costs_at_fit(cases.costs, table, self.outcome, roles.time)
+        return replace(self, roles=roles, case_costs=cases)
 
     @property
     def priced(self) -> list[str]:
-        """The columns that the costs read."""
-        return self.table.require(
-            self.case_costs.values if self.case_costs else (), "the costs read"
-        )
+        """The columns that the costs and the rules read."""
+        if (cases := self.case_costs) is None:
+            return []
+        names = [*cases.costs.priced, *cases.costs.ruled]
+        names = [name for name in names if name not in cases.outcome_names]
+        return list(dict.fromkeys(self.table.require(names, "the costs read")))
 
     def direction(self, name: str) -> int:
         """The way in which a column may move the model's score, which rises with the last label."""

@@ -7,7 +7,6 @@ import polars as pl
 
 from weighup.data.names import find_name
 from weighup.data.table import Table
-from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision
 from weighup.distributions.base import Distribution
 from weighup.distributions.categorical import Categorical
@@ -24,7 +23,7 @@ def id_columns(columns: list[str], learned: list[str], hidden: list[str]) -> lis
 def ids(table: Table, learned: list[str], hidden: list[str]) -> pl.DataFrame:
     """The columns that name the cases, exactly as given, or else the rows' numbers from 1."""
     columns = [table.cells.get_column(name) for name in id_columns(table.columns, learned, hidden)]
-    return pl.DataFrame(columns or {"row": np.arange(1, len(table) + 1)})
+    return pl.DataFrame(columns or {"row": table.row_numbers()})
 
 
 def choices(decision: Decision) -> dict[str, Any]:
@@ -70,16 +69,3 @@ def beside(names: pl.DataFrame, columns: dict) -> pl.DataFrame:
         if isinstance(values, np.ndarray) and values.dtype.kind == "O"
     }
     return names.hstack(pl.DataFrame(columns | texts, nan_to_null=True))
-
-
-def cost_notes(decision: Decision, cases: CaseCosts) -> list[tuple[np.ndarray, str]]:
-    """For the rows without an action, why their costs cannot be computed."""
-    undecided, notes = decision.choice < 0, []
-    causes = {f"the costs need a number in {name}": rows for name, rows in cases.missing().items()}
-    causes["a cost formula gives no usable number"] = ~np.any(
-        [np.zeros_like(undecided), *causes.values()], axis=0
-    )
-    for cause, marked in causes.items():
-        if len(rows := np.flatnonzero(undecided & marked)):
-            notes.append((rows, f"no action: {cause}"))
-    return notes

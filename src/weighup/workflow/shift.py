@@ -1,53 +1,68 @@
-"""Noticing that new cases are unlike the old: a whole batch, or single rows."""
-
-from typing import Any
+"""Noticing that new cases are unlike the old: a whole batch at a time."""
 
 import numpy as np
-import polars as pl
 
 from weighup.data.table import Reading, Table
 from weighup.features.columns import SHARES, Column
-
-UNSEEN, NEWLY_MISSING = "was not seen in training", "is missing, as it never was in training"
+from weighup.workflow.cell_notes import far_outside, problems_of
+from weighup.workflow.gaps import blank_rows
+from weighup.workflow.stuck import stuck_value
 
 _Q10, _Q25, _MEDIAN, _Q75, _Q90 = np.searchsorted(SHARES, [0.1, 0.25, 0.5, 0.75, 0.9])
 _CHANCE = 1e-6  # of an ordinary batch looking as odd
 
 
-def batch_problem(
-    column: Column, reading: Reading, table: Table, name: str, moves_on: bool
-) -> str | None:
-    """What is wrong with a column as a whole, in words. Time `moves_on`, so it may leave its
-    range."""
+def batch_problems(
+    watched: list[tuple[Column, str, Reading]], table: Table, shared: list[str]
+) -> list[str]:
+    """What is wrong with these columns, each given with the table's name for it and its cells.
+
+    The `shared` ones may have one value on every row.
+    """
+    problems, stuck, varied = {}, {}, 0
+    for column, name, reading in watched:
+        if _counts_time(column):
+            continue
+        if column.name not in shared and (found := stuck_value(column, reading.values)):
+            stuck[name] = column, *found
+        varied += len(table) > 0 and bool((reading.values[:1000] != reading.values[0]).any())
+        if problem := _problem(column, reading, table, name):
+            problems[name] = problem
+    # One case in many variants, as in a what-if table, holds nearly every column still.
+    is_one_case = varied <= 1 and len(watched) - varied >= 2
+    for name, (column, value, count) in stuck.items():
+        if value == 0 or not is_one_case:
+            problems[name] = (
+                f"{count:,} of {len(table):,} values are {column.show(value)}, which was rare in "
+                "training, as if its feed were stuck"
+            )
+    return [f"column {name!r}: {problem}" for name, problem in problems.items()]
+
+
+def _counts_time(column: Column) -> bool:
+    return column.kind == "number" and bool(column.window)
+
+
+def _problem(column: Column, reading: Reading, table: Table, name: str) -> str | None:
+    """What is wrong with a column as a whole, in words."""
     rows, odd = len(table), reading.unreadable
     example = repr(table.text(name)[int(odd[0])]) if len(odd) else ""
     if column.content:
         if 2 * len(odd) > rows > 10:
             return f"{len(odd):,} of {rows:,} are unusable: {example} {problems_of(reading)[0]}"
     elif column.levels:
-        # Levels that were seen once tell how often a new one turns up (Good and Turing).
-        novelty = (
-            (
-                np.count_nonzero(column.profile <= column.profile.min())
-                * column.profile.min()
-                / column.profile.sum()
-            )
-            if len(column.levels) > 10
-            else 0
-        )
-        if not moves_on and _most(len(odd), rows, max(2 * novelty, 0.2)):
+        if _most(len(odd), rows, max(2 * _novelty(column), 0.2)):
             return f"{len(odd):,} of {rows:,} values were never seen in training, such as {example}"
     elif 2 * len(odd) > rows > 1:
         return f"{len(odd):,} of {rows:,} values are not {column.kind}s, such as {example}"
-    blank = reading.values == 0 if column.levels[:1] == [""] else np.isnan(reading.values)
-    blanks = np.count_nonzero(blank) - (0 if column.levels[:1] == [""] else len(odd))
+    blanks = len(blank_rows(column, reading))
     if _most(blanks, rows, max(2 * column.missing_share, 0.2)):
         return (
-            f"{blanks:,} of {rows:,} cells are empty, against {column.missing_share:.0%} in "
-            "training"
+            f"{blanks:,} of {rows:,} cells are empty or a code for that, against "
+            f"{column.missing_share:.0%} in training"
         )
     values = reading.values[np.isfinite(reading.values)]
-    if column.kind != "number" or moves_on or len(values) < 3:
+    if column.kind != "number" or len(values) < 3:
         return None
     if (
         column.profile[0] >= 1800
@@ -73,6 +88,15 @@ def batch_problem(
             f"from {low} to {high}"
         )
     return None
+
+
+def _novelty(column: Column) -> float:
+    """How often a level turns up that the column does not know."""
+    if column.rare_share or len(column.levels) <= 10:
+        return column.rare_share
+    # Levels that were seen once tell how often a new one turns up (Good and Turing).
+    rarest = column.profile.min()
+    return np.count_nonzero(column.profile <= rarest) * rarest / column.profile.sum()
 
 
 def _most(count: int | np.intp, rows: int, usual: float) -> bool:
@@ -111,69 +135,6 @@ def _moved(column: Column, values: np.ndarray) -> bool:
     low, high = np.quantile(values, [0.25, 0.75])
     as_wide = high - low >= 0.7 * (column.profile[_Q75] - column.profile[_Q25]) > 0
     return bool(as_wide and _beyond(values, column.profile, _Q10 - 1))
-
-
-def usual_range(column: Column) -> tuple[float, float]:
-    """The training range, widened by half its width, or downwards by at most a factor of two."""
-    low, high = column.profile[[0, -1]].tolist()
-    reach = (high - low) / 2
-    return max(
-        low - reach, low / 2
-    ) if low > 0 and column.kind == "number" else low - reach, high + reach
-
-
-def far_outside(column: Column, values: np.ndarray) -> np.ndarray:
-    low, high = usual_range(column)
-    return (values < low) | (values > high)
-
-
-def far_remark(column: Column) -> str:
-    return "is far outside the training range, {} to {}".format(
-        *map(column.show, column.profile[[0, -1]])
-    )
-
-
-def problems_of(reading: Reading) -> pl.Series:
-    """Why each of the unreadable cells of a column of media is so."""
-    items, places = reading.items
-    return pl.Series(
-        [items.problems[place] for place in places[reading.unreadable]], dtype=pl.String
-    )
-
-
-def row_notes(
-    column: Column, reading: Reading, table: Table, name: str
-) -> list[tuple[np.ndarray, pl.Series]]:
-    """Rows that are odd in this column, each with its note."""
-
-    def quoted(rows: np.ndarray, remark: Any) -> tuple[np.ndarray, pl.Series]:
-        return rows, f"{name} = " + table.text(name, rows).str.strip_chars() + " " + remark if len(
-            rows
-        ) else pl.Series()
-
-    problem = UNSEEN if column.levels else f"is not a {column.kind}, and counts as missing"
-    notes = [
-        quoted(
-            reading.unreadable,
-            problems_of(reading) + ", and counts as missing" if column.content else problem,
-        )
-    ]
-    if not column.missing_share:
-        blank = np.setdiff1d(np.flatnonzero(np.isnan(reading.values)), reading.unreadable)
-        notes.append(
-            (
-                blank,
-                pl.Series([f"{name} {NEWLY_MISSING}"]).gather(0 * blank),
-            )
-        )
-    if not column.levels and not column.content:
-        notes.append(
-            quoted(
-                np.flatnonzero(far_outside(column, reading.values)),
-                far_remark(column),
-            )
-        )
-    return [note for note in notes if len(note[0])]
 
 
 def differing(columns: list[Column], table: Table, chosen: np.ndarray) -> list[str]:

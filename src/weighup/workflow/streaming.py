@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from weighup.data.pieces import Pieces, joined
+from weighup.data.joining import RowCounter, joined
+from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
-from weighup.decisions.assignment import Assignment, assign_in_parts
+from weighup.decisions.allocation import make_offers
+from weighup.decisions.assignment import Assignment, assign_contenders, assign_in_parts
 from weighup.decisions.costs import Costs
 from weighup.decisions.decide import Decision, expected_costs
 from weighup.workflow.progress import Progress
@@ -35,6 +37,8 @@ class Tally:
     decided: int = 0
     undecided: int = 0
     capacity_value: dict[str, float] = field(default_factory=dict)
+    #: Of the decided rows, those that could not be weighed and got `otherwise`.
+    otherwise: int = 0
 
     @classmethod
     def of(cls, decision: Decision) -> "Tally":
@@ -47,6 +51,7 @@ class Tally:
             int((decision.choice >= 0).sum()),
             int((decision.choice < 0).sum()),
             decision.capacity_value,
+            int((decision.withheld & (decision.choice >= 0)).sum()),
         )
 
     def add(self, other: "Tally") -> None:
@@ -57,6 +62,7 @@ class Tally:
             self.decided + other.decided,
             self.undecided + other.undecided,
         )
+        self.otherwise += other.otherwise
         self.capacity_value = other.capacity_value
 
 
@@ -70,7 +76,7 @@ def results(
     progress: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """`decide`'s table in parts, or without `costs` `predict`'s."""
-    given, written = None, 0
+    given, counter = None, RowCounter()
     with (
         Progress("Working", progress) as meter,
         tempfile.TemporaryDirectory(prefix="weighup-") as folder,
@@ -83,21 +89,20 @@ def results(
                 else None
             )
 
-        def of_piece(table: Table, number: int) -> tuple[pl.DataFrame, Tally, bool]:
+        def of_piece(table: Table, number: int) -> tuple[pl.DataFrame, Tally, bool, str]:
             batch = advisor.read(table)
             if pieces_are_whole and not allow_shift:
                 advisor.check(batch, costs)
             if costs is None:
-                return advisor.predictions(batch), Tally(), advisor.numbers_rows(batch)
+                return advisor.predictions(batch), Tally(), advisor.numbers_rows(batch), table.name
             frame, decision = advisor.decisions(
                 batch, costs, reasons, given.of_part(number) if given else None
             )
-            return frame, Tally.of(decision), advisor.numbers_rows(batch)
+            return frame, Tally.of(decision), advisor.numbers_rows(batch), table.name
 
         pieces_are_whole = pieces.is_whole
-        for frame, counts, numbered in pieces.map(of_piece):
-            yield frame.with_columns(pl.col("row") + written) if numbered and written else frame
-            written += len(frame)
+        for frame, counts, numbered, name in pieces.map(of_piece):
+            yield frame.with_columns(counter.numbers(name, frame["row"])) if numbered else frame
             tally.add(counts)
             meter.advance(1 / len(pieces.parts))
 
@@ -131,12 +136,16 @@ def _guarded(
 
 
 def _assigned(advisor: "Advisor", pieces: Pieces, costs: Costs, folder: Path) -> Assignment:
-    def of_piece(table: Table, _: int) -> np.ndarray:
+    def of_piece(table: Table, _: int) -> tuple[np.ndarray, Any]:
         batch = advisor.read(table)
-        return expected_costs(advisor.believe(batch)[0], advisor.case_costs(costs, batch.table))
+        belief = advisor.believe(batch)[0]
+        cases = advisor.policy(costs).cases(batch, belief)
+        return make_offers(expected_costs(belief, cases), cases)[0], cases.groups
 
+    if costs.forbid or costs.otherwise or any(each.is_grouped for each in costs.limit_of.values()):
+        return assign_contenders(pieces.map(of_piece), costs)
     paths: list[Any] = []
-    for expected in pieces.map(of_piece):
+    for offers, _ in pieces.map(of_piece):
         paths.append(folder / f"{len(paths)}.npy")
-        np.save(paths[-1], expected)
+        np.save(paths[-1], np.where(np.isinf(offers), np.nan, offers))
     return assign_in_parts(lambda: map(np.load, paths), costs.limits)

@@ -25,6 +25,7 @@ from weighup.workflow.heads import CountHead, FamilyHead, Head, NumberHead
 from weighup.workflow.new_cases import read_new_cases
 from weighup.workflow.privacy import MANY_LEVELS, Holders
 from weighup.workflow.seen_rows import Sketch
+from weighup.workflow.service import repriced
 from weighup.workflow.spread import highest_log_rate, with_room_for
 
 _PARAMETERS = 1500  # the most that a correction has
@@ -111,19 +112,10 @@ def update(
     news = _news(advisor, learned, trial, learned.believe(batch)[0][rows], result)
     rows_of = f"{counted(added, 'new row')} of {name}"
     tested = f"the {rows_of}, before they were learned from"
-    prices = (
-        advisor.summary.prices
-        if len(rows) < 1000
-        or cases is None
-        or not all(isinstance(v, str) for v in cases.costs.capacity.values())
-        else result.capacity_value
+    learned = replace(
+        learned, summary=replace(learned.summary, tested=tested, assessment=result, news=news)
     )
-    return replace(
-        learned,
-        summary=replace(
-            learned.summary, tested=tested, assessment=result, news=news, prices=prices
-        ),
-    )
+    return repriced(advisor, learned, batch.table, weight)
 
 
 def _as_cases(weight: np.ndarray, whole: bool) -> np.ndarray:

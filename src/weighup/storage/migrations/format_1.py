@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Callable
 
+import numpy as np
+
 from weighup.storage.tree import Record
 
 
@@ -70,7 +72,25 @@ def _without_chirality(record: Record) -> None:
     record.fields["chirality"] = False
 
 
+def _costs(record: Record) -> None:
+    record.fields |= {"forbid": {}, "otherwise": None}
+
+
+def _advisor(record: Record) -> None:
+    """A share was met by one price, which is a demand curve of one point."""
+    costs, prices = record.fields["costs"], record.fields["summary"].fields["prices"]
+    demand = {}
+    for action, limit in (costs.fields["capacity"] if costs else {}).items():
+        if isinstance(limit, str) and (share := float(limit[:-1]) / 100):
+            curve = {"shares": np.array([share]), "gains": np.array([prices.get(action, 0.0)])}
+            groups = {"sizes": np.empty(0), "arrivals": np.empty(0)}
+            demand[action] = Record("Demand", {"share": share, **curve, **groups})
+    record.fields |= {"demand": demand, "often_unreadable": [], "shared": []}
+
+
 CHANGES: dict[str, Callable[[Record], None]] = {
+    "Advisor": _advisor,
+    "Costs": _costs,
     "Assessment": _assessment,
     "Column": _column,
     "Content": _without_chirality,

@@ -1,0 +1,145 @@
+"""The cheapest assignment where limits hold for groups of rows, and some actions are not allowed.
+
+A row's *gain* from a limited action is what it saves over the row's best action without a limit.
+With one limited action, each group's places go to its largest gains. With several, it is a
+transport problem: `capacity.assign` solves it if there are no groups, and else a linear program.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.decisions.allocation import cheapest
+from weighup.decisions.capacity import assign, unit_values
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """One action's capacity: each row's group, and how many rows of each group may take it."""
+
+    of_row: np.ndarray
+    rooms: np.ndarray
+
+    @classmethod
+    def for_all(cls, rows: int, room: int) -> "Places":
+        return cls(np.zeros(rows, np.intp), np.array([room]))
+
+    def is_enough_for(self, taken: np.ndarray) -> bool:
+        wanted = np.bincount(self.of_row[taken], minlength=len(self.rooms))
+        return bool((wanted <= self.rooms).all())
+
+
+def assign_places(
+    offers: np.ndarray, places: dict[int, Places]
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Each row's action, or −1, and for each limited action what one more place saves each group.
+
+    As many rows as possible get an action. `offers` are infinite where an action is not allowed.
+    """
+    choice = cheapest(offers)
+    if all(own.is_enough_for(choice == action) for action, own in places.items()):
+        return choice, {action: np.zeros(len(own.rooms)) for action, own in places.items()}
+    if len(places) > 1 and all(len(own.rooms) == 1 for own in places.values()):
+        return _without_groups(offers, choice >= 0, places)
+
+    is_limited = np.isin(np.arange(offers.shape[1]), list(places))
+    unlimited = np.where(is_limited, np.inf, offers)
+    fallback = cheapest(unlimited)
+    if len(places) == 1:
+        ((action, own),) = places.items()
+        rows = np.flatnonzero(choice == action)
+        gains = unlimited[rows].min(axis=1) - offers[rows, action]
+        loses = _ranks(own.of_row[rows], gains) >= own.rooms[own.of_row[rows]]
+        choice[rows[loses]] = fallback[rows[loses]]
+        return choice, {action: _best_left_out(own, rows[loses], gains[loses])}
+    return _by_linear_program(offers, fallback, places)
+
+
+def _ranks(groups: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """Each entry's rank in its group, from 0 for the largest gain. Of equals, the first leads."""
+    order = np.lexsort((-gains, groups))
+    ranks = np.empty(len(order), np.intp)
+    counts = np.bincount(groups)
+    ranks[order] = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
+    return ranks
+
+
+def _best_left_out(own: Places, rows: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    prices, finite = np.zeros(len(own.rooms)), np.isfinite(gains)
+    np.maximum.at(prices, own.of_row[rows[finite]], gains[finite])
+    return prices
+
+
+def _regrets(offers: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each offer less its row's best, and a cost of no action that no chain of moves can reach."""
+    best = offers.min(axis=1, keepdims=True)
+    regrets = offers - np.where(np.isfinite(best), best, 0)
+    largest = regrets.max(initial=0, where=np.isfinite(regrets))
+    return regrets, (largest or 1.0) * 2 * offers.shape[1]
+
+
+def _without_groups(
+    offers: np.ndarray, open_rows: np.ndarray, places: dict[int, Places]
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    actions, offers = offers.shape[1], offers[open_rows]
+    limits = [int(places[a].rooms[0]) if a in places else None for a in range(actions)]
+    if np.isfinite(offers).all():
+        chosen, values = assign(offers, limits)
+    else:
+        # A last column stands for no action, and is cheaper than one that is not allowed.
+        regrets, penalty = _regrets(offers)
+        padded = np.c_[np.minimum(regrets, 2 * penalty), np.full(len(offers), penalty)]
+        chosen = assign(padded, [*limits, None])[0]
+        chosen[chosen == actions] = -1
+        values = unit_values(offers, chosen)
+    choice = np.full(len(open_rows), -1)
+    choice[open_rows] = chosen
+    return choice, {action: values[[action]] for action in places}
+
+
+def _by_linear_program(
+    offers: np.ndarray, fallback: np.ndarray, places: dict[int, Places]
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """A variable for each row and limited action with a gain. Its vertices are whole numbers.
+
+    Only each group's best candidates enter at first, and others when the prices call for them.
+    """
+    from scipy.optimize import linprog
+    from scipy.sparse import csc_array
+
+    regrets, penalty = _regrets(offers)
+    without = np.where(fallback < 0, penalty, regrets[np.arange(len(offers)), fallback])
+    limited = np.array(list(places))
+    all_gains = without[:, None] - regrets[:, limited]
+    rows, which = np.nonzero(all_gains > 0)
+    gains = all_gains[rows, which]
+    firsts = np.cumsum([0, *(len(own.rooms) for own in places.values())])
+    pools = firsts[which] + np.array([own.of_row for own in places.values()])[which, rows]
+    rooms = np.concatenate([own.rooms for own in places.values()])
+
+    choice, prices = fallback.copy(), np.zeros(len(rooms))
+    unit = np.median(gains) if len(gains) else 1.0  # the solver's tolerances are absolute
+    entering = _ranks(pools, gains) <= 2 * rooms[pools]
+    entered = np.zeros(len(gains), bool)
+    while entering.any():
+        entered |= entering
+        own_rows, row_of = np.unique(rows[entered], return_inverse=True)
+        count = np.count_nonzero(entered)
+        lines = np.r_[pools[entered], len(rooms) + row_of]
+        matrix = csc_array(
+            (np.ones(2 * count), (lines, np.tile(np.arange(count), 2))),
+            shape=(len(rooms) + len(own_rows), count),
+        )
+        bounds = np.r_[rooms, np.ones(len(own_rows))]
+        solution = linprog(-gains[entered] / unit, A_ub=matrix, b_ub=bounds, method="highs-ds")
+        duals = -solution.ineqlin.marginals * unit
+        prices, surplus = duals[: len(rooms)], np.zeros(len(offers))
+        surplus[own_rows] = duals[len(rooms) :]
+        entering = ~entered & (gains - prices[pools] - surplus[rows] > 1e-7 * unit)
+        taken = np.flatnonzero(entered)[solution.x > 0.5]
+        choice = fallback.copy()
+        choice[rows[taken]] = limited[which[taken]]
+
+    # A place that only a row with no other action is waiting for has no price in money.
+    prices = np.where(prices < penalty / 2, prices.clip(0), 0.0)
+    return choice, dict(zip(places, np.split(prices, firsts[1:-1]), strict=True))

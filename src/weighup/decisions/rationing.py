@@ -1,0 +1,203 @@
+"""Meeting the capacities when cases come one at a time, and none can be taken back.
+
+A limited action is charged a price from its `Demand`. For a share it is the same for every case,
+unless clearly more than the share has been used. For a count per period it follows the places that
+are left and the cases that are still to come, and is infinite once the places are gone.
+"""
+
+import math
+import os
+import threading
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from weighup.decisions.allocation import Allocation, closed, luck_of
+from weighup.decisions.costs import Costs
+from weighup.decisions.demand import Demand, standing_prices
+from weighup.decisions.limits import Limit
+from weighup.decisions.periods import Groups
+from weighup.errors import InputError
+
+#: A batch in which a share comes to fewer places than this is decided case by case.
+FEWEST_PLACES = 3
+
+_GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this size cover the range from 0 to 1 most evenly
+_RECENT_PERIODS = 8
+
+#: A case's group for each limited action that has groups: its key, and how far into its period.
+Turn = Mapping[str, tuple[Any, float | None]]
+
+_lock = threading.Lock()
+
+
+def _unlock_in_child() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_in_child)
+
+
+@dataclass(slots=True)
+class Counter:
+    """The cases that one group has had, and how many of them took the action."""
+
+    #: The sizes that such a group may have in the end.
+    sizes: list[float]
+    #: The share of a period's cases that had usually come by the time of its first.
+    began: float = 0.0
+    seen: int = 0
+    used: int = 0
+
+
+class Usage:
+    """What this process has handed out so far. It is never saved."""
+
+    def __init__(self) -> None:
+        self.counters: dict[tuple[str, int | str], dict[Any, Counter]] = {}
+        self.luck: float | None = None
+
+
+class Rationer:
+    """Inside `with rationer.lock`, call `prices`, choose, and then `record` the choice."""
+
+    def __init__(self, costs: Costs, demand: dict[str, Demand], usage: Usage) -> None:
+        self.costs, self.demand, self.usage = costs, demand, usage
+        self.names = list(costs.actions)
+        self.fixed = np.where(closed(costs), math.inf, 0.0).tolist()
+        self.limited = [
+            (self.names.index(action), action, limit)
+            for action, limit in costs.limit_of.items()
+            if not limit.is_zero
+        ]
+        self.shares = {action: float(limit.share or 0) for _, action, limit in self.limited}
+        self.arrivals = {action: own.arrivals.tolist() for action, own in demand.items()}
+        self.standing = standing_prices(demand, self.names)
+
+    @property
+    def lock(self) -> threading.Lock:
+        return _lock
+
+    @property
+    def knows_prices(self) -> bool:
+        """Whether `standing` says what each capacity is usually worth."""
+        return all(
+            action in self.demand and (limit.share or len(self.demand[action].sizes))
+            for _, action, limit in self.limited
+        )
+
+    def suits_batch(self, rows: int) -> bool:
+        """Whether a batch is too small for its own best cases to stand for the best of all."""
+        is_small = [0 < share * rows < FEWEST_PLACES - 1e-9 for share in self.shares.values()]
+        return bool(is_small) and all(is_small) and self.knows_prices
+
+    def check(self) -> None:
+        """Refuse limits that cannot be met one case at a time."""
+        for _, action, limit in self.limited:
+            if limit.is_bare_count:
+                raise InputError(
+                    f"The capacity of {action!r} is {limit.count}, a count for a whole batch, "
+                    f'which means nothing for one case. Write "{limit.count} per day" (or per '
+                    'hour, week or month), or a share like "5%". Or decide the cases together, as '
+                    "a table or with --out."
+                )
+            if limit.share and action not in self.demand:
+                raise InputError(
+                    f"One case at a time, the share of {action!r} is met by a price that is found "
+                    "at the fit. Fit with these costs, or give --out."
+                )
+
+    def prices(self, turn: Turn) -> tuple[list[float], list[Counter]]:
+        """Each action's price for the next case, and the counters of its groups."""
+        prices, counters = self.fixed.copy(), []
+        luck = self.usage.luck = ((self.usage.luck or 0.0) + _GOLDEN) % 1
+        for place, action, limit in self.limited:
+            key, passed = turn.get(action, (None, None))
+            arrived = self._arrived(action, passed)
+            counter = self._counter(action, limit, key, arrived)
+            if limit.is_grouped:
+                share = _pace(counter, limit.count, arrived)
+            else:
+                share = _throttled(counter, self.shares[action])
+            if share <= 0:
+                prices[place] = math.inf
+            elif share < 1 and action in self.demand:
+                prices[place] = self.demand[action].price(share, luck)
+            counters.append(counter)
+        return prices, counters
+
+    def record(self, counters: list[Counter], choice: int) -> None:
+        for (place, _, _), counter in zip(self.limited, counters, strict=True):
+            counter.seen += 1
+            counter.used += place == choice
+
+    def _arrived(self, action: str, passed: float | None) -> float | None:
+        """The share of a period's cases that have usually come by now, if that is known."""
+        arrivals = self.arrivals.get(action)
+        if passed is None or not arrivals:
+            return None
+        after = bisect_left(arrivals, passed)
+        earlier = arrivals[after - 1] if after else 0.0
+        later = arrivals[after] if after < len(arrivals) else 1.0
+        within = (passed - earlier) / (later - earlier) if later > earlier else 0.0
+        return min(max((after - 0.5 + within) / len(arrivals), 0.0), 1.0)
+
+    def _counter(self, action: str, limit: Limit, key: Any, arrived: float | None) -> Counter:
+        own = self.usage.counters.setdefault((action, limit.written), {})
+        if key not in own:
+            sizes = self.demand[action].sizes.tolist() if action in self.demand else []
+            if not sizes and limit.period:
+                sizes = [each.seen for each in islice(reversed(own.values()), _RECENT_PERIODS)]
+            own[key] = Counter(sizes, arrived or 0.0)
+        return own[key]
+
+
+def _throttled(counter: Counter, share: float) -> float:
+    """The share, or less once more has been used than chance explains. Twice as much stops it."""
+    due = share * counter.seen
+    slack = 2 + 1.5 * math.sqrt(due)
+    return share * min(2 - (counter.used - due) / slack, 1.0)
+
+
+def _pace(counter: Counter, count: int, arrived: float | None) -> float:
+    """The share of a group's remaining cases for which there is still room."""
+    room, seen = count - counter.used, counter.seen
+    if room <= 0 or not counter.sizes:
+        return float(room > 0)
+    larger = [size - seen for size in counter.sizes if size > seen]
+    to_come = sum(larger) / len(larger) if larger else 1 + seen / 10
+    if arrived is not None:
+        usual, elapsed = sum(counter.sizes) / len(counter.sizes), arrived - counter.began
+        # Cases that are replayed, or that all carry one time, say nothing by the clock.
+        if 20 * elapsed * usual >= seen:
+            # A busy or a quiet period shows in its own pace, to which the past adds a fifth.
+            size = (seen + usual / 5) / (elapsed + 1 / 5)
+            to_come = 1 + size * (1 - arrived)
+    return room / to_come
+
+
+@dataclass(frozen=True, eq=False)
+class InTurn:
+    """The rows are decided one after another, each in the groups of `turn`."""
+
+    rationer: Rationer
+    turn: Turn
+
+    def choose(self, offers: np.ndarray, groups: Mapping[str, Groups]) -> Allocation:
+        rationer = self.rationer
+        choice, prices = np.empty(len(offers), np.intp), np.empty(offers.shape)
+        with rationer.lock:
+            if rationer.usage.luck is None:  # so that many short runs do not all start alike
+                rationer.usage.luck = luck_of(offers)
+            for row, own in enumerate(offers):
+                prices[row], counters = rationer.prices(self.turn)
+                charged = own + prices[row]
+                choice[row] = charged.argmin() if charged.min() < math.inf else -1
+                rationer.record(counters, int(choice[row]))
+        return Allocation(choice, prices, rationer.standing)
