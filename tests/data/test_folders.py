@@ -133,6 +133,26 @@ def test_paths_in_cells_start_from_their_own_file():
     ]
 
 
+def test_a_cluster_reads_what_one_process_does(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(pieces, "BYTES", 400)
+    text = "k,x\n" + "".join(f'{k},5" nail\n{k},"a\nb"\n' for k in range(100))
+    write({"n=1/a.csv": text + "Total,\n", "n=2/b.csv.gz": gzip.compress(text.encode())})
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
+    with (
+        distributed.Client(**options, set_as_default=False) as client,
+        pieces.open_pieces("in", scheduler=client) as found,
+        pytest.warns(wu.WeighupWarning, match="row 202"),
+    ):
+        rows = found.whole().cells.rows()
+    assert rows == [(str(k), x, n) for n in "12" for k in range(100) for x in ('5" nail', "a\nb")]
+
+
 def test_a_pipe_can_be_read_twice():
     os.mkfifo("pipe")
     threading.Thread(target=Path("pipe").write_text, args=["k\n1\n2\n"], daemon=True).start()

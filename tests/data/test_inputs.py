@@ -65,6 +65,26 @@ def test_a_later_call_does_not_save_over_a_table(advisor, name):
     assert contents() == before
 
 
+def test_a_later_call_does_not_write_over_a_model_or_a_picture(advisor):
+    before = contents()
+    with pytest.raises(wu.InputError, match="a model that was read"):
+        wu.report(wu.load("model.weighup"), "model.weighup")
+    assert contents() == before
+    image = pytest.importorskip("PIL.Image")
+    image.new("L", (4, 4)).save("photo.png")
+    wu.ImageEncoder().fit_transform(["photo.png"])
+    with pytest.raises(wu.InputError, match="a media file that was read"):
+        wu.save(advisor, "photo.png")
+
+
+def test_a_command_stops_at_once_if_it_opens_its_own_output(capsys):
+    before = contents()
+    assert run(["explore", "months", "--out", "hard.csv"]) == 2
+    assert run(["fit", "months", "--target", "nothing", "--out", "m", "--report", "soft.csv"]) == 2
+    assert capsys.readouterr().err.count("overwrite an input") == 2
+    assert contents() == before
+
+
 def test_a_model_and_results_may_replace_their_own_kind(advisor):
     wu.save(wu.load("model.weighup"), "model.weighup")
     for name in ("months", "months/jan.csv"):

@@ -7,7 +7,8 @@ import pytest
 import xlsxwriter
 
 import weighup as wu
-from weighup.data import delimited, headers, pieces
+from weighup.data import pieces
+from weighup.data.formats import delimited, headers
 from weighup.data.read import open_table
 
 ITEMS = [(k, f"lamp {k}x", 100 + k) for k in range(1, 41)]
@@ -161,6 +162,12 @@ def test_rows_above_a_header_that_could_be_cases_are_named(saved):
         assert len(wu.read_table(saved(text))) == 30
 
 
+def test_a_small_table_among_many_notes(saved):
+    text = "Prices\nBy item\nIn euros\nitem,price\n1,5\n2,6\n\nSource: a list\n"
+    with pytest.warns(wu.WeighupWarning, match="row 8"):
+        assert wu.read_table(saved(text)).rows() == [(1, 5), (2, 6)]
+
+
 def test_a_repeated_name_stops_only_whoever_needs_it(saved):
     table = open_table(saved("id,note,id,note,n\n1,a,1,b,5\n2,c,2,d,6\n"))
     assert table.numbers("id").values.tolist() == [1, 2]
@@ -190,5 +197,8 @@ def test_past_a_limit_is_refused(saved, monkeypatch):
         wu.read_table(saved(items()))
     monkeypatch.setattr(delimited, "LONGEST_ROW", 2**10)
     monkeypatch.setattr(pieces, "BYTES", 150)
+    with pytest.raises(wu.InputError, match="line 2 has a double quote"):
+        wu.read_table(saved('a,b\n1,"2\n' + "3,4\n" * 900))
+    assert len(wu.read_table(saved('a\tb\n1\t"x\n' + "3\ty\n" * 900))) == 901
     with pytest.raises(wu.InputError, match="line 3 is longer than"):
         wu.read_table(saved("a,b\n1,2\n3," + "x" * 5000 + "\n"))

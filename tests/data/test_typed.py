@@ -21,7 +21,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import weighup as wu
-from weighup.data import parquet
+from weighup.data.formats import parquet
 from weighup.data.frames import like
 from weighup.data.read import open_table
 from weighup.data.table import Table

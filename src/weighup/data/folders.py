@@ -23,7 +23,7 @@ _OTHER_FORMAT = re.compile(
     r"(?i)\.(arrow|feather|ipc|avro|orc|dta|sav|sas7bdat|rds|dbf|7z|rar|tar|tgz|zst|lz4|snappy)"
     + _PACKED
 )
-_NO_DATA = re.compile(r"(?i)(readme|licen[cs]e)\b|.*\.(md|pdf|html|toml|weighup|crc)$")
+_NO_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\.txt)?$|.*\.(md|pdf|html|toml|weighup|crc)$")
 _WILDCARD = re.compile(r"[*?[]")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -107,7 +107,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     with unreadable_named(str(folder)):
         entries = sorted(folder.iterdir())
     for path in entries:
-        if path.name.startswith((".", "~", "__MACOSX")):
+        if path.name.startswith((".", "~$", "__MACOSX")):
             continue
         if path.is_dir():
             yield from _walk(path, seen)
@@ -117,7 +117,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 def _is_private(name: str) -> bool:
     """Spark and Hive keep their own files, and unfinished ones, under such names."""
-    return name.startswith("_") and "=" not in name
+    return name.startswith(("_", "~")) and "=" not in name
 
 
 def _is_media(path: Path) -> bool:

@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 from weighup.data.files import FilePath, standard_input, unreadable_named
 from weighup.data.folders import File, files_of
 from weighup.data.forks import refuse_after_fork
-from weighup.data.formats import Options, Part, Scratch, parquet_rows, parts_of
+from weighup.data.formats.headers import refuse_too_wide
+from weighup.data.formats.parts import Options, Part, Scratch, parquet_rows, parts_of
 from weighup.data.frames import to_polars
-from weighup.data.headers import refuse_too_wide
 from weighup.data.inputs import note_input
 from weighup.data.joining import joined
 from weighup.data.left_out import gathering, tell

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from weighup.data import headers
-from weighup.data.quotes import find_rows, split
-from weighup.data.text import Text
+from weighup.data.formats import headers
+from weighup.data.formats.quotes import find_rows, split
+from weighup.data.formats.text import Text
 
 _SEPARATORS = ["\t", ";", "|", ","]  # a comma comes last, as it may be a decimal mark
 _HEAD, _LONGEST_HEAD = 2**16, 2**23  # bytes that hold the header and the first rows

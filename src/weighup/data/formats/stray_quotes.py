@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weighup.data.headers import is_number, words_among
-from weighup.data.layout import Layout
-from weighup.data.quotes import Rows, split
-from weighup.data.text import Text
+from weighup.data.formats.headers import is_number, words_among
+from weighup.data.formats.layout import Layout
+from weighup.data.formats.quotes import Rows, split
+from weighup.data.formats.text import Text
 from weighup.errors import InputError
 
 _RARELY_QUOTED = ("\t", "|")  # files with these separators often take a quote as any other letter
@@ -34,9 +34,9 @@ class StrayQuotes:
     doubts: int = 0
     first_doubt: InputError | None = None
 
-    def look(self, lines: bytes, rows: Rows, above: int) -> None:
-        """The first `above` rows are the header and what stands above it."""
-        self._refuse_unclosed(rows, above)
+    def look(self, start: int, lines: bytes, rows: Rows, above: int) -> None:
+        """At the lines from byte `start`. The first `above` rows are the header and any title."""
+        self._refuse_unclosed(start, rows, above)
         firsts = rows.first_lines
         is_long = rows.last_lines > firsts
         self.long_rows += int(is_long.sum())
@@ -50,20 +50,17 @@ class StrayQuotes:
         if self.first_doubt is not None and 2 * self.doubts >= self.long_rows:
             raise self.first_doubt
 
-    def _refuse_unclosed(self, rows: Rows, above: int) -> None:
+    def _refuse_unclosed(self, start: int, rows: Rows, above: int) -> None:
         first = rows.last_lines[above - 1] + 1 if above else 0
         for line in rows.unclosed:
             if not first <= line <= rows.last_lines[-1]:
                 continue
-            is_cut_off = line == len(rows.line_ends) - 1 and not self._ends_whole()
+            is_cut_off = start + rows.line_ends[line] > self.text.size  # its line end is ours
             if self.layout.separator not in _RARELY_QUOTED or is_cut_off:
                 raise InputError(
                     f"{self.text.name}, line {self.line + line} has a double quote that opens a "
                     'cell and is not closed. Close it, or write a quote in a cell as in "5"" nail".'
                 )
-
-    def _ends_whole(self) -> bool:
-        return self.text.read(self.text.size - 1, 1) in b"\r\n"
 
     def _has_full_lines(self, rows: Rows) -> np.ndarray:
         """Whether at least two of each row's lines have separators enough for a row."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from weighup.data import companions
 from weighup.data.companions import Columns
-from weighup.data.headers import is_number, words_among
+from weighup.data.formats.headers import is_number, words_among
 from weighup.data.left_out import tell
 from weighup.errors import InputError
 

@@ -11,13 +11,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from weighup.data.grid import case_rows, named
-from weighup.data.headers import TOP_ROWS, is_number, words_among
-from weighup.data.layout import Layout, head_of
-from weighup.data.quotes import Rows, find_rows, split
-from weighup.data.stray_quotes import StrayQuotes
+from weighup.data.formats.grid import case_rows, named
+from weighup.data.formats.headers import TOP_ROWS, is_number, words_among
+from weighup.data.formats.layout import Layout, head_of
+from weighup.data.formats.quotes import Rows, find_rows, split
+from weighup.data.formats.stray_quotes import StrayQuotes
+from weighup.data.formats.text import Text
 from weighup.data.table import Table
-from weighup.data.text import Text
 from weighup.errors import InputError
 
 LONGEST_ROW = 32 * 2**20  # bytes
@@ -61,7 +61,7 @@ def delimited_parts(text: Text, usual: int) -> list[partial[Table]]:
     row = 1
     for start, lines, rows in _stretches(text, layout.separator, usual):
         above = min(max(layout.line + 1 - row, 0), len(rows))  # the header, and any title
-        quotes.look(lines, rows, above)
+        quotes.look(start, lines, rows, above)
         if row + len(rows) > layout.line:
             begin, end = rows.start(above), rows.start(len(rows))
             cells = rows.cells[above:]
@@ -81,18 +81,28 @@ def _stretches(text: Text, separator: str, usual: int) -> Iterator[tuple[int, by
     """The text in stretches that each start with a row: the position, the lines, and their rows."""
     start, line = text.start, 1
     while start < text.size:
-        length = text.stride(start, usual)
-        while True:
-            lines = text.lines(start, length)
-            is_all = start + length >= text.size or length >= LONGEST_ROW
-            if lines and len(rows := find_rows(lines, separator, is_all)):
-                break
-            if is_all:
-                raise too_long(text.name, line)
-            length = min(2 * length, LONGEST_ROW)
+        lines, rows = _stretch(text, separator, start, text.stride(start, usual))
+        if rows is None:
+            raise too_long(text.name, line)
         yield start, lines, rows
         start += rows.start(len(rows))
         line += int(rows.last_lines[-1]) + 1
+
+
+def _stretch(text: Text, separator: str, start: int, length: int) -> tuple[bytes, Rows | None]:
+    """The lines within so many bytes, or within more if the first row is not whole by then."""
+    seen = 0
+    while True:
+        lines = text.lines(start, length)
+        is_all = start + length >= text.size
+        # A cell that was open in what has been seen can be closed only by a further quote.
+        may_be_whole = is_all or not seen or lines.find(b'"', seen) >= 0
+        if lines and may_be_whole and len(rows := find_rows(lines, separator, is_all)):
+            return lines, rows
+        if length >= LONGEST_ROW:  # so the quote in its first line is never closed
+            first = lines[: lines.find(b"\n") + 1]
+            return first, find_rows(first, separator, is_all=True) if first else None
+        seen, length = len(lines), min(2 * length, LONGEST_ROW)
 
 
 def too_long(name: str, line: int) -> InputError:

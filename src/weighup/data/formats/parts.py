@@ -16,15 +16,15 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from weighup.data import parquet
-from weighup.data.delimited import LONGEST_ROW, delimited_parts, too_long
 from weighup.data.files import damage_named, decode, unreadable_named
 from weighup.data.folders import File
-from weighup.data.headers import refuse_too_wide
+from weighup.data.formats import parquet
+from weighup.data.formats.delimited import LONGEST_ROW, delimited_parts, too_long
+from weighup.data.formats.headers import refuse_too_wide
+from weighup.data.formats.records import is_json, json_parts
+from weighup.data.formats.text import Text
 from weighup.data.joining import joined
-from weighup.data.records import is_json, json_parts
 from weighup.data.table import Table
-from weighup.data.text import Text
 from weighup.errors import InputError, listing
 
 Part = partial[Table]
@@ -182,7 +182,7 @@ def _cut(content: Path | bytes, name: str, options: Options) -> list[Part]:
     if head.startswith((*_WIDE_MARKS, _FENCE)) or head.startswith(_FENCE, text.start):
         return [partial(_read_rewritten, text, options)]
     _refuse_binary(head, name)
-    if is_json(head, name):
+    if size and is_json(head, name):
         return json_parts(text, options.piece_bytes)
     return delimited_parts(text, options.piece_bytes)
 
@@ -195,7 +195,7 @@ def _refuse_binary(head: bytes, name: str) -> None:
 
 
 def _read_workbook(file: Text, options: Options) -> Table:
-    from weighup.data.workbook import read_workbook  # its library is slow to import
+    from weighup.data.formats.workbook import read_workbook  # its library is slow to import
 
     return read_workbook(file.read(0, file.size), file.name, options.sheet, options.needs)
 

@@ -18,6 +18,7 @@ MOST_COLUMNS = 50_000
 
 Row = Sequence[str | None]
 
+_LONGEST_TITLE = 10  # rows
 _SAMPLE = 12  # rows that show what a column holds
 _NUMBER = re.compile(r"\W*\d[\d\W]*(?:[eET][\d\W]+Z?)?")  # dates and times too
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[/-]\d\d|\.0)?")
@@ -93,6 +94,9 @@ def _overlong(rows: list[list[str]]) -> list[int]:
     usual = max(counts, key=lambda length: (counts[length], length))
     regular = [place for place, length in lengths.items() if length == usual]
     longer = [place for place, length in lengths.items() if length > usual and place > regular[0]]
+    for place in longer:  # a run of them is the table itself, among many titles and notes
+        if lengths[place] == lengths.get(place + 1) == lengths.get(place + 2):
+            return []
     return longer if len(longer) == 1 or (longer and longer[0] < regular[-1]) else []
 
 
@@ -182,9 +186,9 @@ def column_names(rows: Sequence[Row], place: int, name: str) -> list[str]:
             "looks like the rows below it. Put a row of column names above it or, if these are "
             "names, start each with a letter."
         )
-    # A title has few rows of several cells. More may be cases, or a table of their own.
-    skipped = [row for row in cells[:place] if sum(map(bool, row)) > 1 and not _is_remark(row)]
-    if len(skipped) > 2:
+    # A title has few rows, and fewer of several cells. More may be cases, or another table.
+    skipped = [sum(map(bool, row)) for row in cells[:place] if any(row) and not _is_remark(row)]
+    if len(skipped) > _LONGEST_TITLE or sum(count > 1 for count in skipped) > 2:
         tell(f"{name}, rows 1 to {place} stand above the header, and are left out.")
     return names
 

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from weighup.data import bits
+from weighup.data.formats import bits
 
 _DOUBLED = rb'(?:[^"]++|"")*+'  # a quoted cell's content, where a quote is written twice
 _ESCAPED = rb'(?:[^"\\]++|\\.)*+'  # or follows a backslash

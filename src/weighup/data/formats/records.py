@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weighup.data.formats.headers import refuse_too_wide
+from weighup.data.formats.text import Text
 from weighup.data.frames import to_polars
-from weighup.data.headers import refuse_too_wide
 from weighup.data.table import Table
-from weighup.data.text import Text
 from weighup.errors import InputError
 
 _SAMPLE, _MANY_KEYS = 2**11, 500  # bytes at each of a few places, and distinct keys among them

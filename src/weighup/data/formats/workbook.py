@@ -11,12 +11,12 @@ import polars as pl
 from python_calamine import CalamineError
 
 from weighup.data.companions import Columns
-from weighup.data.grid import case_rows, named
-from weighup.data.headers import TOP_ROWS, column_names, find_header
+from weighup.data.formats.grid import case_rows, named
+from weighup.data.formats.headers import TOP_ROWS, column_names, find_header
+from weighup.data.formats.sheets import Sheet, Workbook
 from weighup.data.names import find_name
 from weighup.data.numbers import is_blank
 from weighup.data.objects import column_of
-from weighup.data.sheets import Sheet, Workbook
 from weighup.data.table import Table
 from weighup.errors import InputError, listing
 
