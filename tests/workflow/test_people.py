@@ -87,6 +87,7 @@ KEYS = np.arange(1200) % 150
         ({"patient": KEYS}, "patient"),
         ({"E-Mail": [f"{key}@example.org" for key in KEYS]}, "E-Mail"),
         ({"loan_id": KEYS}, "loan_id"),
+        ({"engine_id": KEYS % 55}, "engine_id"),
         (
             {"order_id": np.arange(1200) // 2, "card_no": KEYS, "customerid": KEYS // 2},
             "customerid",
@@ -94,6 +95,7 @@ KEYS = np.arange(1200) % 150
         ({"nr": KEYS, "sex": KEYS % 2, "schooling": KEYS % 7}, "nr"),
         ({"patient": np.arange(1200)}, None),
         ({"store_id": KEYS, "product": [f"p{key}" for key in KEYS]}, None),
+        ({"PickupLocationID": KEYS}, None),
         ({"customer_age": KEYS, "children": KEYS % 11}, None),
         ({"subject": np.array(list("abcdefghijkl"))[KEYS % 12]}, None),
         ({"first": [f"name {key}" for key in KEYS], "sex": KEYS % 2}, None),

@@ -38,6 +38,9 @@ FOLLOWERS = {
     "alone": {},
     "a renewal date": {"renewal_due": pl.col("sold") + timedelta(365)},
     "the year": {"cohort": pl.col("sold").dt.year()},
+    "a vintage in words": {
+        "vintage": pl.format("FY {}x", pl.col("sold").dt.year().clip(2015, 2020))
+    },
     "a day's number": {"day_number": pl.col("sold").cast(pl.Int64) * 1.5},
 }
 

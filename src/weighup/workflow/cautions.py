@@ -10,7 +10,7 @@ from weighup.evaluation.wording import amount, counted, percent
 from weighup.features.contents import KINDS
 from weighup.workflow.batch import Batch
 from weighup.workflow.cell_notes import problems_of
-from weighup.workflow.column_names import names_a_subject
+from weighup.workflow.column_names import is_id_name, names_a_subject
 from weighup.workflow.effects import Effect
 from weighup.workflow.learning import Learned, Recipe
 from weighup.workflow.missing_codes import coded_rows
@@ -145,6 +145,7 @@ def _of_codes(batch: Batch, recipe: Recipe) -> str | None:
         for column in batch.columns
         if column.levels
         and column.name not in recipe.kinds
+        and not is_id_name(column.name)
         and batch.table.kind(column.name) == "number"
     ]
     if not codes:
@@ -161,6 +162,15 @@ def _of_privacy(past: Past, batch: Batch, recipe: Recipe) -> list[str]:
         sentences.append(
             f"In {listing(pooled)}, values that under five {who} share have no effect of their "
             "own, and are not stored."
+        )
+    worded = [
+        column.name
+        for column in batch.columns
+        if column.content and column.content.vocabularies and column.name not in past.roles.keep
+    ]
+    if worded:
+        sentences.append(
+            f"In {listing(worded)}, words that under five {who} use are neither learned nor stored."
         )
     kept = [
         column.name

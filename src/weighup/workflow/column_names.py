@@ -15,7 +15,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 #: Words that turn the name of a thing into the name of its key.
-_KEYS = _set("id uuid guid no nr num number key code ref hash name token")
+_KEYS = _set("id uuid guid no nr num number nummer key code ref hash name token")
 _SUBJECTS = _set(
     "customer cust client patient pat pt subject subj person individual indiv user member borrower "
     "applicant account acct card cc cardholder policy policyholder employee student pupil "
@@ -30,6 +30,12 @@ _THINGS = _set(
     "department category region district state county country city town site plant "
     "warehouse supplier vendor seller agent broker dealer channel campaign station route model "
     "type hospital clinic doctor provider movie"
+)
+#: Further things, whose names alone might as well be quantities.
+_KEYED_THINGS = _set(
+    "area status plan reason currency language job occupation industry sector segment class group "
+    "tier source method location zone genre team make carrier airport hotel restaurant school "
+    "course offer promo promotion ad publisher app network bank company employer market"
 )
 _POSTCODES = _set("zip zipcode postcode postal plz pincode cep")
 _CODES = _set("code sku fips naics sic nace mcc icd drg ean upc gtin isbn") | _POSTCODES
@@ -86,7 +92,7 @@ def words_of(name: str) -> set[str]:
     words = set()
     for word in map(str.lower, _WORD.findall(name)):
         # customerid and zipcode are written without a break.
-        joined = re.fullmatch(r"(.+?)(id|no|nr|number|code|name|date)", word)
+        joined = re.fullmatch(r"(.+?)(id|no|nr|number|nummer|code|name|date)", word)
         if joined and joined[1] in _SUBJECTS | _THINGS | _EVENTS | _OTHER_DATES:
             words |= {joined[1], joined[2]}
         else:
@@ -123,6 +129,8 @@ def is_bare_noun(name: str) -> bool:
 def names_a_thing(name: str) -> bool:
     """Whether it names a shop, a product or a place, and not a fact about one."""
     words = words_of(name)
+    if is_id_name(name) and not words & _SUBJECTS:
+        return bool(words & (_THINGS | _KEYED_THINGS | _POSTCODES))
     return bool(words & (_THINGS | _POSTCODES)) and words <= _THINGS | _CODES | _KEYS
 
 

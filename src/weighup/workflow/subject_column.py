@@ -31,7 +31,7 @@ def find_subject(
         subjects = int(keys.max()) + 1
         if _is_named(table, name, subjects):
             ranks[name] = (0, subjects, name)
-        elif column_names.is_id_name(name) and subjects > max(20, len(table) / 20):
+        elif column_names.is_id_name(name) and subjects > min(max(20, len(table) / 20), 50):
             ranks[name] = (1, subjects, name)
         elif name not in dropped and _behaves_as_subject(table, name, keys, target, y):
             ranks[name] = (2, subjects, name)

@@ -20,6 +20,7 @@ SHAPES = ("none", "level", "line")
 REACH = 0.25
 
 _SAMPLE = 20_000  # rows on which columns are compared with time
+_FEWEST_ROWS = 20  # that are off a column's commonest value, for it to be compared
 _TWO_YEARS = 730 * 86_400
 
 
@@ -55,27 +56,32 @@ def best_shape(losses: dict[str, np.ndarray]) -> str:
 
 
 def follows_time(column: Column, table: Table, times: np.ndarray) -> bool:
-    """Whether a column would bring the trend back: a due date, a running number or a year."""
-    if column.levels or column.content:
+    """Whether a column would bring the trend back: a due date, a running number or a vintage."""
+    if column.content:
         return False
     step = -(-len(times) // _SAMPLE)
     values, times = column.read(table, column.name).values[::step], times[::step]
     known = np.isfinite(values)
-    if known.sum() < 20:
-        return False
     values, times = values[known], times[known]
+    counts = np.unique(values, return_counts=True)[1]
+    if len(values) - counts.max(initial=0) < _FEWEST_ROWS:
+        return False
+
+    # Of rows at one moment, those of the earlier value come first.
+    in_order = values[np.lexsort((values, times))]
+    if column.levels:  # such as "FY23" and "FY24": each has one stretch of time to itself
+        return np.count_nonzero(np.diff(in_order)) < len(counts)
     correlation = rank_correlation(values, times)
     if column.kind == "date":
         return correlation >= 0.5 and not column_names.names_a_birth(column.name)
-    if abs(correlation) >= 0.98:
-        return True
     # A coarse count of time, such as the year, has many ties but never goes back.
-    steps = np.diff(values[np.lexsort((values, times))])
-    return bool(correlation >= 0.85 and (steps >= 0).all() and np.count_nonzero(steps) >= 1)
+    return bool(abs(correlation) >= 0.98 or (np.diff(in_order) >= 0).all())
 
 
 def shaped(column: Column, table: Table, shape: str) -> Column:
     """The column with the window that gives its trend this shape."""
+    if column.levels:
+        return column
     if shape == "none":
         return replace(column, window=[column.typical] * 2)
     values = column.read(table, column.name).values
@@ -91,6 +97,6 @@ def without_trend(column: Column, table: Table) -> Column | None:
     Until the seasons have come round twice, they would stand in for the trend.
     """
     cycles = column.cycles
-    if np.ptp(column.profile) < _TWO_YEARS:
+    if cycles and np.ptp(column.profile) < _TWO_YEARS:
         cycles = [cycle for cycle in cycles if cycle != "season"]
     return replace(shaped(column, table, "none"), cycles=cycles) if cycles else None
