@@ -122,3 +122,24 @@ def test_no_figure_is_that_of_a_few_people():
     counts = pl.DataFrame([(g.column, g.rows) for g in result.groups], ["of", "n"], orient="row")
     assert counts.group_by("of").sum()["n"].to_list() == [400, 400]
     assert counts["n"].min() >= 5 * 8
+
+
+def test_the_figures_agree_under_rules_and_a_daily_capacity(simulate_loans, loan_costs, tmp_path):
+    days = np.datetime64("2024-01-01") + np.random.default_rng(0).integers(0, 60, 2000)
+    table = simulate_loans(2000).drop("chance").with_columns(applied=days)
+    costs = wu.Costs(
+        loan_costs | {"review": 60},
+        capacity={"review": "4 per day"},
+        forbid={"decline": "age > 65"},
+    )
+    advisor = wu.fit(table, "risk", costs, time="applied", progress=False)
+    result = advisor.summary.assessment
+    (curve,) = result.capacity_curves
+    assert curve.savings[curve.shares.index(curve.limit)] == pytest.approx(
+        result.saving_per_case.value
+    )
+    assert result.saving_over["always decline where allowed"] == result.saving_per_case
+    wu.report(advisor, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "always choosing decline where allowed" in page
+    assert "Never choose decline when age &gt; 65." in page

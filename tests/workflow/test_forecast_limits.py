@@ -188,3 +188,10 @@ def test_no_order_is_absurd_beside_the_past(seed):
     assert len(found) == horizon
     assert figures.min() >= 0
     assert figures.max() < 3 * (1 + horizon / count) * sold.max()
+
+
+def test_a_capacity_per_week_counts_the_coming_weeks():
+    table = sales_of("closed on Mondays").drop("usual").filter(pl.col("at") < date(2023, 5, 15))
+    costs = wu.Costs({"overtime": 10, "as usual": "sold"}, capacity={"overtime": "1 per week"})
+    found = wu.forecast(table, "sold", "at", 18, costs).table
+    assert found.filter(action="overtime")["at"].dt.weekday().to_list() == [7, 7, 7]

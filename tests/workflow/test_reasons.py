@@ -160,3 +160,13 @@ def test_an_odd_level_is_not_the_yardstick_for_being_a_little_commoner():
     moves = reasons.str.extract(r"sold ([-+\d.e]+)").cast(float).fill_null(0)
     assert moves[0] > 80
     assert moves[1:].abs().max() < 20
+
+
+def test_a_forbidden_action_is_not_the_rival():
+    advisor, _ = fitted("grade", GRADES)
+    new = simulate(200, seed=4)
+    forbidden = wu.Costs(GRADES, forbid={"accept": "size > 0"})
+    absent = {name: GRADES[name] for name in ("check", "refuse")}
+    reasons = advisor.decide(new, forbidden)["reasons"]
+    assert reasons.equals(advisor.decide(new, absent)["reasons"])
+    assert not reasons.equals(advisor.decide(new)["reasons"])

@@ -38,7 +38,8 @@ def constant_action(result: "Assessment") -> str:
     """The best constant action, to follow "than" or "against"."""
     if result.best_constant == "a random mix":
         return "choosing at random within the capacities"
-    return f"always choosing {result.best_constant}"
+    has_rule = f"always {result.best_constant} where allowed" in result.saving_over
+    return f"always choosing {result.best_constant}{' where allowed' if has_rule else ''}"
 
 
 def comparison(saving: Interval) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weighup.data import companions
 from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.decisions.case_costs import CaseCosts
@@ -149,10 +150,9 @@ def forecast(
     periods = [period for period in calendar.seasons(given) if period >= 2]
     best, skipped = _choose(y, X, periods, coming, reach)
     belief = _belief(best.ahead, best.in_logs, reach)
-    result = results.beside(
-        calendar.times(first + coming).rename(time).to_frame(),
-        _decided(belief, costs, table, rows[coming], target) | results.beliefs(belief),
-    )
+    times = calendar.times(first + coming).rename(time)
+    decided = _decided(belief, costs, table, rows[coming], times, target)
+    result = results.beside(times.to_frame(), decided | results.beliefs(belief))
 
     name, past = Path(table.name).name, np.arange(first, first + count)
     subject = f"{target} from {counted(int(known.sum()), 'value')} of {name}"
@@ -245,19 +245,28 @@ def _belief(normal: Normal, in_logs: bool, reach: Reach) -> Distribution:
 
 
 def _decided(
-    belief: Distribution, costs: Costs | None, table: Table, rows: np.ndarray, target: str
+    belief: Distribution,
+    costs: Costs | None,
+    table: Table,
+    rows: np.ndarray,
+    times: pl.Series,
+    target: str,
 ) -> dict[str, Any]:
+    """`rows` has each coming period's row in the table, or −1."""
     if costs is None:
         return {}
-    if (priced := [name for name in costs.columns if table.find(name) != target]) and (
-        rows < 0
-    ).any():
+    priced = [name for name in costs.columns if table.find(name) not in (target, times.name)]
+    if priced and (rows < 0).any():
         raise InputError(
             f"The costs read {priced[0]!r}, so {table.name} needs a row for each coming period, "
             "with that column and a blank target."
         )
-    decision = decide_cases(belief, CaseCosts.of(costs, table.take(rows), len(rows), target, None))
-    return results.choices(decision)
+    # A period without a row has a time too, which a capacity per week or month needs.
+    coming = table.take(rows)
+    cells = companions.renamed(coming.cells, {times.name: f"{times.name} as it was read"})
+    coming = replace(coming, cells=cells.with_columns(times))
+    cases = CaseCosts.of(costs, coming, len(rows), target, None, time=times.name)
+    return results.choices(decide_cases(belief, cases))
 
 
 def _model_in_words(best: _Candidate, subject: str) -> str:

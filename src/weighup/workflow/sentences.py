@@ -68,9 +68,10 @@ def of_evaluation(result: Assessment) -> list[str]:
 def of_decision(tally: Tally) -> list[str]:
     counts = ", ".join(f"{count:,} {name}" for name, count in tally.actions.items())
     lines = [f"Decided {counted(tally.decided, 'case')}{': ' * bool(counts)}{counts}."]
-    if tally.undecided:
+    if tally.otherwise:
         lines.append(
-            f"No action, as their costs cannot be computed: {counted(tally.undecided, 'row')}. "
-            "See the notes."
+            f"{tally.otherwise:,} of them could not be weighed, and got `otherwise`. See the notes."
         )
+    if tally.undecided:
+        lines.append(f"No action for {counted(tally.undecided, 'row')}. See the notes.")
     return lines + findings.capacity_values(tally.capacity_value)
