@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 import weighup as wu
 from weighup.data.partitions import Partitions
+from weighup.data.pieces import open_pieces
 
 COLUMNS = ["price", "area", "rent"]
 
@@ -121,3 +122,13 @@ def test_outcomes_may_be_cut_up_in_any_other_way(of_X, of_y):
         own = numbers[block.start : block.start + len(block)]
         np.testing.assert_array_equal([block.X[:, 0], block.y, block.weight], [own] * 3)
     assert sum(map(len, blocks)) == 12
+
+
+def test_a_shuffled_frame_has_the_same_rows_in_every_pass(tables, merged):
+    with open_pieces(merged.repartition(npartitions=14)) as pieces:
+        first, second = (
+            np.concatenate(list(pieces.map(lambda table, _: table.numbers("price").values)))
+            for _ in range(2)
+        )
+    np.testing.assert_array_equal(first, second)
+    np.testing.assert_array_equal(np.sort(first), np.sort(tables[0]["price"]))

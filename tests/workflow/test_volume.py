@@ -351,3 +351,10 @@ def test_rows_of_a_merged_frame_stay_paired_on_a_cluster(client):
     merged = frames[0].merge(frames[1], on="shop", broadcast=False)
     model = wu.LinearRegression().fit(merged[["x", "size"]], 3 * merged["x"] + merged["size"])
     np.testing.assert_allclose(model.coef_, [3, 1])
+
+
+def test_capacity_on_a_shuffled_frame_on_a_cluster(client, advisor, limited, sorted_loans):
+    frame = dd.from_pandas(sorted_loans.to_pandas(), npartitions=6)
+    found = advisor.decide(frame.shuffle("income").repartition(npartitions=13), limited, reasons=0)
+    right = advisor.decide(sorted_loans, limited, reasons=0)
+    assert_frame_equal(found.sort("loan_id"), right.sort("loan_id"))

@@ -24,6 +24,7 @@ from weighup.data.joining import joined
 from weighup.data.left_out import gathering, tell
 from weighup.data.names import find_name
 from weighup.data.query import Query
+from weighup.data.source import is_lazy
 from weighup.data.table import Spelling, Table
 from weighup.errors import InputError, listing
 
@@ -115,11 +116,6 @@ def _check_alike(visit: _Visit, first: _Visit) -> None:
             )
 
 
-def is_lazy(data: Any) -> bool:
-    """Whether it is a Dask collection."""
-    return hasattr(type(data), "__dask_graph__")
-
-
 def is_in_memory(data: Any) -> bool:
     return not isinstance(data, str | os.PathLike | Query) and not is_lazy(data)
 
@@ -155,7 +151,9 @@ def open_pieces(
             table = data if isinstance(data, Table) else Table(to_polars(data))
             name, parts = table.name, _slices(table, options)
         elif is_lazy(data):
-            name, parts = "the table", list(data.to_delayed())
+            from weighup.data.partitions import settled_partitions
+
+            name, parts = "the table", settled_partitions(data, client, stack.folder)
         elif isinstance(data, Query):
             saved = data.saved(_local(scratch).folder(), CELLS)
             name = data.name
