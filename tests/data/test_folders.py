@@ -123,6 +123,20 @@ def test_every_command_reads_a_folder_alike(loan_costs):
     assert_frame_equal(refitted.decide(table, reasons=0), expected)
 
 
+def test_results_are_numbered_as_the_rows_of_their_files(advisor, new_loans, monkeypatch):
+    lines = new_loans.drop("loan_id").head(60).write_csv().splitlines(keepends=True)
+    write(
+        {
+            "a.csv": "".join([*lines[:3], "\n", *lines[3:41]]),
+            "b.csv": "".join(lines[:1] + lines[41:]),
+        }
+    )
+    for size in (2**23, 300):
+        monkeypatch.setattr(pieces, "BYTES", size)
+        for table in (advisor.decide("in"), advisor.advise("in").table):
+            assert table["row"].to_list() == [1, 2, *range(4, 62)]
+
+
 def test_paths_in_cells_start_from_their_own_file():
     listed = "photo,label\n1.png,x\n"
     write({"a/t.csv": listed, "a/1.png": "first", "b/t.csv": listed, "b/1.png": "second"})

@@ -77,6 +77,13 @@ def test_a_later_call_does_not_write_over_a_model_or_a_picture(advisor):
         wu.save(advisor, "photo.png")
 
 
+def test_results_never_replace_their_costs(advisor):
+    Path("costs.txt").write_text(costs := "[actions]\na = { good = 0, bad = 5 }\nb = 1\n")
+    with pytest.raises(wu.InputError, match="a costs file that was read"):
+        advisor.decide("months", "costs.txt", out="costs.txt")
+    assert Path("costs.txt").read_text() == costs
+
+
 def test_a_command_stops_at_once_if_it_opens_its_own_output(capsys):
     before = contents()
     assert run(["explore", "months", "--out", "hard.csv"]) == 2

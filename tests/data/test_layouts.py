@@ -132,6 +132,12 @@ def test_headers_of_two_rows_and_of_numbers(saved, tmp_path, top, names):
         ("name,,city\nAnn,x,Rome\nBo,y,Oslo\n", [("Ann", "x", "Rome"), ("Bo", "y", "Oslo")]),
         ("word\ncat\nword\ndog\n", [("cat",), ("word",), ("dog",)]),
         ("Exported:,2024-05-01\nitem,price\n1,5\n", [(1, 5)]),
+        ("# made on Monday, late\nid,n\n1,2\n", [(1, 2)]),
+        (
+            "x1,x2,y\nlow,,no\n1,2,no\n2,3,yes\n",
+            [("low", None, "no"), ("1", 2, "no"), ("2", 3, "yes")],
+        ),
+        ('"a","b"\n1,2\n\ufeff"a","b"\n3,4\n', [(1, 2), (3, 4)]),
         ("a,b\nx^2,1\n", [("x^2", 1)]),
     ],
 )

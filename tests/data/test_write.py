@@ -25,7 +25,7 @@ def test_other_formats_keep_every_cell_exactly(tmp_path, name, read):
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     def fill_the_disk():
-        with replacing(path) as stream:
+        with replacing(path, "table") as stream:
             stream.write(b"half")
             raise OSError(28, "No space left on device")
 

@@ -29,7 +29,7 @@ def display_name(path: FilePath) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
-def read_bytes(path: FilePath, kind: inputs.Kind = "model") -> bytes:
+def read_bytes(path: FilePath, kind: inputs.Kind) -> bytes:
     with unreadable_named(os.fspath(path)):
         if path == "-":
             return standard_input(kind).read()
@@ -127,7 +127,7 @@ def _is_database(path: Path) -> bool:
 
 
 @contextmanager
-def replacing(path: FilePath, kind: inputs.Kind = "model") -> Iterator[IO[bytes]]:
+def replacing(path: FilePath, kind: inputs.Kind) -> Iterator[IO[bytes]]:
     """A stream whose bytes reach the path only once they are complete, and never an input."""
     given = Path(path).expanduser()
     with inputs.job():

@@ -68,10 +68,12 @@ def named(header: list[str], columns: list[Columns]) -> pl.DataFrame:
 def _fillers(body: pl.DataFrame, titles: list[str], first_line: int, name: str) -> np.ndarray:
     """The rows that are empty, or repeat the header. Another header than this one is an error."""
     # Few rows start with a blank or with a word of the header, and only those need a full look.
-    suspects = _bare(body.to_series()).is_in(["", *titles]).arg_true().to_numpy()
+    quoted = f'"{titles[0]}"'  # where two files were joined, a byte-order mark hides these quotes
+    suspects = _bare(body.to_series()).is_in(["", quoted, *titles]).arg_true().to_numpy()
     if not len(suspects):
         return suspects
     cells = _bare(pl.concat([column.cast(pl.String) for column in body[suspects]], rechunk=True))
+    cells = cells.replace(quoted, titles[0])
 
     def count(marks: pl.Series) -> np.ndarray:
         return marks.to_numpy().reshape(len(titles), len(suspects)).sum(axis=0)

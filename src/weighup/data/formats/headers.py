@@ -111,6 +111,8 @@ def _is_title(upper: list[str], lower: list[str], below: list[list[str]]) -> boo
     """Whether a row is a title or a remark, so that the header is further down."""
     if _is_remark(upper):
         return True
+    if upper[0].startswith("# ") and words_among(lower, number_columns(below)):  # a comment
+        return True
     unnamed_index = not upper[0]
     more = sum(map(bool, lower)) - sum(map(bool, upper)) - unnamed_index
     if more <= 0 or any(re.fullmatch(r"[\d\W]+", cell) for cell in lower):
@@ -157,7 +159,10 @@ def _continues(upper: list[str], lower: list[str], below: list[list[str]]) -> bo
     if not merged and not has_placeholders:
         return False
     numeric = number_columns(below)
-    return bool(words_among(lower, numeric if has_placeholders else [*set(merged) & set(numeric)]))
+    if has_placeholders:  # real columns are called x1 and x2 too, so a stray word is not enough
+        are_all_words = 0 < len(words_among(lower, numeric)) >= len(numeric) - (not lower[0])
+        return are_all_words and not _recurring(lower, below)
+    return bool(words_among(lower, [*set(merged) & set(numeric)]))
 
 
 def _first_cells(rows: list[list[str]], columns: Sequence[int]) -> list[str]:
