@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from weighup.data.names import label_key, label_matcher, match_labels
-from weighup.data.table import Table
+from weighup.data.table import Reading, Table
 
 #: How programs write "no value" in a column of categories. "None" and "unknown" may be real ones.
 NULL_WORD = re.compile(r"[-?]*|na|n/a|#n/a|nan|nat|null|<na>|\\n|-9{2,}(\.0+)?", re.IGNORECASE)
@@ -42,7 +42,7 @@ class Known:
 def read_numbers(table: Table, column: str, known: Known) -> np.ndarray:
     """A column in the unit of the training data. Yes and no are 1 and 0, and NaN is unknown."""
     if known.kind == "number":
-        values = table.numbers(column, known.unit).values
+        values = with_booleans(table.numbers(column, known.unit), table, column).values
     else:
         if known.kind is None:
             check_numbers(table, column)
@@ -55,6 +55,19 @@ def read_numbers(table: Table, column: str, known: Known) -> np.ndarray:
     if known.blank_is_zero:
         values = np.where(table.labels(column)[0] < 0, 0.0, values)
     return np.where(np.isinf(values), np.nan, values)
+
+
+def with_booleans(reading: Reading, table: Table, column: str) -> Reading:
+    """Numbers in which the words true and false are 1 and 0, as the typed values are."""
+    if not len(odd := reading.unreadable):
+        return reading
+    words = table.text(column, odd).str.strip_chars().str.to_lowercase()
+    is_boolean = words.is_in(["true", "false"]).to_numpy()
+    if not is_boolean.any():
+        return reading
+    values = reading.values.copy()
+    values[odd[is_boolean]] = (words == "true").to_numpy()[is_boolean]
+    return Reading(values, odd[~is_boolean])
 
 
 def check_numbers(table: Table, column: str) -> None:

@@ -27,7 +27,7 @@ from weighup.errors import InputError
 FEWEST_PLACES = 3
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this size cover the range from 0 to 1 most evenly
-_RECENT_PERIODS = 8
+_FEWEST_PERIODS, _RECENT_PERIODS = 3, 8  # from which the size of the next is foreseen
 
 #: A case's group for each limited action that has groups: its key, and how far into its period.
 Turn = Mapping[str, tuple[Any, float | None]]
@@ -121,14 +121,17 @@ class Rationer:
             key, passed = turn.get(action, (None, None))
             arrived = self._arrived(action, passed)
             counter = self._counter(action, limit, key, arrived)
+            surplus = 0.0
             if limit.is_grouped:
                 share = _pace(counter, limit.count, arrived)
             else:
                 share = _throttled(counter, self.shares[action])
+                surplus = counter.used - self.shares[action] * counter.seen
             if share <= 0:
                 prices[place] = math.inf
             elif share < 1 and action in self.demand:
-                prices[place] = self.demand[action].price(share, luck)
+                # Tied cases are as good as each other, so they can make up for any surplus.
+                prices[place] = self.demand[action].price(share, luck + surplus / 10)
             counters.append(counter)
         return prices, counters
 
@@ -152,10 +155,20 @@ class Rationer:
         own = self.usage.counters.setdefault((action, limit.written), {})
         if key not in own:
             sizes = self.demand[action].sizes.tolist() if action in self.demand else []
-            if not sizes and limit.period:
-                sizes = [each.seen for each in islice(reversed(own.values()), _RECENT_PERIODS)]
+            if limit.period:
+                recent = list(islice(reversed(own), _RECENT_PERIODS))
+                if not sizes or _are_complete(recent, key):
+                    sizes = [own[each].seen for each in recent]
             own[key] = Counter(sizes, arrived or 0.0)
         return own[key]
+
+
+def _are_complete(recent: list[Any], key: Any) -> bool:
+    """Whether enough periods have gone by in order, newest first, to say more than the fit did."""
+    keys = [key, *recent]
+    if len(recent) < _FEWEST_PERIODS or not all(isinstance(each, float) for each in keys):
+        return False
+    return keys == sorted(keys, reverse=True)
 
 
 def _throttled(counter: Counter, share: float) -> float:

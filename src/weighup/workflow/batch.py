@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data.table import Reading, Table
+from weighup.decisions.cost_cells import with_booleans
 from weighup.features.columns import Column
 from weighup.workflow import gaps
 from weighup.workflow.cell_notes import row_notes
@@ -35,6 +36,8 @@ class Batch:
         readings, coded = [], []
         for column, name in zip(columns, names, strict=True):
             reading = column.read(table, name)
+            if column.distinct:  # a number, and not of a format-1 model, whose chances are fixed
+                reading = with_booleans(reading, table, name)
             coded.append(gaps.coded_rows(column, reading.values))
             if len(coded[-1]) and gaps.reads_codes_as_blanks(column):
                 reading = replace(reading, values=reading.values.copy())
