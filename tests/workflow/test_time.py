@@ -87,6 +87,17 @@ def test_a_few_undated_rows_train_but_are_not_tested(policies):
         wu.fit(table, "state", time="sold")
 
 
+def test_a_date_that_is_blank_for_one_outcome_is_a_leak_and_dates_nothing(policies):
+    lapsed = pl.int_range(6000) % 15 == 0
+    table = policies.select(
+        "strain",
+        state=pl.when(lapsed).then(pl.lit("lapsed")).otherwise(pl.lit("kept")),
+        settled=pl.when(~lapsed).then("sold"),
+    )
+    summary = wu.fit(table, "state", model="linear").summary
+    assert (summary.time, [each.kind for each in summary.set_aside]) == (None, ["leak"])
+
+
 RANDOM = np.random.default_rng(0)
 RECENT, LIFETIME = RANDOM.integers(0, 900, 600), RANDOM.integers(-22_000, -3000, 600)
 

@@ -180,3 +180,9 @@ def test_a_real_measurement_stays(name, target, column):
 def test_the_outcome_in_other_units_is_still_a_leak():
     table = {"age": AGES, "weight_kg": READINGS / 20, "weight_lb": (READINGS / 9.07).round()}
     assert [each.column for each in wu.fit(table, "weight_kg").summary.set_aside] == ["weight_lb"]
+
+
+def test_one_shop_that_outsells_all_the_others_is_no_leak():
+    shop = np.arange(2000) % 20
+    sold = np.random.default_rng(0).normal(100 + 100 * (shop == 7), 5)
+    assert not wu.fit({"shop": [f"s{k}" for k in shop], "sold": sold}, "sold").summary.set_aside

@@ -19,7 +19,7 @@ from weighup.workflow.all_rows import refit
 from weighup.workflow.cautions import cautions, how_tested
 from weighup.workflow.effects import effects
 from weighup.workflow.learning import Recipe, learn
-from weighup.workflow.past import Past
+from weighup.workflow.past import MOST_COLUMNS, Past
 from weighup.workflow.precedents import describe_cases
 from weighup.workflow.progress import Progress
 from weighup.workflow.rates import real_shares
@@ -79,8 +79,10 @@ def fit(
         raise InputError(f"The seed is {seed!r}. Give a whole number of 0 or more.")
     costs = None if costs is None else Costs.of(costs)
     limit = sample_rows or (_SHAPING if model in ("linear", "additive") else None)
+    drop = [drop] if isinstance(drop, str) else list(drop or ())
+    most_columns = MOST_COLUMNS + len(drop)
     with (
-        open_pieces(data, [str(target)], scheduler, **reading) as pieces,
+        open_pieces(data, [str(target)], scheduler, most_columns=most_columns, **reading) as pieces,
         Progress("Learning", progress) as meter,
     ):
         drawn = draw(

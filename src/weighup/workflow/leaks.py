@@ -43,6 +43,12 @@ def of_classes(
     return signs
 
 
+def blanks_tell(blank: np.ndarray, y: np.ndarray, labels: list[str]) -> bool:
+    """Whether a column's being `blank` shows a sign. Without `labels`, y is a number."""
+    column = {"": blank.astype(float)}
+    return bool(of_classes(column, {""}, y, labels) if labels else of_numbers(column, {""}, y, ""))
+
+
 def _share_told(codes: np.ndarray, y: np.ndarray, classes: int) -> float:
     """The share of the outcome's entropy that the codes remove, judged by leaving each row out."""
     counts = np.bincount(codes * classes + y, minlength=(codes.max() + 1) * classes).reshape(
@@ -125,13 +131,14 @@ def of_numbers(
 
 
 def _is_named_as_honest(name: str, target: str) -> bool:
-    """A dose, a time or an asking price may rank the outcomes exactly, and still be known before.
+    """A dose, a shop or an asking price may rank the outcomes exactly, and be known before.
 
     A measurement of the outcome's own dimension may be the outcome in other units.
     """
     dimension = column_names.measure_named(name)
     is_other_measure = dimension and not column_names.has_dimension(target, dimension)
-    return bool(is_other_measure or column_names.names_a_forerunner(name))
+    is_place = column_names.names_a_thing(name) and name.lower() not in ("category", "type")
+    return bool(is_other_measure or is_place or column_names.names_a_forerunner(name))
 
 
 def rank_correlation(x: np.ndarray, y: np.ndarray) -> float:

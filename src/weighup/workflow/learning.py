@@ -84,7 +84,7 @@ def learn(
     """`advance` hears of each share of the work that is done."""
     table, rows, roles = past.table, past.rows, past.roles
     columns, aside, ids = screen(
-        table, past.outcome, rows.y, rows.weight, roles, past.priced, recipe.kinds
+        table, past.outcome, rows.y, rows.weight, roles, past.priced, recipe.kinds, past.amounts
     )
     columns = _private(columns, past, recipe, aside)
     shapes = _allowed_shapes(columns, past)

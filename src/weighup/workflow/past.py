@@ -11,13 +11,14 @@ from weighup.data.table import Table
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError
+from weighup.workflow import leaks
 from weighup.workflow.cost_columns import costs_at_fit
 from weighup.workflow.outcome import Outcome
 from weighup.workflow.privacy import Holders
 from weighup.workflow.roles import Roles
 from weighup.workflow.sampling import Drawn
 from weighup.workflow.subject_column import find_subject
-from weighup.workflow.time_column import find_time
+from weighup.workflow.time_column import find_time, moments
 
 MOST_COLUMNS = 2000
 
@@ -99,11 +100,10 @@ class Past:
         table, roles = self.table, self.roles
         taken = {self.outcome.name, roles.weight, roles.exposure, roles.time, roles.group}
         free = [name for name in table.columns if name not in taken]
-        if "time" in open_roles and (time := find_time(table, free)):
+        if "time" in open_roles and (time := self._time_among(free)):
             roles = replace(roles, time=time, found=["time"])
         inputs = {roles.time, *roles.keep, *roles.increasing, *roles.decreasing, *told}
-        amounts = table.require(self.case_costs.values if self.case_costs else (), "the costs read")
-        free = [name for name in free if name not in inputs and name not in amounts]
+        free = [name for name in free if name not in inputs and name not in self.amounts]
         if "group" in open_roles and (
             group := find_subject(table, free, roles.drop, self.outcome.name, self.rows.y)
         ):
@@ -112,6 +112,21 @@ class Past:
         if cases and cases.groups and roles.time != self.roles.time:
             cases = costs_at_fit(cases.costs, table, self.outcome, roles.time)
         return replace(self, roles=roles, case_costs=cases)
+
+    def _time_among(self, candidates: list[str]) -> str | None:
+        """A date that is blank for one outcome, as that of a repayment is, dates no case."""
+        if (time := find_time(self.table, candidates)) is None:
+            return None
+        blank = ~np.isfinite(moments(self.table, time))
+        if blank.any() and leaks.blanks_tell(blank, self.rows.y, self.outcome.labels):
+            return self._time_among([name for name in candidates if name != time])
+        return time
+
+    @property
+    def amounts(self) -> list[str]:
+        """The columns that the costs read as numbers."""
+        names = self.case_costs.values if self.case_costs else ()
+        return self.table.require(names, "the costs read")
 
     @property
     def priced(self) -> list[str]:

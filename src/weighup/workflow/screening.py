@@ -1,5 +1,6 @@
 """Choosing the columns to learn from, and saying why the others are set aside."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,8 +37,12 @@ def screen(
     roles: Roles,
     priced: list[str],
     kinds: dict[str, str] | None = None,
+    amounts: Collection[str] = (),
 ) -> tuple[list[Column], list[SetAside], list[str]]:
-    """The model's columns, those set aside, and the IDs. The costs read the `priced` columns."""
+    """The model's columns, those set aside, and the IDs.
+
+    The costs and their rules read the `priced` columns, and the costs take `amounts` as numbers.
+    """
     columns, aside, ids = [], [], []
     vouched = {*roles.keep, *roles.increasing, *roles.decreasing, roles.time}
     skipped = {outcome.name, roles.weight, *roles.protect, *({roles.exposure} & roles.unused)}
@@ -48,7 +53,7 @@ def screen(
         kind = (kinds or {}).get(name)
         if kind is None and name not in roles.unused and name != roles.time:
             kind = content_kind(table, name)
-        is_trusted = name in vouched or name in priced
+        is_trusted = name in vouched or name in amounts
         finding = None if kind or is_trusted else identifies(table, name)
         is_id = finding is not None and finding.kind == "id"
         if is_id or (name == roles.group and "group" not in roles.found):
@@ -61,7 +66,7 @@ def screen(
             aside.append(finding)
             continue
 
-        is_quantity = name in priced or name == roles.time or bool(roles.direction(name))
+        is_quantity = name in amounts or name == roles.time or bool(roles.direction(name))
         kind = kind or _kind_of(table, name, is_quantity, scores)
         column = _learn(table, name, weight, kind, scores)
         if roles.direction(name):
