@@ -78,14 +78,16 @@ class Swapper:
         changes = stack.changes(inputs, self.usual, self.owner)
         known = stack.base_inputs(inputs)
         context = stack.head.context(scores, known, offset)
-        candidates = self._candidates(changes, known, scores, context, contrast, count)
+        shaping = None
+        if isinstance(stack.head, NumberHead):
+            shaping = _Shaping(stack.head, known, scores[0], context, self.usual, self.owner)
+        candidates = self._candidates(changes, shaping, contrast, count)
 
         beliefs = [stack.head.distribution(scores, context)]
         for column in candidates:
             moved = scores + changes[column, :, rows].T
-            if isinstance(stack.head, NumberHead):  # whose spread reads the inputs and the score
-                swapped = np.where(self.owner[:, None] == column, self.usual[:, None], known)
-                context = stack.head.context(moved, swapped, offset)
+            if shaping:
+                context = shaping.context(column, moved[0])
             beliefs.append(stack.head.distribution(moved, context))
         means = np.array([belief.mean().reshape(len(rows), -1) for belief in beliefs])
         moves = means[0] - means[1:]  # (candidates, rows, classes or 1)
@@ -100,7 +102,7 @@ class Swapper:
         else:
             pushes = np.abs(moves)
             # A count's quantiles all follow its mean, which tells more than whole units would.
-            if isinstance(stack.head, NumberHead):
+            if shaping:
                 quantities = np.array([belief.quantile(contrast.levels) for belief in beliefs])
                 quantity = (quantities[0] - quantities[1:]) * contrast.gains[:, 0]
             strength = (np.abs(quantity) + 1e-6 * pushes[:, :, 0]) * contrast.gains[:, 0]
@@ -117,9 +119,7 @@ class Swapper:
     def _candidates(
         self,
         changes: np.ndarray,
-        inputs: np.ndarray,
-        scores: np.ndarray,
-        context: np.ndarray,
+        shaping: "_Shaping | None",
         contrast: Contrast | None,
         count: int,
     ) -> np.ndarray:
@@ -130,8 +130,7 @@ class Swapper:
             return np.broadcast_to(np.arange(columns)[:, None], (columns, rows))
         change = changes[:, 0]
         if contrast.levels is not None:
-            change = change + self._spread_changes(inputs, scores, context, contrast.levels)
-            support = np.abs(change)
+            support = np.abs(change + (shaping.widening(contrast.levels) if shaping else 0))
         elif classes == 2:
             support = change * (contrast.gains[:, 0] - contrast.gains[:, 1])
         else:
@@ -140,22 +139,44 @@ class Swapper:
         is_exact = contrast.levels is None and self.outcome.kind != "number"
         return np.argsort(-support, axis=0, kind="stable")[: count if is_exact else count + _SPARE]
 
-    def _spread_changes(
-        self, inputs: np.ndarray, scores: np.ndarray, context: np.ndarray, levels: np.ndarray
-    ) -> np.ndarray | float:
-        """How far a number's quantile moves, in scores, because a swap changes the spread."""
-        head = self.stack.head
-        if not isinstance(head, NumberHead):
-            return 0.0
-        residual = np.interp(levels, LEVELS, head.shape)
-        features = np.vstack([inputs, scores])
-        # The score is the last feature, and is given an owner of its own.
-        usual, owner = np.append(self.usual, 0.0), np.append(self.owner, self.owner[-1] + 1)
-        moves = np.zeros((owner[-1], len(levels)))
-        for side, on_side in enumerate((residual < 0, residual > 0)):
-            if on_side.any():
-                widening = np.zeros((owner[-1] + 1, 1, len(levels)))
-                head.stretch[side].add_changes(features, usual, owner, 1.0, widening)
-                width = on_side * residual * np.exp(context[side].clip(-30, 2))
-                moves += width * np.expm1(widening[:-1, 0].clip(-30, 5))
-        return moves
+
+class _Shaping:
+    """How swaps change a number's spread, which has additive models of the inputs and the score."""
+
+    def __init__(
+        self,
+        head: NumberHead,
+        inputs: np.ndarray,
+        score: np.ndarray,
+        context: np.ndarray,
+        usual: np.ndarray,
+        owner: np.ndarray,
+    ) -> None:
+        self.head = head
+        self.models = [*head.stretch, *head.hurdle]
+        self.actual = context
+        self.score_place = len(inputs)
+        self.of_inputs = context - self._of_score(score)
+        #: Shape (columns, models, rows).
+        self.changes = np.zeros((owner[-1] + 1, len(self.models), len(score)))
+        # The usual inputs go along as one more row, so that each curve is evaluated once.
+        inputs = np.column_stack([inputs, usual])
+        for place, column in enumerate(owner):
+            for k, model in enumerate(self.models):
+                curve = model.curve(place, inputs[place])[:, 0]
+                self.changes[column, k] += curve[-1] - curve[:-1]
+
+    def _of_score(self, score: np.ndarray) -> np.ndarray:
+        return np.array([model.curve(self.score_place, score)[:, 0] for model in self.models])
+
+    def context(self, column: np.ndarray, score: np.ndarray) -> np.ndarray:
+        """The head's context if each row had this column swapped, and so this score."""
+        swapped = self.changes[column, :, np.arange(len(score))].T
+        return self.of_inputs + swapped + self._of_score(score)
+
+    def widening(self, levels: np.ndarray) -> np.ndarray:
+        """Roughly how far each swap moves each row's quantile by the spread alone, in scores."""
+        residual, rows = np.interp(levels, LEVELS, self.head.shape), np.arange(len(levels))
+        side = (residual > 0).astype(np.intp)
+        width = residual * np.exp(self.actual[side, rows].clip(-30, 2))
+        return width * np.expm1(self.changes[:, side, rows].clip(-30, 5))
