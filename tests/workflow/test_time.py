@@ -153,6 +153,16 @@ def test_a_numbers_trend_goes_on_as_the_past_supports(course, outcome):
     assert 0.8 * truth.mean() < distant.mean() < 1.25 * truth.mean()
 
 
+def test_another_count_of_time_does_not_stand_in_for_the_trend():
+    def with_quarter(weeks):
+        table, truth = takings(COURSES["steady growth"], weeks)
+        return table.with_columns(quarter=pl.col("week") // 13), truth
+
+    advisor = wu.fit(with_quarter(np.arange(1, 101))[0], "takings", time="week")
+    coming, truth = with_quarter(np.arange(110, 121))
+    assert advisor.predict(coming)["mean"].mean() == pytest.approx(truth.mean(), rel=0.02)
+
+
 def test_one_case_is_held_to_the_same_window_as_a_batch():
     past = takings(COURSES["a new level"], np.arange(1, 101))[0]
     advisor = wu.fit(past, "takings", {"quantity": {"under": 2, "over": 1}})

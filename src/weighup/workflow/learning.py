@@ -151,6 +151,13 @@ def _in_time(
         is_time = column.name == roles.time and not column.levels
         if not is_time and not trends.follows_time(column, table, times):
             timed.append(column)
+        elif (
+            "level" in shapes
+            and not is_time
+            and column.name not in asked
+            and trends.is_clock(column)
+        ):
+            timed.append(trends.shaped(column, table, "none"))  # time itself carries the trend
         elif has_trend or column.name in asked:
             timed.append(trends.shaped(column, table, "level"))
         elif cycles := trends.without_trend(column, table):

@@ -78,6 +78,12 @@ def follows_time(column: Column, table: Table, times: np.ndarray) -> bool:
     return bool(abs(correlation) >= 0.98 or (np.diff(in_order) >= 0).all())
 
 
+def is_clock(column: Column) -> bool:
+    """Whether a column that follows time is just another count of it, as the year is of a date."""
+    is_period = not column.levels and column_names.period_named(column.name) is not None
+    return column.kind == "date" or is_period
+
+
 def shaped(column: Column, table: Table, shape: str) -> Column:
     """The column with the window that gives its trend this shape."""
     if column.levels:
