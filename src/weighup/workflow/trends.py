@@ -70,7 +70,7 @@ def follows_time(column: Column, table: Table, times: np.ndarray) -> bool:
     # Of rows at one moment, those of the earlier value come first.
     in_order = values[np.lexsort((values, times))]
     if column.levels:  # such as "FY23" and "FY24": each has one stretch of time to itself
-        return np.count_nonzero(np.diff(in_order)) < len(counts)
+        return bool(np.count_nonzero(np.diff(in_order)) < len(counts))
     correlation = rank_correlation(values, times)
     if column.kind == "date":
         return correlation >= 0.5 and not column_names.names_a_birth(column.name)
