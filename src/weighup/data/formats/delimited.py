@@ -12,11 +12,12 @@ import numpy as np
 import polars as pl
 
 from weighup.data.formats.grid import case_rows, named
-from weighup.data.formats.headers import TOP_ROWS, is_number, words_among
+from weighup.data.formats.headers import TOP_ROWS, is_number
 from weighup.data.formats.layout import Layout, head_of
 from weighup.data.formats.quotes import Rows, find_rows, split
 from weighup.data.formats.stray_quotes import StrayQuotes
 from weighup.data.formats.text import Text
+from weighup.data.numbers import is_blank
 from weighup.data.table import Table
 from weighup.errors import InputError
 
@@ -115,7 +116,9 @@ def too_long(name: str, line: int) -> InputError:
 def _count_short(lines: bytes, rows: Rows, above: int, layout: Layout) -> int:
     """Rows with too few cells, up to two. Empty rows do not count, nor notes without a number."""
     count = 0
-    for row in (above + np.flatnonzero(rows.cells[above:] < layout.named_width)).tolist():
+    sizes = np.diff(rows.line_ends[rows.last_lines], prepend=0)
+    is_short = (rows.cells < layout.named_width) & (sizes > 1 + (b"\r" in lines))  # not empty
+    for row in (above + np.flatnonzero(is_short[above:])).tolist():
         written = lines[rows.start(row) : rows.start(row + 1)].decode("latin-1")
         cells = [cell for cell in split(written, layout.separator) if cell]
         is_note = len(cells) == 1 and 0 in layout.numeric and not is_number(cells[0])
@@ -135,7 +138,8 @@ def _read(file: DelimitedFile, cut: Cut) -> Table:
     is_top, is_bottom = cut.row == layout.line + 1, cut.start == file.bottom
     cases = case_rows(layout.header, body, cut.row, text.name, is_top, is_bottom)
     if rows is not None:
-        _refuse_misfits(file, cut, lines, rows, cases)
+        _refuse_long_rows(file, cut, lines, rows, cases)
+        _refuse_short_rows(file, cut, body, rows, cases)
     columns = body if len(cases) == body.height else body[cases]
     cells = named(layout.header, [[column] for column in columns.get_columns()])
     return Table(
@@ -170,38 +174,52 @@ def _changed(name: str) -> InputError:
     return InputError(f"{name} changed while it was being read. Run this again.")
 
 
-def _refuse_misfits(
+def _refuse_long_rows(
     file: DelimitedFile, cut: Cut, lines: bytes, rows: Rows, cases: np.ndarray
 ) -> None:
-    """Stop at a case with too many or too few cells, unless it is plain where its cells belong."""
-    layout, fewest = file.layout, file.layout.named_width
-    counts = rows.cells[cases]
-    for row in cases[(counts > layout.width) | (counts < fewest)].tolist():
+    """Stop at a case with too many cells, unless the spare ones are plainly just empty."""
+    layout = file.layout
+    padding = layout.separator.encode() + b' "\r\n'
+    for row in cases[rows.cells[cases] > layout.width].tolist():
         written = lines[rows.start(row) : rows.start(row + 1)]
-        count = int(rows.cells[row])
-        if count > layout.width:
-            # The spare cells are empty if nothing but padding lies among the last separators.
-            tail = written[len(written.rstrip(layout.separator.encode() + b' "\r\n')) :]
-            if layout.allows_spare and tail.count(ord(layout.separator)) >= count - layout.width:
-                continue
-            advice = f"Put a cell that holds {layout.separator!r} in double quotes."
-            if layout.width == 1:
-                advice += f" If this is the header, it must lie in the first {TOP_ROWS} rows."
-        else:
-            if file.is_ragged and _lacks_only_its_end(written, count, layout):
-                continue
-            advice = (
-                "Look there for a cut-off row, a line break in a cell without quotes, or a lost "
-                f"{layout.separator!r}. An empty cell needs one too."
-            )
+        empty_at_end = written[len(written.rstrip(padding)) :].count(ord(layout.separator))
+        if layout.allows_spare and empty_at_end >= rows.cells[row] - layout.width:
+            continue
+        advice = f"Put a cell that holds {layout.separator!r} in double quotes."
+        if layout.width == 1:
+            advice += f" If this is the header, it must lie in the first {TOP_ROWS} rows."
         raise InputError(
-            f"{file.text.name}, row {cut.row + row} has {count} cell{'s' * (count > 1)}, but the "
-            f"header has {max(fewest, min(count, layout.width))}. {advice}"
+            f"{file.text.name}, row {cut.row + row} has {rows.cells[row]} cells, but the header "
+            f"has {layout.width}. {advice}"
         )
 
 
-def _lacks_only_its_end(written: bytes, count: int, layout: Layout) -> bool:
-    """Whether a short row's cells are in their own columns, as far as can be seen."""
-    if count < layout.named_width == written.count(ord(layout.separator)) + 1:
-        return False  # two ditto marks side by side have hidden a separator
-    return not words_among(split(written.decode("latin-1"), layout.separator), layout.numeric)
+def _refuse_short_rows(
+    file: DelimitedFile, cut: Cut, body: pl.DataFrame, rows: Rows, cases: np.ndarray
+) -> None:
+    """Stop at a case with too few cells, unless it seems to lack only empty ones at its end."""
+    layout, width = file.layout, file.layout.named_width
+    short = cases[rows.cells[cases] < width]
+    if file.is_ragged and len(short):
+        # Two ditto marks side by side hide a separator, and a broken line misplaces its cells.
+        is_misfit = rows.line_cells[rows.last_lines[short]] == width
+        for place in layout.numeric:
+            if place < layout.width:
+                is_misfit[_words(body.to_series(place).gather(short))] = True
+        short = short[is_misfit]
+    if len(short):
+        count = rows.cells[short[0]]
+        raise InputError(
+            f"{file.text.name}, row {cut.row + short[0]} has {count} "
+            f"{'cell' if count == 1 else 'cells'}, but the header has {width}. Look there for a "
+            "cut-off row, a line break in a cell without quotes, or a lost "
+            f"{layout.separator!r}. An empty cell needs one too."
+        )
+
+
+def _words(cells: pl.Series) -> np.ndarray:
+    """The places of the cells that have no digit, and are no mark for a missing number either."""
+    places = (~cells.str.contains("[0-9]")).arg_true()
+    if len(places):
+        places = places.filter(~is_blank(cells.gather(places)))
+    return places.to_numpy()

@@ -23,8 +23,8 @@ class Rows:
 
     `standard` is that text in standard form, with the same line ends. `line_ends` has the position
     after each line of the original, and `last_lines` the line on which each row ends. `cells` has
-    each row's number of cells, and `line_cells` each line's if quotes were only text, where a row
-    spans lines. `unclosed` has the lines where a quote opens and never closes.
+    each row's number of cells, and `line_cells` each line's if quotes were only text.
+    `unclosed` has the lines where a quote opens and never closes.
     """
 
     standard: bytes
@@ -85,8 +85,7 @@ def _standard_rows(text: bytes, separator: str, is_all: bool) -> Rows | None:
         between_cells = separators & ~inside
         last_lines = np.flatnonzero(~ends_inside)
     cells = bits.counts_between(between_cells, line_ends[last_lines]) + 1
-    has_long_rows = len(last_lines) < len(line_ends)
-    line_cells = bits.counts_between(separators, line_ends) + 1 if has_long_rows else cells
+    line_cells = bits.counts_between(separators, line_ends) + 1 if quoting else cells
     return Rows(text, line_ends, last_lines, cells, line_cells, unclosed=[])
 
 

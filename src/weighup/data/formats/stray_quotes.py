@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weighup.data.formats import bits
 from weighup.data.formats.headers import is_number, words_among
 from weighup.data.formats.layout import Layout
 from weighup.data.formats.quotes import Rows, split
@@ -41,7 +42,7 @@ class StrayQuotes:
         is_long = rows.last_lines > firsts
         self.long_rows += int(is_long.sum())
         if is_long.any() and self.layout.width > 1:
-            for row in np.flatnonzero(is_long & self._has_full_lines(rows)).tolist():
+            for row in self._suspects(lines, rows):
                 written = lines[rows.start(row) : rows.start(row + 1)].decode("latin-1")
                 self._weigh(written, self.line + firsts[row], self.line + rows.last_lines[row])
         self.line += int(rows.last_lines[-1]) + 1
@@ -62,10 +63,24 @@ class StrayQuotes:
                     'cell and is not closed. Close it, or write a quote in a cell as in "5"" nail".'
                 )
 
-    def _has_full_lines(self, rows: Rows) -> np.ndarray:
-        """Whether at least two of each row's lines have separators enough for a row."""
-        so_far = np.cumsum(rows.line_cells >= self.layout.named_width)
-        return np.diff(so_far[rows.last_lines], prepend=0) > 1
+    def _suspects(self, lines: bytes, rows: Rows) -> list[int]:
+        """The rows of which two or more lines have the separators of a row. This part is quick."""
+        layout = self.layout
+        could_be_row = rows.line_cells >= layout.named_width
+        if not len(_with_two(could_be_row, rows)):
+            return []
+        marks = bits.of(lines, layout.separator.encode() + b' "\r\n')
+        separators, spaces, quotes, returns, line_feeds = marks
+
+        def count(words: np.ndarray) -> np.ndarray:
+            return bits.counts_between(words, rows.line_ends)
+
+        if not layout.is_padded:  # in prose a space follows a comma, and in the table none does
+            could_be_row &= count(separators & ~bits.before(spaces)) >= layout.named_width - 1
+        # More separators than a row's may be in a quoted cell, or spare ones at the line's end.
+        ends_in_one = count(separators & bits.before(returns | line_feeds)) > 0
+        could_be_row &= (rows.line_cells <= layout.width) | (count(quotes) > 1) | ends_in_one
+        return _with_two(could_be_row, rows).tolist()
 
     def _weigh(self, written: str, first: int, last: int) -> None:
         lines = [line for line in written.split("\n") if line.strip()]
@@ -88,7 +103,6 @@ class StrayQuotes:
     def _evidence(self, line: str) -> list[int]:
         """The columns that speak for a line being a row. There are none if it could not be one."""
         layout = self.layout
-        # In prose a space follows a comma, and in the table's own rows none does.
         spaced = 0 if layout.is_padded else line.count(f"{layout.separator} ")
         if line.count(layout.separator) - spaced < layout.named_width - 1:
             return []
@@ -101,3 +115,9 @@ class StrayQuotes:
         if words_among(cells, layout.numeric):
             return []
         return [place for place in layout.numeric if place < len(cells) and is_number(cells[place])]
+
+
+def _with_two(marked_lines: np.ndarray, rows: Rows) -> np.ndarray:
+    """The rows that have at least two of these lines."""
+    so_far = np.cumsum(marked_lines)[rows.last_lines]
+    return np.flatnonzero(np.diff(so_far, prepend=0) > 1)
