@@ -91,7 +91,7 @@ MISTAKES = {
         "no column 'size', which the costs read",
     ),
     "unnamed outcome": (edit("costs.toml", "bad", "default"), FIT, "no cost for the outcome 'bad'"),
-    "bad formula": (edit("costs.toml", "0.8 * amount", "log(amount)"), FIT, "calls 'log'"),
+    "bad formula": (edit("costs.toml", "0.8 * amount", "sqrt(amount)"), FIT, "calls 'sqrt'"),
     "one class": (edit("loans.csv", "bad", "good"), FIT, "only one outcome, 'good'"),
     "empty file": (lambda: Path("loans.csv").write_text(""), FIT, "loans.csv is empty"),
     "no rows": (lambda: Path("loans.csv").write_text("amount,risk\n"), FIT, "no rows"),

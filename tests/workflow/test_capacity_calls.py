@@ -104,6 +104,15 @@ def test_a_share_holds_among_tied_cases(size):
     assert new.filter(actions == "inspect")["kind"].unique().to_list() == ["phone"]
 
 
+def test_a_share_holds_though_the_model_knows_its_own_rows_too_well():
+    def noisy(seed):
+        noise = np.random.default_rng(seed).normal(size=(4000, 12))
+        return claims(40, seed).drop("filed").hstack(pl.DataFrame(noise)).with_columns(claimed=400)
+
+    advisor = fitted("6%", noisy(3), model="trees")
+    assert (one_by_one(advisor, noisy(4)) == "inspect").mean() == pytest.approx(0.06, rel=0.2)
+
+
 def test_two_shares_hold_together(new):
     actions = ACTIONS | {"phone": {"honest": 5, "false": "5 + 0.5 * claimed"}}
     found = one_by_one(fitted({"inspect": "5%", "phone": "15%"}, actions=actions), new)
@@ -121,9 +130,10 @@ def test_a_share_holds_after_an_update(by_share, new, days, drift):
     assert (one_by_one(advisor, new) == "inspect").mean() == pytest.approx(0.06, rel=0.2)
 
 
-def test_a_share_is_not_overrun_when_the_cases_get_worse(by_share, new):
-    worse = new.with_columns(pl.col("delay") + 1)
-    assert 0.06 < (one_by_one(fresh(by_share), worse) == "inspect").mean() < 0.075
+@pytest.mark.parametrize(("change", "low", "high"), [(1, 0.06, 0.07), (-0.4, 0.05, 0.06)])
+def test_a_share_holds_when_the_cases_get_worse_or_better(by_share, new, change, low, high):
+    changed = pl.concat([new] * 5).with_columns(pl.col("delay") + change)
+    assert low < (one_by_one(fresh(by_share), changed) == "inspect").mean() < high
 
 
 @pytest.mark.parametrize("limit", [0, "0%", "0 per day"])
@@ -178,6 +188,15 @@ def test_threads_share_one_days_places_and_an_update_does_not_renew_them(by_day,
     assert (one_by_one(updated, cases, when=date(2030, 5, 6)) == "inspect").sum() == 6
     with pytest.raises(wu.InputError, match="no moment"):
         advisor.decide_one(new.row(0, named=True), when="soon")
+
+
+def test_a_case_without_its_time_takes_when_or_the_clock(by_day, new):
+    case = new.row(0, named=True)
+    undated = {name: cell for name, cell in case.items() if name != "filed"}
+    for when in (case["filed"], case["filed"].isoformat()):
+        assert fresh(by_day).decide_one(undated, when=when) == fresh(by_day).decide_one(case)
+    large = new[:300].drop("filed").with_columns(pl.col("claimed") * 3)
+    assert 0 < (one_by_one(fresh(by_day), large) == "inspect").sum() <= 12  # over midnight
 
 
 def test_standard_input_keeps_to_the_day(by_day, new, tmp_path):
@@ -239,3 +258,17 @@ def test_a_table_in_pieces_gets_the_assignment_of_the_whole(by_day, new, monkeyp
     assert parts.select("action", "notes").equals(whole.select("action", "notes"))
     assert (whole["action"] == "phone").sum() == 150
     assert daily(table, whole["action"]).max() == 6
+
+
+@pytest.mark.parametrize("per", ["hour", "week", "month", "office"])
+def test_single_cases_fall_in_the_groups_of_a_batch(per, new):
+    advisor = fitted(f"2 per {per}", claims(70, seed=0, daily=20), model="linear")
+    cases = new[::4].with_columns(
+        pl.col("filed") + (pl.col("filed") - new[0, "filed"]), claimed=1e6
+    )
+    every = {"hour": "1h", "week": "1w", "month": "1mo"}.get(per)
+    group = pl.col("filed").dt.truncate(every) if every else pl.col("office")
+    for actions in (advisor.decide(cases, allow_shift=True)["action"], one_by_one(advisor, cases)):
+        counts = cases.with_columns(used=actions == "inspect").group_by(group)
+        counts = counts.agg(pl.col("used").sum(), room=pl.len().clip(0, 2))
+        assert counts["used"].to_list() == counts["room"].to_list()

@@ -249,3 +249,25 @@ def test_every_way_of_calling_agrees_on_any_row(problem, new, tmp_path):
     for name in ("cases.jsonl", "cases.csv"):
         for case, answer, expected in zip(cases, streamed, together(tmp_path / name), strict=True):
             assert_alike(answer, expected, (name, case))
+
+
+def test_the_worst_of_many_levels_and_an_empty_text_are_not_overlooked():
+    random = np.random.default_rng(0)
+    seller, angry = random.integers(0, 60, 4000), random.random(4000) < 0.2
+    words = random.choice(
+        ["the", "box", "came", "today", "by", "post", "and", "was", "ok"], (4000, 9)
+    )
+    past = pl.DataFrame(
+        {
+            "make": [f"m{each}" for each in seller],
+            "remark": [
+                " ".join(w) + " furious" * int(a) for w, a in zip(words, angry, strict=True)
+            ],
+            "back": random.random(4000) < np.where((seller == 41) | angry, 0.9, 0.03),
+        }
+    )
+    advisor = wu.fit(past, "back", {"send": {True: 1, False: 0}, "keep": 0.4}, model="additive")
+    case = {"make": "m3", "remark": "the box came today"}
+    cases = [case, case | {"make": None}, case | {"remark": ""}]
+    assert [advisor.decide_one(each)["action"] for each in cases] == ["send", None, None]
+    assert advisor.decide(cases)["action"].to_list() == ["send", None, None]

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from weighup.decisions.allocation import Allocation, cheapest
+from weighup.decisions.allocation import Allocation, cheapest, luck_of
 from weighup.decisions.capacity import assign
 from weighup.decisions.costs import Costs
 from weighup.decisions.periods import Groups
@@ -73,7 +73,7 @@ def assign_contenders(
 
     offers, places = np.concatenate(held), {}
     for action, place in limited.items():
-        room = costs.limit_of[action].places(total)
+        room = costs.limit_of[action].places(total, luck_of(offers))
         if action in held_groups:
             rooms = np.full(len(number_of[action]), room)
             places[place] = Places(np.concatenate(held_groups[action]), rooms)

@@ -33,7 +33,10 @@ def assign(costs: np.ndarray, limits: Sequence[int | None]) -> tuple[np.ndarray,
     if len(limited := np.flatnonzero(room < rows)) == 1:
         _evict(costs, chosen, limited[0], room[limited[0]])
     else:
-        _transport(np.ascontiguousarray(costs), chosen, room)
+        movable = room[chosen] < rows  # a row whose first choice has no limit keeps it
+        moved = chosen[movable]
+        _transport(np.ascontiguousarray(costs[movable]), moved, np.minimum(room, len(moved)))
+        chosen[movable] = moved
     return chosen, unit_values(costs, chosen)
 
 

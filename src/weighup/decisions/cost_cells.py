@@ -72,10 +72,16 @@ def with_booleans(reading: Reading, table: Table, column: str) -> Reading:
 
 def check_numbers(table: Table, column: str) -> None:
     """Refuse a column that is mostly neither numbers nor yes and no."""
-    if len(table.numbers(column, table.unit(column)).unreadable) <= max(1, len(table) / 2):
+    odd = table.numbers(column, table.unit(column)).unreadable
+    if len(odd) <= max(1, len(table) / 2):
         return
     if min(match_labels(table.labels(column)[1], ["0", "1"])) < 0:
-        table.strict_numbers(column, "a value in a cost formula", table.unit(column))
+        cell = table.text(column)[int(odd[0])]
+        raise InputError(
+            f"{table.where(odd[0], column)}: {cell!r} is not a finite number, and a value in a "
+            "cost formula must be one. Correct it, or leave the cell empty. To compare a category "
+            f"with a name, put the name in quotes: {column} == {cell!r}"
+        )
 
 
 def without_codes(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:

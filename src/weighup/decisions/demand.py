@@ -46,6 +46,16 @@ class Demand:
     def _curve(self) -> tuple[list[float], list[float]]:
         return self.shares.tolist(), self.gains.tolist()
 
+    @property
+    def is_coarse(self) -> bool:
+        """Whether a good part of the cases near the usual price are tied with many others."""
+        near = (self.shares[1:] > self.share / 2) & (self.shares[:-1] < 1.5 * self.share)
+        widths = np.diff(self.shares)[near & (np.diff(self.gains) == 0)]
+        return bool(widths.max(initial=0) > self.share / 5)
+
+    def usual_price(self) -> float:
+        return self.price(self.share)
+
     def price(self, share: float, luck: float = 0.5) -> float:
         """The price at which this share of the cases would take the action.
 
@@ -109,7 +119,7 @@ def move_demand(
 
 def standing_prices(demand: dict[str, Demand], actions: list[str]) -> np.ndarray:
     """Each action's price when its capacity is used at the usual pace."""
-    return np.array([demand[a].price(demand[a].share) if a in demand else 0.0 for a in actions])
+    return np.array([demand[a].usual_price() if a in demand else 0.0 for a in actions])
 
 
 def _of_groups(groups: Groups, count: int) -> Demand:

@@ -1,8 +1,8 @@
 """Meeting the capacities when cases come one at a time, and none can be taken back.
 
 A limited action is charged a price from its `Demand`. For a share it is the same for every case,
-unless clearly more than the share has been used. For a count per period it follows the places that
-are left and the cases that are still to come, and is infinite once the places are gone.
+unless clearly more or less than the share has been used. For a count per period it follows the
+places that are left and the cases that are still to come, and is infinite once the places are gone.
 """
 
 import math
@@ -125,7 +125,7 @@ class Rationer:
             if limit.is_grouped:
                 share = _pace(counter, limit.count, arrived)
             else:
-                share = _throttled(counter, self.shares[action])
+                share = _steered(counter, self.shares[action])
                 surplus = counter.used - self.shares[action] * counter.seen
             if share <= 0:
                 prices[place] = math.inf
@@ -171,11 +171,16 @@ def _are_complete(recent: list[Any], key: Any) -> bool:
     return keys == sorted(keys, reverse=True)
 
 
-def _throttled(counter: Counter, share: float) -> float:
-    """The share, or less once more has been used than chance explains. Twice as much stops it."""
+def _steered(counter: Counter, share: float) -> float:
+    """The share to aim at, which is the stated one while chance explains how much has been used.
+
+    Past that slack it falls, to nothing at twice the slack. Too little use is less urgent.
+    """
     due = share * counter.seen
-    slack = 2 + 1.5 * math.sqrt(due)
-    return share * min(2 - (counter.used - due) / slack, 1.0)
+    excess = (counter.used - due) / (2 + 1.5 * math.sqrt(due))
+    if excess > 1:
+        return share * (2 - excess)
+    return share * min(-1 - excess, 2.0) if excess < -2 else share
 
 
 def _pace(counter: Counter, count: int, arrived: float | None) -> float:

@@ -71,9 +71,10 @@ def _restrictions(costs: Costs) -> list[str]:
     for name, limit in costs.limit_of.items():
         if limit.is_grouped:
             cases = f"{counted(limit.count, 'case')} per {limit.period or limit.column}"
+            lines.append(f"Choose {name} for at most {cases}, where it saves most.")
         else:
-            cases = f"{limit.written} of the cases"
-        lines.append(f"At most {cases} get {name}: those where it saves most.")
+            most = f"At most {limit.written} of the cases get {name}"
+            lines.append(f"{most}: those where it saves most.")
     lines += [f"Never choose {name} when {rule}." for name, rule in costs.forbid.items()]
     if costs.otherwise is not None:
         given = costs.otherwise if costs.actions else f"{costs.otherwise:,.6g}"

@@ -133,7 +133,8 @@ def _advisor(
 
     table, outcome, rows, roles = past.table, past.outcome, past.rows, past.roles
     cases, name = learned.training.cases, Path(table.name).name
-    assessment = assess(learned.trial())
+    trial = learned.trial()
+    assessment = assess(trial)
     found_effects = effects(stack.reading(batch.contents), batch.columns, cases, outcome)
     if_known = saving_if_known(learned, recipe, assessment)
     stands_for = rows.weight / roles.weights(table)
@@ -172,4 +173,4 @@ def _advisor(
         summary=summary,
         precedents=precedents,
     )
-    return ready_to_decide(advisor, past, batch)
+    return ready_to_decide(advisor, past, batch, trial)

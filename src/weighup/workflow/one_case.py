@@ -32,7 +32,7 @@ from weighup.workflow.probes import Rows
 from weighup.workflow.reasons import reasons_of_one
 from weighup.workflow.stack import jackknife_mixes
 from weighup.workflow.swaps import Swapper
-from weighup.workflow.turns import turn_of
+from weighup.workflow.turns import moment_of, turn_of
 
 if TYPE_CHECKING:
     from weighup.workflow.advisor import Advisor
@@ -52,6 +52,8 @@ class Layout:
     exposure: Any
     #: The keys of the time column and of the capacities' columns, by the model's names.
     grouping: dict[str, Any]
+    #: The key under which to add the case's moment, if the model reads it and the case has none.
+    missing_time: str | None
 
 
 @dataclass(slots=True)
@@ -136,7 +138,11 @@ class OneCase:
         ]
 
     def _layout(self, keys: tuple) -> Layout:
-        advisor, names = self.advisor, [str(key) for key in keys]
+        advisor, given, time = self.advisor, keys, self.advisor.roles.time
+        reads_time = any(c.name == time and c.kind == "date" for c in advisor.columns)
+        if time and reads_time and find_name(time, [str(key) for key in keys]) is None:
+            keys = (*keys, time)
+        names = [str(key) for key in keys]
 
         def own(wanted: str, purpose: str) -> Any:
             if (found := find_name(wanted, names)) is None:
@@ -159,8 +165,9 @@ class OneCase:
             ruled=[(each, own(column_of(each.key), "the rules read")) for each in self.ruled],
             exposure=own(exposure, "is the exposure") if exposure else None,
             grouping={name: own(name, "a capacity names") for name in grouping},
+            missing_time=None if keys is given else time,
         )
-        self.layouts = {**self.layouts, keys: layout} if len(self.layouts) < _MOST_LAYOUTS else {}
+        self.layouts = {**self.layouts, given: layout} if len(self.layouts) < _MOST_LAYOUTS else {}
         return layout
 
     def decide(self, case: Mapping[str, Any], reasons: int, when: Any) -> dict[str, Any]:
@@ -170,6 +177,9 @@ class OneCase:
             check_range("reasons", reasons, 1, whole=True)
         keys = tuple(case.keys())
         layout = self.layouts.get(keys) or self._layout(keys)
+        if layout.missing_time:
+            moment = moment_of(when, self.advisor.spelling)
+            case = {key: case[key] for key in keys} | {layout.missing_time: moment}
         turn = _NO_TURN
         if self.grouped:
             given = {name: case[key] for name, key in layout.grouping.items()}

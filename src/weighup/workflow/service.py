@@ -8,7 +8,8 @@ from weighup.data.table import Table
 from weighup.decisions.allocation import make_offers
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import expected_costs
-from weighup.decisions.demand import learn_demand, move_demand, standing_prices
+from weighup.decisions.demand import Demand, learn_demand, move_demand
+from weighup.evaluation.assessment import Trial
 from weighup.features.columns import Column
 from weighup.workflow import cost_columns, gaps, stuck
 from weighup.workflow.advisor import Advisor
@@ -20,8 +21,11 @@ _MOST_ROWS = 50_000  # from which a demand curve is drawn
 _ENOUGH_PLACES = 50  # among an update's rows, for a new curve to be better than the old one moved
 
 
-def ready_to_decide(advisor: Advisor, past: Past, batch: Batch) -> Advisor:
-    """A newly fitted advisor, completed from its past cases, which `batch` has as it reads them."""
+def ready_to_decide(advisor: Advisor, past: Past, batch: Batch, trial: Trial) -> Advisor:
+    """A newly fitted advisor, completed from its past cases.
+
+    `batch` has them as the model reads them, and `trial` those that were held out.
+    """
     table, weight, rows = past.table, past.rows.weight, advisor.summary.rows
     unreadable = [
         column.name
@@ -44,7 +48,24 @@ def ready_to_decide(advisor: Advisor, past: Past, batch: Batch) -> Advisor:
     sample = _sample(np.arange(len(table)))
     cases = cases.take(sample)
     demand = learn_demand(_offers(advisor, batch, sample, cases), cases, weight[sample])
-    return replace(advisor, summary=summary, demand=demand)
+    return replace(advisor, summary=summary, demand=_redrawn(demand, trial))
+
+
+def _redrawn(demand: dict[str, Demand], trial: Trial) -> dict[str, Demand]:
+    """Each curve, or that of the held-out cases if its price is lower.
+
+    Both spread the gains too widely, and so set the price too high: a model is surer of its own
+    rows than of new ones, and the models that were tested are noisier than the final one. Only the
+    final model shows the exact gain of tied cases, so a curve that ends among many stays.
+    """
+    trial = trial.take(_sample(np.arange(len(trial.y))))
+    assert trial.cases is not None
+    offers = make_offers(expected_costs(trial.belief, trial.cases), trial.cases)[0]
+    held_out = learn_demand(offers, trial.cases, trial.sample.weight, demand)
+    return {
+        action: own if own.is_coarse else min(own, held_out[action], key=Demand.usual_price)
+        for action, own in demand.items()
+    }
 
 
 def repriced(old: Advisor, new: Advisor, table: Table, weight: np.ndarray) -> Advisor:
@@ -64,7 +85,7 @@ def repriced(old: Advisor, new: Advisor, table: Table, weight: np.ndarray) -> Ad
     for action, fresh in learn_demand(after, cases, weight[rows], old.demand).items():
         if fresh.share * len(rows) >= _ENOUGH_PLACES:
             demand[action] = fresh
-    prices = dict(zip(demand, standing_prices(demand, list(demand)).tolist(), strict=True))
+    prices = {action: own.usual_price() for action, own in demand.items()}
     summary = replace(new.summary, prices=new.summary.prices | prices)
     return replace(new, demand=demand, summary=summary)
 

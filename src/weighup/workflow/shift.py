@@ -53,7 +53,7 @@ def _problem(column: Column, reading: Reading, table: Table, name: str) -> str |
     elif column.levels:
         if _most(len(odd), rows, max(2 * _novelty(column), 0.2)):
             return f"{len(odd):,} of {rows:,} values were never seen in training, such as {example}"
-    elif 2 * len(odd) > rows > 1:
+    elif _most(len(odd), rows, 0.2):
         return f"{len(odd):,} of {rows:,} values are not {column.kind}s, such as {example}"
     blanks = len(blank_rows(column, reading))
     if _most(blanks, rows, max(2 * column.missing_share, 0.2)):

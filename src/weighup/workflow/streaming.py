@@ -17,7 +17,7 @@ from weighup.data.joining import RowCounter, joined
 from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
-from weighup.decisions.allocation import make_offers
+from weighup.decisions.allocation import luck_of, make_offers
 from weighup.decisions.assignment import Assignment, assign_contenders, assign_in_parts
 from weighup.decisions.costs import Costs
 from weighup.decisions.decide import Decision, expected_costs
@@ -148,4 +148,5 @@ def _assigned(advisor: "Advisor", pieces: Pieces, costs: Costs, folder: Path) ->
     for offers, _ in pieces.map(of_piece):
         paths.append(folder / f"{len(paths)}.npy")
         np.save(paths[-1], np.where(np.isinf(offers), np.nan, offers))
-    return assign_in_parts(lambda: map(np.load, paths), costs.limits)
+    rounding = luck_of(np.load(paths[0]))
+    return assign_in_parts(lambda: map(np.load, paths), lambda rows: costs.limits(rows, rounding))

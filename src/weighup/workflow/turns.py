@@ -6,6 +6,7 @@ The keys are those that `decisions.periods` gives the rows of a table.
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from numbers import Real
 from typing import Any
 
@@ -36,11 +37,20 @@ def turn_of(
             turn[action] = _key(cells[limit.column or ""]), None
         elif when is None:
             turn[action] = _own_period(limit, cells, time or "", spelling)
-        elif math.isnan(seconds := _seconds(when, spelling)):
-            raise InputError(f"when={when!r} is no moment. Give a datetime, or 2024-01-31 14:05.")
         else:
-            turn[action] = period_of(seconds, limit.period)
+            turn[action] = period_of(seconds_of(moment_of(when, spelling)), limit.period)
     return turn
+
+
+def moment_of(when: Any, spelling: Spelling) -> datetime:
+    """The moment that the caller gave, or else the present."""
+    if when is None:
+        return datetime.now().astimezone()
+    if isinstance(when, datetime) and not is_null(when):
+        return when
+    if math.isnan(seconds := _seconds(when, spelling)):
+        raise InputError(f"when={when!r} is no moment. Give a datetime, or 2024-01-31 14:05.")
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def _own_period(
