@@ -50,6 +50,7 @@ def test_cannabinoid_potency_and_a_decision_on_it(shared_data):
     notes = advisor.decide({"smiles": ["CCO", "C1CC(", "c1ccccc1"]})["notes"]
     assert notes.to_list() == [
         None,
+        "no action: the action depends on what a missing or unreadable cell holds; "
         "smiles = C1CC( is not valid SMILES, and counts as missing",
         None,
     ]

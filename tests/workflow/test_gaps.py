@@ -155,6 +155,8 @@ def test_rules_may_read_protected_columns_and_lower_the_quoted_saving(plain, new
 
 
 def test_a_name_that_the_column_never_holds():
+    with pytest.raises(wu.InputError, match="put the name in quotes"):
+        fitted(wu.Costs(ACTIONS, forbid={"ship": "country == XX"}))
     with pytest.raises(wu.InputError, match=r"'yse'.*Did you mean 'yes'"):
         fitted({"ship": {"paid": 0, "unpaid": "1 + (prepaid == 'yse')"}, "hold": 0.3})
     with pytest.warns(wu.WeighupWarning, match="'KP', which no past case holds"):

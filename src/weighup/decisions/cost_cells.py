@@ -9,6 +9,7 @@ import numpy as np
 
 from weighup.data.names import label_key, label_matcher, match_labels
 from weighup.data.table import Reading, Table
+from weighup.errors import InputError
 
 #: How programs write "no value" in a column of categories. "None" and "unknown" may be real ones.
 NULL_WORD = re.compile(r"[-?]*|na|n/a|#n/a|nan|nat|null|<na>|\\n|-9{2,}(\.0+)?", re.IGNORECASE)
