@@ -14,6 +14,20 @@ os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("weighup", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("weighup")
 
+
+def shift_seeds(shift):
+    """Move every whole-number seed in this process, to find the tests that pass only by luck."""
+    default_rng = np.random.default_rng
+
+    def shifted(seed=None):
+        return default_rng(seed + 1000 * shift if isinstance(seed, int | np.integer) else seed)
+
+    np.random.default_rng = shifted
+
+
+if shift := int(os.environ.get("WEIGHUP_SEED_SHIFT", "0")):
+    shift_seeds(shift)
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
