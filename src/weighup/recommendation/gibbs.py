@@ -1,8 +1,8 @@
 """Bayesian matrix factorisation by Gibbs sampling (Salakhutdinov and Mnih, 2008).
 
-    rating = level + user's bias + item's bias + user's taste · item's taste + noise
+    rating = level + user's bias + item's bias + user's factors · item's factors + noise
 
-Each side's biases and tastes are normal about a linear function of its side information, with a
+Each side's biases and factors are normal about a linear function of its side information, with a
 covariance that is itself sampled. So nothing needs tuning, and a newcomer starts from its kind.
 """
 
@@ -17,10 +17,10 @@ from weighup.numerics.threads import in_parallel, row_blocks, serial_blas
 
 
 @dataclass(frozen=True, eq=False)
-class Traits:
-    """One side's posterior: a row for each member, with the bias first and then the taste.
+class FactorPosterior:
+    """One side's posterior: a row for each member, with the bias first and then the factors.
 
-    A newcomer's traits are `side information @ slopes`, with the variances `spread`.
+    A newcomer's factors are `side information @ slopes`, with the variances `spread`.
     """
 
     means: np.ndarray
@@ -41,22 +41,23 @@ class Side:
         size: int,
         random: np.random.Generator,
     ) -> None:
-        order, self.counts = (
-            np.argsort(own, kind="stable"),
-            np.bincount(own, minlength=len(information)),
-        )
-        self.ends, self.other, self.values = (
-            np.append(0, self.counts.cumsum()),
-            other[order].astype(np.int32),
-            values[order],
-        )
-        self.size, self.information, self.rated = size, information, np.flatnonzero(self.counts)
+        # The ratings by member, as in a sparse matrix: member m's are from ends[m] to ends[m + 1].
+        order = np.argsort(own, kind="stable")
+        self.counts = np.bincount(own, minlength=len(information))
+        self.ends = np.append(0, self.counts.cumsum())
+        self.other = other[order].astype(np.int32)
+        self.values = values[order]
+
+        self.size = size
+        self.information = information
+        self.rated = np.flatnonzero(self.counts)
         self.known = information[self.rated]
         self.gram = self.known.T @ self.known
-        self.traits = aligned_zeros(len(information) * (-(-size // LANES) * LANES)).reshape(
-            len(information), -1
-        )
-        self.traits[:, 1:size] = 0.1 * random.standard_normal((len(information), size - 1))
+
+        # Each member's row is padded to whole vectors.
+        padded = -(-size // LANES) * LANES
+        self.factors = aligned_zeros(len(information) * padded).reshape(len(information), padded)
+        self.factors[:, 1:size] = 0.1 * random.standard_normal((len(information), size - 1))
         self.slopes, self.shrinkage = np.zeros((information.shape[1], size)), 5.0
         self.precision = np.diag([5.0, *[8.0] * (size - 1)])
         self.sums = [np.zeros(part.shape) for part in (self.slopes, self.precision)]
@@ -68,37 +69,38 @@ class Side:
         ]
         self.blocks = list(zip(bounds, bounds[1:], random.spawn(len(bounds) - 1), strict=False))
 
-    def draw(self, facing: "Side", sharpness: float, background: float, keep: bool) -> float:
-        """New traits for all, given the other side's. Returns the ratings' squared error.
+    def draw(
+        self, other_side: "Side", noise_precision: float, background: float, keep: bool
+    ) -> float:
+        """New factors for all, given the other side's. Returns the ratings' squared error.
 
-        `sharpness` is a rating's precision, and `background` that of the 0 that stands for every
-        pair when only likes are known.
+        `noise_precision` is a rating's precision, and `background` that of the 0 that stands
+        for every pair when only likes are known.
         """
-        size, seen = self.size, aligned_zeros(facing.traits.size).reshape(facing.traits.shape)
-        seen[:], biases = facing.traits, facing.traits[:, 0].copy()
+        size, seen = (
+            self.size,
+            aligned_zeros(other_side.factors.size).reshape(other_side.factors.shape),
+        )
+        seen[:], biases = other_side.factors, other_side.factors[:, 0].copy()
         seen[:, 0] = 1
         precision, pulls = self.precision, self.information @ (self.slopes @ self.precision)
         if background:
             precision = precision + background * seen[:, :size].T @ seen[:, :size]
             pulls -= background * biases @ seen[:, :size]
-        ratings, self.kept = (
-            (self.ends, self.other, self.values, seen, biases, sharpness),
-            self.kept + keep,
-        )
+        ratings = self.ends, self.other, self.values, seen, biases, noise_precision
+        self.kept += keep
 
         def of_block(block: tuple[int, int, np.random.Generator]) -> float:
             start, stop, random = block
-            normals, scratch = (
-                random.standard_normal((stop - start, size), np.float32),
-                aligned_zeros((seen.shape[1] + 3) * seen.shape[1]),
-            )
+            normals = random.standard_normal((stop - start, size), np.float32)
+            scratch = aligned_zeros((seen.shape[1] + 3) * seen.shape[1])
             return _draw(
                 start,
                 *ratings,
                 precision,
                 pulls,
                 normals,
-                self.traits,
+                self.factors,
                 self.moments,
                 keep,
                 scratch.reshape(-1, seen.shape[1]),
@@ -108,15 +110,15 @@ class Side:
 
     def draw_prior(self, random: np.random.Generator, keep: bool) -> None:
         """New slopes and precision. The first column of information is a constant."""
-        traits, size = self.traits[self.rated, : self.size], self.size
+        factors, size = self.factors[self.rated, : self.size], self.size
         ridge = np.append(1.0, np.full(len(self.gram) - 1, self.shrinkage))
         inverse = np.linalg.inv(self.gram + np.diag(ridge))
-        moments = self.known.T @ traits
+        moments = self.known.T @ factors
         centre = inverse @ moments
-        scatter = traits.T @ traits - moments.T @ centre + np.eye(size)
+        scatter = factors.T @ factors - moments.T @ centre + np.eye(size)
         # Bartlett's decomposition of a Wishart draw.
         factor = np.tril(random.standard_normal((size, size)), -1) + np.diag(
-            np.sqrt(random.chisquare(len(traits) + 2 * size - np.arange(size)))
+            np.sqrt(random.chisquare(len(factors) + 2 * size - np.arange(size)))
         )
         root = np.linalg.cholesky(np.linalg.inv(scatter)) @ factor
         self.precision = root @ root.T
@@ -129,9 +131,9 @@ class Side:
         if keep:
             self.sums = [self.sums[0] + centre, self.sums[1] + np.linalg.inv(self.precision)]
 
-    def posterior(self) -> Traits:
+    def posterior(self) -> FactorPosterior:
         means, squares = self.moments / self.kept
-        return Traits(
+        return FactorPosterior(
             means,
             np.maximum(squares - means**2, 0),
             self.sums[0] / self.kept,
@@ -147,17 +149,21 @@ def sample(
     likes: tuple[float, float] | None = None,
 ) -> float:
     """Run the sampler, and return the noise's variance. `likes` fixes the two precisions."""
-    (sharpness, background), noises = likes or (2.0, 0.0), []
+    noise_precision, background = likes or (2.0, 0.0)
+    noises = []
     with serial_blas():
         for sweep in range(sweeps):
             keep = sweep >= sweeps // 3
-            users.draw(items, sharpness, background, keep)
-            error = items.draw(users, sharpness, background, keep)
-            for side in (users, items) if sweep >= min(3, sweeps // 3) else ():
-                side.draw_prior(random, keep)
+            users.draw(items, noise_precision, background, keep)
+            error = items.draw(users, noise_precision, background, keep)
+            # The first sweeps keep the starting priors, while the factors are still random.
+            if sweep >= min(3, sweeps // 3):
+                users.draw_prior(random, keep)
+                items.draw_prior(random, keep)
             if likes is None and sweep >= sweeps // 6:
-                sharpness = random.gamma(1 + len(users.values) / 2) / (0.05 + error / 2)
-            noises += [1 / sharpness] * keep
+                noise_precision = random.gamma(1 + len(users.values) / 2) / (0.05 + error / 2)
+            if keep:
+                noises.append(1 / noise_precision)
     return float(np.mean(noises))
 
 
@@ -169,30 +175,30 @@ def _draw(
     values: np.ndarray,
     seen: np.ndarray,
     biases: np.ndarray,
-    sharpness: float,
+    noise_precision: float,
     precision: np.ndarray,
     pulls: np.ndarray,
     normals: np.ndarray,
-    traits: np.ndarray,
+    factors: np.ndarray,
     moments: np.ndarray,
     keep: bool,
     scratch: np.ndarray,
 ) -> float:
-    """Each member's traits are a Bayesian regression on those of whom it rated, or was rated by."""
+    """Each member's factors are a Bayesian regression on those of its partners in ratings."""
     size, error = len(precision), 0.0
     matrix, pull, mean, inverse = scratch[:-3], scratch[-3], scratch[-2], scratch[-1]
     for member in range(first, first + len(normals)):
-        start, stop, drawn = ends[member], ends[member + 1], traits[member]
+        start, stop, drawn = ends[member], ends[member + 1], factors[member]
         _sum_products(other[start:stop], values[start:stop], seen, biases, size, matrix, pull)
         for a in range(size):  # Cholesky's factor, and the first of two triangular solves
             for b in range(a + 1):
-                entry = sharpness * matrix[a, b] + precision[a, b]
+                entry = noise_precision * matrix[a, b] + precision[a, b]
                 for k in range(b):
                     entry -= matrix[a, k] * matrix[b, k]
                 if b == a:
                     inverse[a] = 1 / np.sqrt(entry)
                 matrix[a, b] = entry * inverse[b]
-            entry = sharpness * pull[a] + pulls[member, a]
+            entry = noise_precision * pull[a] + pulls[member, a]
             for k in range(a):
                 entry -= matrix[a, k] * pull[k]
             pull[a] = entry * inverse[a]

@@ -8,7 +8,7 @@ from weighup.core.estimator import Estimator
 from weighup.core.validation import check_numbers, seed_of
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError, check_range
-from weighup.recommendation.tastes import learn_tastes
+from weighup.recommendation.fitting import fit_factorization
 
 
 class Recommender(Estimator):
@@ -18,12 +18,15 @@ class Recommender(Estimator):
     they are learned from, and given later they describe newcomers. Anyone else unknown is taken
     for an average newcomer.
 
+    `n_factors` is the number of latent factors beside the bias. `n_iter` is the number of Gibbs
+    sweeps, of which the first third are dropped, and `random_state` seeds them.
+
     >>> model = Recommender().fit(["ann", "ann", "bo", "bo", "cy"], list("ABABA"), [5, 1, 5, 2, 4])
     >>> model.recommend("cy", 3)
     ['B']
     """
 
-    fitted_state = (*Estimator.fitted_state, "tastes_")
+    fitted_state = (*Estimator.fitted_state, "factorization_")
 
     def __init__(self, n_factors: int = 7, *, n_iter: int = 60, random_state: Any = 0) -> None:
         self.n_factors = n_factors
@@ -47,7 +50,7 @@ class Recommender(Estimator):
             check_range("n_factors", self.n_factors, 0, 200, whole=True),
             check_range("n_iter", self.n_iter, 1, whole=True),
         )
-        self.tastes_ = learn_tastes(
+        self.factorization_ = fit_factorization(
             users, items, ratings, user_features, item_features, *sizes, seed_of(self.random_state)
         )
         return self
@@ -58,12 +61,12 @@ class Recommender(Estimator):
         """Each pair's rating, or for likes whether it is one: True or False."""
         self._check_fitted()
         parts = (
-            *self.tastes_.traits(users, True, user_features)[1:],
-            *self.tastes_.traits(items, False, item_features)[1:],
+            *self.factorization_.factors(users, True, user_features)[1:],
+            *self.factorization_.factors(items, False, item_features)[1:],
         )
         if len({len(part) for part in parts} - {1}) > 1:
             raise InputError("Give as many users as items, or just one of either.")
-        return self.tastes_.belief(*np.broadcast_arrays(*parts))
+        return self.factorization_.belief(*np.broadcast_arrays(*parts))
 
     def predict(self, users: Any, items: Any, **features: Any) -> np.ndarray:
         """The expected rating, or the chance of a like."""
@@ -77,5 +80,5 @@ class Recommender(Estimator):
     def top(self, users: Any = None, n: int = 10, *, user_features: Any = None) -> Any:
         """`recommend` for some users or all, as a Polars frame with what to expect of each item."""
         self._check_fitted()
-        users = self.tastes_.users.series if users is None else users
-        return self.tastes_.top(users, check_range("n", n, 1, whole=True), user_features)
+        users = self.factorization_.users.series if users is None else users
+        return self.factorization_.top(users, check_range("n", n, 1, whole=True), user_features)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from weighup.errors import InputError, check_range
-from weighup.supervised.proportions import BetaBinomial
+from weighup.supervised.beta_binomial import BetaBinomial
 
 
 def thompson_sampling(

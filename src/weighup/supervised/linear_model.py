@@ -27,7 +27,7 @@ from weighup.inference.fit import Settings, fit_linear
 from weighup.inference.posterior import Posterior
 from weighup.inference.uncertainty import Uncertainty
 from weighup.optimize.minimize import SOLVERS
-from weighup.supervised.updating import scatter_of, stand_ins, updated
+from weighup.supervised.partial_fit import scatter_of, stand_ins, updated
 
 if TYPE_CHECKING:
     import polars as pl

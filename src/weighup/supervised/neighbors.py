@@ -16,7 +16,7 @@ from weighup.distributions.student import StudentT
 from weighup.errors import InputError, check_choice
 from weighup.numerics.nearest import Index
 from weighup.numerics.threads import row_blocks
-from weighup.supervised.neighbourhood import Neighbourhood, sizes_to_try
+from weighup.supervised.neighbor_averages import Neighbourhood, sizes_to_try
 
 _BORROWED = 4  # the cases' worth of spread that a prediction takes from the whole table
 _MOST_LEFT_OUT = 50_000  # rows that choose k

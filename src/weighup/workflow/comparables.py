@@ -14,7 +14,7 @@ from weighup.inference.families.base import Family
 from weighup.inference.families.classes import Binomial, Multinomial
 from weighup.inference.families.numbers import Poisson
 from weighup.supervised.additive import Additive
-from weighup.supervised.neighbourhood import Neighbourhood, sizes_to_try
+from weighup.supervised.neighbor_averages import Neighbourhood, sizes_to_try
 from weighup.workflow.swapping import Swapped
 
 _STRETCHES = (0.0, 0.5, 1.0)  # powers of a column's importance

@@ -10,7 +10,7 @@ from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.errors import InputError, check_range
 from weighup.evaluation.wording import counted
-from weighup.recommendation.tastes import learn_tastes
+from weighup.recommendation.fitting import fit_factorization
 
 
 def recommend(
@@ -44,21 +44,20 @@ def recommend(
     ratings = ratings[usable]
     sides = [side and open_table(side, decimal=reading.get("decimal")) for side in (users, items)]
     who, what = (names.filter(usable) for names in pairs)
-    tastes = learn_tastes(who, what, ratings if np.ptp(ratings) else None, sides[0], sides[1])
-    result = tastes.top(tastes.users.series, top)
+    model = fit_factorization(who, what, ratings if np.ptp(ratings) else None, sides[0], sides[1])
+    result = model.top(model.users.series, top)
     own = {
         fixed: name
         for fixed, name in (("user", user), ("item", item))
         if name not in result.columns
     }
+    learned = counted(len(model.seen), "rating" if model.odds is None else "like")
     lines = [
-        "Learned from "
-        f"{counted(len(tastes.seen), 'like' if tastes.odds is not None else 'rating')} by "
-        f"{counted(len(tastes.users.names), 'user')} of "
-        f"{counted(len(tastes.items.names), 'item')}.",
-        *[f"Left out, as a cell is blank: {counted(int((~usable).sum()), 'row')}."]
-        * (not usable.all()),
+        f"Learned from {learned} by {counted(len(model.users.names), 'user')} of "
+        f"{counted(len(model.items.names), 'item')}."
     ]
+    if not usable.all():
+        lines.append(f"Left out, as a cell is blank: {counted(int((~usable).sum()), 'row')}.")
     if rating is None and (unused := [name for name in table.columns if "rating" in name.lower()]):
         lines.append(
             f"Every row was taken for a like. To use {unused[0]!r}, name it with --rating."
@@ -71,4 +70,4 @@ def _ratings(table: Table, column: str) -> np.ndarray:
         positions, labels = table.labels(column)
         if min(flags := match_labels(labels, ["0", "1"]), default=-1) >= 0:
             return np.array([*flags, np.nan])[positions]
-    return table.strict_numbers(column, "a rating")
+    return table.strict_numbers(column, "a rating", table.unit(column))

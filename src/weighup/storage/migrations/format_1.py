@@ -49,6 +49,11 @@ def _advisor_summary(record: Record) -> None:
     record.fields |= {"time": None, "group": None, "saving_if_known": None, "sketches": []}
 
 
+def _recommender(record: Record) -> None:
+    if record.state and "tastes_" in record.state:
+        record.state["factorization_"] = record.state.pop("tastes_")
+
+
 def _roles(record: Record) -> None:
     record.fields |= {"exposure_unit": None, "found": []}
 
@@ -99,6 +104,7 @@ CHANGES: dict[str, Callable[[Record], None]] = {
     "Leeway": _leeway,
     "CountHead": _count_head,
     "Outcome": _outcome,
+    "Recommender": _recommender,
     "Roles": _roles,
     "Scale": _scale,
     "Summary": _advisor_summary,

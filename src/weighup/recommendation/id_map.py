@@ -1,4 +1,4 @@
-"""The users, or the items: their names, and what is known of them beside their ratings."""
+"""From the users' or the items' names to row numbers, and to their side information."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,17 +42,17 @@ def _alike(a: pl.Series, b: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 @dataclass(frozen=True, eq=False)
-class Roster:
+class IdMap:
     """`names` are sorted. `coordinates` turns a row of side information into numbers."""
 
     names: np.ndarray
     coordinates: Coordinates | None
 
     @classmethod
-    def of(cls, names: pl.Series, side: Any, what: str) -> tuple["Roster", np.ndarray, np.ndarray]:
-        """The roster, each given name's place in it, and each member's information.
+    def of(cls, names: pl.Series, side: Any, what: str) -> tuple["IdMap", np.ndarray, np.ndarray]:
+        """The map, each given name's place in it, and each member's information.
 
-        `side` is a table whose first column has the names. Those without ratings join the roster.
+        `side` is a table whose first column has the names. Those without ratings join the map.
         """
         table = None if side is None else open_table(side)
         listed = names[:0] if table is None else names_of(table.column(table.columns[0]), what)
@@ -69,15 +69,14 @@ class Roster:
             )
         everyone = pl.concat([names, listed]).unique().sort()
         coordinates = table and Coordinates.learn(table, table.columns[1:], sets=True)
-        roster = cls(everyone.to_numpy(), coordinates or None)
-        places = roster.find(names)
+        id_map = cls(everyone.to_numpy(), coordinates or None)
+        places = id_map.find(names)
         counts = np.bincount(places, minlength=len(everyone))
-        information = roster.information(counts, None)
+        information = id_map.information(counts, None)
         if table is not None:
-            information[roster.find(listed), 2:] = roster.information(np.zeros(len(table)), table)[
-                :, 2:
-            ]
-        return roster, places, information
+            described = id_map.information(np.zeros(len(table)), table)
+            information[id_map.find(listed), 2:] = described[:, 2:]
+        return id_map, places, information
 
     @cached_property
     def series(self) -> pl.Series:
