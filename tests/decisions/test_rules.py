@@ -128,13 +128,15 @@ def test_places_equal_brute_force(rows, actions, seed, ties):
         assert cost == pytest.approx(least)
 
 
-def test_two_limits_with_different_groups_equal_the_hungarian_method():
-    random, rows = np.random.default_rng(0), 400
+@pytest.mark.parametrize("seed", range(12))
+def test_two_limits_with_different_groups_equal_the_hungarian_method(seed):
+    random, rows = np.random.default_rng(seed), 400
     common = random.exponential(size=(rows, 1))  # so that both actions want the same rows
     offers = np.c_[np.zeros(rows), -3 * common + random.normal(0, 0.3, (rows, 2))]
+    offers = offers.round(1 if seed % 2 else 9)
     places = {
         1: Places(random.integers(0, 3, rows), np.full(3, 40)),
-        2: Places(random.integers(0, 20, rows), np.full(20, 1)),
+        2: Places(random.integers(0, 20, rows), np.full(20, 1 + seed)),
     }
     seats = [np.zeros(rows)] * rows
     for action, own in places.items():

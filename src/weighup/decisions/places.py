@@ -2,7 +2,7 @@
 
 A row's *gain* from a limited action is what it saves over the row's best action without a limit.
 With one limited action, each group's places go to its largest gains. With several, it is a
-transport problem: `capacity.assign` solves it if there are no groups, and else a linear program.
+transport problem: `capacity.assign` solves it if there are no groups, and else `Claims`.
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import numpy as np
 
 from weighup.decisions.allocation import cheapest
 from weighup.decisions.capacity import assign, unit_values
+from weighup.decisions.transport import Claims, ranks_within
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +50,10 @@ def assign_places(
         ((action, own),) = places.items()
         rows = np.flatnonzero(choice == action)
         gains = unlimited[rows].min(axis=1) - offers[rows, action]
-        loses = _ranks(own.of_row[rows], gains) >= own.rooms[own.of_row[rows]]
+        loses = ranks_within(own.of_row[rows], gains) >= own.rooms[own.of_row[rows]]
         choice[rows[loses]] = fallback[rows[loses]]
         return choice, {action: _best_left_out(own, rows[loses], gains[loses])}
-    return _by_linear_program(offers, fallback, places)
-
-
-def _ranks(groups: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Each entry's rank in its group, from 0 for the largest gain. Of equals, the first leads."""
-    order = np.lexsort((-gains, groups))
-    ranks = np.empty(len(order), np.intp)
-    counts = np.bincount(groups)
-    ranks[order] = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
-    return ranks
+    return _with_groups(offers, fallback, places)
 
 
 def _best_left_out(own: Places, rows: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -97,49 +89,24 @@ def _without_groups(
     return choice, {action: values[[action]] for action in places}
 
 
-def _by_linear_program(
+def _with_groups(
     offers: np.ndarray, fallback: np.ndarray, places: dict[int, Places]
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """A variable for each row and limited action with a gain. Its vertices are whole numbers.
-
-    Only each group's best candidates enter at first, and others when the prices call for them.
-    """
-    from scipy.optimize import linprog
-    from scipy.sparse import csc_array
-
+    """Each group of each limited action is a pool of places."""
     regrets, penalty = _regrets(offers)
     without = np.where(fallback < 0, penalty, regrets[np.arange(len(offers)), fallback])
     limited = np.array(list(places))
-    all_gains = without[:, None] - regrets[:, limited]
-    rows, which = np.nonzero(all_gains > 0)
-    gains = all_gains[rows, which]
+    gains = without[:, None] - regrets[:, limited]
+    rows = np.flatnonzero((gains > 0).any(axis=1))
     firsts = np.cumsum([0, *(len(own.rooms) for own in places.values())])
-    pools = firsts[which] + np.array([own.of_row for own in places.values()])[which, rows]
     rooms = np.concatenate([own.rooms for own in places.values()])
 
     choice, prices = fallback.copy(), np.zeros(len(rooms))
-    unit = np.median(gains) if len(gains) else 1.0  # the solver's tolerances are absolute
-    entering = _ranks(pools, gains) <= 2 * rooms[pools]
-    entered = np.zeros(len(gains), bool)
-    while entering.any():
-        entered |= entering
-        own_rows, row_of = np.unique(rows[entered], return_inverse=True)
-        count = np.count_nonzero(entered)
-        lines = np.r_[pools[entered], len(rooms) + row_of]
-        matrix = csc_array(
-            (np.ones(2 * count), (lines, np.tile(np.arange(count), 2))),
-            shape=(len(rooms) + len(own_rows), count),
-        )
-        bounds = np.r_[rooms, np.ones(len(own_rows))]
-        solution = linprog(-gains[entered] / unit, A_ub=matrix, b_ub=bounds, method="highs-ds")
-        duals = -solution.ineqlin.marginals * unit
-        prices, surplus = duals[: len(rooms)], np.zeros(len(offers))
-        surplus[own_rows] = duals[len(rooms) :]
-        entering = ~entered & (gains - prices[pools] - surplus[rows] > 1e-7 * unit)
-        taken = np.flatnonzero(entered)[solution.x > 0.5]
-        choice = fallback.copy()
-        choice[rows[taken]] = limited[which[taken]]
-
+    if len(rows):
+        pools = np.transpose([own.of_row[rows] for own in places.values()]) + firsts[:-1]
+        winners, prices = Claims(gains[rows], pools, rooms).settle()
+        winning_rows, actions = winners.nonzero()
+        choice[rows[winning_rows]] = limited[actions]
     # A place that only a row with no other action is waiting for has no price in money.
-    prices = np.where(prices < penalty / 2, prices.clip(0), 0.0)
+    prices = np.where(prices < penalty / 2, prices, 0.0)
     return choice, dict(zip(places, np.split(prices, firsts[1:-1]), strict=True))
