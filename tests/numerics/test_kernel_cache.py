@@ -178,6 +178,26 @@ def test_a_numba_that_differs_gets_its_plain_cache(program, other_numba, name, o
     assert program.run() == (right, True)
 
 
+@pytest.mark.parametrize("ending", [".nbi", ".nbc"])
+def test_a_broken_file_in_the_plain_cache_is_a_miss(program, other_numba, ending):
+    program.run()
+    for path in program.cached_files():
+        if path.suffix == ending:
+            path.write_bytes(b"")
+    assert program.run() == (15, True)
+    assert program.run() == (15, False)
+
+
+def test_a_full_disk_does_not_stop_the_plain_cache(program, other_numba, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as disk:
+        disk.setattr(numba.core.caching.IndexDataCacheFile, "_save_data", no_room)
+        assert program.run() == (15, True)
+    assert program.cached_files() == []
+
+
 def test_a_closure_is_no_kernel():
     factor = 2
     with pytest.raises(TypeError, match="closure"):

@@ -48,9 +48,29 @@ def cached_kernel(function: Callable[..., Any], options: dict[str, Any], digest:
     # The plain cache names its files after the function, so this keeps old code out of reach.
     function.__qualname__ += f"_{digest[:16]}"
     try:
-        return numba.njit(cache=True, **options)(function)
+        return _forgiving(numba.njit(cache=True, **options)(function), function.__qualname__)
     except RuntimeError:  # no folder is writable: compile in every process
         return kernel
+
+
+def _forgiving(kernel: Any, name: str) -> Any:
+    """A kernel with the plain cache, whose files are deleted if they cannot be loaded or saved."""
+    compile_once = kernel.compile
+
+    def compile_or_retry(signature: Any) -> Any:
+        for _ in range(2):  # a load may fail, and then a save
+            try:
+                return compile_once(signature)
+            except numba.core.errors.NumbaError:  # the kernel's own fault
+                raise
+            except Exception:
+                log.debug("The cache of %s is faulty", name, exc_info=True)
+                for path in Path(kernel.stats.cache_path).glob(f"*.{name}-*"):
+                    path.unlink(missing_ok=True)
+        return compile_once(signature)
+
+    kernel.compile = compile_or_retry
+    return kernel
 
 
 @cache
