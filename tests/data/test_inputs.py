@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import weighup as wu
@@ -135,3 +136,23 @@ def test_an_update_waits_for_another_and_starts_from_its_result(advisor, simulat
         wu.save(advisor.update(table[1200:]), "model.weighup")
     second.communicate()
     assert (second.returncode, wu.load("model.weighup").summary.rows_added) == (0, 2000)
+
+
+@pytest.mark.parametrize("library", ["polars", "dask"])
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_the_files_behind_a_lazy_frame_are_kept(library, form, loans, advisor):
+    paths = [Path(f"lazy-{number}.{form}") for number in range(3)]
+    for path in paths:
+        getattr(loans, f"write_{form}")(path)
+    if library == "polars":
+        frame = getattr(pl, f"scan_{form}")(f"lazy-*.{form}").unique(maintain_order=True)
+    else:
+        frame = getattr(pytest.importorskip("dask.dataframe"), f"read_{form}")(f"lazy-*.{form}")
+    before = paths[2].read_bytes()
+    with pytest.raises(wu.InputError, match="overwrite an input"):
+        advisor.predict(frame, out=paths[2])
+    with pytest.raises(wu.InputError, match="overwrite an input"):
+        wu.save(advisor, paths[2])
+    assert paths[2].read_bytes() == before
+    for _ in range(2):  # earlier results are no input
+        advisor.predict(frame, out=f"results.{form}")

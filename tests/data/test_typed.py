@@ -137,7 +137,7 @@ def test_a_repeated_name_matters_only_if_it_is_used_and_its_columns_differ():
     frame = pd.DataFrame([[7, 1, 7, 2, 3]], columns=["key", "note", "key", "note", "kg"])
     table = open_table(frame)
     assert [table.numbers(name).values[0] for name in ("key", "kg")] == [7, 3]
-    with pytest.raises(wu.InputError, match="column 'note' is there twice"):
+    with pytest.raises(wu.InputError, match="2 columns called 'note'"):
         table.numbers("note")
 
 

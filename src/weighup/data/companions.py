@@ -9,7 +9,8 @@
 As columns of the same frame, companions follow their rows through every slice, sample and join.
 """
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
 import polars as pl
@@ -45,9 +46,18 @@ def renamed(frame: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
     return frame
 
 
-def frame_of(conversions: Iterable[tuple[str, Callable[[], Columns]]], rows: int) -> pl.DataFrame:
+def called(name: str, columns: Columns) -> Columns:
+    """A column and its companions under another name."""
+    column, *others = columns
+    if others:
+        others = renamed(pl.DataFrame(others), {column.name: name}).get_columns()
+    return [column.alias(name), *others]
+
+
+def frame_of(conversions: Sequence[tuple[str, Callable[[], Columns]]], rows: int) -> pl.DataFrame:
     """A frame of the named columns. One that cannot be had raises an error only when it is used."""
     columns: dict[str, Columns] = {}
+    counts = Counter(name for name, _ in conversions)
     for name, convert in conversions:
         try:
             converted = convert()
@@ -59,7 +69,9 @@ def frame_of(conversions: Iterable[tuple[str, Callable[[], Columns]]], rows: int
             converted = faulty(name, rows, f"cannot be read ({reason}). {advice}")
         # A join repeats its key, and then either copy will do.
         if name in columns and not pl.DataFrame(columns[name]).equals(pl.DataFrame(converted)):
-            converted = faulty(name, rows, "is there twice. Rename or delete all but one.")
+            count = counts[name]
+            complaint = f"is one of {count} columns called {name!r}. Rename or delete all but one."
+            converted = faulty(name, rows, complaint)
         columns[name] = converted
     return pl.DataFrame([series for converted in columns.values() for series in converted])
 

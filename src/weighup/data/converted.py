@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from weighup.data.numbers import EXACT
 from weighup.data.table import Table
 from weighup.data.units import TIME_OF_DAY
 
-_EXACT = 2**53  # a float holds every whole number up to here
 _DAY = 86_400
 
 
@@ -23,7 +23,7 @@ def _column(table: Table, name: str) -> pl.Series:
         if len(reading.unreadable):
             return cells
         values = pl.Series(reading.values, nan_to_null=True)
-        are_whole = ((values % 1 == 0) & (values.abs() < _EXACT)).all()
+        are_whole = ((values % 1 == 0) & (values.abs() < EXACT)).all()
         if are_whole and not cells.str.contains(r"[.,]0{1,2}$").any():
             return values.cast(pl.Int64)
         return values

@@ -21,7 +21,7 @@ FilePath = str | os.PathLike[str]
 # the commonest is offered.
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
-_SQLITE = b"SQLite format 3\0"
+SQLITE = b"SQLite format 3\0"
 _MOST_LINKS = 40  # as the system follows
 
 
@@ -123,7 +123,7 @@ def _is_database(path: Path) -> bool:
     if not database.is_file() or not os.access(database, os.R_OK):
         return False
     with database.open("rb") as file:
-        return file.read(len(_SQLITE)) == _SQLITE
+        return file.read(len(SQLITE)) == SQLITE
 
 
 @contextmanager

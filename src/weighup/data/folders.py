@@ -18,12 +18,14 @@ _PACKED = r"(\.(gz|bz2|xz))?$"
 _TABLE = re.compile(
     rf"(?i)\.(csv|tsv|tab|psv|txt|parquet|parq|pq|jsonl?|ndjson|xls[xmb]?|ods|zip){_PACKED}"
 )
-_PART = re.compile(rf"[^.]*\d[^.]*{_PACKED}")  # Hadoop's part-00000 and Hive's 000000_0
+#: Hadoop's part-00000, Hive's 000000_0 and Dask's 0.part.
+_PART = re.compile(rf"([^.]*\d[^.]*|\d+\.part){_PACKED}")
 _OTHER_FORMAT = re.compile(
     r"(?i)\.(arrow|feather|ipc|avro|orc|dta|sav|sas7bdat|rds|dbf|7z|rar|tar|tgz|zst|lz4|snappy)"
     + _PACKED
 )
 _NO_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\.txt)?$|.*\.(md|pdf|html|toml|weighup|crc)$")
+_ABOUT_DATA = re.compile(r"(?i)(^|[\W_])(manifest|meta(data)?|schema|config|settings|datapackage)$")
 _WILDCARD = re.compile(r"[*?[]")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -90,9 +92,29 @@ def _tables_in(folder: Path) -> list[Path]:
             tables.append(path)
         elif not is_set_aside or _TABLE.search(path.name):
             others.append(path.relative_to(folder))
+    if spare := _spare(tables):
+        others += [path.relative_to(folder) for path in tables if path in spare]
+        tables = [path for path in tables if path not in spare]
     if others and tables:
         tell(f"In {folder}, these are not taken as tables, and are left out: {listing(others)}.")
     return tables
+
+
+def _spare(tables: list[Path]) -> set[Path]:
+    """Links to the other tables and archives of them, whose rows would count twice."""
+    real = {path.resolve() for path in tables if not path.is_symlink()}
+    spare = {path for path in tables if path.is_symlink() and path.resolve() in real}
+    if archives := [path for path in tables if path.suffix.lower() == ".zip"]:
+        unpacked = {(path.name, path.stat().st_size) for path in tables}
+        spare.update(path for path in archives if _packed_tables(path) <= unpacked)
+    return spare
+
+
+def _packed_tables(path: Path) -> set[tuple[str, int]]:
+    """The name and size of each table in a ZIP."""
+    with damage_named(str(path), "ZIP"), zipfile.ZipFile(path) as archive:
+        members = [(Path(each.filename).name, each.file_size) for each in archive.infolist()]
+    return {(name, size) for name, size in members if _TABLE.search(name) and name[0] != "."}
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -127,17 +149,21 @@ def _is_media(path: Path) -> bool:
 
 def _is_empty(path: Path) -> bool:
     with unreadable_named(str(path)):  # a broken link may stand for a table
-        return not path.stat().st_size
+        # pandas saves a frame without columns as a line end, or as a pair of quotes.
+        return path.stat().st_size < 5 and not (
+            path.is_file() and path.read_bytes().strip(b'"\r\n')
+        )
 
 
 def _is_table(path: Path) -> bool:
     ending = path.suffix.lower()
     if ending == ".json":  # records, and not settings spread over many lines
+        if _ABOUT_DATA.search(path.stem):
+            return False
         with unreadable_named(str(path)), path.open("rb") as file:
             return not re.match(rb"(\xef\xbb\xbf)?\s*\{\s*\n", file.read(100))
     if ending == ".zip":
-        with damage_named(str(path), "ZIP"), zipfile.ZipFile(path) as archive:
-            return any(_TABLE.search(member) for member in archive.namelist())
+        return bool(_packed_tables(path))
     return bool(_TABLE.search(path.name) or _PART.fullmatch(path.name))
 
 

@@ -15,6 +15,7 @@ from weighup.data import companions
 from weighup.data.arrow import arrow_column, from_arrow, from_polars, polars_column
 from weighup.data.companions import Columns
 from weighup.data.forks import refuse_after_fork
+from weighup.data.lazy_files import note_files_behind
 from weighup.data.objects import column_of, in_known_unit
 from weighup.errors import InputError
 
@@ -25,8 +26,11 @@ def to_polars(data: Any) -> pl.DataFrame:
     The result may have `companions`, which a `Table` hides.
     """
     refuse_after_fork()
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return from_polars(data.lazy().collect())
+    if isinstance(data, pl.LazyFrame):
+        note_files_behind(data)
+        data = data.collect()
+    if isinstance(data, pl.DataFrame):
+        return from_polars(data)
     if isinstance(data, list) and data and isinstance(data[0], dict):
         names = dict.fromkeys(name for record in data for name in record)
         data = {name: [record.get(name) for record in data] for name in names}

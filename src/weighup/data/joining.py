@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data import companions
+from weighup.data.numbers import EXACT
 from weighup.data.objects import as_text
 from weighup.data.table import Kind, Reading, Spelling, Table
 from weighup.errors import InputError
@@ -92,12 +93,38 @@ def _of_one_type(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
         for column, kind in frame.schema.items():
             if kind != pl.Null:
                 types.setdefault(column, set()).add(kind)
-    mixed = [
-        column
-        for column, kinds in types.items()
-        if len(kinds) > 1 and not all(kind.is_numeric() for kind in kinds)
-    ]
+    common: dict[str, pl.DataType] = {}
+    mixed = []
+    for column, kinds in types.items():
+        if len(kinds) == 1:
+            continue
+        if (shared := _shared_time_type(kinds)) is not None:
+            common[column] = shared
+        elif not _concat_keeps(kinds, [frame[column] for frame in frames if column in frame]):
+            mixed.append(column)
+    for column, shared in common.items():
+        frames = [frame.cast({column: shared}) if column in frame else frame for frame in frames]
     return [_with_text(frame, mixed) for frame in frames] if mixed else frames
+
+
+def _shared_time_type(kinds: set[pl.DataType]) -> pl.DataType | None:
+    """One type for durations, or for times of one zone, that programs saved in different units."""
+    if all(kind == pl.Duration for kind in kinds):
+        return pl.Duration("us")
+    zones = {getattr(kind, "time_zone", None) for kind in kinds}
+    if len(zones) == 1 and all(kind in (pl.Date, pl.Datetime) for kind in kinds):
+        return pl.Datetime("us", zones.pop())
+    return None
+
+
+def _concat_keeps(kinds: set[pl.DataType], columns: list[pl.Series]) -> bool:
+    """Whether Polars can join these types without changing a value, such as a long ID."""
+    if not all(kind.is_numeric() for kind in kinds):
+        return False
+    if not any(kind.is_float() for kind in kinds):
+        return True
+    whole = [cells.cast(pl.Float64) for cells in columns if cells.dtype.is_integer()]
+    return not any((cells.abs() >= EXACT).any() for cells in whole)
 
 
 def _with_text(frame: pl.DataFrame, columns: list[str]) -> pl.DataFrame:

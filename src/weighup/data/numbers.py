@@ -1,5 +1,6 @@
 """Numbers as people write them: 1200, $1,200, 1.200,50 €, (35), 12%, 40k, 36 months."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,9 @@ from weighup.data.units import Marks, Scale
 
 #: In a column of numbers or dates, these mean that the value is missing. In text they are text.
 #: So does a cell of nothing but dashes, stars or dots, and a spreadsheet's error.
+#: A float holds every whole number up to here.
+EXACT = 2**53
+
 _BLANK = (
     r"(?i)^\s*(?:[-–—?.*…:_]*|na|n/a|n\.a\.|nan|nat|nil|none|null|missing|unknown|<na>|\\n"
     r"|#n/a|#name\?|#(?:div/0|value|num|ref|null|spill|calc)!)\s*$"
@@ -30,6 +34,11 @@ _UNIFORM = 0.9  # the share of a column's cells that makes a suffix the whole co
 
 def is_blank(cells: pl.Series) -> pl.Series:
     return cells.str.contains(_BLANK).fill_null(True)
+
+
+def marks_missing(cell: str) -> bool:
+    """`is_blank` for one cell."""
+    return re.match(_BLANK, cell) is not None
 
 
 @dataclass(frozen=True, eq=False)

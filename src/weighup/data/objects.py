@@ -13,10 +13,10 @@ import polars as pl
 
 from weighup.data import companions
 from weighup.data.companions import Columns
+from weighup.data.numbers import EXACT
 
 _PLAIN = {str, int, float, bool, Decimal, date, datetime, time, timedelta, bytes, list, dict}
 _NUMBERS = {int, float, bool}
-_EXACT = 2**53  # a float holds every whole number up to here
 _DECIMAL_DIGITS = 38  # the most that Polars holds
 _UUID_BYTES = 16
 
@@ -122,7 +122,7 @@ def _numbers(name: str, cells: list[Any], kinds: set[type]) -> Columns:
             column = pl.Series(name, cells, dtype, strict=False)
             if column.null_count() == cells.count(None):
                 return [column]
-    elif not any(type(cell) is int and abs(cell) > _EXACT for cell in cells):
+    elif not any(type(cell) is int and abs(cell) > EXACT for cell in cells):
         return [pl.Series(name, cells, pl.Float64, strict=False)]
     return _mixed(name, cells)  # its text has every digit of a long ID
 

@@ -17,13 +17,15 @@ from weighup.data.files import FilePath, standard_input, unreadable_named
 from weighup.data.folders import File, files_of
 from weighup.data.forks import refuse_after_fork
 from weighup.data.formats.headers import refuse_too_wide
-from weighup.data.formats.parts import Options, Part, Scratch, parquet_rows, parts_of
+from weighup.data.formats.parts import Options, Part, Scratch, held, parquet_rows
 from weighup.data.frames import to_polars
 from weighup.data.inputs import note_input
 from weighup.data.joining import joined
+from weighup.data.lazy_files import note_files_behind
 from weighup.data.left_out import gathering, tell
 from weighup.data.names import find_name
 from weighup.data.query import Query
+from weighup.data.several import parts_of_all
 from weighup.data.source import is_lazy
 from weighup.data.table import Spelling, Table
 from weighup.errors import InputError, listing
@@ -133,11 +135,11 @@ def open_pieces(
 ) -> Iterator[Pieces]:
     """A file, a folder, a pattern, "-" for standard input, a `Query`, a frame or a Dask frame.
 
-    `needs` helps to find a workbook's sheet. More than `most_columns` stop the first piece.
+    `needs` helps to find a workbook's sheet. More than `most_columns` are refused at the header.
     """
     refuse_after_fork()
     stated = data.stated if isinstance(data, Table) else Spelling(decimal, dates)
-    options = Options(sheet, needs, BYTES, CELLS)
+    options = Options(sheet, needs, BYTES, CELLS, most_columns)
     with Scratch() as stack:
         client = None
         if scheduler is not None or is_lazy(data):
@@ -153,6 +155,7 @@ def open_pieces(
         elif is_lazy(data):
             from weighup.data.partitions import settled_partitions
 
+            note_files_behind(data)
             name, parts = "the table", settled_partitions(data, client, stack.folder)
         elif isinstance(data, Query):
             saved = data.saved(_local(scratch).folder(), CELLS)
@@ -160,8 +163,7 @@ def open_pieces(
             parts = [partial(parquet_rows, path, name, 0, None, line) for path, line in saved]
         else:
             name = "standard input" if data == "-" else os.fspath(data)
-            files = _opened(data, scratch)
-            parts = [part for file in files for part in parts_of(file, options, scratch)]
+            parts = parts_of_all(_opened(data, scratch), options, scratch)
         yield Pieces(name, parts, stated, client, most_columns)
 
 
@@ -190,10 +192,5 @@ def _opened(source: FilePath, scratch: Scratch | None) -> list[File]:
 def _slices(table: Table, options: Options) -> list[Part]:
     step = options.piece_rows(table.cells.width)
     if len(table) <= step:
-        return [partial(_held, table)]
-    starts = range(0, len(table), step)
-    return [partial(_held, table.take(slice(start, start + step))) for start in starts]
-
-
-def _held(table: Table) -> Table:
-    return table
+        return [held(table)]
+    return [held(table.take(slice(start, start + step))) for start in range(0, len(table), step)]

@@ -33,14 +33,18 @@ def open_table(
     sheet: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    most_columns: int | None = None,
 ) -> Table:
     """A file, a folder, a pattern, "-" for standard input, a `Query` or a frame, all in memory.
 
-    `needs` helps to find a workbook's sheet.
+    `needs` helps to find a workbook's sheet. A file is refused at its header if that has more than
+    `most_columns`.
     """
     if isinstance(source, Table):
         return source
     if is_in_memory(source):
         return Table(to_polars(source), stated=Spelling(decimal, dates))
-    with open_pieces(source, needs, sheet=sheet, decimal=decimal, dates=dates) as pieces:
+    with open_pieces(
+        source, needs, sheet=sheet, decimal=decimal, dates=dates, most_columns=most_columns
+    ) as pieces:
         return pieces.whole()

@@ -19,7 +19,7 @@ from weighup.numerics.nearest import Index
 from weighup.numerics.threads import row_blocks
 from weighup.unsupervised.segments import Segments, find_segments
 from weighup.workflow import portraits, results
-from weighup.workflow.past import check_size
+from weighup.workflow.past import MOST_COLUMNS, check_size
 from weighup.workflow.roles import Roles
 from weighup.workflow.screening import identifies
 
@@ -75,7 +75,9 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
     >>> len(explore({"size": size}).segments)
     2
     """
-    table, random = open_table(data, **reading), np.random.default_rng(seed)
+    drop = [drop] if isinstance(drop, str) else list(drop or ())
+    table = open_table(data, most_columns=MOST_COLUMNS + len(drop), **reading)
+    random = np.random.default_rng(seed)
     check_size(table, roles := Roles.of(table, "", drop=drop))
     findings = {name: identifies(table, name) for name in table.columns if name not in roles.drop}
     coordinates = Coordinates.learn(table, [name for name, found in findings.items() if not found])

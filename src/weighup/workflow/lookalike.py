@@ -21,7 +21,7 @@ from weighup.workflow import results
 from weighup.workflow.batch import Batch
 from weighup.workflow.cases import Cases
 from weighup.workflow.outcome import Outcome
-from weighup.workflow.past import check_size
+from weighup.workflow.past import MOST_COLUMNS, check_size
 from weighup.workflow.reasons import reasons
 from weighup.workflow.roles import Roles
 from weighup.workflow.screening import SetAside, identifies, screen
@@ -84,7 +84,9 @@ def lookalike(
     pool. Seeds in the pool are known by their ID, or else by having the same cells. A column that
     only numbers each file's rows is no ID.
     """
-    known, pool = open_table(seeds, **reading), open_table(pool, **reading)
+    drop = [drop] if isinstance(drop, str) else list(drop or ())
+    pool = open_table(pool, most_columns=MOST_COLUMNS + len(drop), **reading)
+    known = open_table(seeds, **reading)
     check_size(pool, roles := Roles.of(pool, "", drop=drop, keep=keep))
     shared = {name: own for name in pool.columns if (own := known.find(name))}
     if not shared:

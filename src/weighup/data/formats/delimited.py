@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data.formats.grid import case_rows, named
-from weighup.data.formats.headers import TOP_ROWS, is_number
+from weighup.data.formats.headers import TOP_ROWS, is_number, refuse_too_wide, words_among
 from weighup.data.formats.layout import Layout, head_of
 from weighup.data.formats.quotes import Rows, find_rows, split
 from weighup.data.formats.stray_quotes import StrayQuotes
@@ -51,12 +51,13 @@ class DelimitedFile:
     bottom: int
 
 
-def delimited_parts(text: Text, usual: int) -> list[partial[Table]]:
+def delimited_parts(text: Text, usual: int, most_columns: int | None) -> list[partial[Table]]:
     """For each piece of about `usual` bytes, a function that reads it."""
     head, is_all = head_of(text)
     if not head and not is_all:  # a very long first line, which the walk refuses or gets past
         head = next(_stretches(text, ",", usual))[1]
     layout = Layout.of(text, head, is_all)
+    refuse_too_wide(len(set(layout.header) - {""}), text.name, most_columns)
     quotes = StrayQuotes(layout, text)
     cuts, short_rows, bottom = [], 0, 0
     row = 1
@@ -148,8 +149,9 @@ def _read(file: DelimitedFile, cut: Cut) -> Table:
 
 
 def _parsed(standard: bytes, layout: Layout, name: str) -> pl.DataFrame:
-    if b'"' in standard and b"\r" in standard:  # within a cell, too, a line ends in one way
-        standard = standard.replace(b"\r\n", b"\n")
+    # Polars leaves a return in a quoted cell, and the first of two at a row's end.
+    if b"\r" in standard and (b'"' in standard or b"\r\r" in standard):
+        standard = standard.replace(b"\r", b"")
     if standard[:1] in (b"x", b"(", b"\x1f"):  # Polars might take it for compressed
         standard, skipped = b"\n" + standard, 1
     else:
@@ -186,6 +188,8 @@ def _refuse_long_rows(
         if layout.allows_spare and empty_at_end >= rows.cells[row] - layout.width:
             continue
         advice = f"Put a cell that holds {layout.separator!r} in double quotes."
+        if (rows.cells[cases] == layout.width + 1).all():
+            advice += " If each row starts with its name, as R writes it, name that column too."
         if layout.width == 1:
             advice += f" If this is the header, it must lie in the first {TOP_ROWS} rows."
         raise InputError(
@@ -207,6 +211,12 @@ def _refuse_short_rows(
             if place < layout.width:
                 is_misfit[_words(body.to_series(place).gather(short))] = True
         short = short[is_misfit]
+    elif len(short) == 1:
+        row = int(short[0])
+        may_be_cut_off = cut.start + rows.start(row + 1) > file.text.size  # its line end is ours
+        cells = [cell or "" for cell in body.row(row)[: rows.cells[row]]]
+        if not may_be_cut_off and _lacks_only_its_end(cells, layout):
+            return
     if len(short):
         count = rows.cells[short[0]]
         raise InputError(
@@ -215,6 +225,20 @@ def _refuse_short_rows(
             "cut-off row, a line break in a cell without quotes, or a lost "
             f"{layout.separator!r}. An empty cell needs one too."
         )
+
+
+def _lacks_only_its_end(cells: list[str], layout: Layout) -> bool:
+    """Whether a lone short row's last cell shows that none before it has moved to the left."""
+    last, place = cells[-1].strip(), len(cells) - 1
+    if not last or words_among([cell.strip() for cell in cells], layout.numeric):
+        return False
+    if layout.seldom_filled.issuperset(range(place + 1, layout.named_width)):
+        return True
+    if place + 2 < layout.named_width:
+        return False
+    if place in layout.numeric:
+        return place + 1 not in layout.numeric
+    return place + 1 in layout.numeric and not any(map(str.isdigit, last))
 
 
 def _words(cells: pl.Series) -> np.ndarray:

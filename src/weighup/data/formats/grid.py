@@ -1,6 +1,7 @@
 """The cases among the rows under a header: no empty rows, no units, no total, no footnotes."""
 
 import re
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from weighup.errors import InputError
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _NOTE = re.compile(
-    r"(?i)(?:sources?|(?:foot)?notes?|key|legend|quelle)\s*:|[*†‡©]+\s*\w+\s|\(\d+ rows?\b"
+    r"(?i)(?:sources?|(?:foot)?notes?|key|legend|quelle)\s*:|[*†‡©]+\s*\w+\s|# |\(\d+ rows?\b"
 )
 _MOST_NOTES = 100  # rows at the foot
 
@@ -43,26 +44,13 @@ def case_rows(
 
 
 def named(header: list[str], columns: list[Columns]) -> pl.DataFrame:
-    """A frame of the columns, each with any companions. An empty one without a name is left out.
-
-    Columns that share a name and differ are an error only to whoever asks for that name.
-    """
-    found: dict[str, Columns] = {}
+    """A frame of the columns and their companions, without the empty ones that have no name."""
+    titled = []
     for place, (title, series) in enumerate(zip(header, columns, strict=True), 1):
-        column = series[0]
-        if not title and column.null_count() == len(column):
-            continue
-        title = title or f"column_{place}"
-        if title in found and (len(found[title]) > 1 or not found[title][0].equals(column)):
-            count = max(header.count(title), 2)
-            complaint = f"is one of {count} columns called {title!r}. Rename or delete all but one."
-            found[title] = companions.faulty(title, len(column), complaint)
-        elif len(series) == 1:
-            found[title] = [column.alias(title)]
-        else:
-            frame = companions.renamed(pl.DataFrame(series), {column.name: title})
-            found[title] = frame.get_columns()
-    return pl.DataFrame([each for series in found.values() for each in series])
+        if title or series[0].count():
+            title = title or f"column_{place}"
+            titled.append((title, partial(companions.called, title, series)))
+    return companions.frame_of(titled, len(columns[0][0]))
 
 
 def _fillers(body: pl.DataFrame, titles: list[str], first_line: int, name: str) -> np.ndarray:
@@ -107,8 +95,13 @@ def _filled(body: pl.DataFrame, row: int) -> list[str]:
 
 
 def _holds_units(body: pl.DataFrame, kept: np.ndarray) -> bool:
-    """Whether the first row has words where the next have numbers: units, or descriptions."""
+    """Whether the first row has words where the next have numbers: units, or descriptions.
+
+    The dashes with which database tools underline a header count too.
+    """
     first = _cells(body, kept[0])
+    if all(re.fullmatch(":?-+:?", cell) for cell in first) and max(map(len, first)) > 1:
+        return True
     if any(re.match(r"\W*\d", cell) for cell in first):
         return False
     below = [_cells(body, row) for row in kept[1:4]]
@@ -123,8 +116,8 @@ def _holds_units(body: pl.DataFrame, kept: np.ndarray) -> bool:
 def _rows_of_footer(body: pl.DataFrame, kept: np.ndarray) -> int:
     """How many of the last rows are totals and notes.
 
-    A footer starts with a total, a marked note, or a remark after an empty row. Below that may
-    stand further rows of a few words.
+    A footer starts with a total, a marked note, a remark after an empty row, or a lone sentence
+    under a column of single words. Below that may stand further rows of a few words.
     """
     found = 0
     for count in range(1, min(len(kept), _MOST_NOTES)):
@@ -138,11 +131,25 @@ def _rows_of_footer(body: pl.DataFrame, kept: np.ndarray) -> int:
         has_words_alone = not any(map(is_number, cells))
         is_heading = cells[0].endswith(":") or (len(cells) == 1 and " " in cells[0])
         starts_row = body.item(int(kept[-count]), 0) is not None
-        if is_total or is_note or (is_set_off and is_heading and has_words_alone and starts_row):
+        is_remark = is_set_off and is_heading and has_words_alone and starts_row
+        if (
+            is_total
+            or is_note
+            or is_remark
+            or _is_lone_sentence(body, kept[: len(kept) + 1 - count])
+        ):
             found = count
         elif not (has_words_alone and (is_short or cells[0].endswith(":"))):
             break
     return found
+
+
+def _is_lone_sentence(body: pl.DataFrame, rows: np.ndarray) -> bool:
+    """Whether the last of these rows is like "500 rows selected.", and unlike those above it."""
+    first, *others = _cells(body, rows[-1])
+    if any(others) or len(first.split()) < 3:
+        return False
+    return all(len(_cells(body, row)[0].split()) == 1 for row in rows[-6:-1])
 
 
 def _leave_out(name: str, line: int, words: str) -> None:

@@ -5,10 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-import polars as pl
-
 from weighup.data.left_out import tell
-from weighup.data.numbers import is_blank
+from weighup.data.numbers import marks_missing
 from weighup.errors import InputError, listing
 
 #: How many rows from the top are searched for the header.
@@ -44,11 +42,7 @@ def number_columns(rows: Sequence[Row]) -> list[int]:
 def words_among(row: Row, columns: Sequence[int]) -> list[str]:
     """The row's cells in these columns that are neither numbers nor marks for a missing one."""
     cells = [row[place] for place in columns if place < len(row)]
-    words = [cell for cell in cells if cell and not is_number(cell)]
-    if not words:
-        return []
-    series = pl.Series(words, dtype=pl.String)
-    return series.filter(~is_blank(series)).to_list()
+    return [cell for cell in cells if cell and not is_number(cell) and not marks_missing(cell)]
 
 
 def find_header(rows: Sequence[Row], name: str) -> int:
@@ -77,8 +71,21 @@ def find_header(rows: Sequence[Row], name: str) -> int:
     )
     below = cells[place + 1 :]
     if len(below) > 1 and _continues(cells[place], below[0], below[1:]):
-        return place + 1
+        place += 1
+    if place and place + 2 < len(cells) and _names_an_index(*cells[place - 1 : place + 2]):
+        place += 1
     return place
+
+
+def _names_an_index(headings: list[str], names: list[str], row: list[str]) -> bool:
+    """Whether a row names just the first columns, which a header of two rows left unnamed.
+
+    This is how pandas saves the result of `groupby(...).agg(...)`.
+    """
+    unnamed = next((place for place, name in enumerate(names) if name), 0)
+    if not unnamed or any(headings[:unnamed]) or not any(headings):
+        return False
+    return all(row[:unnamed]) and not any(row[unnamed:]) and not any(map(is_number, row))
 
 
 def _stripped(rows: Sequence[Row]) -> list[list[str]]:
@@ -153,7 +160,8 @@ def _continues(upper: list[str], lower: list[str], below: list[list[str]]) -> bo
     has_placeholders = 2 * placeholders >= len(upper) and all(lower[1:])
     numbers = [place for place, cell in enumerate(lower) if is_number(cell)]
     if numbers:
-        years_below = any(_YEAR.fullmatch(cell) for cell in _first_cells(below, numbers))
+        firsts = [cell for place in numbers for cell in _column(below, place)[:1]]
+        years_below = any(map(_YEAR.fullmatch, firsts))
         are_years = all(_YEAR.fullmatch(lower[place]) for place in numbers) and not years_below
         return are_years and len(numbers) > 1 and not set(merged).isdisjoint(numbers)
     if not merged and not has_placeholders:
@@ -163,14 +171,6 @@ def _continues(upper: list[str], lower: list[str], below: list[list[str]]) -> bo
         are_all_words = 0 < len(words_among(lower, numeric)) >= len(numeric) - (not lower[0])
         return are_all_words and not _recurring(lower, below)
     return bool(words_among(lower, [*set(merged) & set(numeric)]))
-
-
-def _first_cells(rows: list[list[str]], columns: Sequence[int]) -> list[str]:
-    """The first filled cell of each of these columns."""
-    return [
-        next((row[place] for row in rows if place < len(row) and row[place]), "")
-        for place in columns
-    ]
 
 
 def column_names(rows: Sequence[Row], place: int, name: str) -> list[str]:
@@ -183,6 +183,10 @@ def column_names(rows: Sequence[Row], place: int, name: str) -> list[str]:
     names = cells[place]
     refuse_too_wide(len(names), name)
     above = cells[place - 1] if place else []
+    title = cells[:place]
+    if place > 1 and _names_an_index(cells[place - 2], above, names):
+        index = [cell for cell in names if cell]
+        names, above, title = index + above[len(index) :], cells[place - 2], cells[: place - 2]
     if sum(map(bool, above)) > 1 and not _is_remark(above):
         names = _under_headings(above + [""] * (len(names) - len(above)), names)
     if _is_a_case(names, [row for row in cells[place + 1 :] if any(row)]):
@@ -192,7 +196,7 @@ def column_names(rows: Sequence[Row], place: int, name: str) -> list[str]:
             "names, start each with a letter."
         )
     # A title has few rows, and fewer of several cells. More may be cases, or another table.
-    skipped = [sum(map(bool, row)) for row in cells[:place] if any(row) and not _is_remark(row)]
+    skipped = [sum(map(bool, row)) for row in title if any(row) and not _is_remark(row)]
     if len(skipped) > _LONGEST_TITLE or sum(count > 1 for count in skipped) > 2:
         tell(f"{name}, rows 1 to {place} stand above the header, and are left out.")
     return names
@@ -226,33 +230,67 @@ def _is_a_case(row: list[str], below: list[list[str]]) -> bool:
     numeric = number_columns(below)
     if not set(numbers) & set(numeric) or words_among(row, numeric):
         return False
-    for place, cell in enumerate(row):  # "shop" above "shop 1" and "shop 2" is a name
-        if cell and not re.search(r"\d", cell) and place not in numeric:
-            column = [other[place] for other in below if place < len(other) and other[place]]
-            if len(column) > 2 and all(re.search(r"\d", each) for each in column):
+    if not _recurring(row, below) - set(numbers):
+        for place, cell in enumerate(row):
+            if cell and place not in numeric and _names_its_column(cell, _column(below, place)):
                 return False
-    return not _could_be_names([row[place] for place in numbers], _first_cells(below, numbers))
+    beneath = [_column(below, place) for place in numbers]
+    return not _could_be_names([row[place] for place in numbers], beneath)
 
 
-def _could_be_names(numbers: list[str], beneath: list[str]) -> bool:
-    """Years, dates or bands such as 18-24 above plain numbers; positions; or a scale."""
-    if all(map(_YEAR.fullmatch, numbers)) and not all(map(_YEAR.fullmatch, beneath)):
+def _column(rows: list[list[str]], place: int) -> list[str]:
+    """The filled cells of a column."""
+    return [row[place] for row in rows if place < len(row) and row[place]]
+
+
+def _names_its_column(word: str, cells: list[str]) -> bool:
+    """Whether a word is unlikely to be one more of the cells below it."""
+    are_numbered = len(cells) > 2 and all(re.search(r"\d", cell) for cell in cells)
+    if are_numbered and not re.search(r"\d", word):  # "shop" above "shop 1" and "shop 2"
         return True
-    for number, cell in zip(numbers, beneath, strict=True):
-        if _PLAIN.fullmatch(cell) and not _PLAIN.fullmatch(number):
+    # The share of labels that occur once is about the chance that a further one is new.
+    once = sum(count == 1 for count in Counter(cells).values())
+    return word not in cells and len(cells) >= _SAMPLE and once <= 0.02 * len(cells)
+
+
+def _could_be_names(numbers: list[str], beneath: list[list[str]]) -> bool:
+    """Whether numbers differ in form or in pattern from the cells of their columns."""
+    cells = [cell for column in beneath for cell in column[:_SAMPLE] if is_number(cell)]
+    if all(map(_YEAR.fullmatch, numbers)) and not all(map(_YEAR.fullmatch, cells)):
+        return True
+    for number, column in zip(numbers, beneath, strict=True):  # dates, or bands such as 18-24
+        if column and _PLAIN.fullmatch(column[0]) and not _PLAIN.fullmatch(number):
             return True
-    if numbers in ([str(first + k) for k in range(len(numbers))] for first in (0, 1)):
-        # A first case may count 0, 1 too, but then the next is of whole numbers as well.
-        return len(numbers) > 3 or not all(cell.isdigit() for cell in beneath)
-    return len(numbers) > 4 and _are_in_order(numbers) and not _are_in_order(beneath)
+    # Positions. A first case may count 0, 1 too, but then the next is of whole numbers as well.
+    are_positions = numbers in ([str(first + k) for k in range(len(numbers))] for first in (0, 1))
+    next_is_whole = all(column[0].isdigit() for column in beneath if column)
+    if are_positions and (len(numbers) > 3 or not next_is_whole):
+        return True
+    are_whole = len(set(numbers)) == len(numbers) > 1 and all(map(str.isdigit, numbers))
+    if are_whole and sum(map(str.isdigit, cells)) <= 0.1 * len(cells):  # doses above measurements
+        return True
+    # A scale, such as 36, 38, 40. Its pattern must be rare among the rows, or it may be chance.
+    rows = list(zip(*beneath, strict=False))[:_SAMPLE]
+    for is_scale in (_is_evenly_spaced, _is_long_and_ordered):
+        alike = [is_scale(_steps(row)) for row in rows]
+        if is_scale(_steps(numbers)) and not any(alike[:1]) and 3 * sum(alike) <= len(rows):
+            return True
+    return False
 
 
-def _are_in_order(cells: list[str]) -> bool:
+def _steps(cells: Sequence[str]) -> list[float]:
     try:
-        steps = [after - before for before, after in pairwise(map(float, cells))]
+        return [round(after - before, 9) for before, after in pairwise(map(float, cells))]
     except ValueError:
-        return False
-    return min(steps) > 0 or max(steps) < 0
+        return []
+
+
+def _is_evenly_spaced(steps: list[float]) -> bool:
+    return len(steps) > 1 and min(steps) == max(steps) > 0
+
+
+def _is_long_and_ordered(steps: list[float]) -> bool:
+    return len(steps) > 3 and (min(steps) > 0 or max(steps) < 0)
 
 
 def refuse_too_wide(columns: int, table: str, most: int | None = None) -> None:

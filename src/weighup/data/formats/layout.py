@@ -1,7 +1,9 @@
 """What the top of a delimited file shows: its separator, its header, and how its rows look."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from weighup.data.formats import headers
@@ -19,7 +21,8 @@ class Layout:
     """The `header` ends with the file's row `line`. `numeric` has the columns of numbers or dates.
 
     `is_padded` if a space follows each separator. `allows_spare` if empty cells past the last
-    column cannot be a sign that a row's cells have moved to the right.
+    column cannot be a sign that a row's cells have moved to the right. `seldom_filled` has the
+    columns that are empty in most of the first rows.
     """
 
     separator: str
@@ -28,6 +31,7 @@ class Layout:
     numeric: list[int]
     is_padded: bool
     allows_spare: bool
+    seldom_filled: set[int]
 
     @classmethod
     def of(cls, text: Text, head: bytes, is_all: bool) -> "Layout":
@@ -46,6 +50,9 @@ class Layout:
         width = len(header)
         longer = sum(len(row) > width for row in below)
         last_is_filled = all(row[width - 1] for row in below if len(row) >= width)
+        filled = Counter(
+            place for row in below[:_FEWEST_ROWS] for place, cell in enumerate(row) if cell
+        )
         names = written[place].rstrip(separator + " ")
         return cls(
             separator,
@@ -54,13 +61,16 @@ class Layout:
             headers.number_columns(below),
             is_padded=0 < names.count(separator) == names.count(f"{separator} "),
             allows_spare=2 * longer > len(below) or last_is_filled,
+            seldom_filled={
+                place for place in range(width) if 2 * filled[place] < min(len(below), _FEWEST_ROWS)
+            },
         )
 
     @property
     def width(self) -> int:
         return len(self.header)
 
-    @property
+    @cached_property
     def named_width(self) -> int:
         """The columns up to the last that has a name."""
         return max(place for place, name in enumerate(self.header, 1) if name)

@@ -16,7 +16,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from weighup.data.files import damage_named, decode, unreadable_named
+from weighup.data.files import SQLITE, damage_named, decode, unreadable_named
 from weighup.data.folders import File
 from weighup.data.formats import parquet
 from weighup.data.formats.delimited import LONGEST_ROW, delimited_parts, too_long
@@ -45,6 +45,7 @@ class Options:
     needs: Sequence[str]
     piece_bytes: int
     piece_cells: int
+    most_columns: int | None = None
 
     def piece_rows(self, columns: int) -> int:
         return max(self.piece_cells // max(columns, 1), 1000)
@@ -63,6 +64,15 @@ class Scratch(ExitStack):
             file.write(start)
             shutil.copyfileobj(stream, file)
         return path
+
+
+def held(table: Table) -> Part:
+    """A table that is already in memory, as a part."""
+    return partial(_itself, table)
+
+
+def _itself(table: Table) -> Table:
+    return table
 
 
 def parts_of(file: File, options: Options, scratch: Scratch | None) -> list[Part]:
@@ -95,11 +105,11 @@ def _in_its_place(part: Part, file: File) -> Table:
 def _read_whole(file: File, options: Options) -> Table:
     with Scratch() as scratch:
         content = _unpacked(file.path, file.name, options, scratch)
-        return _together(_cut(content, file.name, options), file.name)
+        return _whole(content, file.name, options)
 
 
-def _together(parts: list[Part], name: str) -> Table:
-    return joined([part() for part in parts], name)
+def _whole(content: Path | bytes, name: str, options: Options) -> Table:
+    return joined([part() for part in _cut(content, name, options)], name)
 
 
 def _head(content: Path | bytes, name: str) -> tuple[bytes, int]:
@@ -184,10 +194,14 @@ def _cut(content: Path | bytes, name: str, options: Options) -> list[Part]:
     _refuse_binary(head, name)
     if size and is_json(head, name):
         return json_parts(text, options.piece_bytes)
-    return delimited_parts(text, options.piece_bytes)
+    return delimited_parts(text, options.piece_bytes, options.most_columns)
 
 
 def _refuse_binary(head: bytes, name: str) -> None:
+    if head.startswith(SQLITE):
+        raise InputError(
+            f"{name} is a database. Choose its rows with --query (wu.Query in Python)."
+        )
     if head.count(b"\0", 0, _HEAD) > 8:
         raise InputError(
             f"{name} is not a table. Give CSV or JSON Lines in UTF-8, Parquet or Excel."
@@ -205,13 +219,13 @@ def _read_rewritten(text: Text, options: Options) -> Table:
     content = decode(text.read(0, text.size), text.name).lstrip("\ufeff").encode()
     if content.startswith(_FENCE):
         content = re.sub(rb"(?m)^```[^\r\n]*", b"", content)
-    return _together(_cut(content, text.name, options), text.name)
+    return _whole(content, text.name, options)
 
 
 def parquet_parts(content: Path | bytes, name: str, options: Options) -> list[Part]:
     with damage_named(name, "Parquet"):
         rows, columns = parquet.shape(content)
-    refuse_too_wide(columns, name)
+    refuse_too_wide(columns, name, options.most_columns)
     step = options.piece_rows(columns)
     return [
         partial(parquet_rows, content, name, start, step, start + 1)

@@ -69,14 +69,16 @@ class StrayQuotes:
         could_be_row = rows.line_cells >= layout.named_width
         if not len(_with_two(could_be_row, rows)):
             return []
-        marks = bits.of(lines, layout.separator.encode() + b' "\r\n')
-        separators, spaces, quotes, returns, line_feeds = marks
+        separators, spaces = bits.of(lines, layout.separator.encode() + b" ")
 
         def count(words: np.ndarray) -> np.ndarray:
             return bits.counts_between(words, rows.line_ends)
 
         if not layout.is_padded:  # in prose a space follows a comma, and in the table none does
             could_be_row &= count(separators & ~bits.before(spaces)) >= layout.named_width - 1
+            if not len(_with_two(could_be_row, rows)):
+                return []
+        quotes, returns, line_feeds = bits.of(lines, b'"\r\n')
         # More separators than a row's may be in a quoted cell, or spare ones at the line's end.
         ends_in_one = count(separators & bits.before(returns | line_feeds)) > 0
         could_be_row &= (rows.line_cells <= layout.width) | (count(quotes) > 1) | ends_in_one
@@ -112,9 +114,10 @@ class StrayQuotes:
         if '"' in cells or not layout.numeric:  # a ditto mark, or a table that has only words
             return layout.numeric or [0]
         cells = [cell.strip('"') for cell in cells]
-        if words_among(cells, layout.numeric):
-            return []
-        return [place for place in layout.numeric if place < len(cells) and is_number(cells[place])]
+        numbers = [
+            place for place in layout.numeric if place < len(cells) and is_number(cells[place])
+        ]
+        return [] if not numbers or words_among(cells, layout.numeric) else numbers
 
 
 def _with_two(marked_lines: np.ndarray, rows: Rows) -> np.ndarray:

@@ -27,9 +27,10 @@ class Text:
         is_rest = start + length >= self.size
         text = self.read(start, length)
         if b"\r" in text:
-            if text.endswith(b"\r") and self.read(start + length, 1) == b"\n":
-                text = text[:-1]
-            text = re.sub(rb"\r(?!\n)", b"\n", text)
+            # A return alone ends a line. Python's csv module on Windows ends one with two, and a
+            # line feed. The next bytes tell which a last return is.
+            following = self.read(start + length, 2) if text.endswith(b"\r") else b""
+            text = re.sub(rb"\r(?!\r?\n)", b"\n", text + following)[: len(text)]
         if not is_rest:
             return text[: text.rfind(b"\n") + 1]
         return text if text.endswith(b"\n") else text + b"\n"

@@ -15,12 +15,11 @@ from weighup.data.formats.grid import case_rows, named
 from weighup.data.formats.headers import TOP_ROWS, column_names, find_header
 from weighup.data.formats.sheets import Sheet, Workbook
 from weighup.data.names import find_name
-from weighup.data.numbers import is_blank
+from weighup.data.numbers import EXACT, is_blank
 from weighup.data.objects import column_of
 from weighup.data.table import Table
 from weighup.errors import InputError, listing
 
-_EXACT = 2**53  # a float holds every whole number up to here
 #: What programs write in the cell of a missing number or date.
 _MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "None", ""}
 
@@ -88,7 +87,7 @@ def _column(name: str, cells: Sequence[Any]) -> Columns:
         if are_times or words <= _MISSING:
             return _column(name, [None if type(cell) is str else cell for cell in cells])
     column, *companion = column_of(name, map(_tidy, cells) if is_mixed else cells)
-    if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < _EXACT)).all():
+    if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < EXACT)).all():
         return [column.cast(pl.Int64)]
     if column.dtype in (pl.Date, pl.Datetime):
         return [column.cast(pl.Datetime("ms")), *companion]
@@ -96,7 +95,7 @@ def _column(name: str, cells: Sequence[Any]) -> Columns:
 
 
 def _tidy(cell: Any) -> Any:
-    if type(cell) is float and cell.is_integer() and abs(cell) < _EXACT:
+    if type(cell) is float and cell.is_integer() and abs(cell) < EXACT:
         return int(cell)
     return datetime.combine(cell, time()) if type(cell) is date else cell
 
