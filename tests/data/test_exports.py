@@ -200,3 +200,15 @@ def test_the_line_ends_of_python_on_windows_add_no_empty_rows(size, town, monkey
     table = open_table("table.csv")
     assert table.cells.rows() == [(str(number), town.strip('"')) for number in range(30)]
     assert table.row_numbers().tolist() == list(range(1, 31))
+
+
+@pytest.mark.parametrize("odd", ["won 1,000 or\n2,000 to claim,\nnow", "fine,\n12,", "a,b\n7,c"])
+def test_among_many_cells_of_several_lines_one_may_look_like_rows(odd):
+    frame = pl.DataFrame({"id": range(201), "text": ["good\nstay"] * 200 + [odd], "stars": 3})
+    text = frame.write_csv()
+    assert wu.read_table(saved(text)).equals(frame)
+    with pytest.raises(wu.InputError, match="has a double quote"):
+        wu.read_table(saved(text + '201,",4\n202,",5\n'))
+    rows = "".join(f"{number},fine,4\n" for number in range(202, 210))
+    with pytest.raises(wu.InputError, match="has a double quote"):
+        wu.read_table(saved(f'{text}201,"Best,4\n{rows}210,size 24",5\n'))

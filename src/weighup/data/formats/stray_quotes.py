@@ -4,6 +4,7 @@ Two ditto marks some lines apart are, by the standard, one long cell. So a cell 
 in doubt if those lines look like rows of the table.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -17,15 +18,16 @@ from weighup.data.formats.text import Text
 from weighup.errors import InputError
 
 _RARELY_QUOTED = ("\t", "|")  # files with these separators often take a quote as any other letter
-_TELLING = 4  # separators in the right places that are too many for chance
+_TELLING = 4  # separators in the right places that are too many for chance, in one cell
 
 
 @dataclass
 class StrayQuotes:
     """Looks at a file's stretches in order. `line` is where the next one starts.
 
-    In a narrow table, a true cell of several lines can look like rows by chance. Such `doubts`
-    count only if they are no fewer than the file's other cells of several lines.
+    A true cell of several lines can look like rows by chance, and the more such cells a file has,
+    the likelier it is that one does. So `doubts` count if they are most of those cells, or if the
+    `strongest` has too many separators in the right places for a file with so many.
     """
 
     layout: Layout
@@ -33,7 +35,8 @@ class StrayQuotes:
     line: int = 1
     long_rows: int = 0
     doubts: int = 0
-    first_doubt: InputError | None = None
+    strongest: int = 0
+    worst_doubt: InputError | None = None
 
     def look(self, start: int, lines: bytes, rows: Rows, above: int) -> None:
         """At the lines from byte `start`. The first `above` rows are the header and any title."""
@@ -48,8 +51,11 @@ class StrayQuotes:
         self.line += int(rows.last_lines[-1]) + 1
 
     def conclude(self) -> None:
-        if self.first_doubt is not None and 2 * self.doubts >= self.long_rows:
-            raise self.first_doubt
+        if self.worst_doubt is None:
+            return
+        others = self.long_rows - self.doubts
+        if self.doubts >= others or self.strongest >= _TELLING + math.log2(1 + others):
+            raise self.worst_doubt
 
     def _refuse_unclosed(self, start: int, rows: Rows, above: int) -> None:
         first = rows.last_lines[above - 1] + 1 if above else 0
@@ -96,11 +102,13 @@ class StrayQuotes:
             f"line {last}, but these lines also look like rows. If they are rows, write a quote "
             'in a cell as in "5"" nail". If they are one cell, save the table as Parquet or Excel.'
         )
-        in_place = like_rows * (self.layout.width - 1)
-        if self.layout.numeric and in_place >= _TELLING:
+        in_place = like_rows * (self.layout.width - 1) if self.layout.numeric else 0
+        ends = (split(line, self.layout.separator) for line in (lines[0], lines[-1]))
+        if in_place >= _TELLING and all('"' in cells for cells in ends):  # two ditto marks
             raise doubt
         self.doubts += 1
-        self.first_doubt = self.first_doubt or doubt
+        if self.worst_doubt is None or in_place > self.strongest:
+            self.strongest, self.worst_doubt = in_place, doubt
 
     def _evidence(self, line: str) -> list[int]:
         """The columns that speak for a line being a row. There are none if it could not be one."""
@@ -111,13 +119,15 @@ class StrayQuotes:
         cells = split(line, layout.separator)
         if len(cells) < layout.named_width or any(cells[layout.width :]):
             return []
-        if '"' in cells or not layout.numeric:  # a ditto mark, or a table that has only words
-            return layout.numeric or [0]
+        if not layout.numeric:  # a table that has only words
+            return [0]
+        has_ditto_mark = '"' in cells
         cells = [cell.strip('"') for cell in cells]
-        numbers = [
-            place for place in layout.numeric if place < len(cells) and is_number(cells[place])
-        ]
-        return [] if not numbers or words_among(cells, layout.numeric) else numbers
+        if words_among(cells, layout.numeric):
+            return []
+        if has_ditto_mark:
+            return layout.numeric
+        return [place for place in layout.numeric if place < len(cells) and is_number(cells[place])]
 
 
 def _with_two(marked_lines: np.ndarray, rows: Rows) -> np.ndarray:
