@@ -33,11 +33,10 @@ def test_the_summary_equals_statsmodels(model, oracle, intercept):
     expected = oracle(y, sm.add_constant(X) if intercept else X).fit(disp=0)
     assert summary["term"].to_list() == ["intercept"] * intercept + list("abcde")
     np.testing.assert_allclose(summary["estimate"], expected.params, rtol=1e-8)
-    np.testing.assert_allclose(
-        summary.select("std_error", "low", "high"),
-        np.c_[expected.bse, expected.conf_int()],
-        rtol=1e-5,
-    )
+    np.testing.assert_allclose(summary["std_error"], expected.bse, rtol=1e-5)
+    # An interval's end may lie near zero, so it is its reach from the estimate that is compared.
+    reaches = summary.select("low", "high").to_numpy() - expected.params[:, None]
+    np.testing.assert_allclose(reaches, expected.conf_int() - expected.params[:, None], rtol=1e-5)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -124,8 +123,10 @@ def test_a_line_is_surest_where_its_data_is():
 
 
 def test_laplace_averages_the_chance_over_the_posterior():
-    X, y = simulated(40, 2)
-    fit, new = sm.Logit(y, sm.add_constant(X)).fit(disp=0), np.array([1.0, 6.0, -3.0])
+    """Spector and Mazzeo's 32 students: whether a grade rose, by their average and a test."""
+    students = sm.datasets.spector.load_pandas()
+    X, y = students.exog[["GPA", "TUCE"]].to_numpy(), students.endog.to_numpy()
+    fit, new = sm.Logit(y, sm.add_constant(X)).fit(disp=0), np.array([1.0, 4.0, 28.0])
     eta = stats.norm(new @ fit.params, np.sqrt(new @ fit.cov_params() @ new))
     expected = integrate.quad(lambda t: special.expit(t) * eta.pdf(t), -40, 40)[0]
     assert wu.LogisticRegression(inference="laplace").fit(X, y).predict_proba([new[1:]])[

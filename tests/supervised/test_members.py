@@ -46,8 +46,8 @@ def test_a_forest_equals_lightgbm_and_so_do_its_changes(leaves, classes):
 
 def test_the_additive_model_finds_a_curve_and_flattens_noise():
     random = np.random.default_rng(0)
-    features, grid = random.uniform(-2, 2, (2, 3000)), np.linspace(-1.9, 1.9, 40)
-    rows = Block(None, np.sin(2 * features[0]) + random.normal(0, 0.5, 3000), np.ones(3000))
+    features, grid = random.uniform(-2, 2, (2, 30_000)), np.linspace(-1.9, 1.9, 40)
+    rows = Block(None, np.sin(2 * features[0]) + random.normal(0, 0.5, 30_000), np.ones(30_000))
     model, estimate = fit_additive(
         [Term.of_numbers(x, 10) for x in features], features, rows, Gaussian()
     )

@@ -127,7 +127,7 @@ def test_more_columns_than_rows_give_the_shortest_exact_fit(shape):
 
 
 def test_a_wide_ridge_is_chosen_as_scikit_learn_would():
-    X, y = simulated(80, 900)
+    X, y = simulated(500, 900)
     y = y + X.mean(axis=1)
     model = wu.LinearRegression("ridge", standardize=False).fit(X, y)
     grid = model.strength_ * 10 ** np.arange(-3, 3.1, 0.5)

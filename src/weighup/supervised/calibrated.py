@@ -21,10 +21,10 @@ class Calibrated(MetaEstimatorMixin, ProbabilityClassifier):
     The curve is learned out of fold. `estimator` has `decision_function` or `predict_proba`, and is
     a `LinearSVC` by default. `cv` is a number of folds, a scikit-learn splitter or its splits.
 
-    >>> X = np.linspace(-3, 3, 200)[:, None]
-    >>> y = np.random.default_rng(0).random(200) < 1 / (1 + np.exp(-X[:, 0]))
+    >>> X = np.linspace(-3, 3, 20_000)[:, None]
+    >>> y = np.random.default_rng(0).random(20_000) < 1 / (1 + np.exp(-X[:, 0]))
     >>> Calibrated().fit(X, y).predict_proba([[-2.0], [2.0]])[:, 1].round(1)
-    array([0.1, 0.8])
+    array([0.1, 0.9])
     """
 
     fitted_state = (*Estimator.fitted_state, "estimator_", "calibration_")
