@@ -56,6 +56,19 @@ def test_the_odds_keep_the_whole_tables_rate_at_any_date(policies, more, options
     assert "not all in yet" in repr(advisor)
 
 
+@pytest.mark.parametrize("every", ["1q", "1mo", "1w"])
+def test_the_day_of_the_year_does_not_tell_the_years_apart(policies, every):
+    coarse = policies.with_columns(pl.col("sold").dt.truncate(every))
+    advisor = wu.fit(coarse, "state", COSTS, model="trees")
+    januaries = pl.Series([date(year, 1, 10) for year in range(2021, 2025)])
+    if every != "1w":
+        januaries = januaries.dt.truncate(every)
+    cases = pl.DataFrame({"sold": januaries, "strain": 0.5})
+    assert np.ptp(advisor.predict(cases)["p_lapsed"].to_numpy()) == 0
+    one = advisor.decide_one(cases.row(0, named=True))
+    assert one["p_lapsed"] == pytest.approx(advisor.predict(cases)["p_lapsed"][0])
+
+
 def test_keep_asks_for_the_trend(policies):
     advisor = wu.fit(policies, "state", COSTS, keep="sold", model="additive")
     then, now = (chance_when_dated(advisor, policies, date(year, 1, 1)) for year in (2015, 2021))
@@ -119,6 +132,21 @@ RECENT, LIFETIME = RANDOM.integers(0, 900, 600), RANDOM.integers(-22_000, -3000,
         ({"year": 2024 - RANDOM.geometric(0.2, 600)}, None),
         ({"day": RANDOM.geometric(0.03, 600)}, None),
         ({"time": RECENT}, None),
+        ({"period_end": days(RECENT)}, "period_end"),
+        ({"first_payment_date": days(RECENT)}, "first_payment_date"),
+        ({"closed": days(RECENT), "year": 2010 + np.arange(600) % 8}, "year"),
+        ({"funded": days(RECENT).scatter(np.arange(0, 600, 4), None)}, "funded"),
+        ({"x": days(RECENT).scatter(np.arange(0, 600, 4), None)}, None),
+        ({"yyyymm": 202_101 + np.arange(600) % 12}, "yyyymm"),
+        ({"Jahr": 2010 + np.arange(600) % 8}, "Jahr"),
+        ({"ApprovalFY": 2010 + np.arange(600) % 8}, "ApprovalFY"),
+        ({"vintage": 2018 + np.arange(600) % 5}, "vintage"),
+        ({"vintage": 1970 + np.arange(600) % 50}, None),
+        ({"loan_months": 1 + np.arange(600) % 60, "loan_month": 1 + np.arange(600) % 60}, None),
+        ({"created_utc": 1.7e9 + 3600.0 * RECENT}, "created_utc"),
+        ({"sale": 1.7e9 + 3600.0 * RECENT}, None),
+        ({"TransactionDT": 700 * np.arange(600)}, "TransactionDT"),
+        ({"time": 700 * RANDOM.permutation(600)}, None),
     ],
 )
 def test_which_column_dates_the_cases(columns, time):

@@ -45,6 +45,15 @@ class Ledger:
     def _realised(self) -> np.ndarray:
         return self.cases.realised(self.y)
 
+    @cached_property
+    def by_class(self) -> np.ndarray:
+        """`CaseCosts.by_class`, which every comparison needs."""
+        return self.cases.by_class()
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.arange(len(self.y))
+
     def paid(self, actions: np.ndarray) -> np.ndarray:
         """What each case cost."""
         if self.cases.costs.quantity:
@@ -56,8 +65,14 @@ class Ledger:
 
     def _cost_of(self, actions: np.ndarray) -> np.ndarray:
         """A constant leaves a case without an action only if no way of deciding has one for it."""
-        paid = self._realised[np.arange(len(self.y)), actions.astype(np.intp)]
+        if actions[0] >= 0 and (actions == actions[0]).all():
+            return self._realised[:, int(actions[0])].copy()
+        paid = self._realised[self._rows, actions.astype(np.intp, copy=False)]
         return np.where(actions < 0, 0.0, paid)
+
+    def price_list(self, rows: np.ndarray) -> np.ndarray:
+        """What each action would have cost these cases. A last column, at −1, is for no action."""
+        return np.c_[self._realised[rows], self.best_constant()[1][rows]]
 
     def least_possible(self) -> np.ndarray:
         """What each case would have cost with its best allowed action."""
@@ -95,7 +110,7 @@ class Ledger:
 
     @cached_property
     def _for_negatives(self) -> int:
-        return int((self.cases.by_class()[:, :, 1 - self.focus] @ self.sample.weight).argmin())
+        return int((self.by_class[:, :, 1 - self.focus] @ self.sample.weight).argmin())
 
     def constants(self) -> dict[str, np.ndarray]:
         """Each action taken for every case, or the best single quantity.
@@ -177,10 +192,15 @@ class Ledger:
         """The saving over a rival's actions, had each class happened. None for a number."""
         if self.cases.labels is None or rival is None:
             return None
-        costs, rows = self.cases.by_class(), np.arange(len(self.y))
-        theirs = costs[rival.astype(np.intp), rows]
-        both_act = ((actions >= 0) & (rival >= 0))[:, None]
-        return Foreseen(np.where(both_act, theirs - costs[actions, rows], 0), theirs, belief.mean())
+        theirs = self._under_each_class(rival)
+        saved = theirs - self._under_each_class(actions)
+        saved[(actions < 0) | (rival < 0)] = 0
+        return Foreseen(saved, theirs, belief.mean())
+
+    def _under_each_class(self, actions: np.ndarray) -> np.ndarray:
+        """(rows, classes). One flat look-up is several times faster than indexing two axes."""
+        lines = self.by_class.reshape(-1, self.by_class.shape[2])
+        return lines.take(actions.astype(np.intp) * len(self.y) + self._rows, axis=0)
 
     def usual(self, belief: Distribution) -> tuple[str, np.ndarray]:
         """Acting as if the likeliest outcome, or the mean, were certain."""

@@ -1,7 +1,8 @@
 """How the decisions and their savings depend on the capacities and on the costs."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -17,6 +18,7 @@ HARMLESS = 0.05
 _FACTORS = np.array([1.1, 1.25, 1.5, 2, 3, 5, 10])
 _MOST_ENTRIES = 12
 _MOST_CURVES = 3
+_MOST_MOVING = 30_000  # cases that are dealt out again at each point of a curve
 
 #: From the factor by which a cost is truly higher than stated, to the money lost per case.
 Loss = Callable[[float], float]
@@ -62,19 +64,48 @@ def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list
         places = [a for a, limit in enumerate(limits) if limit is not None]
     else:
         places = [a for a, count in enumerate(wanted) if count and a != wanted.argmax()]
+    saving = baseline - ledger.sample.mean(ledger.paid(decision.choice))
     curves = []
     for place in places[:_MOST_CURVES]:
         counts = _counts_to_try(limits, place, wanted[place], rows)
-        savings = []
-        for count in counts:
-            limited = cases.with_limit(decision.actions[place], count)
-            choice = allocate(decision.costs, limited).choice
-            savings.append(baseline - ledger.sample.mean(ledger.paid(choice)))
         own = limits[place]
+        cost_at = _cost_by_capacity(ledger, decision, unlimited, place)
+        cost_now = cost_at(int(wanted[place]) if own is None else min(own, rows))
+        savings = [saving + cost_now - cost_at(count) for count in counts]
         limit = None if own is None else min(own / rows, 1)
         shares = [count / rows for count in counts]
         curves.append(CapacityCurve(decision.actions[place], limit, shares, savings))
     return curves
+
+
+def _cost_by_capacity(
+    ledger: Ledger, decision: Decision, unlimited: np.ndarray, place: int
+) -> Callable[[int], float]:
+    """The cost per case, up to a constant, if a given number could get the action at `place`.
+
+    Only the cases whose `unlimited` choice has a limit can move, and a sample stands for them if
+    they are very many. A limit per period or per column needs all the cases.
+    """
+    cases, rows, share = ledger.cases, np.arange(len(ledger.y)), 1.0
+    if not cases.groups:
+        named = zip(decision.actions, cases.limits(), strict=True)
+        limits = {action: limit for action, limit in named if limit is not None}
+        rows = rows[np.isin(unlimited, [place, *map(decision.actions.index, limits)])]
+        if len(rows) > _MOST_MOVING:
+            share = _MOST_MOVING / len(rows)
+            rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_MOVING, replace=False))
+        cases = replace(cases.take(rows), costs=replace(cases.costs, capacity=limits))
+        cases = cases.for_share(share)
+    expected, prices = decision.costs[rows], ledger.price_list(rows)
+    weight = ledger.sample.weight[rows] / ledger.sample.weight.sum() / share
+
+    @cache
+    def cost_at(count: int) -> float:
+        limited = cases.with_limit(decision.actions[place], math.ceil(count * share))
+        choice = allocate(expected, limited).choice
+        return float(weight @ prices[np.arange(len(rows)), choice])
+
+    return cost_at
 
 
 def _counts_to_try(limits: list[int | None], place: int, wanted: int, rows: int) -> list[int]:
@@ -132,7 +163,7 @@ def _losses_of_actions(
     cases, costs, rows = ledger.cases, ledger.cases.costs, np.arange(len(ledger.y))
     # An entry's name and text, its action, and its part of that action's expected cost.
     entries: list[tuple[str, object, int, np.ndarray]] = []
-    by_class = None if cases.labels is None else cases.by_class() * belief.mean()
+    by_class = None if cases.labels is None else ledger.by_class * belief.mean()
     for a, (action, given) in enumerate(costs.actions.items()):
         if by_class is not None and cases.labels is not None and isinstance(given, dict):
             entries += [

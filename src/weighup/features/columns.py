@@ -221,8 +221,16 @@ def _placed(places: np.ndarray, items: Items) -> Reading:
     )
 
 
+def _month(seconds: np.ndarray) -> np.ndarray:
+    """The calendar's month, from 0 for January."""
+    known = np.isfinite(seconds)
+    moments = np.where(known, seconds, 0).astype(np.int64).astype("datetime64[s]")
+    return np.where(known, moments.astype("datetime64[M]").astype(np.int64) % 12, np.nan)
+
+
 _CYCLES = {
     "season": lambda seconds: seconds / _DAY % 365.2425,
+    "month": _month,
     "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # Monday is 0
     "hour": lambda seconds: seconds % _DAY / 3600,
 }

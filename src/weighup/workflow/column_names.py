@@ -1,6 +1,7 @@
 """What a column's name suggests that it holds. A name is evidence, and never proof."""
 
 import re
+from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](ID|Id)$")
@@ -15,12 +16,17 @@ def _set(words: str) -> frozenset[str]:
 
 
 #: Words that turn the name of a thing into the name of its key.
-_KEYS = _set("id uuid guid no nr num number nummer key code ref hash name token")
+_KEYS = _set("id uuid guid no nr num number nummer numero key code ref hash name token")
 _SUBJECTS = _set(
     "customer cust client patient pat pt subject subj person individual indiv user member borrower "
     "applicant account acct card cc cardholder policy policyholder employee student pupil "
     "participant respondent household hh child donor subscriber buyer guest visitor player "
-    "animal mouse rat chick kunde kunden cliente paciente"
+    "animal mouse rat chick kunde kunden cliente paciente klant konto compte cuenta conta usuario"
+)
+#: What one person or firm has to itself, if there are many of them with a few rows each.
+_OWNED = _set(
+    "loan contract agreement claim application driver rider payer sender debtor obligor insured "
+    "applicant passenger tenant device fingerprint login pan cpf dni nif bsn ip vertrag contrat"
 )
 #: Names that are a person's key by themselves.
 _PERSONAL = _set("id pid uid email mail phone mobile msisdn ssn mrn iban usubjid subjid username")
@@ -29,7 +35,8 @@ _THINGS = _set(
     "store shop product prod item article sku brand terminal merchant branch outlet dept "
     "department category region district state county country city town site plant "
     "warehouse supplier vendor seller agent broker dealer channel campaign station route model "
-    "type hospital clinic doctor provider movie"
+    "type hospital clinic doctor provider movie artikel produkt filiale produit magasin producto "
+    "tienda produto loja"
 )
 #: Further things, whose names alone might as well be quantities.
 _KEYED_THINGS = _set(
@@ -56,17 +63,30 @@ _UNITS = _set("in mg ug g kg lb lbs ml l mm cm m km ft s sec min h hr d c f k pp
 _BIRTHS = _set("birth birthdate birthday dob born bday geburtsdatum naissance nacimiento")
 #: Dates that describe a case, or lie before or after it, and do not say when it happened.
 _OTHER_DATES = _BIRTHS | _set(
-    "built construction founded manufactured expiry expires expiration due maturity since first "
-    "earliest last latest previous prev next end ended close closed until updated modified"
+    "built construction founded manufactured expiry expires expiration since first earliest last "
+    "latest previous prev next until"
 )
+#: Dates that follow a case's own closely enough to date it, if nothing else does.
+_SEQUELS = _set("due maturity end ended close closed closing updated modified")
 #: What happens when a case arises, and then what happened when its subject first came.
 _EVENTS = _set(
     "issue issued application applied order ordered transaction tx txn trans sale sold purchase "
     "payment created event visit admission admitted booking booked origination invoice snapshot "
-    "fiscal calendar"
+    "fiscal calendar orig approval approved funded disbursement disbursal vintage cohort"
 )
 _BEGINNINGS = _set("signup joined join opened open registered registration hire hired start")
 _MOMENTS = _set("date datetime time timestamp ts dt at when day datum fecha")
+_PERIODS = {
+    "year": _set("year yr fy jahr jaar annee année año anio ano anno"),
+    "quarter": _set("quarter qtr quartal trimestre"),
+    "month": _set("month monat maand mois mes mese yearmonth yyyymm ym"),
+    "week": _set("week wk woche semaine semana"),
+    "day": _set("day"),
+    "period": _set("period wave step"),
+}
+_PERIOD_WORDS = frozenset().union(*_PERIODS.values())
+#: Words before "year" that leave it the year of the case. "Loan month" may be a loan's age.
+_YEAR_OF = _set("loan policy claim accident report reporting survey tax financial underwriting")
 
 _TRAITS = {
     "sex": _set("sex gender female male geschlecht sexo"),
@@ -80,12 +100,18 @@ _OBJECTS = _set(
     "product store tree policy friday list"
 )
 
+_STEMS = _SUBJECTS | _OWNED | _THINGS | _EVENTS | _OTHER_DATES | _SEQUELS
 
-def words_of(name: str) -> set[str]:
+#: What `claim_to_date_cases` gives for the date of something else, and for a case's sequel.
+NOT_THE_CASE, SEQUEL = -2, -1
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> frozenset[str]:
     """A name's words, in lower case.
 
     >>> sorted(words_of("CustomerID")), sorted(words_of("WeekofPurchase")), words_of("e-mail")
-    (['customer', 'id'], ['of', 'purchase', 'week'], {'email'})
+    (['customer', 'id'], ['of', 'purchase', 'week'], frozenset({'email'}))
     """
     name = re.sub(r"(?i)\be-mail", "email", name)
     name = re.sub(r"(?<=[a-z]{3})of(?=[A-Z])", " of ", name)
@@ -93,11 +119,11 @@ def words_of(name: str) -> set[str]:
     for word in map(str.lower, _WORD.findall(name)):
         # customerid and zipcode are written without a break.
         joined = re.fullmatch(r"(.+?)(id|no|nr|number|nummer|code|name|date)", word)
-        if joined and joined[1] in _SUBJECTS | _THINGS | _EVENTS | _OTHER_DATES:
+        if joined and joined[1] in _STEMS:
             words |= {joined[1], joined[2]}
         else:
             words.add(word)
-    return words
+    return frozenset(words)
 
 
 def is_id_name(name: str) -> bool:
@@ -119,6 +145,26 @@ def names_a_subject(name: str) -> bool:
         return words <= _SUBJECTS | _KEYS | _PERSONAL | {"address"}
     is_contact = bool(words & (_PERSONAL - {"id"})) and words <= _PERSONAL | _KEYS | {"address"}
     return is_contact or words in ({"id"}, {"full", "name"})
+
+
+def may_name_an_owner(name: str) -> bool:
+    """Whether it may be the key of a person, or of something that one person has.
+
+    >>> [may_name_an_owner(name) for name in ("card1", "SK_ID_CURR", "card_type_code", "loan_amt")]
+    [True, True, False, False]
+    """
+    words = {word for word in words_of(name) if not word.isdigit()}
+    if not words or words & (_THINGS | _KEYED_THINGS | _CODES):
+        return False
+    if words <= _SUBJECTS | _OWNED | _KEYS:
+        return True
+    return bool(words & _set("id uuid guid hash") or (words & _KEYS and words & _SUBJECTS))
+
+
+def names_a_party(name: str) -> bool:
+    """Whether it says "name", and not of what."""
+    words = words_of(name)
+    return "name" in words and not words & (_THINGS | _KEYED_THINGS)
 
 
 def is_bare_noun(name: str) -> bool:
@@ -178,19 +224,22 @@ def names_a_birth(name: str) -> bool:
 def claim_to_date_cases(name: str) -> int:
     """How strongly it says when a case happened: 3 or 2 if it does, 1 if it may, 0 if it is silent.
 
-    It is −1 for the date of something else.
+    It is `SEQUEL` for a date that follows the case's own, and else `NOT_THE_CASE`.
 
     >>> [claim_to_date_cases(name) for name in ("issue_d", "date", "opened", "x", "due_date")]
     [3, 2, 1, 0, -1]
     """
     words = words_of(name)
+    is_first_instalment = "first" in words and words & _set("payment pay pymnt instalment")
+    if words & _SEQUELS or is_first_instalment:
+        return SEQUEL
     if words & _OTHER_DATES:
-        return -1
+        return NOT_THE_CASE
     if words & _EVENTS:
         return 3
     if words & _BEGINNINGS:
         return 1
-    return 2 if words & (_MOMENTS | _set("week month quarter year period")) else 0
+    return 2 if words & (_MOMENTS | _PERIOD_WORDS - {"wave", "step"}) else 0
 
 
 def period_named(name: str) -> str | None:
@@ -199,12 +248,30 @@ def period_named(name: str) -> str | None:
     >>> period_named("WEEK"), period_named("issue_year"), period_named("year_built")
     ('week', 'year', None)
     """
-    words = words_of(name) - _EVENTS - _set("of no nr num number index id unix epoch")
-    periods = {"yr": "year", "wk": "week", "qtr": "quarter", "wave": "period", "step": "period"}
-    periods |= {word: word for word in ("year", "quarter", "month", "week", "day", "period")}
-    if len(words) == 1 and words <= periods.keys():
-        return periods[words.pop()]
-    return "date" if words and words <= _MOMENTS else None
+    words = words_of(name) - _set("of no nr num number index id unix epoch utc ms")
+    is_event = bool(words & _EVENTS)
+    words -= _EVENTS
+    if words & _PERIODS["year"]:
+        words -= _YEAR_OF
+    if words == {"year", "month"}:
+        return "month"
+    for period, own in _PERIODS.items():
+        if words and words <= own:
+            return period
+    return "date" if (words or is_event) and words <= _MOMENTS else None
+
+
+def names_a_moment(name: str) -> bool:
+    return bool(words_of(name) & _MOMENTS)
+
+
+def names_a_loss(name: str) -> bool:
+    """Whether it names money that is lost or won back once a case has gone wrong."""
+    words = words_of(name)
+    if words & _set("prior previous prev past history hist last expected estimated num count"):
+        return False
+    afterwards = _set("loss recovery recoveries chargeback chargeoff writeoff lgd")
+    return bool(words & afterwards or ("off" in words and words & _set("charge charged write")))
 
 
 def trait_named(name: str) -> str | None:

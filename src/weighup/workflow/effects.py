@@ -19,7 +19,7 @@ _AVERAGED = 100  # cases behind each point of a curve
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 #: Each cycle of a date is drawn at steps of this length.
-_STEPS = {"season": 365.2425 / 12, "weekday": 1.0, "hour": 1.0}
+_STEPS = {"season": 365.2425 / 12, "month": 1.0, "weekday": 1.0, "hour": 1.0}
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,9 @@ class _Curves:
 
     def _is_common(self, rows: np.ndarray) -> bool:
         """Whether these are the rows of enough people that a value of theirs is no one's own."""
-        return len(np.unique(self.cases.unit[rows])) >= FEWEST_PEOPLE
+        units = self.cases.unit[rows]
+        # The first few rows nearly always settle it.
+        return any(len(np.unique(some)) >= FEWEST_PEOPLE for some in (units[:100], units))
 
     def _common(self, codes: np.ndarray, among: np.ndarray) -> np.ndarray:
         return np.array([code for code in among if self._is_common(codes == code)], dtype=float)

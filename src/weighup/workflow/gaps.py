@@ -67,6 +67,9 @@ def _codes_outside(low: float, high: float) -> tuple[float, ...]:
         below = [-nines for nines in _NINES if -nines < low - width]
     # A person may be 99, and a price 999, so a positive code must be well past the largest value.
     above = [nines for nines in _NINES[1:] if nines > max(2 * high, high + width)]
+    if low >= max(width / 2, 100):  # a scale that keeps far from zero, as a credit score does
+        below += [0.0, *(-float(digit) for digit in range(2, 9))]
+        above = [nines for nines in _NINES[1:] if nines > high + width / 5]
     return (*below, *above)
 
 

@@ -5,6 +5,7 @@ returns, for every column that shows one, the sign in words.
 """
 
 from collections.abc import Collection
+from itertools import combinations
 
 import numpy as np
 
@@ -13,12 +14,18 @@ from weighup.workflow import column_names
 
 _FEW_VALUES = 12
 _BINS = 24
+_TOLD_BY_A_RATIO = 0.75
 _FEWEST_ROWS = 10  # that a sign must rest on
 
 
 def of_classes(
-    columns: dict[str, np.ndarray], categories: set[str], y: np.ndarray, labels: list[str]
+    columns: dict[str, np.ndarray],
+    categories: set[str],
+    y: np.ndarray,
+    labels: list[str],
+    amounts: Collection[str] = (),
 ) -> dict[str, str]:
+    """The costs take `amounts` as money. These, and columns named as a loss, need less evidence."""
     y, signs, told = y.astype(np.intp), {}, {}
     for name, values in columns.items():
         codes = np.unique(values, return_inverse=True)[1]
@@ -31,6 +38,9 @@ def of_classes(
             signs[name] = (
                 f"it is blank or always the same, except when the outcome is {labels[label]!r}"
             )
+        is_money = name not in categories and (name in amounts or column_names.names_a_loss(name))
+        if is_money and (label := _never_with(values, y)) is not None:
+            signs.setdefault(name, f"it is blank or 0 whenever the outcome is {labels[label]!r}")
     ranked = sorted((share for share, _ in told.values()), reverse=True)
     for name, (share, discrete) in told.items():
         # Days to an event are a common leak, but a dose or a size may well settle the outcome.
@@ -40,6 +50,27 @@ def of_classes(
         alone = share == ranked[0] and len(ranked) > 1 and ranked[1] < share / 3
         if share >= ((0.65 if alone else 0.8) if discrete else (0.85 if alone else 0.92)):
             signs.setdefault(name, "on its own it all but gives the outcome away")
+    return signs
+
+
+def of_pairs(amounts: dict[str, np.ndarray], y: np.ndarray, labels: list[str]) -> dict[str, str]:
+    """Two amounts whose ratio gives the class away, as what was repaid does with what was lent.
+
+    The one that says more of the outcome on its own is blamed.
+    """
+    y, signs = y.astype(np.intp), {}
+
+    def told(values: np.ndarray) -> float:
+        if not np.isfinite(values).any():
+            return 0.0
+        return _share_told(_binned(values, y), y, len(labels))
+
+    for pair in combinations(amounts, 2):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratio = amounts[pair[0]] / amounts[pair[1]]
+        if told(ratio.clip(-1e100, 1e100)) >= _TOLD_BY_A_RATIO:
+            other, blamed = sorted(pair, key=lambda name: told(amounts[name]))
+            signs[blamed] = f"beside {other!r} it all but gives the outcome away"
     return signs
 
 
@@ -91,6 +122,19 @@ def _only_with(codes: np.ndarray, y: np.ndarray) -> int | None:
             and marked >= max(_FEWEST_ROWS, covered * size)
             and strays <= min(0.03 * marked, 0.02 * (len(y) - size))
         ):
+            return label
+    return None
+
+
+def _never_with(values: np.ndarray, y: np.ndarray) -> int | None:
+    """A class that next to never has an amount, though by the others' rate many of it would."""
+    has_amount = np.nan_to_num(values) != 0
+    sizes, marked = np.bincount(y), np.bincount(y, has_amount)
+    for label in np.argsort(-sizes, kind="stable").tolist():
+        others = marked.sum() - marked[label]
+        expected = sizes[label] * others / max(len(y) - sizes[label], 1)
+        is_sure = others >= _FEWEST_ROWS and expected >= 3 * _FEWEST_ROWS
+        if is_sure and marked[label] <= 0.01 * min(expected, 2 * others):
             return label
     return None
 

@@ -13,6 +13,7 @@ from weighup.workflow import column_names
 _NINES = re.compile(r"9+(\.9+)?|9{2,}[78]|2147483647|2147483648|32767|32768|65535")
 _FEWEST_OTHERS = 15
 _MOST_CODES = 4
+_MOST_IMPOSSIBLE = 5  # different sizes in one column
 _NAMED_ROWS = 5
 #: No real value is this many times the next largest, unless the name says that it is a claim.
 _IMPOSSIBLE = 1000
@@ -24,7 +25,8 @@ def missing_codes(values: np.ndarray, name: str) -> list[float]:
     codes: list[float] = []
     while len(values) > _FEWEST_OTHERS and len(codes) < _MOST_CODES:
         low, high = float(values.min()), float(values.max())
-        found = _code_above(values, high, name) or _code_below(values, low, name)
+        found = _code_above(values, high) or _code_below(values, low, name)
+        found = found or _impossible(values, name)
         if not found:
             break
         codes += found
@@ -48,9 +50,9 @@ def _is_nines(value: float) -> bool:
     return abs(value) >= 9 and bool(_NINES.fullmatch(f"{abs(value):.15g}"))
 
 
-def _code_above(values: np.ndarray, high: float, name: str) -> list[float]:
+def _code_above(values: np.ndarray, high: float) -> list[float]:
     """The highest value and those just under it, as in 997, 998 and 999, if they are codes."""
-    if high < 99:
+    if high < 99 or not _is_nines(high):
         return []
     is_top = values >= high - 2
     others = values[~is_top]
@@ -59,14 +61,31 @@ def _code_above(values: np.ndarray, high: float, name: str) -> list[float]:
     top, sizes = np.unique(values[is_top]).tolist(), np.abs(others[others != 0])
     if len(sizes) < _FEWEST_OTHERS // 3:
         return []
-    if _is_nines(high):
-        are_prices = np.mean(np.floor(sizes) % 10 == 9) > 0.3 or np.mean(sizes % 1 > 0.985) > 0.3
-        if not are_prices:
-            return top
-    if high < _IMPOSSIBLE * sizes.max() or column_names.may_be_catastrophic(name):
+    are_prices = np.mean(np.floor(sizes) % 10 == 9) > 0.3 or np.mean(sizes % 1 > 0.985) > 0.3
+    return [] if are_prices else top
+
+
+def _impossible(values: np.ndarray, name: str) -> list[float]:
+    """The few largest values, of either sign, if a vast gap parts them from all the others."""
+    if column_names.may_be_negative(name) and -values.min() >= values.max():
+        return []  # a vast loss may well be real
+    sizes = np.abs(values[values != 0])
+    if column_names.may_be_catastrophic(name) or not len(sizes):
         return []
-    # Among sizes that span many orders of magnitude, one more is not impossible.
-    return top if np.log(high / sizes.max()) > 6 * np.log(sizes).std() else []
+    floor = sizes.max()
+    if floor < _IMPOSSIBLE * sizes.min():
+        return []
+    for _ in range(_MOST_IMPOSSIBLE):
+        sizes = sizes[sizes < floor]
+        if floor < 99 or len(sizes) < _FEWEST_OTHERS // 3:
+            return []
+        largest, is_beyond = sizes.max(), np.abs(values) >= floor
+        # Among sizes that span many orders of magnitude, one more is not impossible.
+        if floor >= _IMPOSSIBLE * largest and np.log(floor / largest) > 6 * np.log(sizes).std():
+            has_others = np.count_nonzero(~is_beyond) >= _FEWEST_OTHERS
+            return np.unique(values[is_beyond]).tolist() if has_others else []
+        floor = largest
+    return []
 
 
 def _code_below(values: np.ndarray, low: float, name: str) -> list[float]:

@@ -16,7 +16,8 @@ MANY_LEVELS = 20
 class Holders:
     """Who has each row: `people` numbers them from 0, or is None if they are not known.
 
-    A row then counts once, or as often as its weight says if all the `weights` are whole.
+    A row then counts once, or as often as its weight says if all the `weights` are whole and
+    the column's levels repeat, as they do in a table of counts.
     """
 
     def __init__(self, people: np.ndarray | None, weights: np.ndarray) -> None:
@@ -28,7 +29,10 @@ class Holders:
         known = ~np.isnan(places)
         levels = places[known].astype(np.intp)
         if self.people is None:
-            return np.bincount(levels, self.copies[known], size)
+            rows = np.bincount(levels, minlength=size)
+            # Where most levels have one row, they are names, and a weight makes no one more people.
+            are_names = 2 * np.count_nonzero(rows == 1) > np.count_nonzero(rows)
+            return rows if are_names else np.bincount(levels, self.copies[known], size)
         pairs = np.unique(self.people[known].astype(np.int64) * size + levels)
         return np.bincount(pairs % size, minlength=size)
 

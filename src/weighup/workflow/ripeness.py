@@ -10,6 +10,8 @@ from weighup.workflow.outcome import Outcome
 _SHORTFALL = 0.6
 #: Standard errors by which it must fall short. Chance does so about once in 4,000 times.
 _SURE = 3.5
+#: A run of updates in which a class was short ends when it reaches this share of its expectation.
+_CAUGHT_UP = 0.7
 
 
 def missing_outcomes(
@@ -44,6 +46,50 @@ def missing_outcomes(
                 f"{percent(expected[place])}"
             )
     return None
+
+
+def surplus_outcome(
+    outcome: Outcome, y: np.ndarray, weight: np.ndarray, belief: Distribution
+) -> str | None:
+    """Says so if a class is far commoner than expected, as when it becomes known the soonest."""
+    for place, label in enumerate(outcome.labels):
+        chance, happened = belief.mean()[:, place], y == place
+        if _falls_short(chance, happened, chance * (1 - chance), weight):
+            seen, expected = (np.average(each, weights=weight) for each in (happened, chance))
+            return (
+                f"many rows have no outcome, and of the others {percent(seen)} are {label!r}, "
+                f"where the model expects {percent(expected)}"
+            )
+    return None
+
+
+def shortfall_after(
+    before: list[float], outcome: Outcome, y: np.ndarray, weight: np.ndarray, belief: Distribution
+) -> list[float]:
+    """The count of the class in focus, its expectation and its variance, over a run of updates.
+
+    The run, which had reached `before`, ends when the class has caught up. It lets batches that
+    are each too small to show anything be judged together. Of more than two classes, one may just
+    have given way to another, so there is no run.
+    """
+    if len(outcome.labels) != 2:
+        return []
+    chance = belief.mean()[:, outcome.focus]
+    totals = np.array([y == outcome.focus, chance, chance * (1 - chance)]) @ weight + (before or 0)
+    return totals.tolist() if totals[0] < _CAUGHT_UP * totals[1] else []
+
+
+def long_shortfall(outcome: Outcome, shortfall: list[float]) -> str | None:
+    """Says so if the run of `shortfall_after` is beyond chance."""
+    if not shortfall:
+        return None
+    seen, expected, variance = np.array(shortfall)[:, None]
+    if not _falls_short(seen, expected, variance, np.ones(1)):
+        return None
+    return (
+        f"{seen.item():,.0f} are {outcome.labels[outcome.focus]!r}, where the model expects "
+        f"{expected.item():,.0f}"
+    )
 
 
 def only_outcome(

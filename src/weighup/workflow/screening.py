@@ -81,7 +81,8 @@ def screen(
     # What the costs read must be known in time, even if the model does not use it.
     unlearned = sorted(set(priced) - {column.name for column in columns} - {outcome.name})
     judged = columns + [Column.learn(table, name, weight) for name in unlearned]
-    signs = _leak_signs(table, [c for c in judged if c.name not in vouched], outcome, y, priced)
+    judged = [column for column in judged if column.name not in vouched]
+    signs = _leak_signs(table, judged, outcome, y, priced, amounts)
     for name, sign in signs.items():
         if name in priced:
             raise _priced_leak(name, sign)
@@ -207,7 +208,12 @@ def identifies(table: Table, name: str) -> SetAside | None:
 
 
 def _leak_signs(
-    table: Table, columns: list[Column], outcome: Outcome, y: np.ndarray, priced: list[str]
+    table: Table,
+    columns: list[Column],
+    outcome: Outcome,
+    y: np.ndarray,
+    priced: list[str],
+    amounts: Collection[str],
 ) -> dict[str, str]:
     rows = np.arange(len(y))
     if len(y) > _SAMPLE:  # a rare class keeps all its rows
@@ -224,5 +230,8 @@ def _leak_signs(
     }
     categories = {column.name for column in columns if column.levels}
     if outcome.labels:
-        return leaks.of_classes(values, categories, y[rows], outcome.labels)
+        signs = leaks.of_classes(values, categories, y[rows], outcome.labels, amounts)
+        unblamed = sorted((values.keys() & set(amounts)) - categories - signs.keys())
+        money = {name: values[name] for name in unblamed}
+        return leaks.of_pairs(money, y[rows], outcome.labels) | signs
     return leaks.of_numbers(values, categories, y[rows], outcome.name, priced)

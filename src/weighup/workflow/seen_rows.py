@@ -83,7 +83,9 @@ class Sketch:
         while (run := self._likeliest_run(agrees[unsettled])) is not None:
             if self._overlap(agrees[unsettled[run]])[0] < 0.7:
                 break
-            run = slice(max(run.start - _MARGIN, 0), run.stop + _MARGIN)
+            # Each row is weaker evidence if only a sample was hashed, so the ends are vaguer.
+            margin = round(_MARGIN / self.share**2)
+            run = slice(max(run.start - margin, 0), run.stop + margin)
             places = firsts[unsettled[run]]
             suspect[places[0] : places[-1] + 1] = True
             unsettled = np.delete(unsettled, run)

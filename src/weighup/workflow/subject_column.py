@@ -13,6 +13,10 @@ _SAMPLE = 50_000  # rows in which repeats are compared
 _MOST_COLUMNS = 60  # that are compared in them
 #: A value that more of the rows have is a stand-in, such as "guest", and is nobody's own.
 MOST_OF_ONE = 0.2
+_MANY_OWNERS = 50
+_FEW_ROWS = 30  # of the median subject
+#: An e-mail address, an IP address or an IBAN is somebody's under any name.
+_PERSONAL_CELL = r"^(\S+@\S+\.\w+|\d{1,3}(\.\d{1,3}){3}|[A-Z]{2}\d\d ?[A-Z\d ]{11,37})$"
 
 
 def find_subject(
@@ -29,9 +33,10 @@ def find_subject(
         if column_names.names_a_thing(name) or (keys := _repeating_keys(table, name)) is None:
             continue
         subjects = int(keys.max()) + 1
+        is_id = column_names.is_id_name(name) and subjects > min(max(20, len(table) / 20), 50)
         if _is_named(table, name, subjects):
             ranks[name] = (0, subjects, name)
-        elif column_names.is_id_name(name) and subjects > min(max(20, len(table) / 20), 50):
+        elif is_id or _looks_like_owners(table, name, keys):
             ranks[name] = (1, subjects, name)
         elif name not in dropped and _behaves_as_subject(table, name, keys, target, y):
             ranks[name] = (2, subjects, name)
@@ -67,7 +72,30 @@ def _could_be_key(name: str) -> bool:
         column_names.names_a_subject(name)
         or column_names.is_id_name(name)
         or column_names.is_serial_name(name)
+        or column_names.may_name_an_owner(name)
     )
+
+
+def _looks_like_owners(table: Table, name: str, keys: np.ndarray) -> bool:
+    """Whether there are many keys of a few rows each, whose spelling or name says "somebody"."""
+    sizes = np.bincount(keys[keys >= 0])
+    if len(sizes) < _MANY_OWNERS or np.median(sizes) > _FEW_ROWS:
+        return False
+    firsts = np.unique(keys, return_index=True)[1][-len(sizes) :]
+    cells = table.text(name, firsts[:: -(-len(firsts) // 1000)]).str.strip_chars()
+
+    def mostly(pattern: str) -> bool:
+        return bool(cells.str.contains(pattern).sum() >= 0.9 * len(cells))
+
+    if mostly(_PERSONAL_CELL):
+        return True
+    if table.kind(name) == "number":
+        # An amount has all sizes, or is round. A key has as many digits as the others.
+        values = table.numbers(name).values[firsts]
+        is_key = 1000 <= values.min() >= values.max() / 20 and np.mean(values % 5 == 0) < 0.5
+        return bool(is_key) and column_names.may_name_an_owner(name)
+    has_owners_name = column_names.may_name_an_owner(name) or column_names.names_a_party(name)
+    return has_owners_name and mostly(r"\d")
 
 
 def _is_named(table: Table, name: str, subjects: int) -> bool:
@@ -87,7 +115,7 @@ def _behaves_as_subject(
     One fact must be the outcome or a personal trait. It takes two, as a first name fixes the sex.
     """
     sizes = np.bincount(keys[keys >= 0])
-    if len(sizes) < 30 or np.median(sizes) > 30 or sizes[sizes > 1].sum() < 0.5 * len(keys):
+    if len(sizes) < 30 or np.median(sizes) > _FEW_ROWS or sizes[sizes > 1].sum() < 0.5 * len(keys):
         return False
     order = np.argsort(keys, kind="stable")[-_SAMPLE:]
     together = (keys[order[1:]] == keys[order[:-1]]) & (keys[order[1:]] >= 0)

@@ -38,3 +38,5 @@ class Summary:
     saving_if_known: Interval | None = None
     #: One for each table that was learned from.
     sketches: list[Sketch] = field(default_factory=list, repr=False, compare=False)
+    #: While updates bring too few of the class in focus: its count, expectation and variance.
+    shortfall: list[float] = field(default_factory=list, repr=False)

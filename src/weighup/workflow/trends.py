@@ -100,9 +100,18 @@ def shaped(column: Column, table: Table, shape: str) -> Column:
 def without_trend(column: Column, table: Table) -> Column | None:
     """What is left for a class's odds: a date's cycles, if any.
 
-    Until the seasons have come round twice, they would stand in for the trend.
+    Until the seasons have come round twice, they would stand in for the trend. So would the exact
+    day of the year, if the dates are those of weeks or months, as it then tells the years apart.
     """
     cycles = column.cycles
     if cycles and np.ptp(column.profile) < _TWO_YEARS:
         cycles = [cycle for cycle in cycles if cycle != "season"]
+    elif "season" in cycles and _are_sparse(column.read(table, column.name).values):
+        cycles = ["month" if cycle == "season" else cycle for cycle in cycles]
     return replace(shaped(column, table, "none"), cycles=cycles) if cycles else None
+
+
+def _are_sparse(seconds: np.ndarray) -> bool:
+    """Whether under a third of the days in their span have a case."""
+    days = np.unique(seconds[np.isfinite(seconds)] // 86_400)
+    return bool(3 * len(days) < np.ptp(days))

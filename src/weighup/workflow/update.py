@@ -31,6 +31,7 @@ from weighup.workflow.spread import highest_log_rate, with_room_for
 _PARAMETERS = 1500  # the most that a correction has
 _MOST_ROWS = 500_000
 _FEWEST_NEWEST = 100  # rows, for the newest to be judged by themselves
+_MANY_UNKNOWN = 0.2  # the share of rows without an outcome from which the others may mislead
 
 
 def update(
@@ -56,9 +57,11 @@ def update(
     weight, belief = drawn.weight * advisor.roles.weights(batch.table), advisor.believe(before)[0]
     y = new_cases.outcome.read(batch.table)
     rows = np.flatnonzero(~np.isnan(y) & (weight > 0))
+    shortfall: list[float] = []
     if not allow_shift and len(rows):
         known = Block(None, y[rows], _as_cases(weight[rows], is_whole))
-        _require_ripe(advisor, batch.table, rows, known, belief[rows])
+        unknown = weight[np.isnan(y)].sum() / weight.sum()
+        shortfall = _require_ripe(advisor, batch.table, rows, known, belief[rows], unknown)
     if real := advisor.summary.real_shares:  # the new rows are taken to be sampled too
         totals = np.bincount(y[rows].astype(np.intp), weight[rows], len(real))
         ratios = np.append(np.array(real) * totals.sum() / totals.clip(1e-300), 1)
@@ -107,6 +110,7 @@ def update(
             advisor.summary,
             rows_added=advisor.summary.rows_added + added,
             sketches=[*advisor.summary.sketches, sketch],
+            shortfall=shortfall,
         ),
     )
     news = _news(advisor, learned, trial, learned.believe(batch)[0][rows], result)
@@ -126,24 +130,43 @@ def _as_cases(weight: np.ndarray, whole: bool) -> np.ndarray:
 
 
 def _require_ripe(
-    advisor: Advisor, table: Table, rows: np.ndarray, known: Block, belief: Distribution
-) -> None:
-    """Refuse outcomes that are not all in yet. `known` and `belief` are of the table's `rows`."""
-    # Rows that were sampled by their outcomes cannot show the real rates.
-    check = ripeness.only_outcome if advisor.summary.real_shares else ripeness.missing_outcomes
-    parts = {table.name: np.arange(len(rows))}
+    advisor: Advisor,
+    table: Table,
+    rows: np.ndarray,
+    known: Block,
+    belief: Distribution,
+    unknown: float,
+) -> list[float]:
+    """Refuse outcomes that are not all in yet, or else give the `Summary.shortfall` after them.
+
+    `known` and `belief` are of the table's `rows`. An `unknown` share of its rows has no outcome.
+    """
+    outcome, summary = advisor.outcome, advisor.summary
+    evidence = outcome, known.y, known.weight, belief
+    if summary.real_shares:  # rows that were sampled by their outcomes cannot show the real rates
+        _refuse(table.name, ripeness.only_outcome(*evidence))
+        return []
+    _refuse(table.name, ripeness.missing_outcomes(*evidence))
     if (times := advisor.roles.times(table)) is not None:
-        newest = np.flatnonzero(ripeness.newest_rows(times[rows]))
-        if not advisor.summary.real_shares and len(newest) >= _FEWEST_NEWEST:
-            parts[f"the newest fifth of {table.name}"] = newest
-    for where, some in parts.items():
-        if problem := check(advisor.outcome, known.y[some], known.weight[some], belief[some]):
-            raise InputError(
-                f"In {where}, {problem}. Outcomes that are not all in yet, or rows chosen by their "
-                "outcome, would make the model worse, so it is left as it was. Give every case of "
-                "a period whose outcomes are complete. If things really have changed, go on with "
-                "--allow-shift (allow_shift=True in Python)."
-            )
+        new = np.flatnonzero(ripeness.newest_rows(times[rows]))
+        if len(new) >= _FEWEST_NEWEST:
+            newest = outcome, known.y[new], known.weight[new], belief[new]
+            _refuse(f"the newest fifth of {table.name}", ripeness.missing_outcomes(*newest))
+    if unknown > _MANY_UNKNOWN:
+        _refuse(table.name, ripeness.surplus_outcome(*evidence))
+    shortfall = ripeness.shortfall_after(summary.shortfall, *evidence)
+    _refuse(f"{table.name} and the latest updates", ripeness.long_shortfall(outcome, shortfall))
+    return shortfall
+
+
+def _refuse(where: str, problem: str | None) -> None:
+    if problem:
+        raise InputError(
+            f"In {where}, {problem}. Outcomes that are not all in yet, or rows chosen by their "
+            "outcome, would make the model worse, so it is left as it was. Give every case of "
+            "a period whose outcomes are complete. If things really have changed, go on with "
+            "--allow-shift (allow_shift=True in Python)."
+        )
 
 
 def _with_room(head: Head, rows: Block) -> Head:

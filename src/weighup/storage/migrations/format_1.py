@@ -47,6 +47,7 @@ def _scale(record: Record) -> None:
 def _advisor_summary(record: Record) -> None:
     """The rows that were learned from left no sketch, so they cannot be recognised."""
     record.fields |= {"time": None, "group": None, "saving_if_known": None, "sketches": []}
+    record.fields["shortfall"] = []
 
 
 def _recommender(record: Record) -> None:
