@@ -50,7 +50,7 @@ class Sample:
         )
 
     def mean(self, values: np.ndarray) -> float:
-        return float(self.weight @ values / self.weight.sum())
+        return float(self.weight @ values / self._total)
 
     def people_in(self, parts: np.ndarray, count: int) -> np.ndarray:
         """How many different units have rows in each of the parts, which are numbered from 0."""
@@ -69,9 +69,10 @@ class Sample:
         the interval is for the next one, and widens by how much they differ beyond chance. A rare
         and costly outcome may not have happened yet, so the spread is at least that `foreseen`.
         """
-        base = np.ones(len(values)) if relative_to is None else relative_to
-        value = self.mean(values) / self.mean(base)
-        influence = self.weight * (values - value * base) / (self.weight @ base)
+        base = 1.0 if relative_to is None else relative_to
+        total = self._total if relative_to is None else self.weight @ relative_to
+        value = float(self.weight @ values / total)
+        influence = self.weight * (values - value * base) / total
         pulls = np.bincount(self._unit_numbers, influence)
         if len(pulls) < 2:
             return Interval(value, -np.inf, np.inf)
@@ -79,8 +80,8 @@ class Sample:
         variance, third = seen, float(pulls @ pulls**2)
         if foreseen is not None:
             apart = foreseen.values - value * (1 if relative_to is None else foreseen.relative_to)
-            expected = self._moments(apart / (self.weight @ base), foreseen.chances)
-            variance, third = max((variance, third), expected)
+            moments = self._moments(apart, foreseen.chances)
+            variance, third = max((variance, third), (moments[0] / total**2, moments[1] / total**3))
         if variance <= 0:
             return Interval(value, value, value)
         below, above = self._margins(variance, third)
@@ -111,6 +112,16 @@ class Sample:
         return Interval(interval.value, float(share.low * least), interval.high)
 
     @cached_property
+    def _total(self) -> float:
+        return self.weight.sum()
+
+    @cached_property
+    def _freedom(self) -> float:
+        """The degrees of freedom, from the effective number of units."""
+        sizes = np.bincount(self._unit_numbers, self.weight)
+        return max(float(sizes.sum() ** 2 / (sizes @ sizes)) - 1, 1.0)
+
+    @cached_property
     def _as_one_period(self) -> "Sample":
         return Sample(self.weight, self.units)
 
@@ -132,8 +143,7 @@ class Sample:
 
     def _margins(self, variance: float, third: float) -> tuple[float, float]:
         """How far the interval reaches below and above the mean, for chance alone."""
-        sizes = np.bincount(self._unit_numbers, self.weight)
-        freedom = max(float(sizes.sum() ** 2 / (sizes @ sizes)) - 1, 1.0)
+        freedom = self._freedom
         t = stdtrit(freedom, (1 + LEVEL) / 2) * np.array([1, -1])
         skew = float(np.clip(third / variance**1.5, -0.35, 0.35))
         if abs(skew) > 1e-6:
@@ -143,11 +153,13 @@ class Sample:
 
     def _moments(self, values: np.ndarray, chances: np.ndarray) -> tuple[float, float]:
         """The second and third central moments of the weighted sum, by the model's own chances."""
-        apart = values - self.mean(np.vecdot(values, chances))
+        apart = values - (self.weight @ (values * chances)).sum() / self._total
         together = self._with_copies(chances[:, 0])
-        squares = apart * apart * chances
-        second = (self.weight * together @ squares).sum()
-        third = (self.weight * together**2 @ (squares * apart)).sum()
+        powers = apart * apart
+        powers *= chances
+        second = (self.weight * together @ powers).sum()
+        powers *= apart
+        third = (self.weight * together**2 @ powers).sum()
         return float(second), float(third)
 
     def _with_copies(self, chance: np.ndarray) -> np.ndarray:

@@ -43,7 +43,15 @@ class Ledger:
 
     @cached_property
     def _realised(self) -> np.ndarray:
-        return self.cases.realised(self.y)
+        if self.cases.labels is None:
+            return self.cases.realised(self.y)
+        return self._under(self.y)
+
+    def _under(self, classes: np.ndarray) -> np.ndarray:
+        """Each action's cost, of shape (rows, actions), if the cases had these classes."""
+        actions, _, count = self.by_class.shape
+        places = self._rows * count + classes.astype(np.intp)
+        return self.by_class.reshape(actions, -1).take(places, axis=1).T
 
     @cached_property
     def by_class(self) -> np.ndarray:
@@ -213,4 +221,4 @@ class Ledger:
         if cases.labels is None:
             return "trust the mean", allocate(cases.realised(mean), cases).choice
         name = "the 50% rule" if mean.shape[1] == 2 else "trust the likeliest outcome"
-        return name, allocate(cases.realised(mean.argmax(axis=1)), cases).choice
+        return name, allocate(self._under(mean.argmax(axis=1)), cases).choice

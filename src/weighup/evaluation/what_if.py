@@ -1,6 +1,7 @@
 """How the decisions and their savings depend on the capacities and on the costs."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -191,10 +192,11 @@ def _losses_of_actions(
 
 def _furthest(loss: Loss, factors: np.ndarray, harmless: float) -> float:
     """Where the loss passes what is harmless. It grows about as the square of the error."""
-    last, before, limit = 1.0, 0.0, harmless**0.5
-    for factor in factors.tolist():
-        now = loss(factor) ** 0.5
-        if now > limit:
-            return last * (factor / last) ** ((limit - before) / (now - before))
-        last, before = factor, now
-    return last
+    steps = [1.0, *factors.tolist()]
+    beyond = bisect_right(steps, harmless, lo=1, key=loss)
+    if beyond == len(steps):
+        return steps[-1]
+    last, factor = steps[beyond - 1 : beyond + 1]
+    before = loss(last) ** 0.5 if beyond > 1 else 0.0
+    part = (harmless**0.5 - before) / (loss(factor) ** 0.5 - before)
+    return last * (factor / last) ** part
