@@ -88,11 +88,13 @@ def settled_partitions(frame: Any, client: Any, new_folder: Callable[[], Path]) 
 
     if not shuffles(frame):
         return list(frame.to_delayed())
+    parts = frame.to_delayed()
     if client is not None:
-        return list(client.persist(frame).to_delayed())
+        # `client.persist` asks the frame for its divisions while a scheduler in this process is
+        # doing the same, which can deadlock on Python 3.11. Delayed parts are plain tasks.
+        return [dask.delayed(future) for future in client.compute(parts)]
     import pandas
 
-    parts = frame.to_delayed()
     folder = new_folder()
     paths = [folder / str(number) for number in range(len(parts))]
     dask.compute(*map(dask.delayed(pandas.to_pickle), parts, paths))
