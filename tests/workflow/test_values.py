@@ -186,3 +186,13 @@ def test_one_shop_that_outsells_all_the_others_is_no_leak():
     shop = np.arange(2000) % 20
     sold = np.random.default_rng(0).normal(100 + 100 * (shop == 7), 5)
     assert not wu.fit({"shop": [f"s{k}" for k in shop], "sold": sold}, "sold").summary.set_aside
+
+
+def test_a_percentage_without_its_sign_is_not_a_hundred_times_as_large():
+    random = np.random.default_rng(0)
+    rate = random.uniform(5, 30, 1000).round(1)
+    table = {"rate": [f"{each}%" for each in rate], "late": random.normal(rate, 3) > 20}
+    advisor = wu.fit(table, "late", {"lend": {True: 2, False: 0}, "refuse": {True: 0, False: 1}})
+    for cell, action in (("8%", "lend"), (0.08, "lend"), (8, None), ("8", None)):
+        assert advisor.decide_one({"rate": cell})["action"] == action
+        assert advisor.decide([{"rate": cell}])["action"][0] == action

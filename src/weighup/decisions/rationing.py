@@ -1,4 +1,4 @@
-"""Meeting the capacities when cases come one at a time, and none can be taken back.
+"""Meeting the capacities when cases come one or a few at a time, and none can be taken back.
 
 A limited action is charged a price from its `Demand`. For a share it is the same for every case,
 unless clearly more or less than the share has been used. For a count per period it follows the
@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from weighup.decisions.allocation import Allocation, closed, luck_of
+from weighup.decisions.allocation import Allocation, Rationing, Together, closed, luck_of
 from weighup.decisions.costs import Costs
 from weighup.decisions.demand import Demand, standing_prices
 from weighup.decisions.limits import Limit
@@ -27,6 +27,7 @@ from weighup.errors import InputError
 FEWEST_PLACES = 3
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this size cover the range from 0 to 1 most evenly
+_QUIET = 0.15  # the quantile of the past periods' sizes that counts as a quiet one
 _FEWEST_PERIODS, _RECENT_PERIODS = 3, 8  # from which the size of the next is foreseen
 
 #: A case's group for each limited action that has groups: its key, and how far into its period.
@@ -91,6 +92,10 @@ class Rationer:
             action in self.demand and (limit.share or len(self.demand[action].sizes))
             for _, action, limit in self.limited
         )
+
+    def for_batch(self, rows: int) -> Rationing:
+        """How a batch of this many rows meets the capacities."""
+        return InTurn(self, {}) if self.suits_batch(rows) else InBatches(self.costs, self.demand)
 
     def suits_batch(self, rows: int) -> bool:
         """Whether a batch is too small for its own best cases to stand for the best of all."""
@@ -219,3 +224,50 @@ class InTurn:
                 choice[row] = charged.argmin() if charged.min() < math.inf else -1
                 rationer.record(counters, int(choice[row]))
         return Allocation(choice, prices, rationer.standing)
+
+
+@dataclass(frozen=True, eq=False)
+class InBatches:
+    """The rows are decided together, but may be only a part of their period's cases.
+
+    Such a part must leave places for the other parts, of which it knows nothing. So it is charged
+    the price at which a usual period just fills its places.
+    """
+
+    costs: Costs
+    demand: dict[str, Demand]
+
+    def choose(self, offers: np.ndarray, groups: Mapping[str, Groups]) -> Allocation:
+        together, charges = Together(self.costs, fair=True), {}
+        for place, action in enumerate(self.costs.actions):
+            demand = self.demand.get(action)
+            if demand is None or not self.costs.limit_of[action].period:
+                continue
+            if (is_part := _are_parts(groups[action], demand)).any():
+                price = demand.price(demand.share, luck_of(offers))
+                charges[place] = price * is_part[groups[action].of_row]
+        if not charges:
+            return together.choose(offers, groups)
+
+        charged = np.zeros(offers.shape)
+        for place, charge in charges.items():
+            charged[:, place] = charge
+        choice, prices, values = together.choose(offers + charged, groups)
+        return Allocation(choice, prices + charged, values + charged.mean(axis=0))
+
+
+def _are_parts(periods: Groups, demand: Demand) -> np.ndarray:
+    """Which of a batch's periods are clearly not whole. A batch of three or more has whole ones."""
+    counts = periods.counts()
+    if len(counts) > 2 or not len(demand.sizes):
+        return np.zeros(len(counts), bool)
+    quiet = np.quantile(demand.sizes, _QUIET)
+    are_parts = counts < quiet / 3
+    if periods.passed is None or not periods.passed.any() or not len(demand.arrivals):
+        return are_parts
+    # Times of day tell a quiet day, whose cases are spread over it, from an hour of a usual one.
+    for period in range(len(counts)):
+        passed = periods.passed[periods.of_row == period]
+        spanned = np.mean((demand.arrivals >= passed.min()) & (demand.arrivals <= passed.max()))
+        are_parts[period] = spanned < 0.7 and counts[period] < 0.7 * np.median(demand.sizes)
+    return are_parts

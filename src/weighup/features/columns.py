@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -148,16 +149,26 @@ class Column:
             read = table.clock if self.clock == "written" else table.dates
             return read(name, self.last_year)
         if self.kind == "number":
-            reading = table.numbers(name, self.unit)
-            if not self.missing_codes:
-                return reading
-            is_code = np.isin(reading.values, self.missing_codes)
-            return Reading(np.where(is_code, np.nan, reading.values), reading.unreadable)
+            return self._read_numbers(table, name)
         positions, written = spellings(table, name)
         blank = 0 if self.levels[0] == "" else -1
         places = np.array([*map(self.level_of, written), blank], dtype=float)
         values = np.where(places < 0, np.nan, places)[positions]
         return Reading(values, np.flatnonzero(np.isnan(values) & (positions >= 0)))
+
+    def _read_numbers(self, table: Table, name: str) -> Reading:
+        reading = table.numbers(name, self.unit)
+        if not self.missing_codes and self.unit != "%":
+            return reading
+        is_code = np.isin(reading.values, self.missing_codes)
+        lacks_sign = self.lacks_percent_sign(reading.values) & ~is_code
+        values = np.where(is_code | lacks_sign, np.nan, reading.values)
+        return Reading(values, np.union1d(reading.unreadable, np.flatnonzero(lacks_sign)))
+
+    def lacks_percent_sign(self, values: Any) -> Any:
+        """Whether numbers are too large to be shares, as 20 is where the fit had 20%."""
+        largest = max(1.0, 3 * abs(self.profile[0]), 3 * abs(self.profile[-1]))
+        return (self.unit == "%") & (abs(values) > largest)
 
     def level_of(self, text: str) -> int:
         """The position of the level that a cell which is not blank spells, or −1."""

@@ -147,6 +147,8 @@ class CellReader:
             number = number_of(value, self.spelling)
         if number != number or number in column.missing_codes:
             return self._blank(math.nan)
+        if column.lacks_percent_sign(number):
+            raise NotPlainError
         if number in self.codes:
             number = math.nan if gaps.reads_codes_as_blanks(column) else number
             return number, f"= {shown(value)} {cell_notes.CODE_REMARK}", True

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from weighup.data.table import Table
-from weighup.decisions.allocation import Rationing, Together
+from weighup.decisions.allocation import Rationing
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
-from weighup.decisions.rationing import InTurn, Rationer
+from weighup.decisions.rationing import Rationer
 from weighup.distributions.base import Distribution
 from weighup.workflow.batch import Batch
 from weighup.workflow.cost_columns import known_of
@@ -70,6 +70,4 @@ class Policy:
 
     def rationing(self, rows: int) -> Rationing:
         """How a whole batch of this many rows meets the capacities."""
-        if self.rationer.suits_batch(rows):
-            return InTurn(self.rationer, {})
-        return Together(self.costs, fair=True)
+        return self.rationer.for_batch(rows)
