@@ -65,6 +65,11 @@ def test_sales_fraud_with_a_capacity_for_review(held_out):
 )
 def test_rents_with_a_three_to_one_cost(held_out, file, target, share, leaks):
     advisor, new = held_out(file, target, {"quantity": {"under": 3, "over": 1}})
+    # Only a blank that training hardly had may withhold a rent.
+    undecided = new.filter(pl.col("action").is_null())
+    assert len(undecided) < 0.005 * len(new)
+    assert undecided["notes"].str.contains("missing, as it (seldom|never) was").all()
+    new = new.drop_nulls("action")
     y = new[target].to_numpy()
     paid, constant = (
         np.maximum(3 * (y - q), q - y).mean()

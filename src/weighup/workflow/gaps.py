@@ -20,9 +20,10 @@ _NINES = [10.0**digits - 1 for digits in range(1, 13)]
 def is_common(share: float, rows: int) -> bool:
     """Whether a model of this many rows has seen enough such cells: 1% of them, and five.
 
-    In a very small table 5% will do.
+    In a very small table 5% will do, and in a large one fifty cells.
     """
-    return share >= min(max(5 / max(rows, 1), 0.01), 0.05) - 1e-12
+    rows = max(rows, 1)
+    return share >= min(max(5 / rows, 0.01), 0.05, 50 / rows) - 1e-12
 
 
 @dataclass(frozen=True)
