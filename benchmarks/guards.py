@@ -1,10 +1,11 @@
 """Guards
 
-Each table is fitted on a random three quarters. "Set aside" lists what was taken for a leak or an
-ID; only `logwage` is truly one. Ordinary batches are the held-out quarter, 10 random draws from it
+Each table is fitted on a random three quarters. "Set aside" lists what was taken for a leak, an ID
+or the time; `logwage` is truly a leak, and `WeekofPurchase` the time.
+Ordinary batches are the held-out quarter, 10 random draws from it
 of each of 1, 3, 10, 30 and 100 rows, and its first 10 and 100 rows in the file's own order, which
 is often sorted. Then each of the three most used numeric columns, in turn, is multiplied by 12 and
-divided by 100 in a batch of up to 100 rows.
+divided by 100 in a batch of up to 100 rows. Wage's `year` is the time, which may move on freely.
 """
 
 import numpy as np

@@ -5,7 +5,8 @@ averaged over 8 random splits. The costs are made up (see `benchmarks/tables.py`
 defaults were chosen on other splits of these same tables. Peers have their default settings and
 take the action with the least expected cost under their probabilities. "tuned" is
 `TunedThresholdClassifierCV` on the true costs, which takes two outcomes only, so the last table
-repeats the untuned figure.
+repeats the untuned figure. OJ and email have dates. A random split rewards a trend in their odds,
+which the peers learn and weighup does not.
 """
 
 import numpy as np
