@@ -9,7 +9,7 @@ import pytest
 
 import weighup as wu
 from weighup.cli.main import run
-from weighup.workflow.example import lay_out
+from weighup.tasks.demo import lay_out
 
 ROOT = Path(__file__).parents[1]
 PAGES = [

@@ -11,7 +11,7 @@ import pytest
 
 import weighup as wu
 from weighup.features import columns, tokens
-from weighup.workflow import heads
+from weighup.outcomes import head
 
 CORPUS = Path(__file__).parent / "corpus"
 QUESTIONS = runpy.run_path(str(CORPUS / "questions.py"))
@@ -70,7 +70,7 @@ def keep_hyphens_in_words(monkeypatch):
 
 
 def move_one_quantile_level(monkeypatch):
-    levels = heads.LEVELS.copy()
+    levels = head.LEVELS.copy()
     levels[20] += 0.001
     monkeypatch.setattr(heads, "LEVELS", levels)
 

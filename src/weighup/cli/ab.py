@@ -28,9 +28,9 @@ def ab(
     json: Json = False,
 ) -> None:
     """Say which variant to adopt, and whether more trials would pay."""
+    from weighup.assessment.experiments import compare_options
     from weighup.cli import printing
-    from weighup.evaluation.experiments import compare_options
-    from weighup.evaluation.wording import of_comparison
+    from weighup.wording import of_comparison
 
     counts: dict[str, tuple[int, int]] = {}
     for given in results:

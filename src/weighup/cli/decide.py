@@ -41,15 +41,15 @@ def decide(
     """
     from dataclasses import replace
 
+    from weighup.advisor import sentences
+    from weighup.advisor.deciding.streaming import Tally
     from weighup.cli import output, printing
-    from weighup.workflow import sentences
-    from weighup.workflow.streaming import Tally
 
     output.check_destinations(out, None, model, data, costs)
     advisor, tally = output.load_advisor(model), Tally()
     priced = advisor.costs_or(costs)
     if data == "-" and out in (None, "-") and output.input_is_json():
-        from weighup.workflow.live import answers
+        from weighup.advisor.deciding.json_lines import answers
 
         if priced != advisor.costs:
             advisor = replace(advisor, costs=priced, demand={})

@@ -13,11 +13,11 @@ def demo(
     import shlex
 
     import weighup as wu
+    from weighup.advisor import sentences
+    from weighup.advisor.deciding.streaming import Tally
     from weighup.cli import output, printing
     from weighup.data.write import write_table
-    from weighup.workflow import sentences
-    from weighup.workflow.example import lay_out
-    from weighup.workflow.streaming import Tally
+    from weighup.tasks.demo import lay_out
 
     example = lay_out(name, out)
     printing.say([*example.story, ""])

@@ -36,8 +36,8 @@ def evaluate(
     dates: Dates = None,
 ) -> None:
     """Measure the savings on new cases with known outcomes."""
+    from weighup.advisor import sentences
     from weighup.cli import output, printing
-    from weighup.workflow import sentences
 
     advisor = output.load_advisor(model)
     result = advisor.evaluate(

@@ -109,9 +109,9 @@ def fit(
 ) -> None:
     """Learn from past cases, and say what that would save."""
     import weighup as wu
+    from weighup.advisor import sentences
     from weighup.cli import output, printing
     from weighup.data.files import check_destination
-    from weighup.workflow import sentences
 
     check_destination(out, data, costs)
     if report:

@@ -13,17 +13,17 @@ from weighup.data.files import check_destination
 from weighup.data.query import Query
 from weighup.data.write import output_format, write_parts, write_text
 from weighup.errors import InputError
-from weighup.evaluation.wording import amount
 from weighup.storage.model_file import load
+from weighup.wording import amount
 
 if TYPE_CHECKING:
-    from weighup.workflow.advisor import Advisor
+    from weighup.advisor.advisor import Advisor
 
 _SHOWN_ROWS = 30
 
 
 def load_advisor(path: str) -> "Advisor":
-    from weighup.workflow.advisor import Advisor
+    from weighup.advisor.advisor import Advisor
 
     if not isinstance(model := load(path), Advisor):
         raise InputError(

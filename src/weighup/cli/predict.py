@@ -15,8 +15,8 @@ def predict(
     dates: Dates = None,
 ) -> None:
     """Give each case's chances, or its mean and 90% interval."""
+    from weighup.advisor.deciding.streaming import Tally
     from weighup.cli import output
-    from weighup.workflow.streaming import Tally
 
     output.check_destinations(out, None, model, data)
     advisor, reading = (

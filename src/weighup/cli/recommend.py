@@ -30,7 +30,7 @@ def recommend(
 ) -> None:
     """Give each user the best items that they have not seen."""
     from weighup.cli import output, printing
-    from weighup.workflow.recommend import recommend
+    from weighup.tasks.recommend import recommend
 
     output.check_destinations(out, None, ratings, users, items)
     table, lines = recommend(

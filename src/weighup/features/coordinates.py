@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weighup.data.table import Table
-from weighup.features.columns import Column
+from weighup.features.columns.base import Column
 from weighup.features.splines import Term, design_matrix
 from weighup.features.tokens import Vocabulary, is_tags
 

@@ -11,7 +11,7 @@ from weighup.core.estimator import Estimator
 from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.errors import InputError
-from weighup.features.columns import Column
+from weighup.features.columns.base import Column
 
 
 class TableEncoder(TransformerMixin, Estimator):

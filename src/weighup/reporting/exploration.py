@@ -8,7 +8,7 @@ from weighup.data.frames import to_polars
 from weighup.plots import lines
 from weighup.plots.style import PALETTE
 from weighup.reporting.templates import write_page
-from weighup.workflow.explore import Exploration
+from weighup.tasks.explore import Exploration
 
 _DRAWN, _LISTED = 2000, 25
 

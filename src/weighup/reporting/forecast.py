@@ -5,7 +5,7 @@ from markupsafe import Markup
 from weighup.data.files import FilePath
 from weighup.plots import lines
 from weighup.reporting.templates import write_page
-from weighup.workflow.forecast import Forecast
+from weighup.tasks.forecasting.forecast import Forecast
 
 _LISTED = 60
 

@@ -8,19 +8,19 @@ from typing import Any
 
 from markupsafe import Markup
 
+from weighup.advisor import sentences
+from weighup.advisor.advisor import Advisor
+from weighup.advisor.deciding.streaming import Tally
+from weighup.assessment import findings
+from weighup.assessment.assessment import Assessment
+from weighup.assessment.what_if import HARMLESS, CapacityCurve
 from weighup.data.files import FilePath
 from weighup.data.read import open_table
 from weighup.errors import InputError
-from weighup.evaluation import findings
-from weighup.evaluation.assessment import Assessment
-from weighup.evaluation.what_if import HARMLESS, CapacityCurve
-from weighup.evaluation.wording import amount, counted, percent
+from weighup.explain.effects import Effect
 from weighup.plots import lines
 from weighup.reporting.templates import write_page
-from weighup.workflow import sentences
-from weighup.workflow.advisor import Advisor
-from weighup.workflow.effects import Effect
-from weighup.workflow.streaming import Tally
+from weighup.wording import amount, counted, percent
 
 _OTHER_PAGES = ("Exploration", "Forecast")
 

@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from weighup.data.files import FilePath, replacing
-from weighup.evaluation.wording import amount, counted, percent
+from weighup.wording import amount, counted, percent
 
 
 def write_page(template: str, out: FilePath, **context: Any) -> None:

@@ -1,0 +1,77 @@
+"""A fit and a batch of decisions in plain words."""
+
+from weighup.advisor.deciding.streaming import Tally
+from weighup.advisor.summary import Summary
+from weighup.assessment import findings
+from weighup.assessment.assessment import Assessment
+from weighup.errors import listing
+from weighup.wording import counted
+
+_WORTH_NAMING = 0.02  # a smaller importance could be chance
+
+
+def learned(summary: Summary) -> list[str]:
+    classes = (
+        ", ".join(
+            f"{count:,} {'of ' * label[:1].isdigit()}{label}"
+            for label, count in summary.outcomes.items()
+        )
+        if len(summary.outcomes) < 7
+        else f"{len(summary.outcomes)} outcomes"
+    )
+    ranked = sorted(summary.effects, key=lambda effect: -effect.importance)
+    strongest = [effect.column for effect in ranked[:3] if effect.importance >= _WORTH_NAMING]
+    lines = [
+        f"Learned {summary.assessment.target} ({classes or 'a number'}) from "
+        f"{counted(summary.rows, 'row')} and {counted(len(summary.effects), 'column')} of "
+        f"{summary.table}."
+    ]
+    if summary.assessment.beats_constant and len(summary.effects) > 3 and strongest:
+        lines.append(f"It relies most on {listing(strongest)}.")
+    return lines + left_out(summary)
+
+
+def left_out(summary: Summary) -> list[str]:
+    count = summary.rows_without_outcome
+    return [f"Left out, as they have no outcome: {counted(count, 'row')}."] if count else []
+
+
+def set_aside(summary: Summary) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for each in summary.set_aside:
+        by_reason.setdefault(each.reason, []).append(each.column)
+    lines = [
+        f"Set aside {listing(columns, 30)}: {reason}." for reason, columns in by_reason.items()
+    ]
+    if any(each.kind == "leak" for each in summary.set_aside):
+        lines.append("If such a column is truly known when you decide, bring it back with --keep.")
+    return lines
+
+
+def of_fit(summary: Summary) -> list[str]:
+    result = summary.assessment
+    lines = [
+        findings.verdict(result),
+        *learned(summary),
+        *set_aside(summary),
+        *summary.cautions,
+        *summary.news,
+        f"Tested on {summary.tested}:",
+    ]
+    return [*filter(None, lines), *findings.figures(result)]
+
+
+def of_evaluation(result: Assessment) -> list[str]:
+    return findings.in_full(result)
+
+
+def of_decision(tally: Tally) -> list[str]:
+    counts = ", ".join(f"{count:,} {name}" for name, count in tally.actions.items())
+    lines = [f"Decided {counted(tally.decided, 'case')}{': ' * bool(counts)}{counts}."]
+    if tally.otherwise:
+        lines.append(
+            f"{tally.otherwise:,} of them could not be weighed, and got `otherwise`. See the notes."
+        )
+    if tally.undecided:
+        lines.append(f"No action for {counted(tally.undecided, 'row')}. See the notes.")
+    return lines + findings.capacity_values(tally.capacity_value)

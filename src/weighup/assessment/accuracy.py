@@ -1,0 +1,90 @@
+"""How well probabilities match outcomes, whatever the costs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.assessment.intervals import FEWEST_PEOPLE, Interval, Sample
+from weighup.distributions.base import Distribution
+from weighup.distributions.categorical import Categorical
+
+_LEVELS = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Classes are scored by log loss, and numbers by the median's absolute error.
+
+    `skill` is the share of a constant forecast's loss that is avoided. `promised` and `observed`
+    are the calibration curve: of the outcome in focus, or of falling below a number's quantiles.
+    `coverage` is how often a number fell in its 90% interval.
+    """
+
+    skill: Interval
+    log_loss: float | None
+    absolute_error: float | None
+    coverage: float | None
+    calibration_error: float
+    promised: list[float]
+    observed: list[float]
+
+
+def accuracy(belief: Distribution, y: np.ndarray, sample: Sample, focus: int) -> Accuracy:
+    if isinstance(belief, Categorical):
+        return _of_classes(belief.probabilities, y.astype(np.intp), sample, focus)
+    quantiles = belief.quantiles(_LEVELS[None])
+    error, constant = np.abs(y - quantiles[:, 5]), np.abs(y - np.median(y))
+    covered = sample.mean((quantiles[:, 0] <= y) & (y <= quantiles[:, -1]))
+    # An outcome equal to a quantile, as in a point mass, counts for whichever side it should.
+    below, up_to = (
+        np.array([sample.mean(side) for side in sides.T])
+        for sides in (y[:, None] < quantiles, y[:, None] <= quantiles)
+    )
+    observed = _LEVELS.clip(below, up_to)
+    gap = float(np.abs(observed - _LEVELS).mean())
+    return Accuracy(
+        _skill(error, constant, sample),
+        None,
+        sample.mean(error),
+        covered,
+        gap,
+        _LEVELS.tolist(),
+        observed.tolist(),
+    )
+
+
+def _of_classes(probabilities: np.ndarray, y: np.ndarray, sample: Sample, focus: int) -> Accuracy:
+    loss = -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15))
+    constant = -np.log(np.bincount(y, sample.weight)[y] / sample.weight.sum())
+    chance, count = probabilities[:, focus], int(np.clip(len(y) // 40, 2, 10))
+    # Bins even in the rows, and also in the chance, so that a rare outcome's high end is seen.
+    edges = np.unique(
+        [
+            *np.quantile(chance, np.arange(1, count) / count),
+            *(
+                e
+                for e in (0.5, 0.8)
+                if (chance > e).sum() >= 30 and (chance > e).mean() < 0.5 / count
+            ),
+        ]
+    )
+    bins = np.unique(np.searchsorted(edges, chance), return_inverse=True)[1]
+    weights = np.bincount(bins, sample.weight)
+    promised, observed = (
+        np.bincount(bins, sample.weight * part) / weights for part in (chance, y == focus)
+    )
+    gap = float(np.abs(promised - observed) @ weights / weights.sum())
+    shown = sample.people_in(bins, len(weights)) >= FEWEST_PEOPLE
+    return Accuracy(
+        _skill(loss, constant, sample),
+        sample.mean(loss),
+        None,
+        None,
+        gap,
+        promised[shown].tolist(),
+        observed[shown].tolist(),
+    )
+
+
+def _skill(loss: np.ndarray, constant: np.ndarray, sample: Sample) -> Interval:
+    return sample.interval(constant - loss, constant) if constant.any() else Interval(0.0, 0.0, 0.0)

@@ -1,0 +1,250 @@
+"""How a model's beliefs and decisions fared on cases whose outcomes it had not seen."""
+
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, field, replace
+
+import numpy as np
+
+from weighup.assessment import findings
+from weighup.assessment.accuracy import Accuracy, accuracy
+from weighup.assessment.groups import Group, groups
+from weighup.assessment.intervals import Interval, Sample
+from weighup.assessment.rule_wording import rule_in_words, undecided_notes
+from weighup.assessment.rules import Ledger, Rule
+from weighup.assessment.what_if import CapacityCurve, Leeway, capacity_curves, leeways
+from weighup.decisions.case_costs import CaseCosts
+from weighup.decisions.decide import Decision, best_quantity, decide_cases, expected_costs
+from weighup.distributions.base import Distribution
+from weighup.errors import InputError
+
+#: The cases on which wrong costs are tried. Actions need enough to hold a rare outcome.
+_LEEWAY_ROWS, _LEEWAY_QUANTITIES = 40_000, 5_000
+_CURRENT = "the current rule"
+_DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity
+
+
+@dataclass(frozen=True, repr=False)
+class Assessment:
+    """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
+    and `savings` is that same interval as a share of its cost, if no cost is negative.
+    `saving_over` has the saving over each of the other `rules` by name, on the same cases.
+
+    `actions` holds, for each action, the share of all cases that got it and had each outcome.
+    """
+
+    target: str
+    focus: str | None
+    rows: int
+    accuracy: Accuracy
+    groups: list[Group] = field(default_factory=list)
+    rows_without_cost: int = 0
+    #: The size of the table, if the rows are a sample of it.
+    sampled_from: int | None = None
+    cost_per_case: float | None = None
+    best_constant: str | None = None
+    best_constant_cost: float | None = None
+    saving_per_case: Interval | None = None
+    savings: Interval | None = None
+    saving_over_current: Interval | None = None
+    rules: list[Rule] = field(default_factory=list)
+    rule_in_words: list[str] = field(default_factory=list)
+    actions: dict[str, dict[str, float]] = field(default_factory=dict)
+    capacity_value: dict[str, float] = field(default_factory=dict)
+    capacity_curves: list[CapacityCurve] = field(default_factory=list)
+    leeways: list[Leeway] = field(default_factory=list)
+    #: Whole sentences about the test, such as which rows it left out.
+    notes: list[str] = field(default_factory=list)
+    saving_over: dict[str, Interval] = field(default_factory=dict)
+
+    @property
+    def beats_constant(self) -> bool:
+        """Whether the gain over a constant action, or a constant forecast, is beyond doubt."""
+        return (self.saving_per_case or self.accuracy.skill).low > 0
+
+    def __repr__(self) -> str:
+        """What `weighup evaluate` prints."""
+        return "\n".join(findings.in_full(self))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Held-out cases. `simple` is the readable model's belief, `current` the user's own actions,
+    and `protected` each protected column's groups."""
+
+    target: str
+    focus: int
+    belief: Distribution
+    y: np.ndarray
+    sample: Sample
+    cases: CaseCosts | None = None
+    simple: Distribution | None = None
+    current: np.ndarray | None = None
+    protected: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict)
+
+    def take(self, rows: np.ndarray) -> "Trial":
+        return Trial(
+            self.target,
+            self.focus,
+            self.belief[rows],
+            self.y[rows],
+            self.sample.take(rows),
+            self.cases and self.cases.take(rows),
+            None if self.simple is None else self.simple[rows],
+            None if self.current is None else self.current[rows],
+            {name: (positions[rows], names) for name, (positions, names) in self.protected.items()},
+        )
+
+    def ledger(self) -> Ledger:
+        assert self.cases is not None
+        return Ledger(self.cases, self.y, self.sample, self.focus)
+
+
+def assess(trial: Trial) -> Assessment:
+    labels = getattr(trial.belief, "labels", None)
+    focus = None if labels is None else str(labels[trial.focus])
+    result = Assessment(
+        trial.target,
+        focus,
+        len(trial.y),
+        accuracy(trial.belief, trial.y, trial.sample, trial.focus),
+    )
+    if trial.cases is None:
+        return replace(result, groups=_groups(trial, None))
+    usable = _computable(trial)
+    if not usable.any():
+        raise InputError(
+            "No row has a cost that can be computed. Check the columns that the formulas read."
+        )
+    trial = trial if usable.all() else trial.take(np.flatnonzero(usable))
+    return _with_money(
+        replace(result, rows_without_cost=int((~usable).sum())), _evenly_weighted(trial)
+    )
+
+
+def _computable(trial: Trial) -> np.ndarray:
+    assert trial.cases is not None
+    if trial.cases.costs.quantity:
+        return np.isfinite(best_quantity(trial.belief, trial.cases))
+    return np.isfinite(
+        expected_costs(trial.belief, trial.cases) + trial.cases.realised(trial.y)
+    ).all(axis=1)
+
+
+def _evenly_weighted(trial: Trial) -> Trial:
+    """A capacity counts cases, so weighted rows are dealt out in proportion to their weights."""
+    assert trial.cases is not None
+    weight, costs = trial.sample.weight, trial.cases.costs
+    if not costs.capacity or (weight == 1).all():
+        return trial
+    total, most = weight.sum(), max(_DEALT_ROWS, 2 * len(weight))
+    count = int(total) if (weight % 1 == 0).all() and total <= most else most
+    trial = replace(trial, cases=trial.cases.weighted(weight))
+    dealt = trial.take(np.searchsorted(weight.cumsum(), (np.arange(count) + 0.5) * total / count))
+    assert dealt.cases is not None
+    cases = replace(dealt.cases, costs=costs.for_sample(count / total))
+    return replace(dealt, sample=replace(dealt.sample, weight=np.ones(count)), cases=cases)
+
+
+def _with_money(result: Assessment, trial: Trial) -> Assessment:
+    ledger, sample = trial.ledger(), trial.sample
+    decision = decide_cases(trial.belief, ledger.cases, explain=False)
+    taken = ledger.actions(decision)
+    paid = ledger.paid(taken)
+    unavoidable = _with_foresight(ledger)
+
+    def saving_on(their_paid: np.ndarray, theirs: np.ndarray | None) -> Interval:
+        foreseen = ledger.foreseen(trial.belief, taken, theirs)
+        return sample.saving(their_paid - paid, their_paid - unavoidable, foreseen)
+
+    constants = ledger.constants()
+    constant, constant_paid = ledger.best_constant()
+    baseline = sample.mean(constant_paid)
+    saving = saving_on(constant_paid, constants.get(constant))
+    share = None
+    if baseline > 0 and min(paid.min(), constant_paid.min()) >= 0:
+        share = Interval(*(min(end / baseline, 1.0) for end in astuple(saving)))
+
+    rules, saving_over = [ledger.rule("model", "weighup", taken)], {}
+    for kind, name, actions in _rivals(trial, ledger):
+        rules.append(ledger.rule(kind, name, actions))
+        saving_over[name] = saving_on(ledger.paid(actions), actions)
+    for rule, (name, actions) in zip(ledger.constant_rules(), constants.items(), strict=True):
+        rules.append(rule)
+        if rule.kind == "constant":
+            is_best = name == constant
+            saving_over[rule.name] = saving if is_best else saving_on(ledger.paid(actions), actions)
+
+    return replace(
+        result,
+        notes=[*result.notes, *undecided_notes(decision, ledger.cases)],
+        groups=_groups(trial, (ledger, taken)),
+        cost_per_case=sample.mean(paid),
+        best_constant=constant,
+        best_constant_cost=baseline,
+        saving_per_case=saving,
+        savings=share,
+        saving_over_current=saving_over.get(_CURRENT),
+        saving_over=saving_over,
+        rules=rules,
+        rule_in_words=rule_in_words(
+            ledger.cases, trial.target, trial.focus, decision.capacity_value
+        ),
+        actions=_action_shares(ledger, taken),
+        capacity_value=decision.capacity_value,
+        capacity_curves=capacity_curves(ledger, decision, baseline) if decision.actions else [],
+        leeways=_leeways(trial, decision, saving.value),
+    )
+
+
+def _with_foresight(ledger: Ledger) -> np.ndarray:
+    """What each case would have cost had its outcome been known. A quantity would be exact."""
+    if ledger.cases.costs.quantity:
+        return np.zeros(len(ledger.y))
+    return ledger.least_possible()
+
+
+def _rivals(trial: Trial, ledger: Ledger) -> Iterator[tuple[str, str, np.ndarray]]:
+    """The other ways of deciding that look at the cases: each one's kind, name and actions."""
+    if trial.simple is not None:
+        yield "simple", "the additive model alone", ledger.decide(trial.simple)
+    if trial.current is not None:
+        yield "current", _CURRENT, trial.current
+    yield "usual", *ledger.usual(trial.belief)
+
+
+def _action_shares(ledger: Ledger, taken: np.ndarray) -> dict[str, dict[str, float]]:
+    y, share = ledger.y, ledger.sample.mean
+    if ledger.cases.costs.quantity:
+        sides = {"too low": taken < y, "exact": taken == y, "too high": taken > y}
+        return {name: {"all": share(side)} for name, side in sides.items() if side.any()}
+    outcomes = {label: y == k for k, label in enumerate(ledger.cases.labels or [])} or {
+        "all": np.ones(len(y), dtype=bool)
+    }
+    return {
+        name: {label: share((taken == a) & rows) for label, rows in outcomes.items()}
+        for a, name in enumerate(ledger.cases.costs.actions)
+    }
+
+
+def _leeways(trial: Trial, decision: Decision, saving: float) -> list[Leeway]:
+    assert trial.cases is not None
+    rows = len(trial.y)
+    most = _LEEWAY_QUANTITIES if trial.cases.costs.quantity else _LEEWAY_ROWS
+    if rows > most:
+        chosen = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+        cases = trial.cases.take(chosen).for_share(most / rows)
+        trial = replace(trial.take(chosen), cases=cases)
+        decision = decide_cases(trial.belief, cases, explain=False)
+    return leeways(trial.ledger(), trial.belief, decision, saving)
+
+
+def _groups(trial: Trial, decided: tuple[Ledger, np.ndarray] | None) -> list[Group]:
+    mean = trial.belief.mean() if trial.protected else trial.y
+    outcomes, predictions = (
+        (trial.y == trial.focus, mean[:, trial.focus]) if mean.ndim == 2 else (trial.y, mean)
+    )
+    return [
+        group
+        for name, split in trial.protected.items()
+        for group in groups(name, split, trial.sample, outcomes, predictions, decided)
+    ]

@@ -1,0 +1,190 @@
+"""An assessment in plain words, for the terminal, the notebook and the report alike."""
+
+import math
+from dataclasses import astuple
+from typing import TYPE_CHECKING
+
+from weighup.assessment.intervals import Interval
+from weighup.wording import amount, counted, percent
+
+if TYPE_CHECKING:
+    from weighup.assessment.assessment import Assessment
+
+
+def amounts(interval: Interval) -> list[str]:
+    """The value and the ends, all to the same digits."""
+    width = interval.high - interval.low
+    like = max(abs(interval.value), width if math.isfinite(width) else 0)
+    shown = [amount(end, like) for end in astuple(interval)]
+    if interval.low > 0 and not shown[1].strip("0."):  # the verdict turns on this end's sign
+        shown[1] = _first_digit(interval.low)
+    return shown
+
+
+def percents(interval: Interval) -> list[str]:
+    """With a decimal if the ends would otherwise look the same."""
+    narrow = interval.high - interval.low < 0.02
+    shown = [f"{share:.1%}" if narrow else percent(share) for share in astuple(interval)]
+    if 0 < interval.low < 0.001:
+        shown[1] = f"{_first_digit(100 * interval.low)}%"
+    return shown
+
+
+def _first_digit(value: float) -> str:
+    return f"{value:.{max(0, -math.floor(math.log10(value)))}f}"
+
+
+def constant_action(result: "Assessment") -> str:
+    """The best constant action, to follow "than" or "against"."""
+    if result.best_constant == "a random mix":
+        return "choosing at random within the capacities"
+    has_rule = f"always {result.best_constant} where allowed" in result.saving_over
+    return f"always choosing {result.best_constant}{' where allowed' if has_rule else ''}"
+
+
+def comparison(saving: Interval) -> str:
+    """A paired saving, such as "12 (-3 to 27)"."""
+    return "{} ({} to {})".format(*amounts(saving))
+
+
+def verdict(result: "Assessment") -> str | None:
+    """The warning that comes before everything else, if the model has not proved its worth."""
+    if result.beats_constant:
+        return None
+    rival = "a constant forecast" if result.best_constant is None else constant_action(result)
+    if (result.saving_per_case or result.accuracy.skill).value <= 0:
+        return f"This model is no better than {rival}. Do not rely on it."
+    return (
+        f"This model is no better than {rival}, as far as these cases can show: its gain could be "
+        "luck, or could pass."
+    )
+
+
+def money(result: "Assessment") -> list[str]:
+    if (
+        result.saving_per_case is None
+        or result.cost_per_case is None
+        or result.best_constant_cost is None
+    ):
+        return []
+    size = max(abs(result.cost_per_case), abs(result.best_constant_cost))
+    value, low, high = amounts(result.saving_per_case)
+    saving = f"Saving per case: {value} (90% interval {low} to {high})"
+    if share := result.savings:
+        saving += ", or {} ({} to {})".format(*percents(share))
+    lines = [
+        f"Cost per case: {amount(result.cost_per_case, size)}, against "
+        f"{amount(result.best_constant_cost, size)} for the best constant action "
+        f"({result.best_constant}).",
+        f"{saving}.",
+    ]
+    if result.saving_over_current:
+        lines.append(
+            "Saving per case over the current rule: {} (90% interval {} to {}).".format(
+                *amounts(result.saving_over_current)
+            )
+        )
+    lines += capacity_values(result.capacity_value)
+    if result.rows_without_cost:
+        lines.append(
+            "Left out of the savings, as their costs cannot be computed: "
+            f"{counted(result.rows_without_cost, 'row')}."
+        )
+    return lines
+
+
+def capacity_values(values: dict[str, float]) -> list[str]:
+    return [
+        f"Capacity for one more {action} would save {amount(value)}."
+        if value
+        else f"More capacity for {action} would save nothing."
+        for action, value in values.items()
+    ]
+
+
+def predictions(result: "Assessment") -> str:
+    fit = result.accuracy
+    better = (
+        f"{percent(abs(fit.skill.value))} {'better' if fit.skill.value >= 0 else 'worse'} than a "
+        "constant forecast"
+    )
+    if fit.log_loss is not None:
+        return (
+            f"Log loss: {fit.log_loss:.3f}, {better}. Chances are off by "
+            f"{100 * fit.calibration_error:.1f} points on average."
+        )
+    return (
+        f"Mean absolute error: {amount(fit.absolute_error or 0)}, {better}. The 90% intervals "
+        f"held {percent(fit.coverage or 0)} of outcomes."
+    )
+
+
+def by_group(result: "Assessment") -> list[str]:
+    lines = []
+    for group in result.groups:
+        parts = [
+            f"{name} {amount(v) if name == 'quantity' and len(group.actions) == 1 else percent(v)}"
+            for name, v in group.actions.items()
+        ]
+        if record := group.record:
+            rates = {
+                "false positives": record.false_positive_rate,
+                "false negatives": record.false_negative_rate,
+            }
+            parts += [f"{name} {percent(rate)}" for name, rate in rates.items() if rate is not None]
+            parts.append(f"cost per case {amount(record.cost_per_case)}")
+        else:
+            show = percent if result.focus else amount
+            parts.append(
+                f"{result.target}{f' = {result.focus} in' if result.focus else ''} "
+                f"{show(group.outcome)}, predicted "
+                f"{show(group.predicted)}"
+            )
+        lines.append(
+            f"{group.column} = {group.value} ({counted(group.rows, 'row')}): {', '.join(parts)}."
+        )
+    return lines
+
+
+def figures(result: "Assessment") -> list[str]:
+    """The indented lines that follow "Tested on ...:"."""
+    lines = [*money(result), predictions(result), *by_group(result), *result.notes]
+    return [f"  {line}" for line in lines]
+
+
+def in_full(result: "Assessment") -> list[str]:
+    """The verdict, the figures, and the table of every way of deciding."""
+    sample = f", sampled from {result.sampled_from:,}" if result.sampled_from else ""
+    lines = [
+        f"Tested on {counted(result.rows, 'case')} with a known {result.target}{sample}:",
+        *figures(result),
+    ]
+    if warning := verdict(result):
+        lines.insert(0, warning)
+    if result.rules:
+        lines += ["", *_table_of_rules(result)]
+    return lines
+
+
+def _table_of_rules(result: "Assessment") -> list[str]:
+    size = max(abs(rule.cost_per_case) for rule in result.rules[:2])
+    has_errors = any(rule.false_positive_rate is not None for rule in result.rules)
+    headings = ["", "cost per case"]
+    if has_errors:
+        headings += ["false positives", "false negatives"]
+    rows = [[*headings, "weighup saves (90% interval)"]]
+    for rule in result.rules:
+        row = [rule.name, amount(rule.cost_per_case, size)]
+        if has_errors:
+            rates = rule.false_positive_rate, rule.false_negative_rate
+            row += ["" if rate is None else percent(rate) for rate in rates]
+        saving = result.saving_over.get(rule.name)
+        rows.append([*row, comparison(saving) if saving else ""])
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = []
+    for name, *cells in rows:
+        aligned = "".join(cell.rjust(width + 2) for cell, width in zip(cells, widths, strict=True))
+        lines.append(f"{name:{first}}{aligned}".rstrip())
+    if has_errors:
+        lines.append(f"A positive is {result.focus}.")
+    return lines

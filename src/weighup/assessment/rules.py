@@ -1,0 +1,224 @@
+"""What ways of deciding would have cost, on cases whose outcomes are known."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from weighup.assessment.intervals import Foreseen, Sample
+from weighup.decisions.allocation import allocate, cheapest
+from weighup.decisions.case_costs import CaseCosts
+from weighup.decisions.decide import Decision, decide_cases
+from weighup.distributions.base import Distribution
+from weighup.features.columns.base import weighted_quantiles
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`kind` is "model", "constant", "infeasible", "usual", "current" or "simple".
+
+    With two outcomes, a positive is the one in focus. A false positive is a negative case that did
+    not get the action best for negatives, and a false negative is a positive case that did.
+    """
+
+    kind: str
+    name: str
+    cost_per_case: float
+    false_positive_rate: float | None = None
+    false_negative_rate: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """Cases whose costs and outcomes are all known. An action is its position, or a quantity.
+
+    A case that is left without an action, at −1, is charged what the best constant action would
+    have cost it. So withholding an action saves nothing.
+    """
+
+    cases: CaseCosts
+    y: np.ndarray
+    sample: Sample
+    focus: int
+
+    @cached_property
+    def _realised(self) -> np.ndarray:
+        if self.cases.labels is None:
+            return self.cases.realised(self.y)
+        return self._under(self.y)
+
+    def _under(self, classes: np.ndarray) -> np.ndarray:
+        """Each action's cost, of shape (rows, actions), if the cases had these classes."""
+        actions, _, count = self.by_class.shape
+        places = self._rows * count + classes.astype(np.intp)
+        return self.by_class.reshape(actions, -1).take(places, axis=1).T
+
+    @cached_property
+    def by_class(self) -> np.ndarray:
+        """`CaseCosts.by_class`, which every comparison needs."""
+        return self.cases.by_class()
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.arange(len(self.y))
+
+    def paid(self, actions: np.ndarray) -> np.ndarray:
+        """What each case cost."""
+        if self.cases.costs.quantity:
+            under, over = self.cases.rates()
+            return np.maximum(under * (self.y - actions), over * (actions - self.y))
+        if (actions < 0).any():
+            return np.where(actions < 0, self.best_constant()[1], self._cost_of(actions))
+        return self._cost_of(actions)
+
+    def _cost_of(self, actions: np.ndarray) -> np.ndarray:
+        """A constant leaves a case without an action only if no way of deciding has one for it."""
+        if actions[0] >= 0 and (actions == actions[0]).all():
+            return self._realised[:, int(actions[0])].copy()
+        paid = self._realised[self._rows, actions.astype(np.intp, copy=False)]
+        return np.where(actions < 0, 0.0, paid)
+
+    def price_list(self, rows: np.ndarray) -> np.ndarray:
+        """What each action would have cost these cases. A last column, at −1, is for no action."""
+        return np.c_[self._realised[rows], self.best_constant()[1][rows]]
+
+    def least_possible(self) -> np.ndarray:
+        """What each case would have cost with its best allowed action."""
+        least = np.where(self.cases.forbidden == 0, self._realised, np.inf).min(axis=1)
+        return np.where(np.isfinite(least), least, 0.0)
+
+    def actions(self, decision: Decision) -> np.ndarray:
+        if not self.cases.costs.quantity:
+            return decision.choice
+        return self._or_constant(decision.action)
+
+    def _or_constant(self, quantities: np.ndarray) -> np.ndarray:
+        if not np.isnan(quantities).any():
+            return quantities
+        (constant,) = self.constants().values()
+        return np.where(np.isnan(quantities), constant, quantities)
+
+    def decide(self, belief: Distribution) -> np.ndarray:
+        return self.actions(decide_cases(belief, self.cases, explain=False))
+
+    def rule(
+        self, kind: str, name: str, actions: np.ndarray, rows: np.ndarray | None = None
+    ) -> Rule:
+        """A rule's record on all the cases, or on those marked in `rows`."""
+        weight = self.sample.weight * (True if rows is None else rows)
+        rates: list[float | None] = [None, None]
+        if self.cases.labels is not None and len(self.cases.labels) == 2:
+            flagged, positive = actions != self._for_negatives, self.y == self.focus
+            sides = ((~positive, flagged), (positive, ~flagged))
+            rates = [
+                float(weight @ (side & wrong) / total) if (total := weight @ side) else None
+                for side, wrong in sides
+            ]
+        return Rule(kind, name, float(weight @ self.paid(actions) / weight.sum()), *rates)
+
+    @cached_property
+    def _for_negatives(self) -> int:
+        return int((self.by_class[:, :, 1 - self.focus] @ self.sample.weight).argmin())
+
+    def constants(self) -> dict[str, np.ndarray]:
+        """Each action taken for every case, or the best single quantity.
+
+        Where a rule does not allow it, a case gets the allowed action that is cheapest on average,
+        and if possible one without a limit.
+        """
+        if self.cases.costs.quantity:
+            under, over = (self.sample.weight * rate for rate in self.cases.rates())
+            best = weighted_quantiles(
+                self.y, under + over, np.array([under.sum() / (under + over).sum()])
+            )[0]
+            return {f"{best:,.6g}": np.full(len(self.y), best)}
+        names = list(self.cases.costs.actions)
+        if not self.cases.costs.forbid:
+            return {name: np.full(len(self.y), place) for place, name in enumerate(names)}
+        allowed = self.cases.forbidden == 0
+        return {
+            name: np.where(allowed[:, a], a, self._best_allowed) for a, name in enumerate(names)
+        }
+
+    @cached_property
+    def _best_allowed(self) -> np.ndarray:
+        """For each case, the action that is cheapest over all the cases that allow the same."""
+        limits = np.array([np.inf if each is None else each for each in self.cases.limits()])
+        allowed = (self.cases.forbidden == 0) & (limits > 0)
+        unlimited = allowed & (limits >= len(self.y))
+        allowed = np.where(unlimited.any(axis=1, keepdims=True), unlimited, allowed)
+        packed = np.packbits(allowed, axis=1)
+        kind = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+        totals = [np.bincount(kind, self.sample.weight * paid) for paid in self._realised.T]
+        return cheapest(np.where(allowed, np.transpose(totals)[kind], np.inf))
+
+    def _room_for(self) -> dict[str, float]:
+        """For each constant, the share of the cases that want it for which it has capacity."""
+        if self.cases.costs.quantity:
+            return dict.fromkeys(self.constants(), 1.0)
+        wanted = (self.cases.forbidden == 0).sum(axis=0).tolist()
+        return {
+            name: 1.0 if limit is None else limit / max(count, 1)
+            for name, limit, count in zip(
+                self.cases.costs.actions, self.cases.limits(), wanted, strict=True
+            )
+        }
+
+    def constant_rules(self) -> list[Rule]:
+        room, rules = self._room_for(), []
+        for name, actions in self.constants().items():
+            words = f"always {name}"
+            if name in self.cases.costs.forbid:
+                words += " where allowed"
+            if room[name] < 1:
+                rules.append(self.rule("infeasible", f"{words} (over capacity)", actions))
+            else:
+                rules.append(self.rule("constant", words, actions))
+        return rules
+
+    def best_constant(self) -> tuple[str, np.ndarray]:
+        """The cheapest action that every case could get, and what each would then have cost.
+
+        If the capacities leave none, it is the cheapest mix of actions, dealt out at random.
+        """
+        return self._best_constant
+
+    @cached_property
+    def _best_constant(self) -> tuple[str, np.ndarray]:
+        cost_of = self.paid if self.cases.costs.quantity else self._cost_of
+        paid = {name: cost_of(actions) for name, actions in self.constants().items()}
+        ranked, room = sorted(paid, key=lambda name: self.sample.mean(paid[name])), self._room_for()
+        for name in ranked:
+            if room[name] >= 1:
+                return name, paid[name]
+        filled = np.diff(np.minimum(np.cumsum([0, *(room[name] for name in ranked)]), 1))
+        return "a random mix", (filled / (filled.sum() or 1)) @ np.array([paid[n] for n in ranked])
+
+    def foreseen(
+        self, belief: Distribution, actions: np.ndarray, rival: np.ndarray | None
+    ) -> Foreseen | None:
+        """The saving over a rival's actions, had each class happened. None for a number."""
+        if self.cases.labels is None or rival is None:
+            return None
+        theirs = self._under_each_class(rival)
+        saved = theirs - self._under_each_class(actions)
+        saved[(actions < 0) | (rival < 0)] = 0
+        return Foreseen(saved, theirs, belief.mean())
+
+    def _under_each_class(self, actions: np.ndarray) -> np.ndarray:
+        """(rows, classes). One flat look-up is several times faster than indexing two axes."""
+        lines = self.by_class.reshape(-1, self.by_class.shape[2])
+        return lines.take(actions.astype(np.intp) * len(self.y) + self._rows, axis=0)
+
+    def usual(self, belief: Distribution) -> tuple[str, np.ndarray]:
+        """Acting as if the likeliest outcome, or the mean, were certain."""
+        mean, cases = belief.mean(), self.cases
+        if cases.costs.quantity:
+            if cases.doubtful is not None:
+                instead = np.nan if cases.costs.otherwise is None else float(cases.costs.otherwise)
+                mean = self._or_constant(np.where(cases.doubtful, instead, mean))
+            return "trust the mean", mean
+        if cases.labels is None:
+            return "trust the mean", allocate(cases.realised(mean), cases).choice
+        name = "the 50% rule" if mean.shape[1] == 2 else "trust the likeliest outcome"
+        return name, allocate(self._under(mean.argmax(axis=1)), cases).choice

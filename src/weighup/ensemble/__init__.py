@@ -1,0 +1,1 @@
+"""The stacked model: its members, their cross-fitting and blend, and the plan that scores it."""

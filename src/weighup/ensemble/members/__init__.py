@@ -1,0 +1,1 @@
+"""The models that a stack blends. Each file has one: its learner, and what that leaves."""

@@ -1,0 +1,1 @@
+"""Column encoders. Each kind of column is one file, on the interface in `base`."""

@@ -1,0 +1,1 @@
+"""Choosing among estimators: cross-validation, learning curves and decision boundaries."""

@@ -1,0 +1,1 @@
+"""Outcome types. Each is one file, on the interface in `base`."""

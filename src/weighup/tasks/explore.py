@@ -1,0 +1,217 @@
+"""Any table in; each row's segment, outlier score and place on a map out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weighup.advisor.fitting.past_cases import MOST_COLUMNS, check_size
+from weighup.data.frames import like
+from weighup.data.read import open_table
+from weighup.data.source import Arrays
+from weighup.data.table import Table
+from weighup.dataset import results
+from weighup.dataset.roles import Roles
+from weighup.errors import InputError, listing
+from weighup.features.coordinates import Coordinates
+from weighup.guards.screening import identifies
+from weighup.inference.covariance import Scatter, axes_of, signed
+from weighup.numerics.nearest import Index
+from weighup.numerics.threads import row_blocks
+from weighup.tasks import segment_profiles
+from weighup.unsupervised.segments import Segments, find_segments
+from weighup.wording import counted, percent
+
+_SAMPLE = 6000  # rows in which segments are sought, and among which neighbours are
+_NEIGHBOURS = 10
+_EXPLAINED = 1000  # outliers that get reasons
+_CATEGORY_BLUR = 0.55  # so that one category's levels alone leave no gap
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exploration:
+    """`table` has each row's `segment`, `outlier_score`, `map_x`, `map_y` and `why_odd`.
+
+    A score is the distance to the nearest rows, over what is usual. `directions` say in words what
+    the map's two axes follow, and `shown` is their share of all the variation.
+    """
+
+    name: str
+    table: Any
+    ids: list[str]
+    columns: list[str]
+    segments: list[segment_profiles.SegmentProfile]
+    outliers: int
+    directions: list[str]
+    shown: float
+
+    def sentences(self) -> list[str]:
+        lines = [
+            f"Explored {counted(len(self.table), 'row')} of {self.name} by {listing(self.columns)}."
+        ]
+        if len(self.segments) == 1:
+            lines.append("There are no real segments: no clear gap parts any rows from the rest.")
+        for number, segment in enumerate(self.segments if len(self.segments) > 1 else [], 1):
+            lines.append(
+                f"Segment {number} ({counted(segment.rows, 'row')}, "
+                f"{percent(segment.rows / len(self.table))}): {'; '.join(segment.traits)}."
+            )
+        return [
+            *lines,
+            f"Far from all the others: {counted(self.outliers, 'row')}."
+            if self.outliers
+            else "No row stands out as odd.",
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+
+def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Exploration:
+    """Find a table's segments and outliers. `data` is a path or a data frame.
+
+    >>> size = np.random.default_rng(0).normal(size=200) + np.repeat([0, 9], 100)
+    >>> len(explore({"size": size}).segments)
+    2
+    """
+    drop = [drop] if isinstance(drop, str) else list(drop or ())
+    table = open_table(data, most_columns=MOST_COLUMNS + len(drop), **reading)
+    random = np.random.default_rng(seed)
+    check_size(table, roles := Roles.of(table, "", drop=drop))
+    findings = {name: identifies(table, name) for name in table.columns if name not in roles.drop}
+    coordinates = Coordinates.learn(table, [name for name, found in findings.items() if not found])
+    if not coordinates.columns or len(table) < 3:
+        raise InputError(
+            f"{table.name} has nothing to explore. Give 3 rows or more, with columns that vary "
+            "and are not IDs."
+        )
+    values = coordinates.values(table)
+    chosen = np.sort(random.choice(len(table), min(len(table), _SAMPLE), replace=False))
+    sample = coordinates.points(values, chosen).astype(float)
+    spread, axes = axes_of(Scatter.of(Arrays.of(sample)).squares, 2)
+    axes = np.pad(signed(axes), ((0, 2 - len(axes)), (0, 0)))
+    index, k = Index(sample), min(_NEIGHBOURS, (len(table) + 1) // 2)
+    # One far row stretches a mixture enough to hide a gap, so segments are sought without them.
+    lone = _outliers(index.nearest(sample, k + 1)[0][:, 1:].mean(axis=1))[1]
+    ordinary = np.delete(chosen, lone)
+    used, segments = _segments(coordinates, [column[ordinary] for column in values], random)
+    segment, distance, place = (
+        np.empty(len(table), np.intp),
+        np.empty(len(table)),
+        np.empty((2, len(table))),
+    )
+    for rows in row_blocks(len(table), sample.shape[1] + k, largest=2**22, shares=1):
+        points, own = (
+            coordinates.points(values, rows).astype(float),
+            np.isin(np.arange(rows.start, rows.stop), chosen),
+        )
+        near = index.nearest(points, k + 1)[0]
+        distance[rows] = np.where(own, near[:, 1:].mean(axis=1), near[:, :-1].mean(axis=1))
+        segment[rows], place[:, rows] = segments.of(points[:, used]), axes @ points.T
+    score, odd = _outliers(distance)
+    why = _why_odd(table, coordinates, values, chosen, index, odd[:_EXPLAINED], k)
+    ids = results.ids(
+        table,
+        [name for name, found in findings.items() if found and found.kind == "id"],
+        [c.name for c in coordinates.columns],
+    )
+    segment = np.unique(segment, return_inverse=True)[1]
+    result = results.beside(
+        ids,
+        {
+            "segment": segment + 1,
+            "outlier_score": score,
+            "map_x": place[0],
+            "map_y": place[1],
+            "why_odd": why,
+        },
+    )
+    return Exploration(
+        Path(table.name).name,
+        like(result, data),
+        result.columns[: ids.width],
+        [column.name for column in coordinates.columns],
+        segment_profiles.of_segments(coordinates.columns, values, segment),
+        len(odd),
+        [segment_profiles.of_direction(coordinates, axis) for axis in axes],
+        float(spread.sum() / (len(sample) * sample.var(axis=0).sum() or 1)),
+    )
+
+
+def _segments(
+    coordinates: Coordinates, values: list[np.ndarray], random: np.random.Generator
+) -> tuple[np.ndarray, Segments]:
+    """The coordinates that were used, and their segments. Numbers are tried alone first, since
+    categories would split each true segment into their combinations."""
+    blurred = [
+        column if kind.levels else _blurred(column, random)
+        for kind, column in zip(coordinates.columns, values, strict=True)
+    ]
+    points = coordinates.points(blurred).astype(float)
+    flags = np.array([bool(column.levels) for column in coordinates.columns])[coordinates.owners]
+    points[:, flags] += _CATEGORY_BLUR * random.standard_normal((len(points), flags.sum()))
+    if not flags.all():
+        segments = find_segments(points[:, ~flags], random)
+        if segments.count > 1 or not flags.any():
+            return ~flags, segments
+    return flags | True, find_segments(points, random)
+
+
+def _blurred(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Blanks and rounding make heaps that are no segments, so both are smoothed away."""
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return values
+    values, (steps, counts) = (
+        np.where(np.isfinite(values), values, random.choice(known, len(values))),
+        np.unique(known, return_counts=True),
+    )
+    if len(steps) > max(len(known) / 3, 12) or len(steps) < 2:
+        return values
+    gaps = np.diff(steps)
+    widths = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])) * (counts > 1)
+    return values + 0.45 * widths[steps.searchsorted(values)] * random.standard_normal(len(values))
+
+
+def _outliers(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's score, and the odd rows from the oddest on."""
+    low, usual, high = np.quantile(distance, [0.1, 0.5, 0.9])
+    least = max(2 * usual, usual + (2.5 + 0.5 * np.log10(len(distance))) * (high - low), 1.0)
+    odd = np.flatnonzero(distance > least)
+    return distance / max(usual, 0.05), odd[np.argsort(-distance[odd], kind="stable")]
+
+
+def _why_odd(
+    table: Table,
+    coordinates: Coordinates,
+    values: list[np.ndarray],
+    chosen: np.ndarray,
+    index: Index,
+    odd: np.ndarray,
+    k: int,
+) -> pl.Series:
+    """The columns in which a row differs most from its nearest rows, and what those have."""
+    why = pl.Series("why_odd", dtype=pl.String).extend_constant(None, len(table))
+    if not len(odd):
+        return why
+    points, texts = coordinates.points(values, odd), []
+    for row, point, found in zip(odd, points, chosen[index.nearest(points, k + 1)[1]], strict=True):
+        near = found[found != row]
+        apart = np.bincount(
+            coordinates.owners,
+            np.square(point - np.median(coordinates.points(values, near), axis=0)),
+        )
+        parts = []
+        for j in np.argsort(-apart, kind="stable")[
+            : min(np.count_nonzero(apart > apart.max() / 4), 3)
+        ]:
+            column = coordinates.columns[j]
+            cell = (table.text(column.name, np.array([row]))[0] or "").strip() or "blank"
+            parts.append(
+                f"{column.name} = {cell} (similar rows: {segment_profiles.usual(column, values[j][near])})"
+            )
+        texts.append("; ".join(parts))
+    order = np.argsort(odd)
+    return why.scatter(odd[order], pl.Series(texts)[order])

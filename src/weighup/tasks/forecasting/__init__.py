@@ -1,0 +1,1 @@
+"""Forecasting a series: its calendar, its regressors and the choice of its model."""

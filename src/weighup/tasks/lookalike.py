@@ -1,0 +1,186 @@
+"""Ranking a pool by likeness to a few known cases.
+
+The main job's model learns to tell the seeds from the pool. If the seeds are a fair sample of their
+kind, its odds are in proportion to a row's chance of being of that kind (Elkan and Noto, 2008).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weighup.advisor.fitting.past_cases import MOST_COLUMNS, check_size
+from weighup.assessment.intervals import Interval
+from weighup.data.read import open_table
+from weighup.data.source import Block
+from weighup.data.table import Table
+from weighup.dataset import results
+from weighup.dataset.batch import Batch
+from weighup.dataset.cases import Cases
+from weighup.dataset.roles import Roles
+from weighup.distributions.beta import Beta
+from weighup.ensemble.cross_fitting import Tested, Training
+from weighup.errors import InputError, check_range, listing
+from weighup.explain.reasons import reasons
+from weighup.guards.screening import SetAside, identifies, screen
+from weighup.outcomes.base import Outcome
+from weighup.tasks.seed_matching import row_counters, seeds_in_pool
+from weighup.wording import counted
+
+_FEWEST, _MOST_POOL, _TOP = 5, 30_000, 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lookalikes:
+    """`table` has the pool's best rows: `rank`, `score` and `reasons`.
+
+    A score is how many times likelier than the pool's average a row is to be of the seeds' kind.
+    `lift` is the same for the top tenth, measured on seeds that the model had not seen.
+    """
+
+    table: pl.DataFrame
+    lift: Interval
+    seeds: int
+    pool: int
+    seeds_in_pool: int
+    set_aside: list[SetAside]
+
+    def sentences(self) -> list[str]:
+        lift = self.lift
+        return [
+            *["These seeds look no different from the pool, so do not rely on the ranking."]
+            * (lift.low <= 1),
+            f"Ranked {counted(self.pool, 'row')} by their likeness to "
+            f"{counted(self.seeds, 'seed')}.",
+            *[f"Left out, as they are seeds: {counted(self.seeds_in_pool, 'row')} of the pool."]
+            * bool(self.seeds_in_pool),
+            *(
+                f"Set aside {each.column!r}: {each.reason}."
+                for each in self.set_aside
+                if each.kind == "leak"
+            ),
+            f"Held-out seeds were {lift.value:.1f} times as common in the top tenth as in the "
+            f"whole pool (90% interval {lift.low:.1f} to {lift.high:.1f}).",
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+
+def lookalike(
+    seeds: Any,
+    pool: Any,
+    *,
+    top: int | None = None,
+    drop: Any = (),
+    keep: Any = (),
+    seed: int = 0,
+    **reading: Any,
+) -> Lookalikes:
+    """Rank the `pool` by likeness to the `seeds`. Each is a path or a data frame.
+
+    They are compared on the columns that both have. Seeds that are only IDs are looked up in the
+    pool. Seeds in the pool are known by their ID, or else by having the same cells. A column that
+    only numbers each file's rows is no ID.
+    """
+    drop = [drop] if isinstance(drop, str) else list(drop or ())
+    pool = open_table(pool, most_columns=MOST_COLUMNS + len(drop), **reading)
+    known = open_table(seeds, **reading)
+    check_size(pool, roles := Roles.of(pool, "", drop=drop, keep=keep))
+    shared = {name: own for name in pool.columns if (own := known.find(name))}
+    if not shared:
+        raise InputError(
+            f"{known.name} and {pool.name} have no column in common. Give them the same header."
+        )
+    ids = [
+        name for name in pool.columns if (found := identifies(pool, name)) and found.kind == "id"
+    ]
+    cells = pl.DataFrame([_together(known, own, pool, name) for name, own in shared.items()])
+    counters = [name for name in row_counters(cells, len(known)) if name not in roles.keep]
+    if set(counters) == set(shared):
+        raise InputError(
+            f"{known.name} and {pool.name} share only {listing(counters)}, which numbers each "
+            "file's own rows. Give the seeds an ID or other columns of the pool."
+        )
+    cells = cells.drop(counters)
+    keys = [name for name in ids if name in cells.columns]
+    is_seed = seeds_in_pool(cells, len(known), keys[:1])
+    candidates, random = np.flatnonzero(~is_seed), np.random.default_rng(seed)
+    examples = np.arange(len(known))
+    if set(cells.columns) <= set(ids):
+        cells, examples, offset = pool.cells.drop(counters), np.flatnonzero(is_seed), 0
+    else:
+        offset = len(known)
+    if len(examples) < _FEWEST or len(candidates) < 2 * _FEWEST:
+        raise InputError(
+            f"It takes {_FEWEST} seeds and {2 * _FEWEST} other rows to learn from. There are "
+            f"{len(examples)} and {len(candidates):,}."
+        )
+    both = replace(pool, cells=cells, lines=None)
+    contrast = np.sort(random.permutation(candidates)[: max(_MOST_POOL, len(examples))])
+    training = both.take(np.append(examples, offset + contrast))
+    y, outcome = (
+        1.0 * (np.arange(len(training)) < len(examples)),
+        Outcome("", "class", ["pool", "likeness"], 1),
+    )
+    columns, aside, _ = screen(training, outcome, y, np.ones(len(y)), roles, [])
+    taught = Batch.of(training, columns)
+    cases = Cases.of(taught.inputs, Block(None, y, np.ones(len(y))), None, None, taught.contents)
+    even = np.log([len(examples), len(contrast)])  # as if half the rows were seeds
+    stack, tested = Training(cases, columns, [0] * len(columns), outcome, "best", seed, even).run()
+    ranked = Batch.of(both.take(offset + candidates), columns)
+    scores = stack.reading(ranked.contents).scores(ranked.inputs)
+    odds = np.exp(scores.mean(axis=0)[0] - scores.max())
+    best = np.argsort(-odds, kind="stable")[: top and check_range("top", top, 1, whole=True)]
+    why = reasons(
+        stack,
+        Batch.of(both.take(offset + candidates[best]), columns),
+        outcome,
+        scores[..., best],
+        3,
+    )
+    names = results.ids(pool, ids, [column.name for column in columns])[candidates[best]]
+    table = results.beside(
+        names,
+        {"rank": np.arange(1, len(best) + 1), "score": odds[best] / odds.mean(), "reasons": why},
+    )
+    return Lookalikes(
+        table, _lift(cases, tested), len(examples), len(candidates), int(is_seed.sum()), aside
+    )
+
+
+def _together(first: Table, own: str, second: Table, name: str) -> pl.Series:
+    """A column of both tables, spelt alike, so that spelling cannot tell them apart."""
+    kind, pair = second.kind(name), ((first, own), (second, name))
+    if kind == "date":
+        last_year = second.last_year(name)
+        values = np.concatenate([table.clock(column, last_year).values for table, column in pair])
+        seconds = pl.Series(name, values, nan_to_null=True)
+        return (seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
+    if kind == "number" and not np.nanmax(np.abs(second.numbers(name).values)) > 2**53:
+        unit = second.unit(name)
+        values = np.concatenate([table.numbers(column, unit).values for table, column in pair])
+        return pl.Series(name, values, nan_to_null=True)
+    return pl.concat([t.text(c) for t, c in pair]).rename(name)
+
+
+def _lift(cases: Cases, tested: list[Tested]) -> Interval:
+    """From the share of held-out seeds that outrank nine tenths of the held-out pool."""
+    hits = total = 0.0
+    for fold in tested:
+        chance, seed, weight = (
+            fold.beliefs[0].mean()[:, 1],
+            cases.y[fold.cases] == 1,
+            cases.weight[fold.cases],
+        )
+        pool = np.sort(chance[~seed])
+        above, level = (
+            1 - pool.searchsorted(chance[seed], side) / len(pool) for side in ("right", "left")
+        )
+        inside = np.where(
+            level > above, np.clip((_TOP - above) / (level - above).clip(1e-12), 0, 1), above < _TOP
+        )
+        hits, total = hits + inside @ weight[seed], total + weight[seed].sum()
+    low, high = Beta(np.array([hits + 0.5]), np.array([total - hits + 0.5])).interval(0.9)
+    return Interval(*(float(share / _TOP) for share in (hits / total, low[0], high[0])))

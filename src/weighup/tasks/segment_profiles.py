@@ -1,0 +1,87 @@
+"""Groups of rows, described in the table's own words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.features.columns.base import Column
+from weighup.features.coordinates import Coordinates
+from weighup.wording import percent
+
+_TRAITS = 4
+_SAMPLE = 50_000
+
+
+@dataclass(frozen=True)
+class SegmentProfile:
+    rows: int
+    traits: list[str]
+
+
+def usual(column: Column, values: np.ndarray) -> str:
+    """The commonest level, or the median."""
+    if not len(known := values[np.isfinite(values)]):
+        return "blank"
+    return column.show(
+        float(
+            np.bincount(known.astype(np.intp)).argmax()
+            if column.levels
+            else np.sort(known)[len(known) // 2]
+        )
+    )
+
+
+def of_segments(
+    columns: list[Column], values: list[np.ndarray], segment: np.ndarray
+) -> list[SegmentProfile]:
+    """Each segment's size, and what sets it apart most from the other rows."""
+    step, portraits = -(-len(segment) // _SAMPLE), []
+    for number, size in enumerate(np.bincount(segment)):
+        inside = segment[::step] == number
+        traits = [
+            _trait(column, x[::step][inside], x[::step][~inside])
+            for column, x in zip(columns, values, strict=True)
+        ]
+        ranked = sorted(traits, key=lambda trait: -trait[0])[:_TRAITS]
+        portraits.append(
+            SegmentProfile(int(size), [text for size, text in ranked if size > 0.4 * ranked[0][0]])
+        )
+    return portraits
+
+
+def _trait(column: Column, own: np.ndarray, others: np.ndarray) -> tuple[float, str]:
+    """How well the column tells a row of the segment from another, from 0 to 1, and how."""
+    own, others = own[np.isfinite(own)], np.sort(others[np.isfinite(others)])
+    if not len(own) or not len(others):
+        return 0.0, ""
+    if column.levels:
+        here, there = (
+            np.bincount(x.astype(np.intp), minlength=len(column.levels)) / len(x)
+            for x in (own, others)
+        )
+        level = int((here - there).argmax())
+        return (
+            here[level] - there[level],
+            f"{column.name} {column.show(level)} ({percent(here[level])}, others "
+            f"{percent(there[level])})",
+        )
+    above = (others.searchsorted(own) + others.searchsorted(own, "right")).mean() / len(others) - 1
+    word = (("low", "high"), ("early", "late"))[column.kind == "date"][int(above > 0)]
+    return abs(
+        above
+    ), f"{word} {column.name} ({usual(column, own)}, others {usual(column, others)})"
+
+
+def of_direction(coordinates: Coordinates, axis: np.ndarray) -> str:
+    """What grows along an axis of the map."""
+    parts = []
+    for j in np.argsort(-np.abs(axis), kind="stable")[
+        : min(3, np.count_nonzero(np.abs(axis) > 0.5 * np.abs(axis).max()))
+    ]:
+        column, term = coordinates.columns[owner := coordinates.owners[j]], coordinates.terms[owner]
+        if column.levels:
+            level = term.basis[:-1, j - coordinates.owners.searchsorted(owner)].argmax()
+            parts.append(f"{column.name} {'not ' * int(axis[j] < 0)}{column.show(level)}")
+        else:
+            parts.append(f"{'higher' if axis[j] > 0 else 'lower'} {column.name}")
+    return ", ".join(parts)

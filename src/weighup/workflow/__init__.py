@@ -1,1 +1,0 @@
-"""The main job: from a table and its costs to an advisor."""
