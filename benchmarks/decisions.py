@@ -92,7 +92,7 @@ def table():
     advisor = wu.fit(
         past, "y", {"act": {"yes": 0, "no": 1}, "pass": {"yes": 3, "no": 0}}, progress=False
     )
-    trees = sum(len(fold.models[-1].leaves) for fold in advisor.stack.folds)
+    trees = sum(len(fold.parts[-1].model.leaves) for fold in advisor.model.plan.folds)
     for count in (0, 3):
         seconds, _ = timed(partial(advisor.decide, frame, reasons=count))
         yield [

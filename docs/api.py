@@ -6,7 +6,7 @@ import re
 from weighup import catalog
 
 SECTIONS = {
-    "The main job and other commands": ("workflow", "reporting"),
+    "The main job and other commands": ("advisor", "tasks", "reporting"),
     "Decisions": ("decisions",),
     "Distributions": ("distributions",),
     "Tables and files": ("data", "storage"),
@@ -14,7 +14,7 @@ SECTIONS = {
     "Supervised learning": ("supervised",),
     "Networks": ("neural",),
     "Learning without labels": ("unsupervised", "recommendation"),
-    "Assessment": ("evaluation",),
+    "Assessment": ("assessment", "model_selection"),
     "Over time": ("sequential",),
     "Solvers and errors": ("optimize", "errors"),
 }

@@ -1,10 +1,11 @@
 """Permanent names, and the modules that hold them.
 
-The catalog drives `weighup`'s lazy exports, the loading of model files and the tests that every
-estimator must pass. A model file records tags and never a module or a class's own name,
-so code can move freely.
+The catalog drives `weighup`'s lazy exports, the choices of outcome, column kind and model, the
+loading of model files, and the tests that each of those must pass. A model file records tags and
+never a module or a class's own name, so code can move freely.
 """
 
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -83,24 +84,10 @@ PUBLIC = {
     "WeighupWarning": "errors",
 }
 
-#: The classes that occur only inside a model file: each one's tag, and where it is. A tag is
-#: permanent, so a class that is renamed or moved keeps it. A public class's tag is its name.
-PARTS = {
-    "Spelling": "data.table.Spelling",
-    "Column": "features.columns.base.Column",
-    "Demand": "decisions.demand.Demand",
-    "Additive": "supervised.additive.Additive",
-    "Forest": "supervised.forest.Forest",
-    "Stack": "ensemble.stack.Stack",
-    "Members": "ensemble.stack.Members",
-    "FamilyHead": "outcomes.head.FamilyHead",
-    "CountHead": "outcomes.head.CountHead",
-    "NumberHead": "outcomes.head.NumberHead",
-    "Scale": "outcomes.head.Scale",
-    "Outcome": "outcomes.base.Outcome",
-    "Roles": "dataset.roles.Roles",
+#: The classes of a model's card, by their tags. No answer depends on them, so they are read
+#: tolerantly: a field that a file lacks takes its default, and one that is unknown is dropped.
+CARD = {
     "Summary": "advisor.summary.Summary",
-    "Sketch": "guards.seen_rows.Sketch",
     "Effect": "explain.effects.Effect",
     "SetAside": "guards.screening.SetAside",
     "Assessment": "assessment.assessment.Assessment",
@@ -110,13 +97,49 @@ PARTS = {
     "CapacityCurve": "assessment.what_if.CapacityCurve",
     "Leeway": "assessment.what_if.Leeway",
     "Group": "assessment.groups.Group",
+}
+
+#: The classes that occur only inside a model file: each one's tag, and where it is. A tag is
+#: permanent, so a class that is renamed or moved keeps it. A public class's tag is its name.
+PARTS = {
+    "Spelling": "data.table.Spelling",
+    "NumberColumn": "features.columns.number.NumberColumn",
+    "DateColumn": "features.columns.date.DateColumn",
+    "CategoryColumn": "features.columns.category.CategoryColumn",
+    "TextColumn": "features.columns.text.TextColumn",
+    "TagsColumn": "features.columns.tags.TagsColumn",
+    "MoleculeColumn": "features.columns.molecule.MoleculeColumn",
+    "ImageColumn": "features.columns.image.ImageColumn",
+    "AudioColumn": "features.columns.audio.AudioColumn",
+    "VideoColumn": "features.columns.video.VideoColumn",
+    "Model": "advisor.model.Model",
+    "Policy": "advisor.policy.Policy",
+    "Demand": "decisions.demand.Demand",
+    "Additive": "supervised.additive.Additive",
+    "Forest": "supervised.forest.Forest",
+    "Stack": "ensemble.stack.Stack",
+    "Members": "ensemble.stack.FoldModel",
+    "FoldFeatures": "ensemble.fold_features.FoldFeatures",
+    "AdditiveMember": "ensemble.members.additive.AdditiveMember",
+    "TreesMember": "ensemble.members.trees.TreesMember",
+    "FamilyHead": "outcomes.head.FamilyHead",
+    "CountHead": "outcomes.count.CountHead",
+    "NumberHead": "outcomes.number_head.NumberHead",
+    "Scale": "outcomes.number_head.Scale",
+    "ClassOutcome": "outcomes.classes.ClassOutcome",
+    "OrderedOutcome": "outcomes.ordered.OrderedOutcome",
+    "CountOutcome": "outcomes.count.CountOutcome",
+    "NumberOutcome": "outcomes.number.NumberOutcome",
+    "Roles": "dataset.roles.Roles",
+    "Sketch": "guards.seen_rows.Sketch",
+    **CARD,
     "LinearPredictor": "inference.predictor.LinearPredictor",
     "Uncertainty": "inference.uncertainty.Uncertainty",
     "Design": "inference.design.Design",
     "Scaling": "inference.scaling.Scaling",
     "Calibration": "supervised.calibration.Calibration",
     "Scatter": "inference.covariance.Scatter",
-    "Comparables": "ensemble.members.neighbors.Comparables",
+    "Comparables": "ensemble.members.neighbors.NeighborsMember",
     "Neighbourhood": "supervised.neighbor_averages.Neighbourhood",
     "Term": "features.splines.Term",
     "Mixture": "unsupervised.em.Mixture",
@@ -134,9 +157,8 @@ PARTS = {
     "Network": "neural.network.Network",
     "Optimizer": "neural.training.Optimizer",
     "NetworkMember": "ensemble.members.network.NetworkMember",
-    "Content": "features.columns.embedded.Content",
-    "Specialist": "ensemble.embedding_ridge.Specialist",
-    "Specialists": "ensemble.embedding_ridge.Specialists",
+    "Specialist": "ensemble.embedding_ridge.EmbeddingRidge",
+    "Specialists": "ensemble.members.ridge_sum.RidgeSumMember",
     "Correction": "ensemble.correction.Correction",
     "Running": "inference.online.Running",
     "Gaussian": "inference.families.numbers.Gaussian",
@@ -164,16 +186,91 @@ COMMANDS = (
 )
 
 
-_PLACES = {name: f"{module}.{name}" for name, module in PUBLIC.items()} | PARTS
-_TAGS = {f"weighup.{place}": tag for tag, place in _PLACES.items()}
+class Registry(Mapping[str, Any]):
+    """Names for things that are imported when they are first asked for."""
+
+    def __init__(self, places: dict[str, str]) -> None:
+        #: Each name's place within the package, or else the thing itself.
+        self._entries: dict[str, Any] = dict(places)
+
+    def __getitem__(self, name: str) -> Any:
+        entry = self._entries[name]
+        if not isinstance(entry, str):
+            return entry
+        module, _, own_name = entry.rpartition(".")
+        return getattr(import_module(f"weighup.{module}"), own_name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def add(self, name: str, thing: Any) -> None:
+        """Register something that is defined outside weighup, for this process."""
+        if name in self._entries:
+            raise ValueError(f"{name!r} is already registered")
+        self._entries[name] = thing
+
+    def remove(self, name: str) -> None:
+        del self._entries[name]
+
+    def name_of(self, kind: type) -> str | None:
+        """The name of a class, if it has one. Nothing is imported to find it."""
+        place = f"{kind.__module__}.{kind.__qualname__}"
+        own = place.removeprefix("weighup.") if place.startswith("weighup.") else kind
+        return next((name for name, entry in self._entries.items() if entry == own), None)
+
+
+#: The outcome types, by their names for `--outcome`.
+OUTCOMES = Registry(
+    {
+        "class": PARTS["ClassOutcome"],
+        "ordered": PARTS["OrderedOutcome"],
+        "count": PARTS["CountOutcome"],
+        "number": PARTS["NumberOutcome"],
+    }
+)
+
+#: The kinds of column, by their names for `--as`, in the order in which they may detect one.
+COLUMNS = Registry(
+    {
+        "image": PARTS["ImageColumn"],
+        "audio": PARTS["AudioColumn"],
+        "video": PARTS["VideoColumn"],
+        "molecule": PARTS["MoleculeColumn"],
+        "tags": PARTS["TagsColumn"],
+        "text": PARTS["TextColumn"],
+        "category": PARTS["CategoryColumn"],
+        "number": PARTS["NumberColumn"],
+        "date": PARTS["DateColumn"],
+    }
+)
+
+#: The recipes, by their names for `--model`.
+MODELS = Registry(
+    {
+        "best": "ensemble.members.best.BEST",
+        "additive": "ensemble.members.additive.ADDITIVE",
+        "linear": "ensemble.members.additive.LINEAR",
+        "neighbors": "ensemble.members.neighbors.NEIGHBORS",
+        "trees": "ensemble.members.trees.TREES",
+        "network": "ensemble.members.network.NETWORK",
+    }
+)
+
+#: Every public name and every tag.
+TAGS = Registry({name: f"{module}.{name}" for name, module in PUBLIC.items()} | PARTS)
 
 
 def resolve(name: str) -> Any:
     """Import the object that a public name or a tag stands for. An unknown one is a `KeyError`."""
-    module, _, own_name = _PLACES[name].rpartition(".")
-    return getattr(import_module(f"weighup.{module}"), own_name)
+    return TAGS[name]
 
 
 def tag_of(kind: type) -> str | None:
     """The tag under which a class is stored, if it has one."""
-    return _TAGS.get(f"{kind.__module__}.{kind.__qualname__}")
+    return TAGS.name_of(kind)

@@ -74,7 +74,7 @@ def by_day():
 def fresh(advisor):
     """With no places handed out yet."""
     copy = pickle.loads(pickle.dumps(advisor))
-    copy.usage.counters.clear()
+    copy.policy.usage.counters.clear()
     return copy
 
 

@@ -11,9 +11,13 @@ import weighup as wu
 from weighup.data.source import Block
 from weighup.dataset.cases import Cases
 from weighup.dataset.splits import forward_splits, random_splits
-from weighup.ensemble.cross_fitting import Training
-from weighup.features.columns.base import SHARES, Column
-from weighup.outcomes.base import Outcome
+from weighup.ensemble.cross_fitting import CrossFitter
+from weighup.ensemble.members.best import BEST
+from weighup.features.columns.category import CategoryColumn
+from weighup.features.columns.continuous import SHARES
+from weighup.features.columns.number import NumberColumn
+from weighup.outcomes.classes import ClassOutcome
+from weighup.outcomes.number import NumberOutcome
 
 
 @pytest.mark.parametrize(
@@ -140,21 +144,20 @@ def test_held_out_beliefs_do_not_depend_on_their_own_outcomes(labels):
     random = np.random.default_rng(0)
     inputs = np.array([random.normal(size=600), random.integers(0, 100, 600)])
     columns = [
-        Column("x", "number", SHARES),
-        Column("town", "category", np.ones(100), levels=[*map(str, range(100))]),
+        NumberColumn("x", 0.0, SHARES),
+        CategoryColumn("town", 0.0, [*map(str, range(100))], np.ones(100)),
     ]
     y = inputs[0] + inputs[1] % 2 + random.normal(size=600)
     cases = Cases.of(
         inputs, Block(None, (y > 0.5) * 1.0 if labels else y, np.ones(600)), None, None
     )
-    training = Training(
-        cases, columns, [0, 0], Outcome("y", "class" if labels else "number", labels), "best", 0
-    )
+    outcome = ClassOutcome("y", labels) if labels else NumberOutcome("y")
+    training = CrossFitter(cases, columns, outcome, BEST, 0)
     split = random_splits(cases, 0)[0]
-    before = training.test(split).beliefs[0].mean()
-    for outcomes in {id(y): y for y in (cases.y, training.learner.y)}.values():
+    before = training.test(split).belief.mean()
+    for outcomes in {id(y): y for y in (cases.y, training.target.y)}.values():
         outcomes[split.test] = np.nan
-    np.testing.assert_array_equal(training.test(split).beliefs[0].mean(), before)
+    np.testing.assert_array_equal(training.test(split).belief.mean(), before)
 
 
 def test_groups_copies_and_the_future_stay_on_one_side():

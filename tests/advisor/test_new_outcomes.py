@@ -62,8 +62,8 @@ def test_a_small_table_is_recognised_whole(lender, book):
 
 
 def test_new_rows_are_never_taken_for_old(lender, simulate_loans):
-    batch = lender.read(simulate_loans(100_000, seed=12))
-    y, (sketch,) = lender.outcome.read(batch.table), lender.summary.sketches
+    batch = lender.model.read(simulate_loans(100_000, seed=12))
+    y, (sketch,) = lender.outcome.read(batch.table), lender.model.sketches
     for size in (50, 500, 5000, 100_000):
         for start in range(0, min(20 * size, 100_000), size):
             assert not len(sketch.learned_rows(batch, y, np.arange(start, start + size)))
@@ -82,7 +82,7 @@ def test_chance_repeats_in_a_coarse_table_do_not_count(levels):
 
 
 def test_the_sketch_cannot_tell_whether_one_row_was_learned(lender, book):
-    (sketch,), batch = lender.summary.sketches, lender.read(book)
+    (sketch,), batch = lender.model.sketches, lender.model.read(book)
     hashes = seen_rows._hashes(batch, lender.outcome.read(batch.table), sketch.levels)
     buckets, signs = seen_rows._buckets_and_signs(hashes, 8 * len(sketch.bits))
     agrees = np.unpackbits(sketch.bits)[buckets] == signs

@@ -1,14 +1,14 @@
 from dataclasses import replace
 
 import weighup as wu
-from weighup.advisor import sentences
+from weighup.assessment import findings
 
 NOTE = "Left out of the test, as the model learned from them: 12 rows."
 
 
 def test_an_assessment_prints_as_sentences(advisor, new_loans):
     result = advisor.evaluate(new_loans)
-    assert str(result).splitlines() == sentences.of_evaluation(result)
+    assert str(result).splitlines() == findings.in_full(result)
     assert "Tested on 300 cases with a known risk:\n  Cost per case: " in str(result)
 
 

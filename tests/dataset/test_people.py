@@ -75,7 +75,7 @@ def test_a_stand_in_for_unknown_customers_is_not_one_person():
         pl.when(is_guest).then(pl.lit("guest")).otherwise("Customer No").alias("Customer No")
     )
     advisor = wu.fit(table, "leaves", model="linear")
-    assert np.bincount(advisor.roles.groups(Table(table))).max() == 6
+    assert np.bincount(advisor.model.roles.groups(Table(table))).max() == 6
 
 
 KEYS = np.arange(1200) % 150

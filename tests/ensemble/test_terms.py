@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from weighup.ensemble.fold_fitting import make_terms
+from weighup.ensemble.terms import make_terms
 
 
 def coefficients(levels, outputs=1):

@@ -67,7 +67,7 @@ def test_nothing_that_few_share_is_stored_or_shown(staff, model, tmp_path):
 
 def test_the_highest_outcome_is_not_stored(staff, tmp_path):
     advisor = wu.fit(staff.select("employer", "ill", "salary"), "salary")
-    scale = advisor.stack.head.scale
+    scale = advisor.model.stack.head.scale
     limits = scale.to_outcome(np.array([scale.ceiling, scale.highest]))
     assert not np.isclose(np.append(stored(advisor, tmp_path)[1], limits), 1_873_412.37).any()
 

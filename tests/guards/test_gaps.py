@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import weighup as wu
+from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.deciding.json_lines import answers
 
 ACTIONS = {
@@ -247,7 +248,7 @@ def test_every_way_of_calling_agrees_on_any_row(problem, new, tmp_path):
     lines = [json.dumps(case).encode() for case in cases]
     (tmp_path / "cases.jsonl").write_bytes(b"\n".join(lines))
     pd.DataFrame(cases, dtype=object).to_csv(tmp_path / "cases.csv", index=False)
-    streamed = list(answers(advisor, lines, 0, watch=False))
+    streamed = list(answers(Decider(advisor.model, advisor.policy), lines, 0, watch=False))
     for name in ("cases.jsonl", "cases.csv"):
         for case, answer, expected in zip(cases, streamed, together(tmp_path / name), strict=True):
             assert_alike(answer, expected, (name, case))

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import weighup as wu
-from weighup.features import columns, tokens
-from weighup.outcomes import head
+from weighup.features import tokens
+from weighup.features.columns import date
+from weighup.outcomes import number_head
 
 CORPUS = Path(__file__).parent / "corpus"
 QUESTIONS = runpy.run_path(str(CORPUS / "questions.py"))
@@ -61,8 +62,8 @@ def test_every_answer_has_its_file():
 
 
 def shift_the_weekday(monkeypatch):
-    weekday = columns._CYCLES["weekday"]
-    monkeypatch.setitem(columns._CYCLES, "weekday", lambda seconds: weekday(seconds + 86_400))
+    weekday = date._CYCLES["weekday"]
+    monkeypatch.setitem(date._CYCLES, "weekday", lambda seconds: weekday(seconds + 86_400))
 
 
 def keep_hyphens_in_words(monkeypatch):
@@ -70,9 +71,9 @@ def keep_hyphens_in_words(monkeypatch):
 
 
 def move_one_quantile_level(monkeypatch):
-    levels = head.LEVELS.copy()
+    levels = number_head.LEVELS.copy()
     levels[20] += 0.001
-    monkeypatch.setattr(heads, "LEVELS", levels)
+    monkeypatch.setattr(number_head, "LEVELS", levels)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_the_released_files_hold_every_class_that_their_release_could_store():
 def test_a_renamed_class_keeps_its_tag(tmp_path, monkeypatch):
     monkeypatch.setattr(scaling, "Standardiser", scaling.Scaling, raising=False)
     monkeypatch.delattr(scaling, "Scaling")
-    monkeypatch.setitem(catalog._PLACES, "Scaling", "inference.scaling.Standardiser")
+    monkeypatch.setitem(catalog.TAGS._entries, "Scaling", "inference.scaling.Standardiser")
     expected = json.loads((RELEASED / "answers.json").read_text())["linear"]
     np.testing.assert_allclose(SAVED["answers"](wu.load(RELEASED / "linear.weighup")), expected)
 
@@ -160,3 +160,36 @@ def test_any_damage_gives_a_working_model_or_a_clear_error(tmp_path_factory, nam
     except wu.InputError:
         outcome = "refused"
     assert outcome in (120, "refused")
+
+
+def with_summary_changed(advisor, path, change):
+    wu.save(advisor, path)
+    members = members_of(path)
+    manifest = json.loads(members["model.json"])
+    change(manifest["model"]["fields"]["summary"]["fields"])
+    return wu.load(rewritten(path, members | {"model.json": json.dumps(manifest)}))
+
+
+def test_an_advisor_is_stored_as_model_policy_and_card(advisor, tmp_path):
+    wu.save(advisor, tmp_path / "model")
+    parts = json.loads(members_of(tmp_path / "model")["model.json"])["model"]["fields"]
+    assert [part["class"] for part in parts.values()] == ["Model", "Policy", "Summary"]
+
+
+def test_a_card_may_have_unknown_fields_and_lack_new_ones(advisor, tmp_path):
+    def change(fields):
+        fields["from_a_later_release"] = fields.pop("news")
+
+    assert with_summary_changed(advisor, tmp_path / "model", change).summary == advisor.summary
+
+
+def test_no_answer_depends_on_the_card(advisor, new_loans, tmp_path):
+    def change(fields):
+        fields.update(rows=0, effects=[], model="neighbors", real_shares=[0.9, 0.1])
+
+    changed = with_summary_changed(advisor, tmp_path / "model", change)
+    cases = new_loans.with_columns(income=new_loans["income"].clone().scatter(0, None))
+    assert_frame_equal(changed.decide(cases), advisor.decide(cases))
+    assert_frame_equal(
+        changed.update(new_loans).decide(cases), advisor.update(new_loans).decide(cases)
+    )

@@ -13,27 +13,19 @@ from weighup.decisions.cost_cells import Known, check_numbers, distinct_texts, m
 from weighup.decisions.costs import Costs
 from weighup.decisions.formula import Match
 from weighup.errors import InputError, WeighupWarning, listing
-from weighup.features.columns import gaps
 from weighup.features.columns.base import Column
+from weighup.features.columns.detection import learn_column
 from weighup.outcomes.base import Outcome
 
 
 def known_of(costs: Costs, columns: list[Column], rows: int) -> dict[str, Known]:
     """By the costs' own names for them. The columns were learned from this many rows."""
-    by_name = {column.name: column for column in columns if not column.content}
+    by_name = {column.name: column for column in columns}
     known = {}
     for name in (*costs.priced, *costs.ruled):
-        if own := find_name(name, list(by_name)):
-            column = by_name[own]
-            codes = (*column.missing_codes, *gaps.codes_of(column))
-            known[name] = Known(
-                kind=column.kind,
-                unit=column.unit,
-                levels=[level for level in column.levels if level],
-                codes=codes if gaps.reads_codes_as_blanks(column) else (),
-                rule_codes=codes,
-                blanks_are_common=gaps.is_common(column.missing_share, rows),
-            )
+        own_name = find_name(name, list(by_name))
+        if own_name and (found := by_name[own_name].known_to_costs(rows)):
+            known[name] = found
     return known
 
 
@@ -94,7 +86,7 @@ def _known_in(table: Table, costs: Costs, outcome: Outcome) -> dict[str, Known]:
     names = [name for name in (*costs.priced, *costs.ruled) if not find_name(name, [outcome.name])]
     weight = np.ones(len(table))
     own_names = dict.fromkeys(table.require(names, "the costs read"))
-    return known_of(costs, [Column.learn(table, name, weight) for name in own_names], len(table))
+    return known_of(costs, [learn_column(table, name, weight) for name in own_names], len(table))
 
 
 def _likely_typo(table: Table, match: Match, known: dict[str, Known]) -> str | None:

@@ -1,98 +1,61 @@
-"""Setting a new labelled table up as a trial of a model."""
+"""Testing a model and its policy on a new labelled table."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from weighup.advisor.new_cases import read_new_cases
-from weighup.assessment.assessment import Assessment, Trial, assess
-from weighup.assessment.groups import split_by
-from weighup.assessment.intervals import Sample
+from weighup.advisor.deciding.decider import Decider
+from weighup.advisor.model import Model
+from weighup.advisor.new_cases import NewCaseOptions, read_new_cases
+from weighup.advisor.policy import Policy
+from weighup.assessment.assessment import Assessment, assess
 from weighup.data.names import match_labels
-from weighup.data.table import Table
-from weighup.dataset.batch import Batch
-from weighup.dataset.roles import Roles
-from weighup.decisions.case_costs import CaseCosts
+from weighup.dataset.dataset import Dataset
 from weighup.decisions.costs import Costs
-from weighup.distributions.base import Distribution
 from weighup.errors import InputError, listing
-from weighup.outcomes.base import Outcome
-
-if TYPE_CHECKING:
-    from weighup.advisor.advisor import Advisor
 
 
 def evaluate(
-    advisor: "Advisor",
-    data: Any,
-    costs: Any,
-    current: str | None,
-    allow_shift: bool,
-    allow_seen: bool,
-    sample_rows: int | None,
-    **reading: Any,
+    model: Model, policy: Policy, data: Any, current: str | None, options: NewCaseOptions
 ) -> Assessment:
-    new = read_new_cases(advisor, data, sample_rows, allow_seen, **reading)
-    batch, drawn = new.batch, new.drawn
-    costs = advisor.costs if costs is None else Costs.of(costs)
-    if not allow_shift:
-        advisor.check(advisor.read(drawn.even()) if new.is_sample else batch, costs)
-    cases = costs and advisor.case_costs(costs, batch.table)
-    belief = advisor.believe(batch)[0]
-    result = assess(
-        trial_on(batch, belief, cases, new.outcome, advisor.roles, current, drawn.weight)
-    )
-    result = replace(result, notes=[*new.notes, *result.notes])
-    return replace(result, sampled_from=drawn.rows) if new.is_sample else result
+    """`current` names the column of the user's own actions, if there is one."""
+    new = read_new_cases(model, data, options)
+    if not options.allow_shift:
+        even = new.representative()
+        model.refuse_shift(new.batch if even is None else model.read(even), policy.costs)
+
+    belief = model.believe(new.batch)
+    cases = Decider(model, policy).case_costs(new.batch, belief) if policy.costs else None
+    trial = new.trial(belief, cases, new.dataset.weight)
+    if current is not None:
+        trial = replace(trial, current=_current_actions(new.dataset, current, policy.costs))
+    result = assess(trial)
+    return replace(result, notes=[*new.notes, *result.notes], sampled_from=new.sampled_from)
 
 
-def trial_on(
-    batch: Batch,
-    belief: Distribution,
-    cases: CaseCosts | None,
-    outcome: Outcome,
-    roles: Roles,
-    current: str | None,
-    stands_for: np.ndarray,
-) -> Trial:
-    """The rows that have an outcome, with the weights, groups and protected columns of the fit."""
-    table = batch.table
-    y, weight, groups = outcome.read(table), roles.weights(table) * stands_for, roles.groups(table)
-    rows = np.flatnonzero(~np.isnan(y) & (weight > 0))
-    if not len(rows):
-        raise InputError(
-            f"{table.name} has no row with an outcome in {outcome.name!r}. Give cases whose "
-            "outcome is known."
-        )
-    protected = {name: split_by(table, own) for name in roles.protect if (own := table.find(name))}
-    actions = None if current is None else _current_actions(table, current, cases, rows)
-    sample = Sample(weight, np.arange(len(table)) if groups is None else groups)
-    return Trial(
-        outcome.name, outcome.focus, belief, y, sample, cases, None, actions, protected
-    ).take(rows)
-
-
-def _current_actions(
-    table: Table, name: str, cases: CaseCosts | None, rows: np.ndarray
-) -> np.ndarray:
-    if cases is None:
+def _current_actions(dataset: Dataset, name: str, costs: Costs | None) -> np.ndarray:
+    """Each labelled row's quantity, or its action's position."""
+    if costs is None:
         raise InputError(
             "--current compares costs, and this model has none. Give them with --costs."
         )
+    table, rows = dataset.table, dataset.labelled_rows
     (column,) = table.require([name], "--current names")
-    if cases.costs.quantity:
-        actions, wanted = table.strict_numbers(column, "a quantity"), "a number"
+    if costs.quantity:
+        actions = table.strict_numbers(column, "a quantity")
+        wanted = "a number"
     else:
         positions, labels = table.labels(column)
-        places = np.array([*match_labels(labels, cases.costs.actions), -1])[positions]
-        actions, wanted = (
-            np.where(places < 0, np.nan, places),
-            f"one of the actions {listing(cases.costs.actions)}",
-        )
-    for row in rows[np.isnan(actions[rows])][:1]:
+        places = np.array([*match_labels(labels, costs.actions), -1])[positions]
+        actions = np.where(places < 0, np.nan, places)
+        wanted = f"one of the actions {listing(costs.actions)}"
+
+    unknown = rows[np.isnan(actions[rows])]
+    if len(unknown):
+        row = int(unknown[0])
         raise InputError(
-            f"{table.where(row, column)}: {table.text(column)[int(row)] or ''!r} is not {wanted}. "
+            f"{table.where(row, column)}: {table.text(column)[row] or ''!r} is not {wanted}. "
             "Correct it."
         )
-    return actions
+    return actions[rows]

@@ -1,79 +1,116 @@
 """Reading new cases with known outcomes, to test a model on or to update it with."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from weighup.advisor.model import Model
+from weighup.assessment.assessment import Trial
+from weighup.assessment.groups import split_by
+from weighup.assessment.intervals import Sample
 from weighup.data.pieces import open_pieces
+from weighup.data.table import Table
 from weighup.dataset.batch import Batch
-from weighup.dataset.sampling import TableSample, draw
+from weighup.dataset.dataset import Dataset, read_dataset
+from weighup.dataset.sampling import draw
+from weighup.decisions.case_costs import CaseCosts
+from weighup.distributions.base import Distribution
 from weighup.errors import InputError
-from weighup.outcomes.base import Outcome
 from weighup.wording import counted
 
-if TYPE_CHECKING:
-    from weighup.advisor.advisor import Advisor
+
+@dataclass(frozen=True)
+class NewCaseOptions:
+    """The guards to waive, the most rows to hold, and `read_table`'s options."""
+
+    allow_shift: bool = False
+    allow_seen: bool = False
+    sample_rows: int | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class NewCases:
-    """`outcome` knows this table's codes for "missing", and `notes` say what was left out."""
+    """`batch` has the rows of the `dataset`, and `notes` say which rows were left out."""
 
-    drawn: TableSample
+    dataset: Dataset
     batch: Batch
-    outcome: Outcome
     notes: list[str]
-    #: Whether the rows are a sample of a larger table.
-    is_sample: bool
+    #: The size of the table, if the rows are a sample of it.
+    sampled_from: int | None
+
+    def representative(self) -> Table | None:
+        """If the rows are a sample that favours rare outcomes, some of them that do not."""
+        return None if self.sampled_from is None else self.dataset.evenly_sampled()
+
+    def trial(self, belief: Distribution, cases: CaseCosts | None, weight: np.ndarray) -> Trial:
+        """The labelled rows, with the groups and protected columns of the fit.
+
+        The arguments are of all the rows.
+        """
+        dataset = self.dataset
+        table, outcome = dataset.table, dataset.outcome
+        if not len(dataset.labelled_rows):
+            raise InputError(
+                f"{table.name} has no row with an outcome in {outcome.name!r}. Give cases whose "
+                "outcome is known."
+            )
+        protected = {}
+        for name in dataset.roles.protect:
+            if own := table.find(name):
+                protected[name] = split_by(table, own)
+        groups = np.arange(len(table)) if dataset.groups is None else dataset.groups
+        sample = Sample(weight, groups)
+        trial = Trial(
+            outcome.name, outcome.focus, belief, dataset.y, sample, cases, protected=protected
+        )
+        return trial.take(dataset.labelled_rows)
 
 
-def read_new_cases(
-    advisor: "Advisor", data: Any, most: int | None, allow_seen: bool, **reading: Any
-) -> NewCases:
-    """About `most` rows at most, without those that the model has learned from."""
-    outcome = advisor.outcome
-    with open_pieces(data, [column.name for column in advisor.columns], None, **reading) as pieces:
-        drawn = draw(pieces, outcome.name, most)
-    batch = advisor.read(drawn.table)
-    if outcome.name not in advisor.roles.keep:
+def read_new_cases(model: Model, data: Any, options: NewCaseOptions) -> NewCases:
+    outcome = model.outcome
+    with open_pieces(data, model.column_names, None, **options.reading) as pieces:
+        sample = draw(pieces, outcome.name, options.sample_rows)
+    batch = model.read(sample.table)
+    if outcome.name not in model.roles.keep:
         outcome = outcome.with_codes_of(batch.table)
-    cases = NewCases(drawn, batch, outcome, outcome.left_out(batch.table), not drawn.is_whole)
-    return cases if allow_seen else _without_learned_rows(advisor, cases)
+    dataset = read_dataset(batch.table, outcome, model.roles, sample.weight)
+    sampled_from = None if sample.is_whole else sample.rows
+    cases = NewCases(dataset, batch, outcome.left_out(batch.table), sampled_from)
+    return cases if options.allow_seen else _without_learned_rows(model, cases)
 
 
-def _without_learned_rows(advisor: "Advisor", cases: NewCases) -> NewCases:
-    table = cases.batch.table
-    y = cases.outcome.read(table)
-    rows = np.flatnonzero(~np.isnan(y) & (advisor.roles.weights(table) > 0))
-    if (times := advisor.roles.times(table)) is not None:
-        rows = rows[np.argsort(times[rows], kind="stable")]
+def _without_learned_rows(model: Model, cases: NewCases) -> NewCases:
+    dataset = cases.dataset
+    rows = dataset.labelled_rows
+    if not len(rows):
+        return cases
+    if dataset.times is not None:
+        rows = rows[np.argsort(dataset.times[rows], kind="stable")]
 
-    new, sources = rows, []
-    for sketch in advisor.summary.sketches if len(rows) else []:
-        if not len(learned := sketch.learned_rows(cases.batch, y, new)):
+    new = rows
+    sources = []
+    for sketch in model.sketches:
+        learned = sketch.learned_rows(cases.batch, dataset.y, new)
+        if not len(learned):
             continue
         new = new[~np.isin(new, learned)]
         sources.append(sketch.table)
         if not len(new):
             raise InputError(
-                f"{table.name} largely repeats rows that the model has learned from, those of "
-                f"{sketch.table}. Testing on them would flatter it, and learning them again would "
-                "count them twice. Give new cases only. If these are new, go on with --allow-seen "
-                "(allow_seen=True in Python)."
+                f"{dataset.table.name} largely repeats rows that the model has learned from, those "
+                f"of {sketch.table}. Testing on them would flatter it, and learning them again "
+                "would count them twice. Give new cases only. If these are new, go on with "
+                "--allow-seen (allow_seen=True in Python)."
             )
     if not sources:
         return cases
 
-    kept, drawn = np.sort(new), cases.drawn
-    drawn = replace(
-        drawn,
-        table=drawn.table.take(kept),
-        weight=drawn.weight[kept],
-        positions=drawn.positions[kept],
-    )
     note = (
         f"Left out {counted(len(rows) - len(new), 'row')} that the model has learned from, or that "
         f"stand next to such rows: those of {', '.join(dict.fromkeys(sources))}."
     )
-    return replace(cases, drawn=drawn, batch=advisor.read(drawn.table), notes=[*cases.notes, note])
+    dataset = dataset.take(np.sort(new))
+    batch = Batch.of(dataset.table, model.columns, model.roles)
+    return replace(cases, dataset=dataset, batch=batch, notes=[*cases.notes, note])

@@ -1,56 +1,30 @@
-"""What an advisor must remember of its past cases in order to decide new ones without them."""
+"""Pricing a policy's capacities from past cases, so that a case can be decided without a batch."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from weighup.advisor import cost_columns
-from weighup.advisor.advisor import Advisor
-from weighup.advisor.fitting.past_cases import Past
+from weighup.advisor.deciding.decider import Decider
+from weighup.advisor.model import Model
+from weighup.advisor.policy import Policy
 from weighup.assessment.assessment import Trial
-from weighup.data.table import Table
-from weighup.dataset.batch import Batch, owners
+from weighup.dataset.batch import Batch
 from weighup.decisions.allocation import make_offers
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import expected_costs
 from weighup.decisions.demand import Demand, learn_demand, move_demand
-from weighup.features.columns import gaps
-from weighup.features.columns.base import Column
-from weighup.features.privacy import with_blurred_extremes, without_rare
-from weighup.guards import shared_values
 
 _MOST_ROWS = 50_000  # from which a demand curve is drawn
 _ENOUGH_PLACES = 50  # among an update's rows, for a new curve to be better than the old one moved
 
 
-def ready_to_decide(advisor: Advisor, past: Past, batch: Batch, trial: Trial) -> Advisor:
-    """A newly fitted advisor, completed from its past cases.
-
-    `batch` has them as the model reads them, and `trial` those that were held out.
-    """
-    table, weight, rows = past.table, past.rows.weight, advisor.summary.rows
-    unreadable = [
-        column.name
-        for column, reading in zip(batch.columns, batch.readings, strict=True)
-        if not column.levels
-        and gaps.is_common(weight[reading.unreadable].sum() / weight.sum(), rows)
-    ]
-    advisor = replace(advisor, cost_columns=_cost_columns(past, batch), often_unreadable=unreadable)
-    advisor = replace(advisor, shared=_shared_columns(advisor, batch))
-    if (costs := advisor.costs) is None or not (costs.columns or costs.capacity):
-        return advisor
-
-    cases = advisor.policy(costs).priced(table)
-    cautions = cost_columns.cautions(costs, table, advisor.outcome, cases)
-    summary = replace(advisor.summary, cautions=[*advisor.summary.cautions, *cautions])
-    if not costs.capacity:
-        return replace(advisor, summary=summary)
-    if real := advisor.summary.real_shares:
-        weight = weight * (np.array(real) / past.class_shares)[past.rows.y.astype(np.intp)]
-    sample = _sample(np.arange(len(table)))
-    cases = cases.take(sample)
-    demand = learn_demand(_offers(advisor, batch, sample, cases), cases, weight[sample])
-    return replace(advisor, summary=summary, demand=_redrawn(demand, trial))
+def first_demand(
+    model: Model, batch: Batch, cases: CaseCosts, weight: np.ndarray, trial: Trial
+) -> dict[str, Demand]:
+    """From the training rows, their costs and their weights in real life, and the held-out ones."""
+    rows = _sample(np.arange(len(weight)))
+    cases = cases.take(rows)
+    return _redrawn(learn_demand(_offers(model, batch, rows, cases), cases, weight[rows]), trial)
 
 
 def _redrawn(demand: dict[str, Demand], trial: Trial) -> dict[str, Demand]:
@@ -70,26 +44,23 @@ def _redrawn(demand: dict[str, Demand], trial: Trial) -> dict[str, Demand]:
     }
 
 
-def repriced(old: Advisor, new: Advisor, table: Table, weight: np.ndarray) -> Advisor:
-    """An updated advisor whose capacities are priced for its changed chances.
+def repriced(
+    policy: Policy, old: Model, new: Model, old_batch: Batch, new_batch: Batch, weight: np.ndarray
+) -> Policy:
+    """The policy, with its capacities priced for an updated model's changed chances.
 
-    `table` has the update's rows, and `weight` is how many cases each stands for in real life.
+    The batches have the update's rows as each model reads them, and `weight` is how many cases each
+    stands for in real life.
     """
-    costs = new.costs
-    if not old.demand or costs is None or not all(map(table.find, costs.columns)):
-        return new
     rows = _sample(np.flatnonzero(weight > 0))
-    cases = new.policy(costs).priced(table).take(rows)
-    before, after = (
-        _offers(each, Batch.of(table, each.columns, each.roles), rows, cases) for each in (old, new)
-    )
-    demand = move_demand(old.demand, before, after, cases)
-    for action, fresh in learn_demand(after, cases, weight[rows], old.demand).items():
+    cases = Decider(new, policy).priced(new_batch.table).take(rows)
+    before = _offers(old, old_batch, rows, cases)
+    after = _offers(new, new_batch, rows, cases)
+    demand = move_demand(policy.demand, before, after, cases)
+    for action, fresh in learn_demand(after, cases, weight[rows], policy.demand).items():
         if fresh.share * len(rows) >= _ENOUGH_PLACES:
             demand[action] = fresh
-    prices = {action: own.usual_price() for action, own in demand.items()}
-    summary = replace(new.summary, prices=new.summary.prices | prices)
-    return replace(new, demand=demand, summary=summary)
+    return replace(policy, demand=demand)
 
 
 def _sample(rows: np.ndarray) -> np.ndarray:
@@ -98,43 +69,8 @@ def _sample(rows: np.ndarray) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
 
 
-def _offers(advisor: Advisor, batch: Batch, rows: np.ndarray, cases: CaseCosts) -> np.ndarray:
-    inputs = batch.inputs.take(rows, axis=1)
-    scores = advisor.stack.reading(batch.contents).scores(inputs)
-    belief = advisor.stack.distribution(scores, inputs, batch.offset[rows])
+def _offers(model: Model, batch: Batch, rows: np.ndarray, cases: CaseCosts) -> np.ndarray:
+    belief = model.plan.believe(
+        batch.inputs.take(rows, axis=1), batch.embeddings, batch.offset[rows]
+    )
     return make_offers(expected_costs(belief, cases), cases)[0]
-
-
-def _cost_columns(past: Past, batch: Batch) -> list[Column]:
-    """The exposure, and the columns that the costs or the rules read and the model does not."""
-    table, columns = past.table, []
-    for name in sorted({*past.priced, *filter(None, [past.roles.exposure])} - set(batch.names)):
-        column = Column.learn(table, name, past.rows.weight)
-        column = with_blurred_extremes(column, table, past.holders)
-        if kept := without_rare(column, table, past.holders):
-            columns.append(kept)
-    return columns
-
-
-def _shared_columns(advisor: Advisor, batch: Batch) -> list[str]:
-    """The numbers of many values that whole groups of cases have in common."""
-    table, owner = batch.table, owners(batch.columns)
-    columns = [
-        column
-        for column in (*advisor.columns, *advisor.cost_columns)
-        if 20 < column.distinct <= len(table) / 2
-    ]
-    if not columns:
-        return []
-    rows = slice(0, _MOST_ROWS)  # one stretch, so that neighbours stay neighbours
-    times, groups = advisor.roles.times(table), advisor.roles.groups(table)
-    inputs = batch.inputs[:, rows][: shared_values.COMPARED]
-    shared = []
-    for column in columns:
-        is_other = [batch.columns[place] is not column for place in owner[: shared_values.COMPARED]]
-        others = [x for x, other in zip(inputs, is_other, strict=True) if other]
-        others += [] if groups is None else [groups[rows]]
-        values = column.read(table, column.name).values[rows]
-        if shared_values.is_shared(values, others, None if times is None else times[rows]):
-            shared.append(column.name)
-    return shared

@@ -1,28 +1,28 @@
 """A fit and a batch of decisions in plain words."""
 
-from weighup.advisor.deciding.streaming import Tally
+from weighup.advisor.deciding.tally import Tally
 from weighup.advisor.summary import Summary
 from weighup.assessment import findings
-from weighup.assessment.assessment import Assessment
 from weighup.errors import listing
 from weighup.wording import counted
 
 _WORTH_NAMING = 0.02  # a smaller importance could be chance
 
 
+def _classes(outcomes: dict[str, int]) -> str:
+    if len(outcomes) >= 7:
+        return f"{len(outcomes)} outcomes"
+    counts = []
+    for label, count in outcomes.items():
+        counts.append(f"{count:,} of {label}" if label[:1].isdigit() else f"{count:,} {label}")
+    return ", ".join(counts)
+
+
 def learned(summary: Summary) -> list[str]:
-    classes = (
-        ", ".join(
-            f"{count:,} {'of ' * label[:1].isdigit()}{label}"
-            for label, count in summary.outcomes.items()
-        )
-        if len(summary.outcomes) < 7
-        else f"{len(summary.outcomes)} outcomes"
-    )
     ranked = sorted(summary.effects, key=lambda effect: -effect.importance)
     strongest = [effect.column for effect in ranked[:3] if effect.importance >= _WORTH_NAMING]
     lines = [
-        f"Learned {summary.assessment.target} ({classes or 'a number'}) from "
+        f"Learned {summary.assessment.target} ({_classes(summary.outcomes) or 'a number'}) from "
         f"{counted(summary.rows, 'row')} and {counted(len(summary.effects), 'column')} of "
         f"{summary.table}."
     ]
@@ -61,13 +61,10 @@ def of_fit(summary: Summary) -> list[str]:
     return [*filter(None, lines), *findings.figures(result)]
 
 
-def of_evaluation(result: Assessment) -> list[str]:
-    return findings.in_full(result)
-
-
 def of_decision(tally: Tally) -> list[str]:
     counts = ", ".join(f"{count:,} {name}" for name, count in tally.actions.items())
-    lines = [f"Decided {counted(tally.decided, 'case')}{': ' * bool(counts)}{counts}."]
+    decided = f"Decided {counted(tally.decided, 'case')}"
+    lines = [f"{decided}: {counts}." if counts else f"{decided}."]
     if tally.otherwise:
         lines.append(
             f"{tally.otherwise:,} of them could not be weighed, and got `otherwise`. See the notes."

@@ -1,4 +1,4 @@
-"""What a fit learned from, and how it fared."""
+"""The card: what a fit learned from, and how it fared. No answer depends on it."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,6 @@ from weighup.assessment.assessment import Assessment
 from weighup.assessment.intervals import Interval
 from weighup.explain.effects import Effect
 from weighup.guards.screening import SetAside
-from weighup.guards.seen_rows import Sketch
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Summary:
     cautions: list[str]
     tested: str
     assessment: Assessment
-    #: What a unit of each limited action's capacity is worth.
+    #: What a unit of each limited action's capacity is usually worth.
     prices: dict[str, float]
     #: The classes' shares in real life, if the user gave them.
     real_shares: list[float]
@@ -36,7 +35,3 @@ class Summary:
     group: str | None = None
     #: The saving per case if the `group` column were an input and its people came back.
     saving_if_known: Interval | None = None
-    #: One for each table that was learned from.
-    sketches: list[Sketch] = field(default_factory=list, repr=False, compare=False)
-    #: While updates bring too few of the class in focus: its count, expectation and variance.
-    shortfall: list[float] = field(default_factory=list, repr=False)

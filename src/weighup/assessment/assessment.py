@@ -6,12 +6,13 @@ from dataclasses import astuple, dataclass, field, replace
 import numpy as np
 
 from weighup.assessment import findings
-from weighup.assessment.accuracy import Accuracy, accuracy
+from weighup.assessment.accuracy import accuracy
+from weighup.assessment.figures import Figures
 from weighup.assessment.groups import Group, groups
 from weighup.assessment.intervals import Interval, Sample
 from weighup.assessment.rule_wording import rule_in_words, undecided_notes
-from weighup.assessment.rules import Ledger, Rule
-from weighup.assessment.what_if import CapacityCurve, Leeway, capacity_curves, leeways
+from weighup.assessment.rules import Ledger
+from weighup.assessment.what_if import Leeway, capacity_curves, leeways
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision, best_quantity, decide_cases, expected_costs
 from weighup.distributions.base import Distribution
@@ -24,45 +25,10 @@ _DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity
 
 
 @dataclass(frozen=True, repr=False)
-class Assessment:
-    """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
-    and `savings` is that same interval as a share of its cost, if no cost is negative.
-    `saving_over` has the saving over each of the other `rules` by name, on the same cases.
-
-    `actions` holds, for each action, the share of all cases that got it and had each outcome.
-    """
-
-    target: str
-    focus: str | None
-    rows: int
-    accuracy: Accuracy
-    groups: list[Group] = field(default_factory=list)
-    rows_without_cost: int = 0
-    #: The size of the table, if the rows are a sample of it.
-    sampled_from: int | None = None
-    cost_per_case: float | None = None
-    best_constant: str | None = None
-    best_constant_cost: float | None = None
-    saving_per_case: Interval | None = None
-    savings: Interval | None = None
-    saving_over_current: Interval | None = None
-    rules: list[Rule] = field(default_factory=list)
-    rule_in_words: list[str] = field(default_factory=list)
-    actions: dict[str, dict[str, float]] = field(default_factory=dict)
-    capacity_value: dict[str, float] = field(default_factory=dict)
-    capacity_curves: list[CapacityCurve] = field(default_factory=list)
-    leeways: list[Leeway] = field(default_factory=list)
-    #: Whole sentences about the test, such as which rows it left out.
-    notes: list[str] = field(default_factory=list)
-    saving_over: dict[str, Interval] = field(default_factory=dict)
-
-    @property
-    def beats_constant(self) -> bool:
-        """Whether the gain over a constant action, or a constant forecast, is beyond doubt."""
-        return (self.saving_per_case or self.accuracy.skill).low > 0
+class Assessment(Figures):
+    """The `Figures` of a test, which print as `weighup evaluate` prints them."""
 
     def __repr__(self) -> str:
-        """What `weighup evaluate` prints."""
         return "\n".join(findings.in_full(self))
 
 

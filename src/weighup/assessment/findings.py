@@ -2,13 +2,10 @@
 
 import math
 from dataclasses import astuple
-from typing import TYPE_CHECKING
 
+from weighup.assessment.figures import Figures
 from weighup.assessment.intervals import Interval
 from weighup.wording import amount, counted, percent
-
-if TYPE_CHECKING:
-    from weighup.assessment.assessment import Assessment
 
 
 def amounts(interval: Interval) -> list[str]:
@@ -34,7 +31,7 @@ def _first_digit(value: float) -> str:
     return f"{value:.{max(0, -math.floor(math.log10(value)))}f}"
 
 
-def constant_action(result: "Assessment") -> str:
+def constant_action(result: Figures) -> str:
     """The best constant action, to follow "than" or "against"."""
     if result.best_constant == "a random mix":
         return "choosing at random within the capacities"
@@ -47,7 +44,7 @@ def comparison(saving: Interval) -> str:
     return "{} ({} to {})".format(*amounts(saving))
 
 
-def verdict(result: "Assessment") -> str | None:
+def verdict(result: Figures) -> str | None:
     """The warning that comes before everything else, if the model has not proved its worth."""
     if result.beats_constant:
         return None
@@ -60,7 +57,7 @@ def verdict(result: "Assessment") -> str | None:
     )
 
 
-def money(result: "Assessment") -> list[str]:
+def money(result: Figures) -> list[str]:
     if (
         result.saving_per_case is None
         or result.cost_per_case is None
@@ -102,7 +99,7 @@ def capacity_values(values: dict[str, float]) -> list[str]:
     ]
 
 
-def predictions(result: "Assessment") -> str:
+def predictions(result: Figures) -> str:
     fit = result.accuracy
     better = (
         f"{percent(abs(fit.skill.value))} {'better' if fit.skill.value >= 0 else 'worse'} than a "
@@ -119,7 +116,7 @@ def predictions(result: "Assessment") -> str:
     )
 
 
-def by_group(result: "Assessment") -> list[str]:
+def by_group(result: Figures) -> list[str]:
     lines = []
     for group in result.groups:
         parts = [
@@ -146,13 +143,13 @@ def by_group(result: "Assessment") -> list[str]:
     return lines
 
 
-def figures(result: "Assessment") -> list[str]:
+def figures(result: Figures) -> list[str]:
     """The indented lines that follow "Tested on ...:"."""
     lines = [*money(result), predictions(result), *by_group(result), *result.notes]
     return [f"  {line}" for line in lines]
 
 
-def in_full(result: "Assessment") -> list[str]:
+def in_full(result: Figures) -> list[str]:
     """The verdict, the figures, and the table of every way of deciding."""
     sample = f", sampled from {result.sampled_from:,}" if result.sampled_from else ""
     lines = [
@@ -166,7 +163,7 @@ def in_full(result: "Assessment") -> list[str]:
     return lines
 
 
-def _table_of_rules(result: "Assessment") -> list[str]:
+def _table_of_rules(result: Figures) -> list[str]:
     size = max(abs(rule.cost_per_case) for rule in result.rules[:2])
     has_errors = any(rule.false_positive_rate is not None for rule in result.rules)
     headings = ["", "cost per case"]

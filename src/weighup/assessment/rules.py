@@ -10,7 +10,7 @@ from weighup.decisions.allocation import allocate, cheapest
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision, decide_cases
 from weighup.distributions.base import Distribution
-from weighup.features.columns.base import weighted_quantiles
+from weighup.numerics.order_statistics import weighted_quantiles
 
 
 @dataclass(frozen=True)

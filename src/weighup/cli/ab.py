@@ -28,9 +28,9 @@ def ab(
     json: Json = False,
 ) -> None:
     """Say which variant to adopt, and whether more trials would pay."""
+    from weighup.assessment.experiment_wording import of_comparison
     from weighup.assessment.experiments import compare_options
     from weighup.cli import printing
-    from weighup.wording import of_comparison
 
     counts: dict[str, tuple[int, int]] = {}
     for given in results:

@@ -39,29 +39,25 @@ def decide(
 
     JSON Lines on standard input, without --out, are answered one by one as they arrive.
     """
-    from dataclasses import replace
-
     from weighup.advisor import sentences
-    from weighup.advisor.deciding.streaming import Tally
+    from weighup.advisor.deciding.decider import Decider
+    from weighup.advisor.deciding.streaming import StreamOptions, decide_in_parts
+    from weighup.advisor.deciding.tally import Tally
     from weighup.cli import output, printing
 
     output.check_destinations(out, None, model, data, costs)
-    advisor, tally = output.load_advisor(model), Tally()
-    priced = advisor.costs_or(costs)
+    advisor = output.load_advisor(model)
+    decider = Decider(advisor.model, advisor.policy.with_costs(costs))
     if data == "-" and out in (None, "-") and output.input_is_json():
         from weighup.advisor.deciding.json_lines import answers
 
-        if priced != advisor.costs:
-            advisor = replace(advisor, costs=priced, demand={})
-        advisor.policy(priced).rationer.check()
-        count = (3 if advisor.precedents is None else 5) if reasons is None else reasons
-        printing.print_lines(answers(advisor, sys.stdin.buffer, count, not allow_shift))
+        count = advisor.model.usual_reasons if reasons is None else reasons
+        printing.print_lines(answers(decider, sys.stdin.buffer, count, not allow_shift))
         return
     reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
+    options = StreamOptions(allow_shift, scheduler, reading, progress=True)
+    tally = Tally()
     output.deliver(
-        advisor.stream(
-            output.source(data, query), priced, reasons, allow_shift, scheduler, tally, **reading
-        ),
-        out,
+        decide_in_parts(decider, output.source(data, query), reasons, options, tally), out
     )
     printing.say(sentences.of_decision(tally), sys.stderr)

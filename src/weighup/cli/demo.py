@@ -14,7 +14,7 @@ def demo(
 
     import weighup as wu
     from weighup.advisor import sentences
-    from weighup.advisor.deciding.streaming import Tally
+    from weighup.advisor.deciding.tally import Tally
     from weighup.cli import output, printing
     from weighup.data.write import write_table
     from weighup.tasks.demo import lay_out

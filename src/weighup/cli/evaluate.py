@@ -36,7 +36,7 @@ def evaluate(
     dates: Dates = None,
 ) -> None:
     """Measure the savings on new cases with known outcomes."""
-    from weighup.advisor import sentences
+    from weighup.assessment import findings
     from weighup.cli import output, printing
 
     advisor = output.load_advisor(model)
@@ -54,4 +54,4 @@ def evaluate(
     if json:
         printing.print_json(result, beats_constant=result.beats_constant)
     else:
-        printing.say(sentences.of_evaluation(result))
+        printing.say(findings.in_full(result))

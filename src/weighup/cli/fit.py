@@ -1,9 +1,11 @@
 """weighup fit"""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from typer import Option
 
+from weighup import catalog
 from weighup.cli.options import (
     Data,
     Dates,
@@ -21,6 +23,11 @@ Column = str | None
 Columns = list[str] | None
 
 
+def _either(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}"
+
+
 def fit(
     data: Data,
     target: Annotated[str, Option(metavar="COL", help="The column that holds the outcome.")],
@@ -28,14 +35,10 @@ def fit(
     costs: Annotated[
         str | None, Option(metavar="FILE", help="What each action costs, in TOML.")
     ] = None,
-    model: Annotated[
-        str, Option(metavar="KIND", help="best, additive, linear, neighbors, trees or network.")
-    ] = "best",
+    model: Annotated[str, Option(metavar="KIND", help=f"{_either(catalog.MODELS)}.")] = "best",
     outcome: Annotated[
         str | None,
-        Option(
-            metavar="KIND", help="class, ordered, count or number. [default: told from the data]"
-        ),
+        Option(metavar="KIND", help=f"{_either(catalog.OUTCOMES)}. [default: told from the data]"),
     ] = None,
     order: Annotated[
         str | None,
@@ -94,7 +97,7 @@ def fit(
         Option(
             "--as",
             metavar="COL=KIND",
-            help="text, tags, molecule, image, audio, video, category, number or date.",
+            help=f"{_either(catalog.COLUMNS)}.",
         ),
     ] = None,
     report: Report = None,

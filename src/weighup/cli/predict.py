@@ -15,17 +15,11 @@ def predict(
     dates: Dates = None,
 ) -> None:
     """Give each case's chances, or its mean and 90% interval."""
-    from weighup.advisor.deciding.streaming import Tally
+    from weighup.advisor.deciding.streaming import StreamOptions, predict_in_parts
     from weighup.cli import output
 
     output.check_destinations(out, None, model, data)
-    advisor, reading = (
-        output.load_advisor(model),
-        {"sheet": sheet, "decimal": decimal, "dates": dates},
-    )
-    output.deliver(
-        advisor.stream(
-            output.source(data, query), None, 0, allow_shift, scheduler, Tally(), **reading
-        ),
-        out,
-    )
+    advisor = output.load_advisor(model)
+    reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
+    options = StreamOptions(allow_shift, scheduler, reading, progress=True)
+    output.deliver(predict_in_parts(advisor.model, output.source(data, query), options), out)

@@ -110,12 +110,25 @@ def _from_pandas(name: str, cells: Any) -> Columns:
 
 def like(result: pl.DataFrame, given: Any) -> Any:
     """A result with one row for each given row, as a pandas frame if that is what was given."""
-    if not hasattr(given, "iloc") or hasattr(given, "dask"):
+    if not _is_pandas(given):
         return result
     return type(given)({cells.name: _for_pandas(cells) for cells in result}, index=given.index)
 
 
+def of_same_kind(result: pl.DataFrame, given: Any) -> Any:
+    """A result that has rows of its own, as a pandas frame if that is what was given."""
+    if not _is_pandas(given):
+        return result
+    return type(given)({cells.name: _for_pandas(cells) for cells in result})
+
+
+def _is_pandas(given: Any) -> bool:
+    return hasattr(given, "iloc") and not hasattr(given, "dask")
+
+
 def _for_pandas(cells: pl.Series) -> Any:
+    if zone := getattr(cells.dtype, "time_zone", None):  # which NumPy would drop
+        return sys.modules["pandas"].DatetimeIndex(cells.to_numpy(), tz="UTC").tz_convert(zone)
     if cells.dtype == pl.String or cells.dtype == pl.Int128:
         return cells.to_list()
     if cells.dtype.is_integer() and cells.has_nulls():  # as floats, long IDs would lose digits

@@ -39,7 +39,8 @@ class Block:
 
     def take(self, rows: slice | np.ndarray, start: int = 0) -> "Block":
         offset = None if self.offset is None else self.offset[rows]
-        return Block(self.X[rows], self.y[rows], self.weight[rows], offset, start)
+        X = None if self.X is None else self.X[rows]
+        return Block(X, self.y[rows], self.weight[rows], offset, start)
 
     @staticmethod
     def join(blocks: list["Block"]) -> "Block":

@@ -1,4 +1,4 @@
-"""The training rows in a standard form.
+"""The training rows without their duplicates.
 
 Copies of a row are merged into one with their total weight, so they cannot straddle a split, and
 a weight of 3 is exactly three copies. Rows that are alike only because the columns have few values
@@ -6,11 +6,12 @@ are different cases, and stay apart.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from weighup.data.source import Block
+from weighup.dataset.batch import Batch, Embeddings
+from weighup.dataset.dataset import Dataset
 from weighup.numerics.hashing import row_hashes
 
 FEWEST_CASES = 10
@@ -23,7 +24,6 @@ class Cases:
     """`inputs` has shape (inputs, cases). Cases of one `unit` stay on one side of every split.
 
     The weights average 1 over the independent cases. `of_row` is each given row's case.
-    `contents` are `Batch`'s.
     """
 
     inputs: np.ndarray
@@ -33,7 +33,7 @@ class Cases:
     unit: np.ndarray
     time: np.ndarray | None
     of_row: np.ndarray
-    contents: dict[int, Any]
+    embeddings: Embeddings
 
     @classmethod
     def of(
@@ -42,37 +42,46 @@ class Cases:
         rows: Block,
         group: np.ndarray | None,
         time: np.ndarray | None,
-        contents: dict[int, Any] | None = None,
+        embeddings: Embeddings | None = None,
     ) -> "Cases":
+        # Rows with the same inputs have one pattern. They are copies if all else is the same too.
         extras = [part for part in (rows.offset, group, time) if part is not None]
         pattern = _numbered(inputs)
-        case = _numbered([pattern, rows.y, *extras])
-        first = np.unique(case, return_index=True)[1]
-        weight = np.bincount(case, rows.weight)
-        chance = _alike_by_chance(inputs, pattern, rows.weight)[first]
-        step = max(1.0, weight[chance].sum() / max(len(case), _MOST_UNPACKED))
-        copies = np.where(chance, np.maximum(np.floor(weight / step), 1), 1).astype(np.intp)
-        chosen, weight = np.repeat(first, copies), np.repeat(weight / copies, copies)
-        unit = np.where(
-            np.repeat(chance, copies), len(case) + np.arange(len(chosen)), pattern[chosen]
-        )
-        unit = _numbered([unit] if group is None else [_joined(unit, group[chosen])])
-        offset, time = (None if part is None else part[chosen] for part in (rows.offset, time))
+        merged = _numbered([pattern, rows.y, *extras])
+        first = np.unique(merged, return_index=True)[1]
+        weight = np.bincount(merged, rows.weight)
+
+        # Those alike only by chance are spread out again, into cases of about equal weight.
+        by_chance = _alike_by_chance(inputs, pattern, rows.weight)[first]
+        step = max(1.0, weight[by_chance].sum() / max(len(merged), _MOST_UNPACKED))
+        copies = np.where(by_chance, np.maximum(np.floor(weight / step), 1), 1).astype(np.intp)
+        chosen = np.repeat(first, copies)
+        weight = np.repeat(weight / copies, copies)
+
+        own_units = len(merged) + np.arange(len(chosen))
+        unit = np.where(np.repeat(by_chance, copies), own_units, pattern[chosen])
+        if group is not None:
+            unit = _joined(unit, group[chosen])
+
         # Each row stands for its own copy where it has one, so that all the folds are heard from.
-        order = np.argsort(case, kind="stable")
-        turn = np.empty(len(case), dtype=np.intp)
-        turn[order] = np.arange(len(case)) - np.searchsorted(case[order], case[order])
-        of_row = (copies.cumsum() - copies)[case] + turn % copies[case]
+        order = np.argsort(merged, kind="stable")
+        turn = np.empty(len(merged), dtype=np.intp)
+        turn[order] = np.arange(len(merged)) - np.searchsorted(merged[order], merged[order])
         return cls(
-            inputs.take(chosen, axis=1),
-            rows.y[chosen],
-            weight * weight.sum() / (weight @ weight),
-            offset,
-            unit,
-            time,
-            of_row,
-            contents or {},
+            inputs=inputs.take(chosen, axis=1),
+            y=rows.y[chosen],
+            weight=weight * weight.sum() / (weight @ weight),
+            offset=None if rows.offset is None else rows.offset[chosen],
+            unit=_numbered([unit]),
+            time=None if time is None else time[chosen],
+            of_row=(copies.cumsum() - copies)[merged] + turn % copies[merged],
+            embeddings=embeddings or {},
         )
+
+    @classmethod
+    def of_dataset(cls, dataset: Dataset, batch: Batch) -> "Cases":
+        """`batch` has the dataset's rows, all of which are labelled."""
+        return cls.of(batch.inputs, dataset.block, dataset.groups, dataset.times, batch.embeddings)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -80,13 +89,9 @@ class Cases:
     def offsets(self, cases: np.ndarray) -> np.ndarray:
         return np.zeros(len(cases)) if self.offset is None else self.offset[cases]
 
-    def block(self, cases: np.ndarray, X: np.ndarray | None = None) -> Block:
-        return Block(
-            X,
-            self.y[cases],
-            self.weight[cases],
-            None if self.offset is None else self.offset[cases],
-        )
+    @property
+    def block(self) -> Block:
+        return Block(None, self.y, self.weight, self.offset)
 
 
 def _numbered(columns: np.ndarray | list[np.ndarray]) -> np.ndarray:

@@ -39,7 +39,8 @@ class Roles:
             if target in found[role] and role != "keep":
                 raise InputError(f"{target!r} is the target, so --{role} cannot name it too.")
         for first, second in _EXCLUSIVE:
-            for name in set(found.get(first, ())) & set(found.get(second, ())):
+            if both := set(found.get(first, ())) & set(found.get(second, ())):
+                name = min(both)
                 raise InputError(
                     f"--{first} and --{second} both name {name!r}. Leave one of them out."
                 )
@@ -64,7 +65,9 @@ class Roles:
         if self.weight is None or (column := table.find(self.weight)) is None:
             return np.ones(len(table))
         weights = table.strict_numbers(column, "a weight", table.unit(column))
-        for row in np.flatnonzero(~(weights >= 0))[:1]:
+        usable = weights >= 0
+        if not usable.all():
+            row = int(usable.argmin())
             raise InputError(
                 f"{table.where(row, column)}: a weight must be a number of 0 or more. Fill it in."
             )
@@ -76,8 +79,10 @@ class Roles:
             return np.zeros(len(table))
         (column,) = table.require([self.exposure], "holds the exposure")
         exposures = table.strict_numbers(column, "an exposure", self.exposure_unit)
-        usable = (exposures > 0) | ((exposures == 0) & (True if counts is None else counts == 0))
-        for row in np.flatnonzero(~usable)[:1]:
+        may_be_zero = True if counts is None else counts == 0
+        usable = (exposures > 0) | ((exposures == 0) & may_be_zero)
+        if not usable.all():
+            row = int(usable.argmin())
             raise InputError(
                 f"{table.where(row, column)}: an exposure must be a number above 0, or 0 if "
                 "nothing was counted. Fill it in."
@@ -106,7 +111,9 @@ class Roles:
         """A column that the user named for the time must have one in every row."""
         if self.time is None:
             return
-        for row in np.flatnonzero(~np.isfinite(moments(table, self.time)))[:1]:
+        dated = np.isfinite(moments(table, self.time))
+        if not dated.all():
+            row = int(dated.argmin())
             raise InputError(
                 f"{table.where(row, self.time)}: --time needs a date or a number in every row. "
                 "Correct it."

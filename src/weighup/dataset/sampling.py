@@ -17,9 +17,10 @@ from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
 from weighup.errors import InputError
-from weighup.outcomes.base import MOST_CLASSES
+from weighup.outcomes.labelled import MOST_CLASSES
 
 _ROW_BYTES, _CELL_BYTES = 6000, 120  # of a fit at its peak
+_ALWAYS_AFFORDABLE = 20_000  # rows
 _RESERVED = 500 * 2**20  # for the libraries, and for one piece
 
 
@@ -36,12 +37,6 @@ class TableSample:
     def rows(self) -> int:
         return int(self.starts[-1])
 
-    def even(self) -> Table:
-        """Some of the rows, with every outcome in its true share."""
-        return self.table.take(
-            np.flatnonzero(uniforms(1, 0, len(self.weight)) * self.weight.max() < self.weight)
-        )
-
     @property
     def is_whole(self) -> bool:
         return len(self.table) == self.rows
@@ -51,40 +46,33 @@ def draw(pieces: Pieces, target: str | None, most: int | None, seed: int = 0) ->
     """About `most` rows, by default as many as memory allows a fit."""
     if pieces.is_whole:
         (table,) = pieces.map(lambda table, _: table)
-        if len(table) <= (most or 20_000) or len(table) <= (
-            most := most or _affordable(len(table.columns))
-        ):
-            return TableSample(
-                table, np.ones(len(table)), np.arange(len(table)), np.array([0, len(table)])
-            )
+        rows = len(table)
+        if most is None and rows > _ALWAYS_AFFORDABLE:
+            most = _affordable(len(table.columns))
+        if most is None or rows <= most:
+            return TableSample(table, np.ones(rows), np.arange(rows), np.array([0, rows]))
+
     sizes, widths, counts = zip(*pieces.map(lambda table, _: _census(table, target)), strict=True)
-    starts, total = np.cumsum([0, *sizes]), sum(filter(None, counts), Counter[str]())
-    classes = (
-        total
-        if None not in counts and len(total) <= MOST_CLASSES
-        else Counter({"": int(starts[-1])})
-    )
-    chances = _chances(classes, most or _affordable(widths[0]))
+    starts = np.cumsum([0, *sizes])
+    strata = sum(filter(None, counts), Counter[str]())
+    if None in counts or len(strata) > MOST_CLASSES:
+        strata = Counter({"": int(starts[-1])})
+    chances = _chances(strata, most or _affordable(widths[0]))
 
     def choose(table: Table, number: int) -> tuple[Table, np.ndarray, np.ndarray]:
         if len(table) != sizes[number]:
             raise InputError(f"{table.name} changed while it was being read. Run this again.")
-        places, keys = (
-            _outcomes(table, target)
-            if len(chances) > 1
-            else (np.zeros(len(table), np.intp), list(chances))
-        )
-        chance = np.array([chances.get(key, 1.0) for key in keys])[places]
+        if len(chances) > 1:
+            places, keys = _outcomes(table, target)
+            chance = np.array([chances.get(key, 1.0) for key in keys])[places]
+        else:
+            chance = np.full(len(table), next(iter(chances.values())))
         rows = np.flatnonzero(uniforms(seed, int(starts[number]), len(table)) < chance)
         return table.take(rows), 1 / chance[rows], starts[number] + rows
 
     tables, weights, positions = zip(*pieces.map(choose), strict=True)
-    return TableSample(
-        joined(list(tables), pieces.name),
-        np.concatenate(weights),
-        np.concatenate(positions),
-        starts,
-    )
+    table = joined(list(tables), pieces.name)
+    return TableSample(table, np.concatenate(weights), np.concatenate(positions), starts)
 
 
 def _affordable(columns: int) -> int:
@@ -100,23 +88,22 @@ def _outcomes(table: Table, target: Any) -> tuple[np.ndarray, list[str]]:
 
 def _census(table: Table, target: str | None) -> tuple[int, int, Counter[str] | None]:
     """The rows, the columns, and the rows of each outcome if those are few."""
-    if (
-        target is None
-        or table.column(*table.require([target], "holds the outcome")).n_unique()
-        > 10 * MOST_CLASSES
-    ):
-        return len(table), len(table.columns), None
-    places, keys = _outcomes(table, target)
-    counts = np.bincount(places % len(keys), minlength=len(keys))
-    return len(table), len(table.columns), +Counter(dict(zip(keys, counts.tolist(), strict=True)))
+    counts = None
+    if target is not None:
+        (column,) = table.require([target], "holds the outcome")
+        if table.column(column).n_unique() <= 10 * MOST_CLASSES:
+            places, keys = _outcomes(table, target)
+            sizes = np.bincount(places % len(keys), minlength=len(keys))  # a blank is the last
+            counts = +Counter(dict(zip(keys, sizes.tolist(), strict=True)))
+    return len(table), len(table.columns), counts
 
 
 def _chances(counts: Counter[str], most: int) -> dict[str, float]:
-    """Every outcome gets the same room, and passes on what it does not need."""
-    chances, room = {}, float(most)
-    for left, (key, count) in zip(
-        range(len(counts), 0, -1), sorted(counts.items(), key=lambda item: item[::-1]), strict=True
-    ):
-        chances[key] = min(room / left / max(count, 1), 1.0)
-        room -= chances[key] * count
+    """Every outcome gets the same room, and from the rarest on passes on what it does not need."""
+    chances: dict[str, float] = {}
+    room = float(most)
+    for key in sorted(counts, key=lambda key: (counts[key], key)):
+        outcomes_left = len(counts) - len(chances)
+        chances[key] = min(room / outcomes_left / max(counts[key], 1), 1.0)
+        room -= chances[key] * counts[key]
     return chances or {"": 1.0}

@@ -6,6 +6,7 @@ import numpy as np
 
 from weighup.dataset.cases import FEWEST_CASES, Cases
 from weighup.errors import InputError
+from weighup.numerics.folds import deal
 
 FOLDS = 5
 
@@ -69,15 +70,10 @@ def forward_splits(cases: Cases, seed: int = 0) -> list[Split]:
     return splits
 
 
-def _dealt(cases: Cases, hands: int, seed: int) -> np.ndarray:
-    """Each case's hand. Units are dealt in the order of their mean outcome."""
-    units, random = cases.unit.max() + 1, np.random.default_rng(seed)
+def _dealt(cases: Cases, count: int, seed: int) -> np.ndarray:
+    """Each case's fold. Whole units are dealt, in the order of their mean outcome."""
     mean_outcomes = np.bincount(cases.unit, cases.y) / np.bincount(cases.unit)
-    order = np.lexsort((random.random(units), mean_outcomes))
-    deals = random.permuted(np.tile(np.arange(hands), (-(-units // hands), 1)), axis=1)
-    hand = np.empty(units, dtype=np.intp)
-    hand[order] = deals.ravel()[:units]
-    return hand[cases.unit]
+    return deal(mean_outcomes, count, seed, shuffle_rounds=True)[cases.unit]
 
 
 def _kept_apart(

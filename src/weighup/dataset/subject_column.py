@@ -6,7 +6,7 @@ import polars as pl
 from weighup.data.table import Table
 from weighup.errors import InputError
 from weighup.features import column_names
-from weighup.features.columns.embedded import content_kind
+from weighup.features.columns.detection import special_kind
 
 _FEWEST_SUBJECTS = 10
 _SAMPLE = 50_000  # rows in which repeats are compared
@@ -61,7 +61,7 @@ def _repeating_keys(table: Table, name: str) -> np.ndarray | None:
         return None
     keys = cells.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
     second_largest = np.sort(np.bincount(keys[keys >= 0]))[-2]
-    if second_largest > 0.75 * MOST_OF_ONE * len(keys) or content_kind(table, name):
+    if second_largest > 0.75 * MOST_OF_ONE * len(keys) or special_kind(table, name):
         return None
     return keys
 

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from weighup.decisions.capacity import cheapest
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.decisions.periods import Groups
@@ -68,13 +69,6 @@ def possible_costs(expected: np.ndarray, cases: CaseCosts) -> np.ndarray:
 def closed(costs: Costs) -> np.ndarray:
     """Which actions have a limit of 0."""
     return np.array([a in costs.limit_of and costs.limit_of[a].is_zero for a in costs.actions])
-
-
-def cheapest(charged: np.ndarray) -> np.ndarray:
-    """Each row's cheapest action, or −1 if it has none."""
-    choice = charged.argmin(axis=1)
-    least = np.take_along_axis(charged, choice[:, None], axis=1)[:, 0]
-    return np.where(np.isfinite(least), choice, -1)
 
 
 def luck_of(offers: np.ndarray) -> float:

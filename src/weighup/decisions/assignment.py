@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from weighup.decisions.allocation import Allocation, cheapest, luck_of
-from weighup.decisions.capacity import assign
+from weighup.decisions.allocation import Allocation, luck_of
+from weighup.decisions.capacity import assign, cheapest
 from weighup.decisions.costs import Costs
 from weighup.decisions.periods import Groups
 from weighup.decisions.places import Places, assign_places

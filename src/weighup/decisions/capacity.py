@@ -40,6 +40,13 @@ def assign(costs: np.ndarray, limits: Sequence[int | None]) -> tuple[np.ndarray,
     return chosen, unit_values(costs, chosen)
 
 
+def cheapest(charged: np.ndarray) -> np.ndarray:
+    """Each row's cheapest action, or −1 if it has none."""
+    choice = charged.argmin(axis=1)
+    least = np.take_along_axis(charged, choice[:, None], axis=1)[:, 0]
+    return np.where(np.isfinite(least), choice, -1)
+
+
 def _evict(costs: np.ndarray, chosen: np.ndarray, action: int, room: int) -> None:
     members = np.flatnonzero(chosen == action)
     losses = costs[members] - costs[members, action, None]

@@ -15,9 +15,11 @@ from weighup.data.read import open_table
 from weighup.decisions.allocation import Rationing, Together, closed, make_offers
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
+from weighup.decisions.doubts import doubts_of_cases
 from weighup.distributions.base import QUADRATURE_NODES, Distribution, Numeric
 from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError
+from weighup.numerics.products import read_only
 from weighup.numerics.threads import in_parallel, row_blocks
 
 _ROUGH_NODES = 48  # enough to rank actions under each of many plausible models
@@ -117,14 +119,14 @@ def decide_cases(
 
     confidence, information = np.full((2, len(belief)), np.nan)
     if explain:
-        weighed = (choice >= 0) & ~withheld
+        weighed = np.where(withheld, -1, choice).astype(np.intp)
 
         def of_block(belief: Distribution, cases: CaseCosts, rows: slice) -> Any:
             own = charges[rows] if charges.ndim == 2 else charges[None]
-            return _doubts(belief, cases, expected[rows], choice[rows], own)
+            return _doubts(belief, cases, expected[rows], weighed[rows], own)
 
         for rows, parts in _by_block(belief, cases, of_block):
-            confidence[rows], information[rows] = np.where(weighed[rows], parts, np.nan)
+            confidence[rows], information[rows] = parts
 
     names = list(costs.actions)
     return Decision(
@@ -171,30 +173,33 @@ def _doubts(
     expected: np.ndarray,
     choice: np.ndarray,
     charges: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """Confidence and the value of information, among the allowed actions and at their prices."""
-    rows = np.arange(len(choice))
-    scenarios, probabilities = cases.scenarios(belief)
-    barred = np.isinf(charges.T)
-    if barred.any():  # its costs may not even be numbers
-        scenarios = np.where(barred[:, :, None], 0.0, scenarios)
-        expected = np.where(barred.T, 0.0, expected)
-    charged = scenarios + charges.T[:, :, None]
-    with np.errstate(invalid="ignore"):  # in a row that has no action at all
-        information = np.vecdot(charged[choice, rows] - charged.min(axis=0), probabilities)
-    if belief.plausible is None:
-        return np.full(len(rows), np.nan), information
-    agreed, slack = np.zeros(len(rows)), 1e-12 * np.abs(expected).max(axis=1)
-    is_charged = charges.any()
-    for other in belief.plausible:
+    rows, actions = expected.shape
+    scenarios, chances = cases.scenarios(belief)
+    plausible = np.empty((belief.plausible.count if belief.plausible else 0, actions, rows))
+    for place, other in enumerate(belief.plausible or ()):
         if cases.labels is None:
-            costs = np.where(barred, 0.0, _expected(other, cases, _ROUGH_NODES).T)
+            plausible[place] = _expected(other, cases, _ROUGH_NODES).T
         else:
-            costs = np.einsum("ark,rk->ar", scenarios, other.mean())
-        if is_charged:
-            costs = costs + charges.T
-        agreed += costs[choice, rows] <= costs.min(axis=0) + slack
-    return agreed / belief.plausible.count, information
+            np.einsum("ark,rk->ar", scenarios, other.mean(), out=plausible[place])
+
+    def whole(array: np.ndarray, *shape: int) -> np.ndarray:
+        """In one layout, so that the kernel is compiled once."""
+        return read_only(np.ascontiguousarray(np.broadcast_to(array, shape), dtype=float))
+
+    outcomes = scenarios.shape[-1]
+    out = np.full((2, rows), np.nan)
+    doubts_of_cases(
+        whole(scenarios, actions, rows, outcomes),
+        whole(chances, rows, outcomes),
+        whole(expected, rows, actions),
+        plausible,
+        whole(charges, rows, actions),
+        choice,
+        out,
+    )
+    return out
 
 
 def best_quantity(belief: Distribution, cases: CaseCosts) -> np.ndarray:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weighup.decisions.allocation import cheapest
-from weighup.decisions.capacity import assign, unit_values
+from weighup.decisions.capacity import assign, cheapest, unit_values
 from weighup.decisions.transport import Claims, ranks_within
 
 

@@ -10,14 +10,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from weighup.advisor.fitting.past_cases import Past
 from weighup.data.pieces import Pieces
 from weighup.data.source import Block, Source
 from weighup.data.table import Spelling, Table
 from weighup.dataset.batch import Batch
+from weighup.dataset.dataset import Dataset, read_dataset
 from weighup.dataset.roles import Roles
-from weighup.ensemble.cross_fitting import Training
-from weighup.ensemble.stack import Members, Stack
+from weighup.ensemble.cross_fitting import CrossFit, CrossFitter
+from weighup.ensemble.fold_features import FoldFeatures
+from weighup.ensemble.members.additive import AdditiveMember
+from weighup.ensemble.stack import FoldModel, Stack
 from weighup.features.columns.base import Column
 from weighup.features.splines import Term, design_matrix
 from weighup.numerics.threads import in_parallel, row_blocks
@@ -28,85 +30,93 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
-class _Encoding:
-    """From a piece to blocks. A sampled row gets the level means of the fold that never saw it."""
+class WholeTable:
+    """The `pieces` that a sample was drawn from, and the position of each one's first row.
+
+    `sampled` has the positions of the sample's labelled rows.
+    """
+
+    pieces: Pieces
+    starts: np.ndarray
+    sampled: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _PieceEncoder:
+    """From a piece to blocks of the design matrix. Workers get it, so it holds no table."""
 
     columns: list[Column]
     outcome: Outcome
     roles: Roles
     spelling: Spelling
-    folds: list[Members]
+    folds: list[FoldFeatures]
     terms: list[Term]
-    scored: Callable[[np.ndarray], np.ndarray]
-    unit: float
+    transform: Callable[[np.ndarray], np.ndarray]
+    #: Turns the user's weights into numbers of cases.
+    cases_per_weight: float
     starts: np.ndarray
-    sampled: tuple[np.ndarray, np.ndarray]
+    sampled: np.ndarray
+    sampled_folds: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return sum(len(term.kinds) for term in self.terms)
+
+    def _folds_of(self, positions: np.ndarray) -> np.ndarray:
+        """A sampled row gets the level means of the fold that never saw it. Others take turns."""
+        at = self.sampled.searchsorted(positions).clip(max=len(self.sampled) - 1)
+        was_sampled = self.sampled[at] == positions
+        return np.where(was_sampled, self.sampled_folds[at], positions % len(self.folds))
 
     def visit(self, f: Callable[[Block], Result], table: Table, number: int) -> list[Result]:
+        """Apply f to each block of the piece that has this number."""
         if not len(table):
             return []
-        table, positions = (
-            replace(table, assumed=self.spelling),
-            self.starts[number] + np.arange(len(table)),
-        )
-        y, weight = self.outcome.read(table), self.roles.weights(table)
-        rows, batch = np.flatnonzero(~np.isnan(y) & (weight > 0)), Batch.of(table, self.columns)
-        offset = self.roles.offsets(table, y) if self.outcome.kind == "count" else None
-        at = self.sampled[0].searchsorted(positions).clip(max=len(self.sampled[0]) - 1)
-        fold = np.where(
-            self.sampled[0][at] == positions, self.sampled[1][at], positions % len(self.folds)
-        )
-        inputs, contents = batch.inputs, batch.contents
+        piece = read_dataset(replace(table, assumed=self.spelling), self.outcome, self.roles)
+        positions = self.starts[number] + piece.labelled_rows
+        if not len(positions):
+            return []
+        dataset = piece.labelled()
+        batch = Batch.of(dataset.table, self.columns)
+        inputs, embeddings = batch.inputs, batch.embeddings
+        y, weight, offset = dataset.y, dataset.weight, dataset.offset
+        folds = self._folds_of(positions)
 
-        def of_rows(cut: slice) -> Result:
-            some = rows[cut]
-            features = np.empty((len(self.terms), len(some)))
-            for k, members in enumerate(self.folds):
-                features[:, fold[some] == k] = replace(members, contents=contents).features(
-                    inputs[:, some[fold[some] == k]]
-                )
-            X = design_matrix(self.terms, features)
-            return f(
-                Block(
-                    X,
-                    self.scored(y[some]),
-                    self.unit * weight[some],
-                    None if offset is None else offset[some],
-                    int(positions[some[0]]),
-                )
+        def of_rows(rows: slice) -> Result:
+            features = np.empty((len(self.terms), len(folds[rows])))
+            for place, fold in enumerate(self.folds):
+                own = folds[rows] == place
+                features[:, own] = fold.of(inputs[:, rows][:, own], embeddings)
+            block = Block(
+                design_matrix(self.terms, features),
+                self.transform(y[rows]),
+                self.cases_per_weight * weight[rows],
+                None if offset is None else offset[rows],
+                int(positions[rows][0]),
             )
+            return f(block)
 
-        return (
-            list(
-                in_parallel(
-                    of_rows, row_blocks(len(rows), sum(len(t.kinds) for t in self.terms), 2**21)
-                )
-            )
-            if len(rows)
-            else []
-        )
+        return list(in_parallel(of_rows, row_blocks(len(positions), self.width, 2**21)))
 
 
-class _Encoded(Source):
-    def __init__(self, pieces: Pieces, encoding: _Encoding, advance: Callable[[], None]) -> None:
-        self._pieces, self._encoding, self._advance = pieces, encoding, advance
-        self.rows, self.columns = (
-            int(encoding.starts[-1]),
-            sum(len(term.kinds) for term in encoding.terms),
-        )
-        self.width = self.columns
+class _EncodedPieces(Source):
+    def __init__(self, pieces: Pieces, encoder: _PieceEncoder, advance: Callable[[], None]) -> None:
+        self._pieces = pieces
+        self._encoder = encoder
+        self._advance = advance
+        self.rows = int(encoder.starts[-1])
+        self.columns = self.width = encoder.width
 
     def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
-        encoding = self._encoding
-        for results in self._pieces.map(lambda table, number: encoding.visit(f, table, number)):
+        encoder = self._encoder
+        for results in self._pieces.map(lambda table, number: encoder.visit(f, table, number)):
             yield from results
 
     def sum(self, f: Callable[[Block], Result]) -> Result:
         """Each piece adds up its own blocks, so only one summary of it travels."""
-        encoding, total = self._encoding, None
-        for part in self._pieces.map(
-            lambda table, number: _added(encoding.visit(f, table, number))
-        ):
+        encoder = self._encoder
+        total = None
+        for part in self._pieces.map(lambda table, number: _added(encoder.visit(f, table, number))):
             total = _added([each for each in (total, part) if each is not None])
         self._advance()
         return total  # type: ignore[return-value]
@@ -116,62 +126,76 @@ def _added(parts: list[Any]) -> Any:
     return sum(parts[1:], parts[0]) if parts else None
 
 
-def refit(
-    training: Training,
-    stack: Stack,
-    past: Past,
-    batch: Batch,
-    pieces: Pieces,
+def refit_to_all_rows(
+    fitter: CrossFitter,
+    fitted: CrossFit,
+    sample: Dataset,
+    columns: list[Column],
+    whole: WholeTable,
     advance: Callable[[], None],
 ) -> Stack:
-    """`past` is the sample's. `advance` hears of each pass."""
-    own = past.roles.weights(past.table)
-    unit = past.rows.weight.sum() / (past.rows.weight @ own)  # turns weights into cases
-    cases, learner = training.cases, training.learner
-    fold = np.zeros(len(cases), np.intp)
-    for k, split in enumerate(training.splits):
-        fold[split.test] = k
-    terms, estimates = learner.terms_for(stack.folds[0]), training.estimates
+    """The stack with its first, additive, member refitted. `advance` hears of each pass."""
+    stack, cases = fitted.stack, fitter.cases
+    terms = fitter.fitter.terms_for(stack.folds[0].features)
     if not any(len(term.kinds) for term in terms):
         return stack
-    encoding = _Encoding(
-        batch.columns,
-        past.outcome,
-        past.roles,
-        Spelling(**batch.table.found),
-        stack.folds,
-        terms,
-        training.scored,
-        unit,
-        past.drawn.starts,
-        (past.positions, fold[cases.of_row]),
+    fold_of_case = np.zeros(len(cases), np.intp)
+    for place, fold in enumerate(fitted.folds):
+        fold_of_case[fold.cases] = place
+    cases_per_weight = sample.weight.sum() / (sample.weight @ sample.given_weight)
+    encoder = _PieceEncoder(
+        columns=columns,
+        outcome=sample.outcome,
+        roles=sample.roles,
+        spelling=Spelling(**sample.table.found),
+        folds=[fold.features for fold in stack.folds],
+        terms=terms,
+        transform=fitter.target.transform,
+        cases_per_weight=cases_per_weight,
+        starts=whole.starts,
+        sampled=whole.sampled,
+        sampled_folds=fold_of_case[cases.of_row],
     )
-    start = Estimate(
-        *(
-            np.mean([getattr(each, name) for each in estimates], axis=0)
-            for name in ("theta", "variances", "noise")
-        )
+    source = _EncodedPieces(whole.pieces, encoder, advance)
+    start = _mean_estimate([fold.fit.first.tuning for fold in fitted.folds])
+    family = fitter.target.family
+    curves, estimate = fit_to_source(terms, source, family, start, np.float64)
+
+    sample_cases = cases.weight.sum()
+    all_cases = max(cases_per_weight * sample.weight.sum(), sample_cases)
+    stack = replace(stack, folds=_around(curves, stack.folds, np.sqrt(sample_cases / all_cases)))
+    if len(fitter.recipe.learners) > 1:
+        return stack
+
+    # A lone member that has seen so many rows needs no blend to correct it.
+    stack = replace(stack, weights=np.ones(1))
+    score = stack.plan.scores(cases.inputs, cases.embeddings).mean(axis=0)[0]
+    intercepts = np.zeros(family.predictors)
+    if family.shares_slopes:
+        intercepts = estimate.theta[: family.predictors]
+    return replace(stack, head=fitter.target.fit_head(np.arange(len(cases)), score, intercepts))
+
+
+def _mean_estimate(estimates: list[Estimate]) -> Estimate:
+    return Estimate(
+        theta=np.mean([each.theta for each in estimates], axis=0),
+        variances=np.mean([each.variances for each in estimates], axis=0),
+        noise=float(np.mean([each.noise for each in estimates])),
     )
-    whole, estimate = fit_to_source(
-        terms, _Encoded(pieces, encoding, advance), learner.family, start, np.float64
-    )
-    # The folds' differences are the model's doubt, which more rows shrink.
-    olds: list[Any] = [members.models[0] for members in stack.folds]
-    shrink, folds = (
-        np.sqrt(cases.weight.sum() / max(unit * past.rows.weight.sum(), cases.weight.sum())),
-        [],
-    )
-    for members, old in zip(stack.folds, olds, strict=True):
-        values, intercept = (
-            getattr(whole, part)
-            + shrink * (getattr(old, part) - np.mean([getattr(o, part) for o in olds], axis=0))
-            for part in ("values", "intercept")
-        )
-        folds.append(
-            replace(
-                members,
-                models=[Additive(whole.knots, whole.ends, values, intercept), *members.models[1:]],
-            )
-        )
-    stack = replace(stack, folds=folds)
-    return stack if learner.model == "best" else training.unblended(stack, estimate)
+
+
+def _around(curves: Additive, folds: list[FoldModel], shrink: float) -> list[FoldModel]:
+    """The folds, with their first members moved to lie around these curves.
+
+    Their differences are the model's uncertainty, which more rows shrink.
+    """
+    olds: list[Any] = [fold.members[0].lowered() for fold in folds]
+    mean_values = np.mean([old.values for old in olds], axis=0)
+    mean_intercept = np.mean([old.intercept for old in olds], axis=0)
+    moved = []
+    for fold, old in zip(folds, olds, strict=True):
+        values = curves.values + shrink * (old.values - mean_values)
+        intercept = curves.intercept + shrink * (old.intercept - mean_intercept)
+        member = AdditiveMember(replace(curves, values=values, intercept=intercept))
+        moved.append(replace(fold, members=[member, *fold.members[1:]]))
+    return moved

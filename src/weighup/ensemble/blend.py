@@ -26,21 +26,22 @@ class _HeldOutLoss:
 
     def at(self, x: np.ndarray, curvature: bool = False) -> Point:
         members = len(self.scores)
-        weights, intercepts = np.exp(x[:members].clip(max=5)), x[members:]
+        weights = np.exp(x[:members].clip(max=5))
+        intercepts = x[members:]
         eta = np.tensordot(weights, self.scores, 1) + intercepts[:, None]
-        loss, slope = self.family.loss(
-            eta if self.rows.offset is None else eta + self.rows.offset,
-            self.rows.y,
-            self.rows.weight,
-        )
+        if self.rows.offset is not None:
+            eta = eta + self.rows.offset
+        loss, slope = self.family.loss(eta, self.rows.y, self.rows.weight)
+
+        # The slopes of three priors: for even weights, for a total of 1, and for usual intercepts.
         uneven = (weights - weights.mean()) / _SHARE_SPREAD**2 / 2
         excess = (weights.sum() - 1) / _TOTAL_SPREAD**2
-        moved = (
-            (intercepts - self.usual) / self.intercept_spread**2 * (not self.family.shares_slopes)
-        )
-        loss += (
-            uneven @ weights + excess * (weights.sum() - 1) + moved @ (intercepts - self.usual)
-        ) / 2
+        shift = intercepts - self.usual
+        moved = shift / self.intercept_spread**2
+        if self.family.shares_slopes:  # thresholds are free
+            moved = np.zeros(len(shift))
+        loss += (uneven @ weights + excess * (weights.sum() - 1) + moved @ shift) / 2
+
         by_weight = (self.scores * slope).sum(axis=(1, 2)) + uneven + excess
         return Point(x, loss, np.append(weights * by_weight, slope.sum(axis=1) + moved))
 

@@ -47,19 +47,15 @@ class Correction:
         base: np.ndarray,
         centre: np.ndarray,
     ) -> "Correction":
-        outputs, width = len(centre), sum(len(term.kinds) for term in terms)
+        outputs = len(centre)
+        width = sum(len(term.kinds) for term in terms)
         slopes = np.c_[np.eye(outputs), np.zeros((outputs, width))]
-        spreads = np.tile(
-            np.append(
-                np.full(outputs, _STRETCH if outputs == 1 else _FIXED), np.full(width, _SLOPE)
-            ),
-            outputs,
-        )
-        belief = Running.start(
-            np.append(base + centre, slopes),
-            np.append(np.full(len(base), _INTERCEPT), spreads) ** -2,
-        )
-        return cls(terms, known, family, belief, base, centre)
+        mean = np.append(base + centre, slopes)
+        # One score may be stretched. Several keep their scale, and their terms alone correct them.
+        of_scores = np.full(outputs, _STRETCH if outputs == 1 else _FIXED)
+        of_slopes = np.tile(np.append(of_scores, np.full(width, _SLOPE)), outputs)
+        spreads = np.append(np.full(len(base), _INTERCEPT), of_slopes)
+        return cls(terms, known, family, Running.start(mean, spreads**-2), base, centre)
 
     @property
     def _design(self) -> Design:
@@ -68,63 +64,51 @@ class Correction:
 
     def with_levels(self, place: int, count: int, own: np.ndarray) -> "Correction":
         """One input now has `count` levels, and those numbered in `own` get effects."""
-        old, outputs = self.terms[place], len(self.centre)
-        kept = old.basis[:-1] if len(old.kinds) else np.zeros((0, 0))
-        basis = np.zeros((count + 1, len(old.kinds) + len(own)))
-        basis[: len(kept), : len(old.kinds)], basis[own, len(old.kinds) + np.arange(len(own))] = (
-            kept,
-            1,
-        )
+        old = self.terms[place]
+        old_width = len(old.kinds)
+        width = old_width + len(own)
+        basis = np.zeros((count + 1, width))
+        if old_width:
+            basis[: len(old.basis) - 1, :old_width] = old.basis[:-1]
+        basis[own, old_width + np.arange(len(own))] = 1
         term = Term(
-            np.arange(count) + 0.0,
-            basis,
-            np.zeros(basis.shape[1], int),
-            np.zeros(basis.shape[1], bool),
+            np.arange(count, dtype=float), basis, np.zeros(width, int), np.zeros(width, bool)
         )
-        end, design = (
-            outputs + sum(len(each.kinds) for each in self.terms[: place + 1]),
-            self._design,
-        )
+
+        # In θ, each output's new coefficients go right after its old ones for this input.
+        outputs = len(self.centre)
+        design = self._design
+        end = outputs + sum(len(each.kinds) for each in self.terms[: place + 1])
         at = (design.intercepts + design.columns * np.arange(outputs) + end).repeat(len(own))
+        inserted = at + np.arange(len(at))
         precision = np.insert(np.insert(self.belief.precision, at, 0, axis=0), at, 0, axis=1)
-        precision[(at + np.arange(len(at)),) * 2] = _NEW_LEVEL**-2
-        belief = Running(
-            np.insert(self.belief.mean, at, 0),
-            precision,
-            np.insert(self.belief.floor, at, _NEW_LEVEL**-2),
-        )
-        return replace(
-            self, terms=[*self.terms[:place], term, *self.terms[place + 1 :]], belief=belief
-        )
+        precision[inserted, inserted] = _NEW_LEVEL**-2
+        mean = np.insert(self.belief.mean, at, 0)
+        floor = np.insert(self.belief.floor, at, _NEW_LEVEL**-2)
+
+        terms = [*self.terms[:place], term, *self.terms[place + 1 :]]
+        return replace(self, terms=terms, belief=Running(mean, precision, floor))
 
     def after(
         self, scores: np.ndarray, inputs: np.ndarray, rows: Block, forget: float
     ) -> "Correction":
         """`scores` are the stack's own."""
         X = np.c_[scores.T - self.centre, design_matrix(self.terms, inputs)]
-        return replace(
-            self,
-            belief=self.belief.after(Likelihood(self._design, Arrays(replace(rows, X=X))), forget),
-        )
+        likelihood = Likelihood(self._design, Arrays(replace(rows, X=X)))
+        return replace(self, belief=self.belief.after(likelihood, forget))
 
     @cached_property
     def stretch(self) -> float:
         """What the stack's scores are multiplied by. It never turns them round."""
-        return (
-            max(float(self._design.unpack(self.belief.mean)[1][0, 0]), 0.0)
-            if len(self.centre) == 1
-            else 1.0
-        )
+        if len(self.centre) > 1:
+            return 1.0
+        slopes = self._design.unpack(self.belief.mean)[1]
+        return max(float(slopes[0, 0]), 0.0)
 
     @cached_property
     def additive(self) -> Additive:
         """What is then added to them."""
         intercepts, slopes = self._design.unpack(self.belief.mean)
-        moved = (intercepts - self.base).reshape(len(self.centre), -1).mean(
-            axis=1
-        ) - self.stretch * self.centre
+        drift = (intercepts - self.base).reshape(len(self.centre), -1).mean(axis=1)
+        moved = drift - self.stretch * self.centre
         return Additive.of(self.terms, slopes[:, len(self.centre) :], moved)
-
-    def hide_new(self, inputs: np.ndarray) -> np.ndarray:
-        """The inputs as the stack knows them."""
-        return np.where((self.known[:, None] > 0) & (inputs >= self.known[:, None]), np.nan, inputs)

@@ -1,8 +1,8 @@
 """Fitting the stack, and predicting every case from a model that never saw its outcome.
 
-Within each split, a pilot fit leaves out the tuning cases and uses them to stop the trees, weigh
-the members and shape the head. The members are then fitted again on all the split's training cases,
-and predict its test cases. The final stack averages those members, with weights and a head from all
+Within each split, a pilot fit leaves out the tuning cases and uses them to tune the members, weigh
+them and shape the head. The members are then fitted again on all the split's training cases, and
+predict its test cases. The final stack averages those members, with weights and a head from all
 the test cases together.
 
 If the cases have times, the splits that test run forward. The final members are then fitted to five
@@ -11,7 +11,7 @@ random folds with what the forward pilots chose, so that they are the kind of mo
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -20,270 +20,275 @@ from weighup.dataset.cases import Cases
 from weighup.dataset.splits import FOLDS, Split, forward_splits, random_splits
 from weighup.distributions.base import Distribution
 from weighup.ensemble.blend import fit_blend, fit_intercepts
-from weighup.ensemble.embedding_ridge import fit_specialist
-from weighup.ensemble.fold_fitting import HEAD_START, Learner, Lessons, make_terms, terms_of
-from weighup.ensemble.stack import Members, Stack
+from weighup.ensemble.embedding_ridge import fit_ridge
+from weighup.ensemble.fold_fitting import FoldFit, FoldFitter, Tuning
+from weighup.ensemble.members.additive import AdditiveLearner
+from weighup.ensemble.members.base import Recipe
+from weighup.ensemble.stack import Stack
+from weighup.ensemble.terms import make_terms, terms_of
 from weighup.ensemble.trends import Trend
 from weighup.features.columns.base import Column
 from weighup.features.extremes import blurred
 from weighup.features.splines import Term
 from weighup.inference.families.base import Family
-from weighup.inference.families.classes import Binomial, Multinomial, Ordinal
-from weighup.inference.families.numbers import Gaussian, Poisson
+from weighup.inference.families.numbers import Gaussian
 from weighup.numerics.threads import in_parallel, serial_blas, thread_count
-from weighup.outcomes.base import Outcome
-from weighup.outcomes.head import FamilyHead, Head, Scale
-from weighup.outcomes.residuals import (
-    choose_scale,
-    fenced,
-    fit_count_head,
-    fit_number_head,
-    highest_log_rate,
-)
-from weighup.supervised.additive import Estimate
-
-MODELS = ("best", "additive", "linear", "neighbors", "trees", "network")
+from weighup.outcomes.base import Outcome, TrainingSet
+from weighup.outcomes.head import Head
 
 _TREND_CASES = 20_000  # on which the shapes of a trend are compared
 
 
 @dataclass(frozen=True, eq=False)
-class Tested:
-    """Some cases, and what a model that knew none of their outcomes believed of them.
-
-    `beliefs` holds the whole stack's, and then the additive member's alone if there are others.
-    """
+class HeldOut:
+    """Some cases, and the members' scores from a `fit` that knew none of their outcomes."""
 
     cases: np.ndarray
-    members: Members
+    fit: FoldFit
     scores: np.ndarray
-    beliefs: list[Distribution]
-    lessons: Lessons
-    period: int = 0
 
 
-class Training:
+@dataclass(frozen=True, eq=False)
+class Tested(HeldOut):
+    """Also the `belief` of their blend, and of the first member alone if the recipe compares it."""
+
+    belief: Distribution
+    simple_belief: Distribution | None
+    period: int
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFit:
+    """The final stack, the `folds` that it is made of, and the tests that say how good it is."""
+
+    stack: Stack
+    folds: Sequence[HeldOut]
+    tests: list[Tested]
+
+
+class CrossFitter:
     """`directions` holds 1, −1 or 0 for each column. `log_odds` is added to each class's score."""
 
     def __init__(
         self,
         cases: Cases,
         columns: list[Column],
-        directions: list[int],
         outcome: Outcome,
-        model: str,
+        recipe: Recipe,
         seed: int,
+        *,
+        directions: list[int] | None = None,
         log_odds: np.ndarray | None = None,
         trend: Trend | None = None,
     ) -> None:
-        self.cases, self.seed, self.log_odds = cases, seed, log_odds
-        self.trend = trend = trend or Trend()
-        widths = [column.width for column in columns]
-        levels = np.repeat([len(c.levels) for c in columns], widths)
-        signs = np.repeat(directions, widths)
-        family, y = _family(outcome), cases.y
-        #: Whether a class's odds must not follow the latest period's, as they have no trend.
-        self.keeps_rates = cases.time is not None and bool(outcome.labels) and trend.place is None
-        self.scored: Callable[[np.ndarray], np.ndarray] = np.asarray
-        outputs = 1 if family.shares_slopes else family.predictors
+        trend = trend or Trend()
+        self.cases = cases
+        self.recipe = recipe
+        self.seed = seed
+        self.trend = trend
+        #: Whether the intercepts must not follow the latest period's, as there is to be no trend.
+        self.keeps_rates = (
+            cases.time is not None and not outcome.trends_by_default and trend.place is None
+        )
 
+        widths = [column.width for column in columns]
+        levels = np.repeat([column.level_count for column in columns], widths)
+        signs = np.repeat(directions or [0] * len(columns), widths)
         # The knots are stored, so they are placed by values that are nobody's own extreme.
         inputs = cases.inputs.copy()
-        inputs[list(cases.contents)] = 0
+        inputs[list(cases.embeddings)] = 0
         for place in np.flatnonzero(levels == 0):
             inputs[place] = blurred(inputs[place], cases.unit)
-        terms = make_terms(inputs, levels, signs, outputs, model == "linear")
-        if trend.place is not None and trend.shape == "line":
-            terms[trend.place] = Term.of_numbers(inputs[trend.place], 0, signs[trend.place])
 
-        if outcome.kind == "number":
-            told = [own[0] for own in _specialists_scores(cases)]
-            self.scale = choose_scale(
-                [*terms, *(Term.of_numbers(x, 2) for x in told)],
-                np.vstack([inputs, *told]),
-                y,
-            )
-            y = fenced(self.scale.to_score(y))
-            self.scored = partial(_fenced_like, self.scale, cases.y.min(), y.min(), y.max())
-            plain = terms_of(inputs, levels, signs, 2 if len(levels) < 50 else 0, 12)
-            free = (signs == 0) & (len(levels) < 200)
-            free[trend.inputs] = False
-            self.spread_terms = [
-                term if allowed else Term.empty() for term, allowed in zip(plain, free, strict=True)
-            ]
-        threads = max(1, thread_count() // FOLDS)
-        self.learner = Learner(model, cases, y, family, levels, signs, terms, seed, threads, trend)
+        @cache
+        def terms_for(outputs: int) -> list[Term]:
+            terms = make_terms(inputs, levels, signs, outputs, recipe.straight)
+            if trend.place is not None and trend.shape == "line":
+                terms[trend.place] = Term.of_numbers(inputs[trend.place], 0, signs[trend.place])
+            return terms
 
-    def run(
-        self, advance: Callable[[float], None] = lambda share: None
-    ) -> tuple[Stack, list[Tested]]:
-        """The final stack, and the tests that say how good it is. `advance` hears of each step."""
-        self.splits = random_splits(self.cases, self.seed)
-        later = [] if self.cases.time is None else forward_splits(self.cases, self.seed)
-        fits = 2 * len(later) + FOLDS if later else 2 * FOLDS
+        training = TrainingSet(
+            rows=cases.block,
+            inputs=cases.inputs,
+            is_monotone=bool(signs.any()),
+            log_odds=log_odds,
+            rough_design=lambda: _with_ridge_scores(terms_for(1), inputs, cases),
+            spread_terms=lambda: _spread_terms(inputs, levels, signs, trend),
+        )
+        self.target = outcome.target(training)
+        self.fitter = FoldFitter(
+            learners=recipe.learners,
+            cases=cases,
+            target=self.target,
+            levels=levels,
+            directions=signs,
+            terms=terms_for(self.target.outputs),
+            trend=trend,
+            seed=seed,
+            threads=max(1, thread_count() // FOLDS),
+        )
+
+    def run(self, advance: Callable[[float], None] = lambda share: None) -> CrossFit:
+        """`advance` hears of each share of the work that is done."""
+        splits = random_splits(self.cases, self.seed)
+        forward = [] if self.cases.time is None else forward_splits(self.cases, self.seed)
+        fits = 2 * len(forward) + FOLDS if forward else 2 * FOLDS
         step = partial(advance, 1 / fits)
         with serial_blas():
-            tested = list(in_parallel(lambda split: self.test(split, step), later or self.splits))
-            folds = self._untested_folds(tested, step) if later else tested
-            self.estimates = [fold.lessons.additive for fold in folds]
-            weights, head = self._calibrate(*_together(tested), _together(folds))
-            # A specialist gains much from every case, so all the folds share one that has them all.
-            whole = [each for each, _ in self.learner.specialists(np.arange(len(self.cases)), ())]
-        members = [replace(fold.members, specialists=whole, contents={}) for fold in folds]
-        return Stack(members, weights, head), tested
-
-    def _untested_folds(self, tested: list[Tested], advance: Callable[[], None]) -> list[Tested]:
-        """The random folds' members, fitted with what the forward tests have taught."""
-        rounds = round(np.mean([each.lessons.rounds for each in tested]))
-        taught = replace(tested[-1].lessons, rounds=rounds)
-
-        def fitted(split: Split) -> Tested:
-            members, lessons = self.learner.fit(split.train, taught)
-            scores = members.scores(self.cases.inputs.take(split.test, axis=1))
-            advance()
-            return Tested(split.test, members, scores, [], lessons)
-
-        return list(in_parallel(fitted, self.splits))
-
-    def forecast_losses(self, shapes: Sequence[str]) -> dict[str, np.ndarray]:
-        """The additive model's deviance in each forward period, with each shape of the trend."""
-        place, learner = self.trend.place, replace(self.learner, model="additive")
-        assert place is not None
-        times = self.cases.inputs[place]
-        terms = {
-            "none": Term.empty(),
-            "level": learner.terms[place],
-            "line": Term.of_numbers(times, 0, learner.directions[place]),
-        }
-        splits = {split.period: split for split in forward_splits(self.cases, self.seed)}
-        step = -(-len(self.cases) // _TREND_CASES)
-
-        def loss(shape: str) -> np.ndarray:
-            own_terms = [*learner.terms[:place], terms[shape], *learner.terms[place + 1 :]]
-            own = replace(learner, terms=own_terms, trend=replace(self.trend, shape=shape))
-            losses = []
-            for split in splits.values():
-                train, test = split.train[::step], split.test[::step]
-                members, lessons = own.fit(train, Lessons())
-                assert lessons.additive is not None
-                rows, family = own.rows(test), own.family
-                eta = members.scores(own.inputs(test, train))[0]
-                if family.shares_slopes:
-                    eta = eta + lessons.additive.theta[: family.predictors, None]
-                eta = eta if rows.offset is None else eta + rows.offset
-                losses.append(family.loss(eta, rows.y, rows.weight)[0] - _least_loss(family, rows))
-            return np.array(losses)
-
-        with serial_blas():
-            return dict(zip(shapes, in_parallel(loss, list(shapes)), strict=True))
-
-    def unblended(self, stack: Stack, estimate: Estimate) -> Stack:
-        """The stack of an additive model that has seen too many rows to need a blend."""
-        stack, family, cases = (
-            replace(stack, weights=np.ones(1)),
-            self.learner.family,
-            np.arange(len(self.cases)),
-        )
-        scores = stack.reading(self.cases.contents).scores(self.cases.inputs).mean(axis=0)
-        intercepts = estimate.theta[: family.predictors] * family.shares_slopes
-        return replace(stack, head=self._head(cases, scores[0], intercepts))
+            tests = list(in_parallel(lambda split: self.test(split, step), forward or splits))
+            folds: Sequence[HeldOut] = self._refitted(splits, tests, step) if forward else tests
+            weights, head = self._calibrate(tests[0].fit, _together(tests), _together(folds))
+            # A ridge gains much from every case, so all the folds share one that has them all.
+            everything = np.arange(len(self.cases))
+            ridges = [ridge for ridge, _ in self.fitter.ridges(everything, Tuning())]
+        models = [fold.fit.model for fold in folds]
+        models = [replace(each, features=replace(each.features, ridges=ridges)) for each in models]
+        return CrossFit(Stack(models, weights, head), folds, tests)
 
     def test(self, split: Split, advance: Callable[[], None] = lambda: None) -> Tested:
-        learner = self.learner
-        pilot, lessons = learner.fit(split.pilot, Lessons(), split.tuning)
+        fitter = self.fitter
+        pilot = fitter.fit(split.pilot, Tuning(), tune_on=split.tuning)
         advance()
-        members, lessons = learner.fit(split.train, lessons)
-        unseen = learner.inputs(split.test, split.train)
-        pilot_scores = pilot.scores(learner.inputs(split.tuning, split.pilot))
-        scores = members.scores(unseen)
-        own_scores = (
-            members.scores(learner.inputs(split.train, split.train)) if self.keeps_rates else scores
-        )
+        fit = fitter.fit(split.train, pilot.tuning)
 
-        beliefs, offsets = [], self.cases.offsets(split.test)
-        counts = [len(scores), 1] if learner.model == "best" else [len(scores)]
-        for count in dict.fromkeys(counts):
-            weights, head = self._calibrate(
-                split.tuning, pilot_scores[:count], (split.train, own_scores[:count])
-            )
+        unseen = fitter.inputs(split.test, split.train)
+        scores = fit.model.scores(unseen, self.cases.embeddings)
+        pilot_scores = fitter.scores(pilot.model, split.tuning, split.pilot)
+        own_scores = scores
+        if self.keeps_rates:
+            own_scores = fitter.scores(fit.model, split.train, split.train)
+
+        def belief_of_first(count: int) -> Distribution:
+            held_out = split.tuning, pilot_scores[:count]
+            weights, head = self._calibrate(fit, held_out, (split.train, own_scores[:count]))
             blend = np.tensordot(weights, scores[:count], 1)
-            beliefs.append(head.distribution(blend, head.context(blend, unseen, offsets)))
+            context = head.context(blend, unseen, self.cases.offsets(split.test))
+            return head.distribution(blend, context)
+
+        belief = belief_of_first(len(scores))
+        simple_belief = belief_of_first(1) if self.recipe.compares_first else None
         advance()
-        return Tested(split.test, members, scores, beliefs, lessons, split.period)
+        return Tested(split.test, fit, scores, belief, simple_belief, split.period)
+
+    def _refitted(
+        self, splits: list[Split], tests: list[Tested], advance: Callable[[], None]
+    ) -> list[HeldOut]:
+        """The random folds' members, fitted with what the forward tests have taught."""
+        latest = tests[-1].fit.tuning
+        pooled = {
+            learner: learner.pooled([test.fit.fits[learner].tuning for test in tests])
+            for learner in latest.of_learners
+        }
+        tuning = replace(latest, of_learners=pooled)
+
+        def refit(split: Split) -> HeldOut:
+            fit = self.fitter.fit(split.train, tuning)
+            inputs = self.cases.inputs.take(split.test, axis=1)
+            advance()
+            return HeldOut(split.test, fit, fit.model.scores(inputs, self.cases.embeddings))
+
+        return list(in_parallel(refit, splits))
 
     def _calibrate(
-        self, cases: np.ndarray, scores: np.ndarray, whole: tuple[np.ndarray, np.ndarray]
+        self,
+        fit: FoldFit,
+        held_out: tuple[np.ndarray, np.ndarray],
+        all_times: tuple[np.ndarray, np.ndarray],
     ) -> tuple[np.ndarray, Head]:
-        """The members' weights and the head, from their scores on cases that they did not see.
+        """The members' weights and the head, from `held_out` cases and the members' scores.
 
-        If the classes keep their rates, those are of the `whole` time's cases, with their scores.
+        If the outcomes keep their rates, those are of `all_times`' cases and scores.
         """
-        family, rows = self.learner.family, self.learner.rows(cases)
-        # The forest is a model only together with the share of the additive one that it grew from.
-        wholes = np.eye(len(scores))
-        wholes[1:2, 0] = HEAD_START * (self.learner.model == "best")
+        family = self.target.family
+        cases, scores = held_out
+        # A member that had a head start is a model only together with that share of the first.
+        completed = np.eye(len(scores))
+        completed[1:, 0] = [learner.head_start for learner in fit.fits][1 : len(scores)]
         weights, intercepts = fit_blend(
-            family, np.tensordot(wholes, scores, 1), rows, same_rate=not self.keeps_rates
+            family,
+            np.tensordot(completed, scores, 1),
+            self.fitter.rows(cases),
+            same_rate=not self.keeps_rates,
         )
-        weights = weights @ wholes
+        weights = weights @ completed
         if self.keeps_rates:
-            blend = np.tensordot(weights, whole[1], 1)
-            intercepts = fit_intercepts(family, blend, self.learner.rows(whole[0]))
-        return weights, self._head(cases, np.tensordot(weights, scores, 1)[0], intercepts)
+            all_cases, all_scores = all_times
+            blend = np.tensordot(weights, all_scores, 1)
+            intercepts = fit_intercepts(family, blend, self.fitter.rows(all_cases))
+        score = np.tensordot(weights, scores, 1)[0]
+        return weights, self.target.fit_head(cases, score, intercepts)
 
-    def _head(self, cases: np.ndarray, score: np.ndarray, intercepts: np.ndarray) -> Head:
-        family, rows = self.learner.family, self.cases.block(cases)
-        if isinstance(family, Poisson):
-            head = fit_count_head(float(intercepts[0]), score, rows)
-            return replace(
-                head, highest=highest_log_rate(self.cases.block(np.arange(len(self.cases))))
-            )
-        if isinstance(family, Gaussian):
-            inputs, constrained = (
-                self.cases.inputs.take(cases, axis=1),
-                bool(self.learner.directions.any()),
-            )
-            return fit_number_head(self.scale, self.spread_terms, inputs, score, rows, constrained)
-        if self.log_odds is not None:
-            intercepts = intercepts + (
-                np.diff(self.log_odds) if family.predictors == 1 else self.log_odds
-            )
-        return FamilyHead(family, intercepts)
+    def forecast_losses(self, shapes: Sequence[str]) -> dict[str, np.ndarray]:
+        """An additive model's deviance in each forward period, with each shape of the trend."""
+        place = self.trend.place
+        assert place is not None
+        trend_terms = {
+            "none": Term.empty(),
+            "level": self.fitter.terms[place],
+            "line": Term.of_numbers(self.cases.inputs[place], 0, self.fitter.directions[place]),
+        }
+        by_period = {split.period: split for split in forward_splits(self.cases, self.seed)}
+        step = -(-len(self.cases) // _TREND_CASES)
+
+        def losses(shape: str) -> np.ndarray:
+            terms = list(self.fitter.terms)
+            terms[place] = trend_terms[shape]
+            trend = replace(self.trend, shape=shape)
+            fitter = replace(self.fitter, learners=(AdditiveLearner(),), terms=terms, trend=trend)
+            splits = by_period.values()
+            return np.array([_deviance(fitter, s.train[::step], s.test[::step]) for s in splits])
+
+        with serial_blas():
+            return dict(zip(shapes, in_parallel(losses, list(shapes)), strict=True))
+
+
+def _deviance(fitter: FoldFitter, train: np.ndarray, test: np.ndarray) -> float:
+    """That of the fitter's one member on the test cases."""
+    family = fitter.target.family
+    fit = fitter.fit(train, Tuning())
+    rows = fitter.rows(test)
+    eta = fitter.scores(fit.model, test, train)[0]
+    if fit.first.thresholds is not None:
+        eta = eta + fit.first.thresholds[:, None]
+    if rows.offset is not None:
+        eta = eta + rows.offset
+    return family.loss(eta, rows.y, rows.weight)[0] - _least_loss(family, rows)
 
 
 def _least_loss(family: Family, rows: Block) -> float:
-    """That of predicting every outcome exactly, which is 0 except for counts."""
-    if not isinstance(family, Poisson):
+    """That of predicting every outcome exactly, which is 0 except under a log link."""
+    if family.link != "log":
         return 0.0
     return float(family.loss(np.log(rows.y.clip(1e-9))[None], rows.y, rows.weight)[0])
 
 
-def _together(tests: list[Tested]) -> tuple[np.ndarray, np.ndarray]:
-    """The cases of several tests, and the members' scores for them."""
-    cases = np.concatenate([test.cases for test in tests])
-    return cases, np.concatenate([test.scores for test in tests], axis=2)
+def _together(parts: Sequence[HeldOut]) -> tuple[np.ndarray, np.ndarray]:
+    """The cases of several folds, and the members' scores for them."""
+    cases = np.concatenate([part.cases for part in parts])
+    return cases, np.concatenate([part.scores for part in parts], axis=2)
 
 
-def _specialists_scores(cases: Cases) -> list[np.ndarray]:
-    """What each column of text or media says of a number, before its scale has been chosen."""
+def _with_ridge_scores(
+    terms: list[Term], inputs: np.ndarray, cases: Cases
+) -> tuple[list[Term], np.ndarray]:
+    """The terms and inputs, and after them what each column of text or media says of a number."""
     rows = Block(None, (cases.y - cases.y.mean()) / cases.y.std(), cases.weight)
-    known = rows, cases.unit, Gaussian(), np.zeros(1), 0.0
-    return [
-        fit_specialist(j, each, cases.inputs[j], *known)[1] for j, each in cases.contents.items()
-    ]
+    scores = []
+    for place, embedding in cases.embeddings.items():
+        cells = cases.inputs[place]
+        _, out_of_fold = fit_ridge(
+            place, embedding, cells, rows, cases.unit, Gaussian(), np.zeros(1)
+        )
+        scores.append(out_of_fold[0])
+    return [*terms, *(Term.of_numbers(x, 2) for x in scores)], np.vstack([inputs, *scores])
 
 
-def _fenced_like(scale: Scale, least: float, low: float, high: float, y: np.ndarray) -> np.ndarray:
-    """Further outcomes on the scale of the scores, kept near the range of the cases'."""
-    return scale.to_score(y if scale.power == 1 else np.maximum(y, least / 2)).clip(
-        low - 2, high + 2
-    )
-
-
-def _family(outcome: Outcome) -> Family:
-    labels = np.array(outcome.labels)
-    if not len(labels):
-        return Poisson() if outcome.kind == "count" else Gaussian()
-    return (
-        Binomial if len(labels) == 2 else Ordinal if outcome.kind == "ordered" else Multinomial
-    )(labels)
+def _spread_terms(
+    inputs: np.ndarray, levels: np.ndarray, signs: np.ndarray, trend: Trend
+) -> list[Term]:
+    """Small terms, and none for time, for a monotone input, or in a very wide table."""
+    bends = 2 if len(levels) < 50 else 0
+    terms = terms_of(inputs, levels, signs, bends, most_levels=12)
+    is_free = (signs == 0) & (len(levels) < 200)
+    is_free[trend.inputs] = False
+    return [term if free else Term.empty() for term, free in zip(terms, is_free, strict=True)]

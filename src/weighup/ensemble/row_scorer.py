@@ -1,131 +1,130 @@
-"""A stack of curves and trees, laid out for scoring one case in one compiled call.
+"""A scoring plan of curves and trees, laid out for scoring one case in one compiled call.
 
 Each feature's splits are sorted by threshold, so a case applies only those that it passes. This is
-QuickScorer's own order, where `forest` turns it round to put many rows in the vector lanes.
+QuickScorer's own order, where `Forest` turns it round to put many rows in the vector lanes.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from weighup.ensemble.stack import Stack
+from weighup.ensemble.scoring_plan import ScoringPlan
 from weighup.features.splines import add_interpolated
 from weighup.numerics.jit import jit
 from weighup.numerics.simd import trailing_zeros
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
 
+_ALL_LEAVES = np.uint64(2**64 - 1)
 
-class FlatStack:
-    """Its features are the inputs, the inputs as the stack knows them, and all the level means."""
 
-    def __init__(self, stack: Stack, inputs: int) -> None:
-        self.folds, self.outputs = len(stack.folds), len(stack.folds[0].models[0].intercept)  # type: ignore[union-attr]
-        self._curves: list[tuple[int, int, np.ndarray, np.ndarray]] = []
-        self._trees: list[tuple[np.ndarray, ...]] = []
-        self._level, sources, tables = np.zeros((self.folds + 1, self.outputs)), list[int](), []
-        stretch = stack.correction.stretch if stack.correction else 1.0
-        for number, fold in enumerate(stack.folds):
-            first = 2 * inputs + len(sources)
-            sources += [
-                inputs + j
-                for j, table in zip(fold.encoded, fold.tables, strict=True)
-                for _ in table
-            ]
-            tables += [row for table in fold.tables for row in table]
-            places = np.r_[inputs + np.arange(inputs), np.arange(first, 2 * inputs + len(sources))]
-            for weight, model in zip(stretch * stack.weights, fold.models, strict=True):
-                self._add(model, weight, places, number)
-        if stack.correction:
-            self._add(stack.correction.additive, 1.0, np.arange(inputs), self.folds)
-        self.size = 2 * inputs + len(sources)
-        known = np.array(stack.known_levels or [0] * inputs, dtype=float)
-        self._means = (
-            np.where(known > 0, known, np.inf),
-            np.array(sources, np.intp),
-            *_runs(tables, np.zeros(1)),
-        )
-        owners, features, knots, values = ([curve[k] for curve in self._curves] for k in range(4))
-        self._lines = (
-            np.array([owners, features], np.intp),
-            *_runs(knots, np.zeros(1)),
-            _runs(values, np.zeros((1, self.outputs)))[1],
-        )
-        self._forest = self._sorted_splits()
-        self.trees = len(self._forest[-1])
+class _Placed(NamedTuple):
+    """Curves or trees with their weight, their features' places, and the fold that they add to."""
+
+    model: Any
+    weight: float
+    places: np.ndarray
+    fold: int
+
+
+class RowScorer:
+    """Its features are the inputs, the inputs as the folds know them, and all the level means.
+
+    An update's correction is scored as one more fold, which is then added to the others.
+    """
+
+    def __init__(self, plan: ScoringPlan, inputs: int) -> None:
+        placed: list[_Placed] = []
+        sources: list[int] = []  # each level mean's input
+        tables: list[np.ndarray] = []
+        for number, fold in enumerate(plan.folds):
+            first_mean = 2 * inputs + len(sources)
+            for place, table in zip(fold.features.encoded, fold.features.tables, strict=True):
+                sources += [inputs + place] * len(table)
+                tables += list(table)
+            places = np.r_[inputs : 2 * inputs, first_mean : 2 * inputs + len(sources)]
+            placed += [_Placed(part.model, part.weight, places, number) for part in fold.parts]
+        if plan.correction is not None:
+            placed.append(_Placed(plan.correction, 1.0, np.arange(inputs), len(plan.folds)))
+
+        self._size = 2 * inputs + len(sources)
+        outputs = len(placed[0].model.intercept)
+        self._intercepts = np.zeros((len(plan.folds) + 1, outputs))
+        for each in placed:
+            self._intercepts[each.fold] += each.weight * each.model.intercept
+
+        known = np.zeros(inputs) if plan.known_levels is None else plan.known_levels
+        limits = np.where(known > 0, known, np.inf)
+        self._lookups = (limits, np.array(sources, np.intp), *_end_to_end(tables, np.zeros(1)))
+        curves = [each for each in placed if isinstance(each.model, Additive)]
+        self._curves = _lay_out_curves(curves, outputs)
+        forests = [each for each in placed if isinstance(each.model, Forest)]
+        self._trees = _lay_out_trees(forests, outputs, self._size)
 
     @staticmethod
-    def suits(stack: Stack) -> bool:
-        return all(
-            isinstance(m, Additive | Forest) and not fold.specialists
-            for fold in stack.folds
-            for m in fold.models
-        )
+    def suits(plan: ScoringPlan) -> bool:
+        return plan.is_lowered and not plan.folds[0].features.ridges
 
-    def _add(self, model: Any, weight: float, places: np.ndarray, owner: int) -> None:
-        self._level[owner] += weight * model.intercept
-        if isinstance(model, Forest):
-            slots = owner * self.outputs + np.arange(len(model.leaves)) % self.outputs
-            self._trees.append(
-                (
-                    places[model.feature],
-                    model.threshold,
-                    model.missing_right,
-                    model.survivors,
-                    weight * model.leaves,
-                    slots,
-                )
-            )
-            return
-        for j, (first, last) in enumerate(zip([0, *model.ends], model.ends, strict=False)):
-            if (values := model.values[first + j : last + j + 1]).any():
-                self._curves.append((owner, places[j], model.knots[first:last], weight * values))
-
-    def _sorted_splits(self) -> tuple[np.ndarray, ...]:
-        splits = max((part[0].shape[1] for part in self._trees), default=0)
-        parts = [[np.empty(0, kind)] for kind in (np.intp, float, bool, np.uint64, np.intp)]
-        leaves, slots = [np.empty((0, splits + 1))], [np.empty(0, np.intp)]
-        for *nodes, values, own in self._trees:
-            real = nodes[3] != np.uint64(2**64 - 1)
-            for gathered, part in zip(
-                parts,
-                [*(node[real] for node in nodes), sum(map(len, slots)) + real.nonzero()[0]],
-                strict=True,
-            ):
-                gathered.append(part)
-            leaves.append(np.pad(values, ((0, 0), (0, splits + 1 - values.shape[1]))))
-            slots.append(own)
-        feature, threshold, right, survivors, tree = map(np.concatenate, parts)
-        order = np.lexsort((threshold, feature))
-        ends = feature[order].searchsorted(np.arange(self.size + 1))
-        return (
-            ends,
-            threshold[order],
-            right[order],
-            survivors[order],
-            tree[order].astype(np.uint32),
-            np.concatenate(leaves),
-            np.concatenate(slots),
-        )
-
-    def bound(self) -> tuple[np.ndarray, np.ndarray, Any]:
-        """One thread's features, whose start takes the inputs; its fold scores; and the call."""
-        features, scores = np.empty(self.size), np.empty((self.folds + 1, self.outputs))
-        arguments = (
-            *self._means,
-            *self._lines,
-            *self._forest,
-            self._level,
-            features,
-            np.empty(self.trees, np.uint64),
-            scores,
-        )
-        _score(*arguments[:-3], np.full(self.size, np.nan), *arguments[-2:])
+    def bound(self) -> tuple[np.ndarray, np.ndarray, Callable[[], None]]:
+        """One thread's features, whose start takes the inputs; its folds' scores; and the call."""
+        features = np.full(self._size, np.nan)
+        scores = np.empty(self._intercepts.shape)
+        possible = np.empty(len(self._trees[-1]), np.uint64)
+        model = (*self._lookups, *self._curves, *self._trees, self._intercepts)
+        arguments = (*model, features, possible, scores)
+        _score(*arguments)  # so that the kernel is loaded before any case waits on it
         return features, scores[:-1], lambda: _score(*arguments)
 
 
-def _runs(parts: Any, nothing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.cumsum([0, *map(len, parts)]), np.concatenate([*parts, nothing])
+def _end_to_end(parts: list[np.ndarray], padding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each part starts, and all of them in one array, which the `padding` keeps non-empty."""
+    return np.cumsum([0, *map(len, parts)]), np.concatenate([*parts, padding])
+
+
+def _lay_out_curves(models: list[_Placed], outputs: int) -> tuple[np.ndarray, ...]:
+    """Each curve's fold and feature, its knots and its values. Flat curves are left out."""
+    folds, features, knots, values = [], [], [], []
+    for model, weight, places, fold in models:
+        starts = [0, *model.ends[:-1]]
+        for j, (first, last) in enumerate(zip(starts, model.ends, strict=True)):
+            own = model.values[first + j : last + j + 1]
+            if own.any():
+                folds.append(fold)
+                features.append(places[j])
+                knots.append(model.knots[first:last])
+                values.append(weight * own)
+    knot_starts, all_knots = _end_to_end(knots, np.zeros(1))
+    _, all_values = _end_to_end(values, np.zeros((1, outputs)))
+    return np.array([folds, features], np.intp), knot_starts, all_knots, all_values
+
+
+def _lay_out_trees(models: list[_Placed], outputs: int, features: int) -> tuple[np.ndarray, ...]:
+    """All the splits, by feature and threshold, and each tree's leaves and slot in the scores."""
+    most_leaves = max((each.model.leaves.shape[1] for each in models), default=1)
+    splits = [tuple(np.empty(0, kind) for kind in (np.intp, float, bool, np.uint64, np.intp))]
+    leaves = [np.empty((0, most_leaves))]
+    slots = [np.empty(0, np.intp)]
+    for forest, weight, places, fold in models:
+        real = forest.survivors != _ALL_LEAVES  # the others pad a small tree
+        trees = sum(map(len, slots)) + real.nonzero()[0]
+        nodes = places[forest.feature], forest.threshold, forest.missing_right, forest.survivors
+        splits.append((*(node[real] for node in nodes), trees))
+        padding = most_leaves - forest.leaves.shape[1]
+        leaves.append(np.pad(weight * forest.leaves, ((0, 0), (0, padding))))
+        slots.append(fold * outputs + np.arange(len(forest.leaves)) % outputs)
+
+    feature, threshold, right, survivors, tree = map(np.concatenate, zip(*splits, strict=True))
+    order = np.lexsort((threshold, feature))
+    return (
+        feature[order].searchsorted(np.arange(features + 1)),
+        threshold[order],
+        right[order],
+        survivors[order],
+        tree[order].astype(np.uint32),
+        np.concatenate(leaves),
+        np.concatenate(slots),
+    )
 
 
 @jit
@@ -145,7 +144,7 @@ def _score(
     tree: np.ndarray,
     leaves: np.ndarray,
     slots: np.ndarray,
-    level: np.ndarray,
+    intercepts: np.ndarray,
     features: np.ndarray,
     possible: np.ndarray,
     scores: np.ndarray,
@@ -155,13 +154,13 @@ def _score(
     for j in range(inputs):
         features[inputs + j] = features[j] if features[j] < known[j] else np.nan
     for k in range(len(sources)):
-        code, last = features[sources[k]], table_ends[k + 1] - 1
-        features[2 * inputs + k] = tables[
-            min(table_ends[k] + int(code), last) if code >= 0 else last
-        ]
+        code = features[sources[k]]
+        unseen = table_ends[k + 1] - 1
+        entry = min(table_ends[k] + int(code), unseen) if code >= 0 else unseen
+        features[2 * inputs + k] = tables[entry]
     for row in range(len(scores)):
         for k in range(outputs):
-            scores[row, k] = level[row, k]
+            scores[row, k] = intercepts[row, k]
     for c in range(curves.shape[1]):
         owner, j, first, last = curves[0, c], curves[1, c], knot_ends[c], knot_ends[c + 1]
         add_interpolated(

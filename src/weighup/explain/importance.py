@@ -6,12 +6,13 @@ other columns' contributions. The rest is lost, and adds to the loss half its va
 the likelihood's curvature. This is the Wald approximation to leaving one covariate out.
 """
 
+from functools import partial
+
 import numpy as np
 
 from weighup.dataset.batch import owners
 from weighup.dataset.cases import Cases
-from weighup.ensemble.members.base import Swapped
-from weighup.ensemble.stack import Stack
+from weighup.ensemble.scoring_plan import ScoringPlan
 from weighup.explain.contributions import usual_inputs
 from weighup.features.columns.base import Column
 from weighup.outcomes.base import Outcome
@@ -24,34 +25,29 @@ _OWN_SHARE = 0.05
 
 
 def importances(
-    stack: Stack, columns: list[Column], cases: Cases, outcome: Outcome
+    plan: ScoringPlan, columns: list[Column], cases: Cases, outcome: Outcome
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each column's share of the cost of dropping it, and of how far it moves the scores."""
-    chosen = _some_cases(stack, len(columns) * max(len(outcome.labels), 1), len(cases))
-    inputs, weight = np.ascontiguousarray(cases.inputs[:, chosen]), cases.weight[chosen]
-    changes = stack.changes(inputs, usual_inputs(columns), owners(columns))
-    curvature = np.ones(changes.shape[1:])
-    if outcome.kind != "number":
-        mean = stack.distribution(stack.fold_scores(inputs), inputs, cases.offsets(chosen)).mean().T
-        if outcome.kind == "count":
-            curvature = mean[None]
-        elif len(mean) == len(curvature):  # a score for each class, of which only differences tell
-            changes -= np.einsum("ckr,kr->cr", changes, mean)[:, None]
-            curvature = mean
-        else:  # two classes, or ordered ones (McCullagh, 1980)
-            curvature = np.maximum(1 - (mean**3).sum(axis=0, keepdims=True), 0) / 3
-    cost, variance = np.zeros((2, len(columns)))
-    for output, own in enumerate(curvature):
-        cost += _unexplained(_covariances(changes[:, output], weight * own))
+    chosen = _some_cases(plan, len(columns) * max(len(outcome.labels), 1), len(cases))
+    inputs = np.ascontiguousarray(cases.inputs[:, chosen])
+    weight = cases.weight[chosen]
+    changes = plan.changes(inputs, cases.embeddings, usual_inputs(columns), owners(columns))
+    believe = partial(plan.believe, inputs, cases.embeddings, cases.offsets(chosen))
+    curvatures, changes = outcome.curvatures(changes, believe)
+
+    cost = np.zeros(len(columns))
+    variance = np.zeros(len(columns))
+    for output, curvature in enumerate(curvatures):
+        cost += _unexplained(_covariances(changes[:, output], weight * curvature))
         variance += _covariances(changes[:, output], weight).diagonal()
     influence = np.sqrt(variance)
     return cost / (cost.sum() or 1), influence / (influence.sum() or 1)
 
 
-def _some_cases(stack: Stack, cells_per_case: int, cases: int) -> np.ndarray:
+def _some_cases(plan: ScoringPlan, cells_per_case: int, cases: int) -> np.ndarray:
     """Enough to meet a rare value, unless a member must be scored anew for every column."""
     count = np.clip(_MOST_CELLS // cells_per_case, _FEWEST_ROWS, _MOST_ROWS)
-    if any(isinstance(model, Swapped) for model in stack.folds[0].models):
+    if not plan.is_lowered:
         count = _FEWEST_ROWS
     return np.arange(0, cases, -(-cases // count))
 

@@ -10,30 +10,33 @@ from weighup.data.table import Table
 from weighup.features import column_names
 from weighup.features.extremes import FEWEST_SHARING
 from weighup.features.spellings import spellings
-from weighup.outcomes.leaks import rank_correlation
+from weighup.numerics.order_statistics import rank_correlation
 
 _SAMPLE = 50_000  # rows by which digits are judged
 _MOST_CLASSES = 10  # of the commonest, by which rows are compared
 
 
-def outcome_scores(y: np.ndarray, are_classes: bool) -> np.ndarray:
-    """Outcomes as uncorrelated numbers of mean 0 and variance 1, of shape (rows, scores).
-
-    A number gives its rank, so that no outlier decides a test.
-    """
+def class_scores(y: np.ndarray) -> np.ndarray:
+    """Flags for the commonest classes, as uncorrelated scores of mean 0 and variance 1."""
     _, places, counts = np.unique(y, return_inverse=True, return_counts=True)
-    if are_classes:
-        commonest = np.argsort(-counts, kind="stable")[: min(len(counts) - 1, _MOST_CLASSES)]
-        scores = (places[:, None] == commonest).astype(float)
-    else:
-        scores = (counts.cumsum() - counts / 2)[places, None]
-    return np.linalg.qr(scores - scores.mean(axis=0))[0] * np.sqrt(len(y))
+    commonest = np.argsort(-counts, kind="stable")[: min(len(counts) - 1, _MOST_CLASSES)]
+    return _whitened((places[:, None] == commonest).astype(float))
+
+
+def rank_scores(y: np.ndarray) -> np.ndarray:
+    """The outcomes' standardised ranks, so that no outlier decides a test: (rows, 1)."""
+    _, places, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return _whitened((counts.cumsum() - counts / 2)[places, None])
+
+
+def _whitened(scores: np.ndarray) -> np.ndarray:
+    return np.linalg.qr(scores - scores.mean(axis=0))[0] * np.sqrt(len(scores))
 
 
 def levels_by_case(table: Table, name: str, scores: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """`Table.labels`, except that spellings stay apart where their outcomes differ, as AA and aa.
 
-    `scores` are `outcome_scores`.
+    `scores` are the outcome's `class_scores` or `rank_scores`.
     """
     merged, labels = table.labels(name)
     positions, written = spellings(table, name)

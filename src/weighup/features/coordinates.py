@@ -10,6 +10,7 @@ import numpy as np
 
 from weighup.data.table import Table
 from weighup.features.columns.base import Column
+from weighup.features.columns.detection import learn_column
 from weighup.features.splines import Term, design_matrix
 from weighup.features.tokens import Vocabulary, is_tags
 
@@ -33,8 +34,8 @@ class Coordinates:
             if sets and is_tags(table, name):
                 tags[name] = Vocabulary.learn(table.column(name), "tags", most=100)
                 continue
-            column = Column.learn(table, name, np.ones(len(table)))
-            term = _flags(column) if column.levels else _line(column.read(table, name).values)
+            column = learn_column(table, name, np.ones(len(table)))
+            term = _flags(column) if column.level_count else _line(column.read(table, name).values)
             if len(term.kinds):
                 columns.append(column)
                 terms.append(term)
@@ -70,13 +71,13 @@ class Coordinates:
 
 
 def _flags(column: Column) -> Term:
-    common = np.argsort(-column.profile, kind="stable")[:_MOST_LEVELS]
-    common = np.sort(common[column.profile[common] >= 3])[len(column.levels) <= 2 :]
-    shares = column.profile[common] / column.profile.sum()
-    basis = np.vstack([np.arange(len(column.levels))[:, None] == common, shares]) - shares
-    scale = np.sqrt(2) if len(column.levels) == 2 else 1.0  # any two levels are equally far apart
+    common = np.argsort(-column.level_weights, kind="stable")[:_MOST_LEVELS]
+    common = np.sort(common[column.level_weights[common] >= 3])[column.level_count <= 2 :]
+    shares = column.level_weights[common] / column.level_weights.sum()
+    basis = np.vstack([np.arange(column.level_count)[:, None] == common, shares]) - shares
+    scale = np.sqrt(2) if column.level_count == 2 else 1.0  # any two levels are equally far apart
     return Term(
-        np.arange(len(column.levels)) + 0.0,
+        np.arange(column.level_count) + 0.0,
         scale * basis,
         np.zeros(len(common), int),
         np.zeros(len(common), bool),

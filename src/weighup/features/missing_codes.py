@@ -4,6 +4,7 @@ Each must stand far apart from all the other values. A large value with no such 
 """
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from weighup.data.table import Table
 from weighup.features import column_names
 
 _NINES = re.compile(r"9+(\.9+)?|9{2,}[78]|2147483647|2147483648|32767|32768|65535")
+_ALL_NINES = [10.0**digits - 1 for digits in range(1, 13)]
 _FEWEST_OTHERS = 15
 _MOST_CODES = 4
 _MOST_IMPOSSIBLE = 5  # different sizes in one column
@@ -111,3 +113,19 @@ def _code_below(values: np.ndarray, low: float, name: str) -> list[float]:
     else:
         stands_apart = gap > 2 * spread
     return bottom if stands_apart else []
+
+
+@lru_cache(maxsize=4096)
+def codes_outside(low: float, high: float) -> tuple[float, ...]:
+    """The usual codes for "no value" that cannot be real in a column of this range."""
+    width = high - low
+    if low >= 0:
+        below = [-1.0, *(-nines for nines in _ALL_NINES)]
+    else:
+        below = [-nines for nines in _ALL_NINES if -nines < low - width]
+    # A person may be 99, and a price 999, so a positive code must be well past the largest value.
+    above = [nines for nines in _ALL_NINES[1:] if nines > max(2 * high, high + width)]
+    if low >= max(width / 2, 100):  # a scale that keeps far from zero, as a credit score does
+        below += [0.0, *(-float(digit) for digit in range(2, 9))]
+        above = [nines for nines in _ALL_NINES[1:] if nines > high + width / 5]
+    return (*below, *above)

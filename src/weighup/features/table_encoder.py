@@ -12,6 +12,7 @@ from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.errors import InputError
 from weighup.features.columns.base import Column
+from weighup.features.columns.detection import learn_column
 
 
 class TableEncoder(TransformerMixin, Estimator):
@@ -49,7 +50,7 @@ class TableEncoder(TransformerMixin, Estimator):
         table, named = _as_table(X)
         if not len(table) or not table.columns:
             raise InputError(f"{table.name} is empty. Give at least one row and one column.")
-        self.columns_ = [Column.learn(table, name, np.ones(len(table))) for name in table.columns]
+        self.columns_ = [learn_column(table, name, np.ones(len(table))) for name in table.columns]
         self.n_features_in_ = len(self.columns_)
         if named:
             self.feature_names_in_ = np.array(table.columns, dtype=object)
@@ -89,18 +90,12 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def _encode(self, column: Column, values: np.ndarray) -> dict[str, np.ndarray]:
         """A column's outputs, by the endings of their names."""
-        if column.levels:
+        if column.level_count:
             return self._encode_levels(column, values)
-        known = np.isfinite(values)
-        filled, *cycles = np.nan_to_num(column.inputs(np.where(known, values, column.typical)))
-        parts = {"": filled / 86_400 if column.kind == "date" else filled}
-        for cycle, position in zip(column.cycles, cycles, strict=True):
-            angle = 2 * np.pi * position / {"season": 365.2425, "weekday": 7, "hour": 24}[cycle]
-            parts |= {f" {cycle} sine": np.sin(angle), f" {cycle} cosine": np.cos(angle)}
-        return parts | ({" missing": ~known} if column.missing_share else {})
+        return column.linear_features(values)
 
     def _encode_levels(self, column: Column, codes: np.ndarray) -> dict[str, np.ndarray]:
-        counts = column.profile
+        counts = column.level_weights
         if len(counts) == 2:  # what is neither level lies between them, by how often each was seen
             return {
                 f"={column.show(1)}": np.where(np.isnan(codes), counts[1] / counts.sum(), codes)

@@ -5,22 +5,22 @@ several, the values that came nearest to changing the action are then tried toge
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from weighup.dataset.batch import Embeddings, first_inputs, inputs_of
 from weighup.decisions.allocation import possible_costs
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import best_quantity, expected_costs, quantity_cost
 from weighup.distributions.base import Distribution
-from weighup.ensemble.stack import Stack
+from weighup.ensemble.scoring_plan import ScoringPlan
 from weighup.features.columns.base import Column
 
 #: A quantity stands if, whatever a gap hides, it costs at most this share more than the best.
 HARMLESS = 0.02
 
 _MOST_VALUES = 16  # that are tried in one gap
-_MOST_LEVELS = 20_000  # from which those are picked
 _BLOCK = 4096  # rows
 
 #: From the beliefs of some rows, and which rows they are, to an array (rows, rivals): how much
@@ -32,24 +32,24 @@ Margins = Callable[[Distribution, np.ndarray], np.ndarray]
 class Rows:
     """Cases as the model has them. `inputs` has shape (inputs, rows)."""
 
-    stack: Stack
     inputs: np.ndarray
+    embeddings: Embeddings
     offset: np.ndarray
 
-    def believe(self, inputs: np.ndarray, rows: np.ndarray) -> Distribution:
-        """Of these rows, if they had those inputs."""
-        scores = self.stack.scores(inputs)
-        return self.stack.distribution(scores, inputs, self.offset[rows])
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.inputs.take(rows, axis=1), self.embeddings, self.offset[rows])
 
 
 class Prober:
     """`prices` are what the limited actions' places are usually worth, if that is known."""
 
-    def __init__(self, stack: Stack, columns: list[Column], prices: np.ndarray | None) -> None:
-        self.stack, self.columns, self.prices = stack, columns, prices
-        ends = np.cumsum([column.width for column in columns]).tolist()
-        self.spans = [slice(end - c.width, end) for c, end in zip(columns, ends, strict=True)]
-        self._fillings: dict[int, np.ndarray] = {}
+    def __init__(self, plan: ScoringPlan, columns: list[Column], prices: np.ndarray | None) -> None:
+        self.plan = plan
+        self.columns = columns
+        self.prices = prices
+        starts = zip(first_inputs(columns), columns, strict=True)
+        self.spans = [slice(first, first + column.width) for first, column in starts]
+        self._fillings: dict[int, np.ndarray | None] = {}
 
     def doubtful(
         self, given: Rows, gaps: dict[int, np.ndarray], belief: Distribution, cases: CaseCosts
@@ -59,7 +59,7 @@ class Prober:
         with_gaps = np.unique(np.concatenate(list(gaps.values())))
         for start in range(0, len(with_gaps), _BLOCK):
             rows = with_gaps[start : start + _BLOCK]
-            block = Rows(given.stack, given.inputs[:, rows], given.offset[rows])
+            block = given.take(rows)
             marks = {column: np.isin(rows, own) for column, own in gaps.items()}
             if cases.costs.quantity:
                 margins = _of_quantity(belief[rows], cases.take(rows))
@@ -69,59 +69,59 @@ class Prober:
         return doubtful
 
     def _changes(self, block: Rows, gaps: dict[int, np.ndarray], margins: Margins) -> np.ndarray:
-        changed, worst = np.zeros(len(block.offset), bool), []
+        """Which rows have a filling of their gaps that would change their action."""
+        changed = np.zeros(len(block.offset), bool)
+        nearest_misses = []
         for column, marked in gaps.items():
-            if not len(rows := np.flatnonzero(marked & ~changed)):
-                continue
+            rows = np.flatnonzero(marked & ~changed)
             fillings = self.fillings(column)
+            if not len(rows) or fillings is None:
+                continue
             repeated = rows.repeat(fillings.shape[1])
-            inputs = block.inputs.take(repeated, axis=1)
-            inputs[self.spans[column]] = np.tile(fillings, len(rows))
-            found = margins(block.believe(inputs, repeated), repeated)
-            found = found.reshape(len(rows), fillings.shape[1], -1)
+            tried = block.take(repeated)
+            tried.inputs[self.spans[column]] = np.tile(fillings, len(rows))
+            found = margins(self._believe(tried), repeated).reshape(
+                len(rows), fillings.shape[1], -1
+            )
             changed[rows] = (found > 0).any(axis=(1, 2))
-            worst.append((column, rows, found.argmax(axis=1)))
+            # For each row and rival, the filling that came nearest: (its inputs, rows, rivals).
+            nearest_misses.append((column, rows, fillings[:, found.argmax(axis=1)]))
 
         several = np.flatnonzero((sum(gaps.values()) > 1) & ~changed)
-        for rival in range(worst[0][2].shape[1] if len(several) else 0):
-            inputs = block.inputs.copy()
-            for column, rows, picks in worst:
-                inputs[self.spans[column], rows] = self.fillings(column)[:, picks[:, rival]]
-            found = margins(block.believe(inputs.take(several, axis=1), several), several)
+        if not len(several):
+            return changed
+        for rival in range(nearest_misses[0][2].shape[2]):
+            filled = replace(block, inputs=block.inputs.copy())
+            for column, rows, fillings in nearest_misses:
+                filled.inputs[self.spans[column], rows] = fillings[:, :, rival]
+            found = margins(self._believe(filled.take(several)), several)
             changed[several] |= (found > 0).any(axis=1)
         return changed
 
-    def fillings(self, place: int) -> np.ndarray:
-        """The inputs to try in a gap of the column at this place: (its inputs, values)."""
+    def _believe(self, rows: Rows) -> Distribution:
+        return self.plan.believe(rows.inputs, rows.embeddings, rows.offset)
+
+    def fillings(self, place: int) -> np.ndarray | None:
+        """The inputs to try in a gap of the column at this place, if any: (its inputs, values)."""
         if place not in self._fillings:
             column = self.columns[place]
-            inputs = np.array(column.inputs(_possible_values(column)))
-            if inputs.shape[1] > _MOST_VALUES:
+            values = column.possible_values()
+            inputs = None if values is None else np.array(column.inputs(values))
+            if inputs is not None and inputs.shape[1] > _MOST_VALUES:
                 inputs = inputs[:, self._spread_by_score(place, inputs)]
             self._fillings[place] = inputs
         return self._fillings[place]
 
     def _spread_by_score(self, place: int, own: np.ndarray) -> np.ndarray:
         """The values that move a typical case furthest each way, and some between."""
-        typical = [x for column in self.columns for x in column.inputs(np.array([column.typical]))]
-        inputs = np.tile(np.array(typical), own.shape[1])
+        typical = inputs_of(self.columns, [column.typical for column in self.columns])
+        inputs = np.tile(typical[:, None], own.shape[1])
         inputs[self.spans[place]] = own
-        scores = self.stack.scores(inputs).mean(axis=0)
+        scores = self.plan.scores(inputs, {}).mean(axis=0)
         if len(scores) > 1:
             scores = scores - scores.mean(axis=0)
         ranks = np.linspace(0, own.shape[1] - 1, max(_MOST_VALUES // len(scores), 2)).round()
         return np.unique(np.argsort(scores, axis=1, kind="stable")[:, ranks.astype(np.intp)])
-
-
-def _possible_values(column: Column) -> np.ndarray:
-    if column.levels:
-        commonest = np.argsort(-column.profile, kind="stable")[:_MOST_LEVELS]
-        named = [place for place in commonest.tolist() if column.levels[place]]
-        return np.array(named or [0], dtype=float)
-    if column.cycles:  # enough moments to fall at every hour, weekday and season
-        moments = np.random.default_rng(0).uniform(column.profile[0], column.profile[-1], 1000)
-        return np.append(column.profile, moments)
-    return np.unique(column.profile)
 
 
 def _of_actions(belief: Distribution, cases: CaseCosts, prices: np.ndarray | None) -> Margins:

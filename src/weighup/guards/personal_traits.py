@@ -16,7 +16,7 @@ _LEVELS = {
 def trait_of(column: Column) -> str | None:
     if trait := column_names.trait_named(column.name):
         return trait
-    keys = {label_key(level) for level in column.levels[:50] if level}
+    keys = {label_key(level) for level in column.level_names[:50] if level}
     if keys == {"m", "f"}:
         return "sex"
     # A level may hold more than the trait, as "female, married" does.

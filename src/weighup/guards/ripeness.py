@@ -2,135 +2,82 @@
 
 import numpy as np
 
+from weighup.dataset.dataset import Dataset
 from weighup.distributions.base import Distribution
-from weighup.outcomes.base import Outcome
-from weighup.wording import amount, percent
+from weighup.errors import InputError
+from weighup.outcomes.base import falls_short
 
-#: An outcome that comes less than this share as often as expected is missing, and has not drifted.
-_SHORTFALL = 0.6
-#: Standard errors by which it must fall short. Chance does so about once in 4,000 times.
-_SURE = 3.5
-#: A run of updates in which a class was short ends when it reaches this share of its expectation.
-_CAUGHT_UP = 0.7
+_FEWEST_NEWEST = 100  # rows, for the newest to be judged by themselves
+_MANY_UNKNOWN = 0.2  # the share of rows without an outcome from which the others may mislead
+_CAUGHT_UP = 0.7  # the share of its expectation at which an outcome is no longer short
 
 
-def missing_outcomes(
-    outcome: Outcome, y: np.ndarray, weight: np.ndarray, belief: Distribution
-) -> str | None:
-    """How new rows' outcomes fall short of what the model expects of those very rows, in words.
-
-    `weight` counts cases.
-    """
-    if not outcome.labels:
-        mean = belief.mean()
-        if y.min() < 0 or not _falls_short(y, mean, belief.std() ** 2, weight):
-            return None
-        seen, expected = (np.average(each, weights=weight) for each in (y, mean))
-        return (
-            f"{outcome.name} averages {amount(seen, expected)}, where the model expects "
-            f"{amount(expected)}"
-        )
-    chances = belief.mean()
-    if (lone := only_outcome(outcome, y, weight, belief)) is not None:
-        return lone
-    happened = y[:, None] == np.arange(len(outcome.labels))
-    seen, expected = (np.average(each, axis=0, weights=weight) for each in (happened, chances))
-    # What is not yet reported is recorded as the usual outcome. A move between others is drift.
-    usual, gainer = expected.argmax(), (seen - expected).argmax()
-    for place, label in enumerate(outcome.labels):
-        chance = chances[:, place]
-        is_short = _falls_short(happened[:, place], chance, chance * (1 - chance), weight)
-        if is_short and usual in (place, gainer):
-            return (
-                f"{percent(seen[place])} are {label!r}, where the model expects "
-                f"{percent(expected[place])}"
-            )
-    return None
+def unripe_caution(dataset: Dataset) -> str | None:
+    """A sentence, if the newest of the training rows seem to lack some of their outcomes."""
+    if dataset.times is None:
+        return None
+    return dataset.outcome.unripe_caution(dataset.y, dataset.weight, _newest(dataset.times))
 
 
-def surplus_outcome(
-    outcome: Outcome, y: np.ndarray, weight: np.ndarray, belief: Distribution
-) -> str | None:
-    """Says so if a class is far commoner than expected, as when it becomes known the soonest."""
-    for place, label in enumerate(outcome.labels):
-        chance, happened = belief.mean()[:, place], y == place
-        if _falls_short(chance, happened, chance * (1 - chance), weight):
-            seen, expected = (np.average(each, weights=weight) for each in (happened, chance))
-            return (
-                f"many rows have no outcome, and of the others {percent(seen)} are {label!r}, "
-                f"where the model expects {percent(expected)}"
-            )
-    return None
-
-
-def shortfall_after(
-    before: list[float], outcome: Outcome, y: np.ndarray, weight: np.ndarray, belief: Distribution
+def require_ripe(
+    dataset: Dataset,
+    belief: Distribution,
+    counts: np.ndarray,
+    shortfall: list[float],
+    is_sampled_by_outcome: bool,
 ) -> list[float]:
-    """The count of the class in focus, its expectation and its variance, over a run of updates.
+    """Refuse an update whose outcomes fall short of what the model expects of those very rows.
 
-    The run, which had reached `before`, ends when the class has caught up. It lets batches that
-    are each too small to show anything be judged together. Of more than two classes, one may just
-    have given way to another, so there is no run.
+    `belief` and `counts`, the number of cases in each row, are of the dataset's labelled rows.
+
+    Batches that are each too small to show anything are judged together. `shortfall` has the
+    outcome's `focus_totals` over the latest run of updates that fell short, and the new run's are
+    returned. A run ends when the outcome has caught up.
     """
-    if len(outcome.labels) != 2:
+    outcome, name = dataset.outcome, dataset.table.name
+    rows = dataset.labelled_rows
+    y = dataset.y[rows]
+    if is_sampled_by_outcome:  # such rows cannot show the real rates
+        _refuse(name, outcome.sameness(y, counts, belief))
         return []
-    chance = belief.mean()[:, outcome.focus]
-    totals = np.array([y == outcome.focus, chance, chance * (1 - chance)]) @ weight + (before or 0)
-    return totals.tolist() if totals[0] < _CAUGHT_UP * totals[1] else []
+
+    _refuse(name, outcome.shortfall(y, counts, belief))
+    if dataset.times is not None:
+        new = np.flatnonzero(_newest(dataset.times[rows]))
+        if len(new) >= _FEWEST_NEWEST:
+            _refuse(
+                f"the newest fifth of {name}", outcome.shortfall(y[new], counts[new], belief[new])
+            )
+    unknown = dataset.weight[np.isnan(dataset.y)].sum() / dataset.weight.sum()
+    if unknown > _MANY_UNKNOWN and (surplus := outcome.surplus(y, counts, belief)):
+        _refuse(name, f"many rows have no outcome, and of the others {surplus}")
+
+    totals = outcome.focus_totals(y, counts, belief)
+    if totals is None:
+        return []
+    totals = totals + (shortfall or 0)
+    seen, expected, variance = totals[:, None]
+    if seen >= _CAUGHT_UP * expected:
+        return []
+    if falls_short(seen, expected, variance, np.ones(1)):
+        _refuse(
+            f"{name} and the latest updates",
+            f"{seen.item():,.0f} are {outcome.labels[outcome.focus]!r}, where the model expects "
+            f"{expected.item():,.0f}",
+        )
+    return totals.tolist()
 
 
-def long_shortfall(outcome: Outcome, shortfall: list[float]) -> str | None:
-    """Says so if the run of `shortfall_after` is beyond chance."""
-    if not shortfall:
-        return None
-    seen, expected, variance = np.array(shortfall)[:, None]
-    if not _falls_short(seen, expected, variance, np.ones(1)):
-        return None
-    return (
-        f"{seen.item():,.0f} are {outcome.labels[outcome.focus]!r}, where the model expects "
-        f"{expected.item():,.0f}"
-    )
+def _refuse(where: str, problem: str | None) -> None:
+    if problem:
+        raise InputError(
+            f"In {where}, {problem}. Outcomes that are not all in yet, or rows chosen by their "
+            "outcome, would make the model worse, so it is left as it was. Give every case of "
+            "a period whose outcomes are complete. If things really have changed, go on with "
+            "--allow-shift (allow_shift=True in Python)."
+        )
 
 
-def only_outcome(
-    outcome: Outcome, y: np.ndarray, weight: np.ndarray, belief: Distribution
-) -> str | None:
-    """Says so if all the rows have one class, and chance would do that less than once in 100."""
-    if not outcome.labels or np.ptp(y):
-        return None
-    chances = belief.mean()[:, int(y[0])]
-    if weight @ np.log(chances.clip(1e-300)) > np.log(0.01):
-        return None
-    return f"every outcome is {outcome.labels[int(y[0])]!r}"
-
-
-def _falls_short(
-    seen: np.ndarray, expected: np.ndarray, variance: np.ndarray, weight: np.ndarray
-) -> bool:
-    shortfall = weight @ (expected - seen)
-    is_large = weight @ seen < _SHORTFALL * (weight @ expected)
-    return bool(is_large and shortfall > _SURE * np.sqrt(weight @ variance))
-
-
-def newest_rows(times: np.ndarray) -> np.ndarray:
+def _newest(times: np.ndarray) -> np.ndarray:
     """Marks the latest fifth, whose outcomes have had the least time to come in."""
     return times >= np.quantile(times, 0.8, method="higher")
-
-
-def unripe_caution(
-    outcome: Outcome, y: np.ndarray, weight: np.ndarray, times: np.ndarray
-) -> str | None:
-    """Says so if the class in focus is far rarer among the newest of the training rows."""
-    newest = newest_rows(times)
-    if not outcome.labels or newest.all():
-        return None
-    happened = y == outcome.focus
-    new, old = (np.average(happened[rows], weights=weight[rows]) for rows in (newest, ~newest))
-    expected = np.full(newest.sum(), old)
-    if not _falls_short(happened[newest], expected, expected * (1 - old), np.ones(len(expected))):
-        return None
-    return (
-        f"The newest fifth of the cases are {percent(new)} {outcome.labels[outcome.focus]}, "
-        f"against {percent(old)} before. If their outcomes are not all in yet, the chances are "
-        "too low: leave those rows out."
-    )

@@ -5,13 +5,12 @@ About three rows share a bit. So a learned row agrees with its bucket seven time
 other row five times in ten. That says next to nothing of one row, and a great deal of hundreds.
 """
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from weighup.dataset.batch import Batch
-from weighup.features.spellings import spellings
+from weighup.features.columns.base import to_seven_digits
 from weighup.numerics.hashing import row_hashes
 
 _ROWS_PER_BIT = 3
@@ -49,7 +48,7 @@ class Sketch:
         cls, table: str, batch: Batch, y: np.ndarray, rows: np.ndarray, share: float
     ) -> "Sketch":
         """Of these `rows` of the batch. `y` has the outcome of every row."""
-        levels = [len(column.levels) for column in batch.columns]
+        levels = [column.level_count for column in batch.columns]
         hashes = _hashes(batch, y, levels)[rows]
         distinct, counts = np.unique(hashes, return_counts=True)
         size = 8 * max(1, round(len(distinct) / _ROWS_PER_BIT / 8))
@@ -123,30 +122,15 @@ class Sketch:
 
 def _hashes(batch: Batch, y: np.ndarray, levels: list[int]) -> np.ndarray:
     """One for each row, by its inputs and outcome, however its file spells them."""
-    parts = [_rounded(y)]
-    for column, name, reading, count in zip(
-        batch.columns, batch.names, batch.readings, levels, strict=True
-    ):
-        if column.content:
-            positions, texts = spellings(batch.table, name)
-            # A media file is known by its own name, as its folder may have moved.
-            checks = [zlib.crc32(text.rpartition("/")[2].encode()) for text in texts]
-            parts.append(np.array([*checks, -1])[positions])
-        elif column.levels:  # an update may have added some
-            parts.append(np.where(reading.values < count, reading.values, np.nan))
-        else:
-            parts.append(reading.values // 1 if column.kind == "date" else _rounded(reading.values))
+    parts = [to_seven_digits(y)]
+    for column, cells, count in zip(batch.columns, batch.cells, levels, strict=True):
+        parts.append(column.fingerprint(cells, count))
     return _mixed(parts)
 
 
 def _mixed(columns: list[np.ndarray]) -> np.ndarray:
     """Two further rounds make a hash's highest bit independent of its lowest."""
     return row_hashes([*columns, np.ones(1), np.ones(1)])
-
-
-def _rounded(values: np.ndarray) -> np.ndarray:
-    """To seven digits, which every format keeps."""
-    return values.clip(-1e38, 1e38).astype(np.float32)
 
 
 def _buckets_and_signs(hashes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

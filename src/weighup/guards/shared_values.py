@@ -1,48 +1,13 @@
-"""A dead feed: a measurement that has one value, rare in training, on nearly every row of a batch.
+"""Finding the numbers that whole groups of cases share, such as a week's interest rate.
 
-An honest selection can look the same. The flats with two rooms differ from a dead feed in that
-rooms take few values. One week's cases, which all have that week's interest rate, differ in that
-cases shared their rate in training too.
+A batch may rightly have one value of such a column on every row. In any other measurement that is
+the sign of a dead feed.
 """
-
-import re
 
 import numpy as np
 
-from weighup.features.columns.base import SHARES, Column
-
-_FEWEST_ROWS = 10
-_NEARLY_ALL = 0.9
 _PAIRS = 300  # of rows with the same value, in which to look for what else they share
 COMPARED = 200  # other inputs, at most
-_OF_TIME = re.compile(r"(?i)(?<![a-z])(hour|day|week|month|quarter|year|period|wave)(?![a-z])")
-
-
-def stuck_value(column: Column, values: np.ndarray) -> tuple[float, int] | None:
-    """The value at which a column seems to be stuck, and the number of rows that hold it."""
-    if column.kind != "number" or len(values) < _FEWEST_ROWS:
-        return None
-    # A value that nearly all the rows hold is also the commonest among a few of them.
-    few, counts = np.unique(values[:: max(len(values) // 20, 1)], return_counts=True)
-    value = float(few[counts.argmax()])
-    if 2 * counts.max() < counts.sum():
-        return None
-    count = int(np.count_nonzero(values == value))
-    if count < _NEARLY_ALL * len(values):
-        return None
-    held = SHARES[column.profile == value]
-    was_rare = not len(held) or np.ptp(held) <= 0.05 + 1e-9
-    return (value, count) if was_rare and _is_measurement(column, value) else None
-
-
-def _is_measurement(column: Column, value: float) -> bool:
-    """Nobody selects by one exact value out of hundreds. Zero, what a dead feed mostly sends, is
-    suspect in a column of fewer."""
-    if _OF_TIME.search(column.name) and column.distinct <= 366:
-        return False
-    if not column.distinct:  # an old model knows only its quantiles
-        return value == 0 and len(np.unique(column.profile)) >= len(SHARES) - 2
-    return column.distinct > (20 if value == 0 else 100)
 
 
 def is_shared(values: np.ndarray, others: list[np.ndarray], times: np.ndarray | None) -> bool:

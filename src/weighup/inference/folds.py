@@ -9,14 +9,13 @@ from weighup.inference.leave_one_out import strengths_to_try, walk_downhill
 from weighup.inference.likelihood import Likelihood
 from weighup.inference.mode import Mode, find_mode
 from weighup.inference.priors import Prior
+from weighup.numerics.folds import deal_by_position
 
 FOLDS = 5
 
 
 def fold_of(block: Block) -> np.ndarray:
-    """Each row's fold. The golden ratio spreads neighbours, and any period in the rows, evenly."""
-    positions = np.arange(block.start, block.start + len(block))
-    return (positions * 0.6180339887498949 % 1 * FOLDS).astype(np.intp)
+    return deal_by_position(block.start, len(block), FOLDS)
 
 
 def splits(likelihood: Likelihood) -> list[tuple[Likelihood, Likelihood]]:

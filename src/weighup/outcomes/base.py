@@ -1,169 +1,255 @@
-"""The target column: what kind of outcome it is, and its values as a model sees them."""
+"""The interface of an outcome type: how a target column is read, fitted, judged and reported.
 
-from dataclasses import dataclass, field, replace
+An outcome is read as one float for each row, and NaN is a row without one. A new type is most
+easily a subclass of `Labelled` or of `Numeric`, which leave little but `target` to define.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 
-from weighup.data.names import match_labels
+from weighup.data.source import Block
 from weighup.data.table import Table
-from weighup.decisions.costs import Costs
+from weighup.distributions.base import Distribution
 from weighup.errors import InputError, listing
-from weighup.features.missing_codes import coded_rows, missing_codes
-from weighup.features.spellings import spellings
+from weighup.features.splines import Term
+from weighup.inference.families.base import Family
+from weighup.outcomes.change_wording import Phrase
+from weighup.outcomes.head import Head
 
-KINDS = ("class", "ordered", "count", "number")
-MOST_CLASSES = 100
 
-_NO_OUTCOME = {"nan", "#n/a", "n/a", "na", "null", "?", "-"}
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """What an outcome type may look at to set up its fit. `inputs` has shape (inputs, cases)."""
+
+    rows: Block
+    inputs: np.ndarray
+    #: Whether the effect of any input is bound to a direction.
+    is_monotone: bool
+    #: What to add to each class's score, if the classes' real shares are not those of the rows.
+    log_odds: np.ndarray | None
+    #: Gives terms, and their features, for a quick additive fit.
+    rough_design: Callable[[], tuple[list[Term], np.ndarray]]
+    #: Gives a term for each input on which the outcome's spread may depend.
+    spread_terms: Callable[[], list[Term]]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What the members are fitted to: the outcomes `y`, on the scale of the `family`."""
+
+    family: Family
+    y: np.ndarray
+    #: From some cases' positions, their held-out blended score and the blend's intercepts.
+    fit_head: Callable[[np.ndarray, np.ndarray, np.ndarray], Head]
+    #: Puts further rows' outcomes on the scale of `y`.
+    transform: Callable[[np.ndarray], np.ndarray] = np.asarray
+
+    @property
+    def outputs(self) -> int:
+        """How many scores a member gives each case."""
+        return 1 if self.family.shares_slopes else self.family.predictors
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """A class is the position of its label. NaN is a row without an outcome.
+class Outcome(ABC):
+    """`name` is the target column's. `labels` are the outcomes that the costs may name, if any.
 
-    `focus` is the class that results speak of, such as "bad": as a rule the rarest.
+    `focus` is the label that results speak of, such as "bad": as a rule the rarest.
     """
 
+    #: Its name for `--outcome`.
+    kind: ClassVar[str]
+    #: Whether it is in proportion to an exposure, whose logarithm is then an offset of the scores.
+    takes_exposure: ClassVar[bool] = False
+    #: Whether `--order` can say how its labels rise.
+    takes_order: ClassVar[bool] = False
+    #: Whether it may follow a trend in time without being asked to.
+    trends_by_default: ClassVar[bool] = True
+
     name: str
-    kind: str
     labels: list[str] = field(default_factory=list)
     focus: int = 0
-    #: The unit in which a number was written, as `Column` has it.
-    unit: str | None = None
-    #: Numbers that are no outcomes, such as −999 for "no reading".
-    missing_codes: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if self.kind not in KINDS or not 0 <= self.focus < max(len(self.labels), 1):
-            raise ValueError("an outcome's parts do not match")
+        if not 0 <= self.focus < max(len(self.labels), 1):
+            raise ValueError("the outcome in focus is none of the labels")
 
-    def with_focus(self, y: np.ndarray, weight: np.ndarray) -> "Outcome":
-        """Of two classes that are yes and no, or 1 and 0, the focus is the yes. Of ordered ones, it
-        is the highest."""
-        if not self.labels:
-            return self
-        if self.kind == "ordered":
-            return replace(self, focus=len(self.labels) - 1)
-        if sorted(flags := match_labels(self.labels, ["0", "1"])) == [0, 1]:
-            return replace(self, focus=flags.index(1))
-        return replace(self, focus=int(np.bincount(y.astype(np.intp), weight).argmin()))
+    # Reading.
 
     @classmethod
-    def learn(
-        cls, table: Table, name: str, costs: Costs | None, kind: str | None, order: list[str]
-    ) -> "Outcome":
-        if order and kind not in (None, "ordered"):
-            raise InputError(
-                "--order is for an ordered outcome. Leave out --outcome, or make it ordered."
-            )
-        kind = "ordered" if order else kind
-        if kind not in (None, *KINDS):
-            raise InputError(f"The outcome cannot be {kind!r}. Choose one of {listing(KINDS)}.")
-        named, holds = costs.outcomes if costs else [], table.kind(name)
-        if holds == "empty":
-            raise InputError(
-                f"{table.name}, column {name!r} is empty. Give past cases whose outcome is known."
-            )
-        numbers = table.numbers(name).values if holds == "number" else None
-        distinct = None if numbers is None else len(np.unique(numbers[~np.isnan(numbers)]))
-        if kind is None:
-            is_class = distinct is None or bool(named) or distinct <= 2
-            kind = "class" if is_class and not (costs and costs.quantity) else "number"
-        if kind in ("count", "number"):
-            if distinct == 1:
-                raise _one_outcome(table, name, table.labels(name)[1][:1])
-            return cls(name, kind, unit=table.unit(name))
-        labels = table.labels(name)[1]
-        if _case_matters(written := spellings(table, name)[1], labels, order or named):
-            labels = written
-        # "NA" is a class only where the costs say so.
-        labels = [
-            label
-            for label, place in zip(labels, match_labels(labels, order or named), strict=True)
-            if place >= 0 or label.casefold() not in _NO_OUTCOME
-        ]
-        if len(labels) < 2:
-            raise _one_outcome(table, name, labels)
-        if len(labels) > MOST_CLASSES:
-            raise InputError(
-                f"{table.name}, column {name!r} has {len(labels):,} different outcomes, such as "
-                f"{listing(labels, 3)}, and the limit is {MOST_CLASSES}. Group them, or if it is a "
-                "number, use --outcome number."
-            )
-        if holds == "number" and not order:
-            return cls(name, kind, sorted(labels, key=_number_or_text))
-        return cls(name, kind, _in_order(labels, order or named) if kind == "ordered" else labels)
+    @abstractmethod
+    def learn(cls, table: Table, name: str, named: list[str], order: list[str]) -> "Outcome":
+        """From past cases. The costs have the `named` outcomes, and `order` is the user's."""
+
+    @abstractmethod
+    def read(self, table: Table) -> np.ndarray:
+        """Each row's outcome."""
+
+    def column_in(self, table: Table) -> str:
+        return table.require([self.name], "holds the outcome")[0]
 
     def with_codes_of(self, table: Table) -> "Outcome":
         """An outcome that also takes for missing what this table uses for it, such as −999."""
-        if self.labels:
-            return self
-        (column,) = table.require([self.name], "holds the outcome")
-        values = table.numbers(column, self.unit).values
-        found = missing_codes(values[~np.isin(values, self.missing_codes)], self.name)
-        return replace(self, missing_codes=sorted([*self.missing_codes, *found]))
+        return self
 
     def left_out(self, table: Table) -> list[str]:
-        """A sentence that names the rows whose outcomes are codes, if there are any."""
-        if not self.missing_codes:
-            return []
-        (column,) = table.require([self.name], "holds the outcome")
-        if not (rows := coded_rows(table, column, self.unit, self.missing_codes)):
-            return []
-        return [
-            f"Left out {rows} is taken for no real {self.name}. If it is one, fit with "
-            f"--keep {self.name}."
-        ]
+        """Sentences that name the rows whose outcomes are such codes."""
+        return []
 
-    def read(self, table: Table) -> np.ndarray:
-        """Each row's outcome."""
-        (column,) = table.require([self.name], "holds the outcome")
-        if not self.labels:
-            y = table.strict_numbers(column, "the outcome", self.unit)
-            if self.missing_codes:
-                y = np.where(np.isin(y, self.missing_codes), np.nan, y)
-            for row in np.flatnonzero((self.kind == "count") & ((y < 0) | (np.floor(y) < y)))[:1]:
-                raise InputError(
-                    f"{table.where(row, column)}: {y[row]:g} is not a count. Give whole numbers "
-                    "of 0 or more, or use --outcome number."
-                )
-            return y
-        positions, labels = spellings(table, column)
-        places = match_labels(labels, self.labels)
-        for position, (label, place) in enumerate(zip(labels, places, strict=True)):
-            if place < 0 and label.casefold() not in _NO_OUTCOME:
-                raise InputError(
-                    f"{table.where(int((positions == position).argmax()), column)}: the model "
-                    f"knows the outcomes {listing(self.labels)}, but not {label!r}. Correct it, "
-                    "or fit again."
-                )
-        return np.array([np.nan if place < 0 else place for place in [*places, -1]])[positions]
+    def with_focus(self, y: np.ndarray, weight: np.ndarray) -> "Outcome":
+        return self
 
+    def label_totals(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The weight of the rows that have each label."""
+        return np.empty(0)
 
-def _case_matters(written: list[str], labels: list[str], named: list[str]) -> bool:
-    """Whether the user names outcomes that differ only in their letter case, as AA and aa."""
-    return len(labels) < len(written) and set(written) <= set(named)
-
-
-def _in_order(labels: list[str], order: list[str]) -> list[str]:
-    places = match_labels(labels, order)
-    if unplaced := [label for label, place in zip(labels, places, strict=True) if place < 0]:
+    def real_shares(self, rates: Mapping[Any, float | str], sampled: np.ndarray) -> np.ndarray:
+        """Each label's share in real life, from the user's `rates` and its share in the table."""
         raise InputError(
-            f"The order of the outcomes {listing(unplaced)} is not known. List them all, lowest "
-            "first: --order low,medium,high"
+            "--rate gives the real share of a class, but this outcome is not an unordered class. "
+            "Use --weight."
         )
-    return [label for _, label in sorted(zip(places, labels, strict=True))]
+
+    # Screening the columns.
+
+    @abstractmethod
+    def association_scores(self, y: np.ndarray) -> np.ndarray:
+        """The outcomes as uncorrelated numbers of mean 0 and variance 1: (rows, scores)."""
+
+    def stratum_sizes(self, y: np.ndarray) -> np.ndarray:
+        """How many rows are of each row's kind, so that a sample can keep all of a rare one."""
+        return np.full(len(y), len(y))
+
+    @abstractmethod
+    def leak_signs(
+        self,
+        columns: dict[str, np.ndarray],
+        categories: set[str],
+        y: np.ndarray,
+        priced: Collection[str] = (),
+        amounts: Collection[str] = (),
+    ) -> dict[str, str]:
+        """In words, why each column that looks filled in after the outcome does so.
+
+        The costs and their rules read the `priced` columns, and the costs take `amounts` as money.
+        """
+
+    # Fitting.
+
+    @abstractmethod
+    def target(self, training: TrainingSet) -> Target:
+        """The family, the outcomes on its scale, and the way to fit the head."""
+
+    def check_monotone(self) -> None:  # noqa: B027
+        """Refuse `--increasing` and `--decreasing`, if the outcome has no direction."""
+
+    @property
+    def score_sign(self) -> int:
+        """−1 if the prediction falls as the score rises."""
+        return 1
+
+    # Judging beliefs.
+
+    @abstractmethod
+    def prediction(self, belief: Distribution) -> np.ndarray:
+        """One number for each row: its mean, or its chance of the label in focus."""
+
+    @abstractmethod
+    def observed(self, y: np.ndarray) -> np.ndarray:
+        """What each row's `prediction` was a forecast of."""
+
+    @abstractmethod
+    def losses(self, belief: Distribution, y: np.ndarray) -> np.ndarray:
+        """How badly each row was foreseen."""
+
+    @abstractmethod
+    def shortfall(self, y: np.ndarray, weight: np.ndarray, belief: Distribution) -> str | None:
+        """In words, a sign that new rows' outcomes are not all in yet. `weight` counts cases."""
+
+    def sameness(self, y: np.ndarray, weight: np.ndarray, belief: Distribution) -> str | None:
+        """In words, that all the rows ended alike, if chance would hardly do that."""
+        return None
+
+    def surplus(self, y: np.ndarray, weight: np.ndarray, belief: Distribution) -> str | None:
+        """In words, that an outcome is far commoner than expected, as the soonest known is."""
+        return None
+
+    def focus_totals(
+        self, y: np.ndarray, weight: np.ndarray, belief: Distribution
+    ) -> np.ndarray | None:
+        """The count of the label in focus, its expectation and its variance, for updates."""
+        return None
+
+    def unripe_caution(self, y: np.ndarray, weight: np.ndarray, newest: np.ndarray) -> str | None:
+        """A sentence, if the training rows marked `newest` seem to lack some of their outcomes."""
+        return None
+
+    # Explaining.
+
+    def curvatures(
+        self, changes: np.ndarray, believe: Callable[[], Distribution]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The loss's second derivative in each score, (outputs, rows), and the changes that count.
+
+        `changes` have shape (columns, outputs, rows). `believe` gives the rows' belief.
+        """
+        return np.ones(changes.shape[1:]), changes
+
+    @abstractmethod
+    def support(self, changes: np.ndarray, gains: np.ndarray) -> np.ndarray | None:
+        """A ranking of how far each column speaks for each row's action: (columns, rows).
+
+        `gains` are a `Contrast`'s. None says that there is no short cut, and all must be tried.
+        """
+
+    def reason_subjects(self, pushes: np.ndarray) -> np.ndarray:
+        """Which label each reason is about, given how it pushed each along the last axis."""
+        return np.full(pushes.shape[:-1], self.focus)
+
+    @abstractmethod
+    def change_phrases(
+        self, now: np.ndarray, without: np.ndarray, quantity: np.ndarray
+    ) -> list[Phrase]:
+        """The words for predictions that are `now` and would be `without` a column's value."""
+
+    # Reporting.
+
+    @abstractmethod
+    def result_columns(self, belief: Distribution) -> dict[str, np.ndarray]:
+        """The columns that `predict` and `decide` give for a belief."""
+
+    @property
+    def subject(self) -> str:
+        """What a `prediction` is of, within a sentence."""
+        return self.name
+
+    def no_trend_sentence(self, time: str) -> str:
+        return f"{self.name} gets no trend in {time!r}, as none helped to forecast."
+
+    def cautions(self) -> list[str]:
+        """What `fit` tells the user of how it understood the outcome."""
+        return []
 
 
-def _number_or_text(label: str) -> tuple[float, str]:
-    try:
-        return float(label), label
-    except ValueError:
-        return np.inf, label
-
-
-def _one_outcome(table: Table, name: str, labels: list[str]) -> InputError:
+def one_outcome_error(table: Table, name: str, labels: list[str]) -> InputError:
     return InputError(
         f"{table.name}, column {name!r} has only one outcome, {listing(labels) or 'blank'}, so "
         "there is nothing to learn. Give past cases that ended differently too."
     )
+
+
+def falls_short(
+    seen: np.ndarray, expected: np.ndarray, variance: np.ndarray, weight: np.ndarray
+) -> bool:
+    """Whether outcomes are missing, and have not merely drifted.
+
+    They must come under 60% as often as expected, and fall short by 3.5 standard errors, which
+    chance does about once in 4,000 times.
+    """
+    shortfall = weight @ (expected - seen)
+    is_large = weight @ seen < 0.6 * (weight @ expected)
+    return bool(is_large and shortfall > 3.5 * np.sqrt(weight @ variance))

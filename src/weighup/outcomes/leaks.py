@@ -11,6 +11,7 @@ import numpy as np
 
 from weighup.errors import listing
 from weighup.features import column_names
+from weighup.numerics.order_statistics import rank_correlation
 
 _FEW_VALUES = 12
 _BINS = 24
@@ -26,14 +27,13 @@ def of_classes(
     amounts: Collection[str] = (),
 ) -> dict[str, str]:
     """The costs take `amounts` as money. These, and columns named as a loss, need less evidence."""
-    y, signs, told = y.astype(np.intp), {}, {}
+    y = y.astype(np.intp)
+    signs, shares_told, is_discrete = {}, {}, {}
     for name, values in columns.items():
         codes = np.unique(values, return_inverse=True)[1]
-        discrete = name in categories or codes.max() < _FEW_VALUES
-        told[name] = (
-            _share_told(codes if discrete else _binned(values, y), y, len(labels)),
-            discrete,
-        )
+        is_discrete[name] = name in categories or codes.max() < _FEW_VALUES
+        bins = codes if is_discrete[name] else _binned(values, y)
+        shares_told[name] = _share_told(bins, y, len(labels))
         if (label := _only_with(codes, y)) is not None:
             signs[name] = (
                 f"it is blank or always the same, except when the outcome is {labels[label]!r}"
@@ -41,14 +41,16 @@ def of_classes(
         is_money = name not in categories and (name in amounts or column_names.names_a_loss(name))
         if is_money and (label := _never_with(values, y)) is not None:
             signs.setdefault(name, f"it is blank or 0 whenever the outcome is {labels[label]!r}")
-    ranked = sorted((share for share, _ in told.values()), reverse=True)
-    for name, (share, discrete) in told.items():
+
+    ranked = sorted(shares_told.values(), reverse=True)
+    for name, share in shares_told.items():
         # Days to an event are a common leak, but a dose or a size may well settle the outcome.
         if column_names.measure_named(name) not in (None, "time") or name.lower() == "age":
             continue
         # A strong honest measurement has relatives that are strong too. A leak stands alone.
         alone = share == ranked[0] and len(ranked) > 1 and ranked[1] < share / 3
-        if share >= ((0.65 if alone else 0.8) if discrete else (0.85 if alone else 0.92)):
+        limit_alone, limit = (0.65, 0.8) if is_discrete[name] else (0.85, 0.92)
+        if share >= (limit_alone if alone else limit):
             signs.setdefault(name, "on its own it all but gives the outcome away")
     return signs
 
@@ -72,12 +74,6 @@ def of_pairs(amounts: dict[str, np.ndarray], y: np.ndarray, labels: list[str]) -
             other, blamed = sorted(pair, key=lambda name: told(amounts[name]))
             signs[blamed] = f"beside {other!r} it all but gives the outcome away"
     return signs
-
-
-def blanks_tell(blank: np.ndarray, y: np.ndarray, labels: list[str]) -> bool:
-    """Whether a column's being `blank` shows a sign. Without `labels`, y is a number."""
-    column = {"": blank.astype(float)}
-    return bool(of_classes(column, {""}, y, labels) if labels else of_numbers(column, {""}, y, ""))
 
 
 def _share_told(codes: np.ndarray, y: np.ndarray, classes: int) -> float:
@@ -183,14 +179,6 @@ def _is_named_as_honest(name: str, target: str) -> bool:
     is_other_measure = dimension and not column_names.has_dimension(target, dimension)
     is_place = column_names.names_a_thing(name) and name.lower() not in ("category", "type")
     return bool(is_other_measure or is_place or column_names.names_a_forerunner(name))
-
-
-def rank_correlation(x: np.ndarray, y: np.ndarray) -> float:
-    a, b = (
-        np.searchsorted(s := np.sort(v), v) + np.searchsorted(s, v, "right") - len(v) + 0.0
-        for v in (x, y)
-    )
-    return float(a @ b / np.sqrt(max(float((a @ a) * (b @ b)), 1.0)))
 
 
 def _are_bands(codes: np.ndarray) -> bool:

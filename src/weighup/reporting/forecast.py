@@ -11,7 +11,7 @@ _LISTED = 60
 
 
 def write(found: Forecast, out: FilePath) -> None:
-    rows, chart = found.table.head(_LISTED), Markup(lines.fan_chart(*found.drawing()))
+    rows, chart = found.periods.head(_LISTED), Markup(lines.fan_chart(*found.drawing()))
     listed = list(zip(rows[:, 0], rows.iter_rows(named=True), strict=True))
     write_page(
         "forecast.html", out, found=found, chart=chart, rows=listed, size=rows["high"].abs().max()

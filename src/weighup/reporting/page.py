@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from weighup.advisor import sentences
 from weighup.advisor.advisor import Advisor
-from weighup.advisor.deciding.streaming import Tally
+from weighup.advisor.deciding.tally import Tally
 from weighup.assessment import findings
 from weighup.assessment.assessment import Assessment
 from weighup.assessment.what_if import HARMLESS, CapacityCurve

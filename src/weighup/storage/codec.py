@@ -49,7 +49,8 @@ def decode(node: Any) -> Any:
         case Sparse() as parts:
             return _sparse(parts)
         case Record(tag, fields, None):
-            return _build(catalog.resolve(tag), fields)
+            kind = catalog.resolve(tag)
+            return _build(kind, _as_known_now(kind, fields) if tag in catalog.CARD else fields)
         case Record(tag, parameters, dict(state)):
             kind = catalog.resolve(tag)
             if not state.keys() <= set(kind.fitted_state):
@@ -77,6 +78,19 @@ def _fields(kind: Any) -> dict[str, Any]:
         for f in dataclasses.fields(kind)
         if f.init and f.metadata.get("stored", True)
     }
+
+
+def _as_known_now(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """A card's fields, without those that the class has lost, and with the defaults of new ones."""
+    fields = {}
+    for each in dataclasses.fields(kind):
+        if each.name in given:
+            fields[each.name] = given[each.name]
+        elif each.default is not dataclasses.MISSING:
+            fields[each.name] = each.default
+        elif each.default_factory is not dataclasses.MISSING:
+            fields[each.name] = each.default_factory()
+    return fields
 
 
 def _build(kind: Any, given: dict[str, Any]) -> Any:

@@ -15,6 +15,7 @@ from weighup.data.source import Block
 from weighup.distributions.categorical import Categorical
 from weighup.features.splines import Term
 from weighup.inference.families.classes import Binomial
+from weighup.numerics.folds import deal
 from weighup.supervised.additive import Additive, fit_additive
 
 _MOST_SCORES = 100_000  # that the curve is fitted to
@@ -74,8 +75,7 @@ def unit_of(scores: np.ndarray) -> float:
 
 def dealt_folds(y: np.ndarray, count: int, seed: int = 0) -> list[tuple[np.ndarray, np.ndarray]]:
     """Shuffled folds with a like share of each class, however few rows a class has."""
-    fold = np.empty(len(y), np.intp)
-    fold[np.lexsort((np.random.default_rng(seed).random(len(y)), y))] = np.arange(len(y)) % count
+    fold = deal(y, count, seed)
     return [
         (np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(count, len(y)))
     ]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weighup.advisor.fitting.past_cases import MOST_COLUMNS, check_size
 from weighup.data.frames import like
 from weighup.data.read import open_table
 from weighup.data.source import Arrays
 from weighup.data.table import Table
-from weighup.dataset import results
+from weighup.dataset.dataset import MOST_COLUMNS, check_size
+from weighup.dataset.result_tables import beside, id_columns, ids
 from weighup.dataset.roles import Roles
 from weighup.errors import InputError, listing
 from weighup.features.coordinates import Coordinates
@@ -70,7 +70,14 @@ class Exploration:
 
 
 def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Exploration:
-    """Find a table's segments and outliers. `data` is a path or a data frame.
+    """Find a table's segments and outliers.
+
+    Parameters
+    ----------
+    data : A path or a data frame. The result's table is a frame of the same kind.
+    drop : Columns to ignore.
+    seed : Fixes the sample in which segments are sought.
+    reading : The options of `read_table`.
 
     >>> size = np.random.default_rng(0).normal(size=200) + np.repeat([0, 9], 100)
     >>> len(explore({"size": size}).segments)
@@ -97,29 +104,23 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
     lone = _outliers(index.nearest(sample, k + 1)[0][:, 1:].mean(axis=1))[1]
     ordinary = np.delete(chosen, lone)
     used, segments = _segments(coordinates, [column[ordinary] for column in values], random)
-    segment, distance, place = (
-        np.empty(len(table), np.intp),
-        np.empty(len(table)),
-        np.empty((2, len(table))),
-    )
+    segment = np.empty(len(table), np.intp)
+    distance = np.empty(len(table))
+    place = np.empty((2, len(table)))
     for rows in row_blocks(len(table), sample.shape[1] + k, largest=2**22, shares=1):
-        points, own = (
-            coordinates.points(values, rows).astype(float),
-            np.isin(np.arange(rows.start, rows.stop), chosen),
-        )
+        points = coordinates.points(values, rows).astype(float)
+        own = np.isin(np.arange(rows.start, rows.stop), chosen)  # such a row is its own nearest
         near = index.nearest(points, k + 1)[0]
         distance[rows] = np.where(own, near[:, 1:].mean(axis=1), near[:, :-1].mean(axis=1))
         segment[rows], place[:, rows] = segments.of(points[:, used]), axes @ points.T
     score, odd = _outliers(distance)
     why = _why_odd(table, coordinates, values, chosen, index, odd[:_EXPLAINED], k)
-    ids = results.ids(
-        table,
-        [name for name, found in findings.items() if found and found.kind == "id"],
-        [c.name for c in coordinates.columns],
-    )
+    found_ids = [name for name, found in findings.items() if found and found.kind == "id"]
+    used_names = [column.name for column in coordinates.columns]
+    names = ids(table, id_columns(table.columns, found_ids, used_names))
     segment = np.unique(segment, return_inverse=True)[1]
-    result = results.beside(
-        ids,
+    result = beside(
+        names,
         {
             "segment": segment + 1,
             "outlier_score": score,
@@ -131,7 +132,7 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
     return Exploration(
         Path(table.name).name,
         like(result, data),
-        result.columns[: ids.width],
+        result.columns[: names.width],
         [column.name for column in coordinates.columns],
         segment_profiles.of_segments(coordinates.columns, values, segment),
         len(odd),
@@ -146,17 +147,19 @@ def _segments(
     """The coordinates that were used, and their segments. Numbers are tried alone first, since
     categories would split each true segment into their combinations."""
     blurred = [
-        column if kind.levels else _blurred(column, random)
+        column if kind.level_count else _blurred(column, random)
         for kind, column in zip(coordinates.columns, values, strict=True)
     ]
     points = coordinates.points(blurred).astype(float)
-    flags = np.array([bool(column.levels) for column in coordinates.columns])[coordinates.owners]
+    flags = np.array([bool(column.level_count) for column in coordinates.columns])[
+        coordinates.owners
+    ]
     points[:, flags] += _CATEGORY_BLUR * random.standard_normal((len(points), flags.sum()))
     if not flags.all():
         segments = find_segments(points[:, ~flags], random)
         if segments.count > 1 or not flags.any():
             return ~flags, segments
-    return flags | True, find_segments(points, random)
+    return np.ones(len(flags), bool), find_segments(points, random)
 
 
 def _blurred(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -164,10 +167,8 @@ def _blurred(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     known = values[np.isfinite(values)]
     if not len(known):
         return values
-    values, (steps, counts) = (
-        np.where(np.isfinite(values), values, random.choice(known, len(values))),
-        np.unique(known, return_counts=True),
-    )
+    values = np.where(np.isfinite(values), values, random.choice(known, len(values)))
+    steps, counts = np.unique(known, return_counts=True)
     if len(steps) > max(len(known) / 3, 12) or len(steps) < 2:
         return values
     gaps = np.diff(steps)
@@ -204,14 +205,12 @@ def _why_odd(
             np.square(point - np.median(coordinates.points(values, near), axis=0)),
         )
         parts = []
-        for j in np.argsort(-apart, kind="stable")[
-            : min(np.count_nonzero(apart > apart.max() / 4), 3)
-        ]:
+        count = min(np.count_nonzero(apart > apart.max() / 4), 3)
+        for j in np.argsort(-apart, kind="stable")[:count]:
             column = coordinates.columns[j]
             cell = (table.text(column.name, np.array([row]))[0] or "").strip() or "blank"
-            parts.append(
-                f"{column.name} = {cell} (similar rows: {segment_profiles.usual(column, values[j][near])})"
-            )
+            usual = segment_profiles.usual(column, values[j][near])
+            parts.append(f"{column.name} = {cell} (similar rows: {usual})")
         texts.append("; ".join(parts))
     order = np.argsort(odd)
     return why.scatter(odd[order], pl.Series(texts)[order])

@@ -10,21 +10,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weighup.advisor.fitting.past_cases import MOST_COLUMNS, check_size
 from weighup.assessment.intervals import Interval
+from weighup.data.frames import of_same_kind
 from weighup.data.read import open_table
-from weighup.data.source import Block
 from weighup.data.table import Table
-from weighup.dataset import results
 from weighup.dataset.batch import Batch
 from weighup.dataset.cases import Cases
+from weighup.dataset.dataset import MOST_COLUMNS, Dataset, check_size
+from weighup.dataset.result_tables import beside, id_columns, ids
 from weighup.dataset.roles import Roles
 from weighup.distributions.beta import Beta
-from weighup.ensemble.cross_fitting import Tested, Training
+from weighup.ensemble.cross_fitting import CrossFitter, Tested
+from weighup.ensemble.members.best import BEST
 from weighup.errors import InputError, check_range, listing
+from weighup.explain.contributions import Explainer
 from weighup.explain.reasons import reasons
 from weighup.guards.screening import SetAside, identifies, screen
-from weighup.outcomes.base import Outcome
+from weighup.outcomes.classes import ClassOutcome
 from weighup.tasks.seed_matching import row_counters, seeds_in_pool
 from weighup.wording import counted
 
@@ -39,7 +41,7 @@ class Lookalikes:
     `lift` is the same for the top tenth, measured on seeds that the model had not seen.
     """
 
-    table: pl.DataFrame
+    table: Any
     lift: Interval
     seeds: int
     pool: int
@@ -48,21 +50,26 @@ class Lookalikes:
 
     def sentences(self) -> list[str]:
         lift = self.lift
-        return [
-            *["These seeds look no different from the pool, so do not rely on the ranking."]
-            * (lift.low <= 1),
+        lines = []
+        if lift.low <= 1:
+            lines.append(
+                "These seeds look no different from the pool, so do not rely on the ranking."
+            )
+        lines.append(
             f"Ranked {counted(self.pool, 'row')} by their likeness to "
-            f"{counted(self.seeds, 'seed')}.",
-            *[f"Left out, as they are seeds: {counted(self.seeds_in_pool, 'row')} of the pool."]
-            * bool(self.seeds_in_pool),
-            *(
-                f"Set aside {each.column!r}: {each.reason}."
-                for each in self.set_aside
-                if each.kind == "leak"
-            ),
+            f"{counted(self.seeds, 'seed')}."
+        )
+        if self.seeds_in_pool:
+            lines.append(
+                f"Left out, as they are seeds: {counted(self.seeds_in_pool, 'row')} of the pool."
+            )
+        leaks = [each for each in self.set_aside if each.kind == "leak"]
+        lines += [f"Set aside {each.column!r}: {each.reason}." for each in leaks]
+        lines.append(
             f"Held-out seeds were {lift.value:.1f} times as common in the top tenth as in the "
-            f"whole pool (90% interval {lift.low:.1f} to {lift.high:.1f}).",
-        ]
+            f"whole pool (90% interval {lift.low:.1f} to {lift.high:.1f})."
+        )
+        return lines
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences())
@@ -83,8 +90,19 @@ def lookalike(
     They are compared on the columns that both have. Seeds that are only IDs are looked up in the
     pool. Seeds in the pool are known by their ID, or else by having the same cells. A column that
     only numbers each file's rows is no ID.
+
+    Parameters
+    ----------
+    seeds : The known cases, or their IDs.
+    pool : The rows to rank. The result's table is a frame of the same kind.
+    top : How many of the best rows to give. By default, all.
+    drop : Columns to ignore.
+    keep : Columns to use as they are, though the guards would not.
+    seed : Fixes how the cases are divided.
+    reading : The options of `read_table`.
     """
     drop = [drop] if isinstance(drop, str) else list(drop or ())
+    given_pool = pool
     pool = open_table(pool, most_columns=MOST_COLUMNS + len(drop), **reading)
     known = open_table(seeds, **reading)
     check_size(pool, roles := Roles.of(pool, "", drop=drop, keep=keep))
@@ -93,7 +111,7 @@ def lookalike(
         raise InputError(
             f"{known.name} and {pool.name} have no column in common. Give them the same header."
         )
-    ids = [
+    id_names = [
         name for name in pool.columns if (found := identifies(pool, name)) and found.kind == "id"
     ]
     cells = pl.DataFrame([_together(known, own, pool, name) for name, own in shared.items()])
@@ -104,11 +122,11 @@ def lookalike(
             "file's own rows. Give the seeds an ID or other columns of the pool."
         )
     cells = cells.drop(counters)
-    keys = [name for name in ids if name in cells.columns]
+    keys = [name for name in id_names if name in cells.columns]
     is_seed = seeds_in_pool(cells, len(known), keys[:1])
     candidates, random = np.flatnonzero(~is_seed), np.random.default_rng(seed)
     examples = np.arange(len(known))
-    if set(cells.columns) <= set(ids):
+    if set(cells.columns) <= set(id_names):
         cells, examples, offset = pool.cells.drop(counters), np.flatnonzero(is_seed), 0
     else:
         offset = len(known)
@@ -120,33 +138,34 @@ def lookalike(
     both = replace(pool, cells=cells, lines=None)
     contrast = np.sort(random.permutation(candidates)[: max(_MOST_POOL, len(examples))])
     training = both.take(np.append(examples, offset + contrast))
-    y, outcome = (
-        1.0 * (np.arange(len(training)) < len(examples)),
-        Outcome("", "class", ["pool", "likeness"], 1),
-    )
-    columns, aside, _ = screen(training, outcome, y, np.ones(len(y)), roles, [])
-    taught = Batch.of(training, columns)
-    cases = Cases.of(taught.inputs, Block(None, y, np.ones(len(y))), None, None, taught.contents)
+    y = (np.arange(len(training)) < len(examples)).astype(float)
+    outcome = ClassOutcome("", ["pool", "likeness"], focus=1)
+    dataset = Dataset(training, outcome, roles, y, np.ones(len(y)), np.ones(len(y)))
+    screened = screen(dataset)
+    columns = screened.columns
+    cases = Cases.of_dataset(dataset, Batch.of(training, columns))
     even = np.log([len(examples), len(contrast)])  # as if half the rows were seeds
-    stack, tested = Training(cases, columns, [0] * len(columns), outcome, "best", seed, even).run()
+    fitted = CrossFitter(cases, columns, outcome, BEST, seed, log_odds=even).run()
+    plan = fitted.stack.plan
+
     ranked = Batch.of(both.take(offset + candidates), columns)
-    scores = stack.reading(ranked.contents).scores(ranked.inputs)
+    scores = plan.scores(ranked.inputs, ranked.embeddings)
     odds = np.exp(scores.mean(axis=0)[0] - scores.max())
     best = np.argsort(-odds, kind="stable")[: top and check_range("top", top, 1, whole=True)]
-    why = reasons(
-        stack,
-        Batch.of(both.take(offset + candidates[best]), columns),
-        outcome,
-        scores[..., best],
-        3,
-    )
-    names = results.ids(pool, ids, [column.name for column in columns])[candidates[best]]
-    table = results.beside(
-        names,
+    listed = Batch.of(both.take(offset + candidates[best]), columns)
+    why = reasons(Explainer(plan, columns, outcome), listed, scores[..., best], 3)
+    id_names = id_columns(pool.columns, id_names, [column.name for column in columns])
+    table = beside(
+        ids(pool, id_names)[candidates[best]],
         {"rank": np.arange(1, len(best) + 1), "score": odds[best] / odds.mean(), "reasons": why},
     )
     return Lookalikes(
-        table, _lift(cases, tested), len(examples), len(candidates), int(is_seed.sum()), aside
+        table=of_same_kind(table, given_pool),
+        lift=_lift(cases, fitted.tests),
+        seeds=len(examples),
+        pool=len(candidates),
+        seeds_in_pool=int(is_seed.sum()),
+        set_aside=screened.set_aside,
     )
 
 
@@ -169,18 +188,15 @@ def _lift(cases: Cases, tested: list[Tested]) -> Interval:
     """From the share of held-out seeds that outrank nine tenths of the held-out pool."""
     hits = total = 0.0
     for fold in tested:
-        chance, seed, weight = (
-            fold.beliefs[0].mean()[:, 1],
-            cases.y[fold.cases] == 1,
-            cases.weight[fold.cases],
-        )
+        chance = fold.belief.mean()[:, 1]
+        seed = cases.y[fold.cases] == 1
+        weight = cases.weight[fold.cases][seed]
         pool = np.sort(chance[~seed])
-        above, level = (
-            1 - pool.searchsorted(chance[seed], side) / len(pool) for side in ("right", "left")
-        )
-        inside = np.where(
-            level > above, np.clip((_TOP - above) / (level - above).clip(1e-12), 0, 1), above < _TOP
-        )
-        hits, total = hits + inside @ weight[seed], total + weight[seed].sum()
+        # The shares of the pool above each seed, and at least level with it. A tie counts in part.
+        above = 1 - pool.searchsorted(chance[seed], "right") / len(pool)
+        level = 1 - pool.searchsorted(chance[seed], "left") / len(pool)
+        tied_inside = np.clip((_TOP - above) / (level - above).clip(1e-12), 0, 1)
+        hits += np.where(level > above, tied_inside, above < _TOP) @ weight
+        total += weight.sum()
     low, high = Beta(np.array([hits + 0.5]), np.array([total - hits + 0.5])).interval(0.9)
     return Interval(*(float(share / _TOP) for share in (hits / total, low[0], high[0])))

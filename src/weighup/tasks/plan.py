@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weighup.data.frames import of_same_kind
 from weighup.data.names import match_labels
 from weighup.data.read import open_table
 from weighup.data.table import Table
@@ -52,11 +53,18 @@ class _Problem:
 
 def plan(
     data: Any, discount: float | None = None, horizon: int | None = None, **reading: Any
-) -> pl.DataFrame:
+) -> Any:
     """Each state's `action` and `value`, from the columns state, action, next_state and reward.
 
     With a `probability` column the table is the whole truth, and without one it is a log. `done`
-    marks a step that ends its episode. The discount is 0.95 unless it or a `horizon` is given.
+    marks a step that ends its episode.
+
+    Parameters
+    ----------
+    data : A path or a data frame. The result is a frame of the same kind.
+    discount : What a reward is worth one step later. By default 0.95, or with a horizon 1.
+    horizon : The number of steps, if they do not go on for ever.
+    reading : The options of `read_table`.
 
     >>> steps = {"state": ["worn", "worn", "new"], "action": ["run", "fix", "run"]}
     >>> steps |= {"next_state": ["worn", "new", "worn"], "reward": [1, -2, 9]}
@@ -92,9 +100,8 @@ def plan(
     for state in np.flatnonzero(~problem.left):
         notes[state] = "never left, so taken for an end"
     result = pl.DataFrame(columns | {"notes": pl.Series(notes, dtype=pl.String)})
-    return result.sort(
-        pl.col("state").cast(pl.Float64, strict=False), maintain_order=True, nulls_last=True
-    )
+    as_number = pl.col("state").cast(pl.Float64, strict=False)
+    return of_same_kind(result.sort(as_number, maintain_order=True, nulls_last=True), data)
 
 
 def _read(table: Table) -> _Problem:
@@ -156,7 +163,8 @@ def _done(table: Table) -> np.ndarray:
         return np.zeros(len(table), dtype=bool)
     positions, labels = table.labels(column)
     flags = np.array([*match_labels(labels, ["0", "1"]), 0])[positions]
-    for row in np.flatnonzero(flags < 0)[:1]:
+    if (flags < 0).any():
+        row = int(flags.argmin())
         raise InputError(
             f"{table.where(row, column)}: {labels[positions[row]]!r} is not yes or no. Write true "
             "or false, or 1 or 0."

@@ -20,15 +20,12 @@ class SegmentProfile:
 
 def usual(column: Column, values: np.ndarray) -> str:
     """The commonest level, or the median."""
-    if not len(known := values[np.isfinite(values)]):
+    known = values[np.isfinite(values)]
+    if not len(known):
         return "blank"
-    return column.show(
-        float(
-            np.bincount(known.astype(np.intp)).argmax()
-            if column.levels
-            else np.sort(known)[len(known) // 2]
-        )
-    )
+    if column.level_count:
+        return column.show(float(np.bincount(known.astype(np.intp)).argmax()))
+    return column.show(float(np.sort(known)[len(known) // 2]))
 
 
 def of_segments(
@@ -54,9 +51,9 @@ def _trait(column: Column, own: np.ndarray, others: np.ndarray) -> tuple[float, 
     own, others = own[np.isfinite(own)], np.sort(others[np.isfinite(others)])
     if not len(own) or not len(others):
         return 0.0, ""
-    if column.levels:
+    if column.level_count:
         here, there = (
-            np.bincount(x.astype(np.intp), minlength=len(column.levels)) / len(x)
+            np.bincount(x.astype(np.intp), minlength=column.level_count) / len(x)
             for x in (own, others)
         )
         level = int((here - there).argmax())
@@ -66,7 +63,7 @@ def _trait(column: Column, own: np.ndarray, others: np.ndarray) -> tuple[float, 
             f"{percent(there[level])})",
         )
     above = (others.searchsorted(own) + others.searchsorted(own, "right")).mean() / len(others) - 1
-    word = (("low", "high"), ("early", "late"))[column.kind == "date"][int(above > 0)]
+    word = column.rank_word(above > 0)
     return abs(
         above
     ), f"{word} {column.name} ({usual(column, own)}, others {usual(column, others)})"
@@ -74,14 +71,18 @@ def _trait(column: Column, own: np.ndarray, others: np.ndarray) -> tuple[float, 
 
 def of_direction(coordinates: Coordinates, axis: np.ndarray) -> str:
     """What grows along an axis of the map."""
+    sizes = np.abs(axis)
+    count = min(3, np.count_nonzero(sizes > 0.5 * sizes.max()))
     parts = []
-    for j in np.argsort(-np.abs(axis), kind="stable")[
-        : min(3, np.count_nonzero(np.abs(axis) > 0.5 * np.abs(axis).max()))
-    ]:
-        column, term = coordinates.columns[owner := coordinates.owners[j]], coordinates.terms[owner]
-        if column.levels:
-            level = term.basis[:-1, j - coordinates.owners.searchsorted(owner)].argmax()
-            parts.append(f"{column.name} {'not ' * int(axis[j] < 0)}{column.show(level)}")
+    for place in np.argsort(-sizes, kind="stable")[:count]:
+        owner = coordinates.owners[place]
+        column = coordinates.columns[owner]
+        if column.level_count:
+            flag = place - coordinates.owners.searchsorted(owner)
+            level = column.show(coordinates.terms[owner].basis[:-1, flag].argmax())
+            parts.append(
+                f"{column.name} not {level}" if axis[place] < 0 else f"{column.name} {level}"
+            )
         else:
-            parts.append(f"{'higher' if axis[j] > 0 else 'lower'} {column.name}")
+            parts.append(f"{'higher' if axis[place] > 0 else 'lower'} {column.name}")
     return ", ".join(parts)

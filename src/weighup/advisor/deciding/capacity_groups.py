@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from numbers import Real
 from typing import Any
 
-from weighup.advisor.deciding.cell_readers import NotPlainError, is_null, seconds_of, text_of
+from weighup.data.plain_values import NotPlainError, is_null, seconds_of, text_of
 from weighup.data.read import open_table
 from weighup.data.table import Spelling, Table
 from weighup.decisions.cost_cells import group_key

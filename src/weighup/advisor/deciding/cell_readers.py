@@ -1,113 +1,32 @@
 """Reading one plain Python value as a column's inputs, with the notes that a batch would give."""
 
 import math
-import re
-from datetime import UTC, date, datetime
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from weighup.data.names import match_labels
+from weighup.data.plain_values import HUGE, number_of, shown, text_of
 from weighup.data.table import Spelling
-from weighup.decisions.cost_cells import NULL_WORD, Known, matcher
+from weighup.decisions.cost_cells import Known, matcher
 from weighup.decisions.formula import Match
-from weighup.features.columns import cell_notes, gaps
 from weighup.features.columns.base import Column
-
-_PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
-_ISO = re.compile(
-    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII
-)
-_NUMBERS = (int, float, Decimal, np.integer, np.floating, np.bool_)
-_HUGE = 1e15  # from here on, a table may write a number otherwise than Python does
-
-
-class NotPlainError(Exception):
-    """The value needs the table reader."""
-
-
-def is_null(value: Any) -> bool:
-    if isinstance(value, float | np.floating):
-        return bool(value != value)
-    if isinstance(value, Decimal):
-        return value.is_nan()
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def number_of(value: Any, spelling: Spelling) -> float:
-    """NaN for a blank."""
-    if isinstance(value, str):
-        if _PLAIN.fullmatch(value) and (spelling.decimal != "," or "." not in value):
-            return float(value)
-        if not value:
-            return math.nan
-    elif is_null(value):
-        return math.nan
-    elif isinstance(value, np.timedelta64):  # which NumPy counts among its integers
-        raise NotPlainError
-    elif isinstance(value, _NUMBERS) and -_HUGE < value < _HUGE:
-        return float(value)
-    raise NotPlainError
-
-
-def seconds_of(value: Any, clock: str = "written") -> float:
-    """NaN for a blank."""
-    if isinstance(value, str) and _ISO.fullmatch(value):
-        try:
-            value = datetime.fromisoformat(value)
-        except ValueError as error:
-            raise NotPlainError from error
-    if is_null(value) or (isinstance(value, str) and not value):
-        return math.nan
-    if not isinstance(value, date):
-        raise NotPlainError
-    moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
-    if clock == "written" or moment.tzinfo is None:
-        moment = moment.replace(tzinfo=UTC)
-    return moment.timestamp()
-
-
-def text_of(value: Any) -> str:
-    """A cell's text, as a table would have it. A blank is empty."""
-    if isinstance(value, str):
-        return value.strip()
-    if is_null(value):
-        return ""
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if type(value) is not date:
-        number_of(value, Spelling())  # which refuses all that is no plain number
-    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
-
-
-def shown(value: Any) -> str:
-    if isinstance(value, date) and not is_null(value):
-        return str(value)
-    return text_of(value) or "blank"
+from weighup.features.columns.notes import note_text
 
 
 class CellReader:
-    """`place` is the column's position in the model."""
+    """Reads one of a model's columns. `place` is the column's position in the model."""
 
     def __init__(
-        self, place: int, column: Column, spelling: Spelling, usual: gaps.UsualCells
+        self, place: int, column: Column, spelling: Spelling, blanks_are_usual: bool
     ) -> None:
-        self.place, self.column, self.spelling = place, column, spelling
-        self.blanks_are_usual = usual.has_blanks(column)
-        self.levels = {level: float(code) for code, level in enumerate(column.levels) if level}
-        self.codes = gaps.codes_of(column)
-        # A plain number from `low` to `high` is its own input, and gets no note.
-        self.low, self.high = math.inf, 0.0
-        if column.kind == "number":
-            low, high = column.window or gaps.usual_range(column)
-            for code in (*self.codes, *column.missing_codes):
-                if code < column.typical:
-                    low = max(low, math.nextafter(code, math.inf))
-                else:
-                    high = min(high, math.nextafter(code, -math.inf))
-            self.low, self.high = low, high
+        self.place = place
+        self.column = column
+        self.spelling = spelling
+        self.blanks_are_usual = blanks_are_usual
+        self.low, self.high = column.plain_range
+        self.plain_texts = column.plain_texts
 
     def read(
         self, value: Any, name: Any, inputs: list[float], notes: list[str], with_gaps: list[int]
@@ -117,49 +36,15 @@ class CellReader:
         if (kind is float or kind is int) and self.low <= value <= self.high:
             inputs.append(value)
             return
-        if kind is str and value in self.levels:
-            inputs.append(self.levels[value])
+        if kind is str and value in self.plain_texts:
+            inputs.append(self.plain_texts[value])
             return
-        if self.column.content:
-            raise NotPlainError
-        read = self._level if self.column.levels else self._measure
-        number, note, is_gap = read(value)
-        inputs += [float(x[0]) for x in self.column.inputs(np.array([number], dtype=float))]
-        if note:
-            notes.append(f"{name} {note}")
-        if is_gap:
+        cell = self.column.read_cell(value, self.spelling, self.blanks_are_usual)
+        inputs += [float(x[0]) for x in self.column.inputs(np.array([cell.value], dtype=float))]
+        if cell.remark:
+            notes.append(note_text(name, shown(value) if cell.quoted else None, cell.remark))
+        if cell.is_gap:
             with_gaps.append(self.place)
-
-    def _level(self, value: Any) -> tuple[float, str | None, bool]:
-        column, text = self.column, text_of(value)
-        if not text:
-            return self._blank(0.0 if column.levels[0] == "" else math.nan)
-        if (code := column.level_of(text)) >= 0:
-            return code, None, False
-        is_gap = not self.blanks_are_usual and bool(NULL_WORD.fullmatch(text))
-        return math.nan, f"= {text} {cell_notes.unseen_remark(column)}", is_gap
-
-    def _measure(self, value: Any) -> tuple[float, str | None, bool]:
-        column = self.column
-        if column.kind == "date":
-            number = seconds_of(value, column.clock)
-        else:
-            number = number_of(value, self.spelling)
-        if number != number or number in column.missing_codes:
-            return self._blank(math.nan)
-        if column.lacks_percent_sign(number):
-            raise NotPlainError
-        if number in self.codes:
-            number = math.nan if gaps.reads_codes_as_blanks(column) else number
-            return number, f"= {shown(value)} {cell_notes.CODE_REMARK}", True
-        if cell_notes.far_outside(column, np.array([number]))[0]:
-            return number, f"= {shown(value)} {cell_notes.far_remark(column)}", False
-        return number, None, False
-
-    def _blank(self, number: float) -> tuple[float, str | None, bool]:
-        if self.blanks_are_usual:
-            return number, None, False
-        return number, cell_notes.blank_remark(self.column), True
 
 
 class CostReader:
@@ -176,7 +61,7 @@ class CostReader:
         if self.match:
             return self.match(text_of(value))
         kind = type(value)
-        if (kind is float or kind is int) and -_HUGE < value < _HUGE:
+        if (kind is float or kind is int) and -HUGE < value < HUGE:
             number = float(value)
         elif self.known.kind == "category" and (flag := _flag(text_of(value))) >= 0:
             number = float(flag)

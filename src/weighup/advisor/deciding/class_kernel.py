@@ -1,8 +1,42 @@
-"""The compiled decision for one case whose outcome is a class."""
+"""One compiled call from the folds' scores to the decision, for a case whose outcome is a class."""
 
 import numpy as np
 
+from weighup.decisions.doubts import doubts_of_case
 from weighup.numerics.jit import jit
+
+
+@jit
+def _weigh(
+    scores: np.ndarray,
+    intercepts: np.ndarray,
+    mix: np.ndarray,
+    costs: np.ndarray,
+    chances: np.ndarray,
+    expected: np.ndarray,
+) -> None:
+    """Write the classes' `chances` and the actions' `expected` costs under one mix of the folds."""
+    actions, classes = costs.shape
+    folds, outputs = scores.shape
+    first = classes - outputs  # of two classes, the first has no score, and so one of 0
+    chances[0] = 0.0
+    top = 0.0 if first else -np.inf
+    for output in range(outputs):
+        eta = intercepts[output]
+        for fold in range(folds):
+            eta += scores[fold, output] * mix[fold]
+        chances[first + output] = eta
+        top = max(top, eta)
+    total = 0.0
+    for k in range(classes):
+        chances[k] = np.exp(chances[k] - top)
+        total += chances[k]
+    for k in range(classes):
+        chances[k] /= total
+    for action in range(actions):
+        expected[action] = 0.0
+        for k in range(classes):
+            expected[action] += costs[action, k] * chances[k]
 
 
 @jit
@@ -11,47 +45,26 @@ def decide_classes(
     intercepts: np.ndarray,
     mixes: np.ndarray,
     costs: np.ndarray,
-    prices: np.ndarray,
+    charges: np.ndarray,
+    plausible: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Choose an action, and write the figures of `decide_cases` in their columns' order.
+    """Choose an action, and write the figures of `decide_cases` to `out` in their columns' order.
 
-    The rest of `out` is scratch. An action that is not allowed has an infinite price.
+    `mixes` has weights on the folds for each plausible model, and last for the model itself.
+    `plausible` is scratch space of shape (models, actions).
     """
-    (actions, classes), (folds, outputs) = costs.shape, scores.shape
-    end = 3 + actions + classes
-    choice, agreed, slack = 0, 0, 0.0
-    for draw in range(-1, len(mixes)):  # the model itself, and then the plausible ones
-        expected, chances = (
-            (out[1 : 1 + actions], out[1 + actions : end - 2])
-            if draw < 0
-            else (out[end : end + actions], out[end + actions :])
-        )
-        chances[0], top, total, best = 0.0, 0.0 if outputs < classes else -np.inf, 0.0, 0
-        for k in range(outputs):
-            eta = intercepts[k]
-            for fold in range(folds):
-                eta += scores[fold, k] * (mixes[draw, fold] if draw >= 0 else 1 / folds)
-            chances[k + classes - outputs], top = eta, max(top, eta)
-        for k in range(classes):
-            chances[k] = np.exp(chances[k] - top)
-            total += chances[k]
-        for k in range(classes):
-            chances[k] /= total
-        for a in range(actions):
-            expected[a] = 0.0
-            for k in range(classes):
-                expected[a] += costs[a, k] * chances[k]
-            best = a if expected[a] + prices[a] < expected[best] + prices[best] else best
-            slack = max(slack, 1e-12 * abs(expected[a])) if draw < 0 else slack
-        choice = best if draw < 0 else choice
-        agreed += (
-            draw >= 0 and expected[choice] + prices[choice] <= expected[best] + prices[best] + slack
-        )
-    out[0], out[end - 2], out[end - 1] = out[1 + choice], agreed / len(mixes), 0.0
-    for k in range(classes):
-        least = np.inf
-        for a in range(actions):
-            least = min(least, costs[a, k] + prices[a])
-        out[end - 1] += out[1 + actions + k] * (costs[choice, k] + prices[choice] - least)
+    actions, classes = costs.shape
+    expected = out[1 : 1 + actions]
+    chances = out[1 + actions : 1 + actions + classes]
+    for model in range(len(plausible)):
+        _weigh(scores, intercepts, mixes[model], costs, chances, plausible[model])
+    _weigh(scores, intercepts, mixes[-1], costs, chances, expected)
+
+    choice = 0
+    for action in range(1, actions):
+        if expected[action] + charges[action] < expected[choice] + charges[choice]:
+            choice = action
+    out[0] = expected[choice]
+    out[-2], out[-1] = doubts_of_case(costs, chances, expected, plausible, charges, choice)
     return choice

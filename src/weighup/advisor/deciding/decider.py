@@ -1,73 +1,109 @@
-"""What is done about an advisor's beliefs: its costs, rules and capacities, applied to cases.
+"""A policy applied to a model's beliefs.
 
 A batch and a single case both come through here, so that they are decided, and withheld, alike.
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import numpy as np
+import polars as pl
 
+from weighup.advisor import results
 from weighup.advisor.cost_columns import known_of
+from weighup.advisor.deciding.action_notes import action_notes
+from weighup.advisor.model import Model
+from weighup.advisor.policy import Policy
 from weighup.data.table import Table
 from weighup.dataset.batch import Batch
+from weighup.dataset.result_tables import beside
 from weighup.decisions.allocation import Rationing
 from weighup.decisions.case_costs import CaseCosts
-from weighup.decisions.costs import Costs
+from weighup.decisions.decide import Decision, decide_cases
 from weighup.decisions.rationing import Rationer
 from weighup.distributions.base import Distribution
+from weighup.errors import check_range
+from weighup.explain.contrast import Contrast
+from weighup.explain.contributions import Explainer
+from weighup.explain.reasons import reasons
+from weighup.explain.similar_cases import similar_cases
 from weighup.guards.gap_probing import Prober, Rows
 
-if TYPE_CHECKING:
-    from weighup.advisor.advisor import Advisor
 
+class Decider:
+    """The policy must have costs."""
 
-class Policy:
-    def __init__(self, advisor: "Advisor", costs: Costs) -> None:
-        self.costs, self.outcome, self.time = costs, advisor.outcome, advisor.roles.time
-        self.stack, self.columns, self.matters = advisor.stack, advisor.columns, advisor.matters
-        self.usual = advisor.usual_cells
-        self.known = known_of(costs, [*advisor.columns, *advisor.cost_columns], self.usual.rows)
-        # The demand for places was measured under the costs of the fit, and holds for no others.
-        demand = advisor.demand if costs == advisor.costs else {}
-        self.rationer = Rationer(costs, demand, advisor.usage)
+    def __init__(self, model: Model, policy: Policy) -> None:
+        self.model = model
+        self.policy = policy
+        self.costs = policy.required_costs()
+        self.known = known_of(self.costs, [*model.columns, *model.cost_columns], model.rows)
+        self.rationer = Rationer(self.costs, policy.demand, policy.usage)
         prices = self.rationer.standing if self.rationer.knows_prices else None
-        self.prober = Prober(advisor.stack, advisor.columns, prices)
+        self.prober = Prober(model.plan, model.columns, prices)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.model.plan, self.model.columns, self.model.outcome)
+
+    def decide(
+        self, batch: Batch, reason_count: int | None, rationing: Rationing | None = None
+    ) -> tuple[pl.DataFrame, Decision]:
+        """`decide`'s table. Without a `rationing`, the batch meets the capacities by itself."""
+        model = self.model
+        count = model.usual_reasons if reason_count is None else reason_count
+        count = check_range("reasons", count, 0, whole=True) if len(batch.table) else 0
+
+        scores = model.plan.scores(batch.inputs, batch.embeddings)
+        belief = model.plan.distribution(scores, batch.inputs, batch.offset)
+        cases = self.case_costs(batch, belief)
+        decision = decide_cases(
+            belief, cases, given=rationing or self.rationer.for_batch(cases.rows)
+        )
+
+        if count and model.described_cases is not None:
+            described = model.described_cases
+            why = pl.Series(
+                similar_cases(model.stack, batch.inputs, batch.embeddings, described, count)
+            )
+        else:
+            contrast = None
+            if count:
+                contrast = Contrast.of(belief, cases, decision.weighed(), decision.charges)
+            why = reasons(self.explainer, batch, scores, count, contrast)
+        notes = batch.notes(action_notes(decision, cases), model.usual_cells)
+
+        figures = results.figures(decision, model.outcome.result_columns(belief))
+        columns = figures | {"reasons": why, "notes": notes}
+        return beside(results.case_names(model, batch), columns), decision
 
     def priced(self, table: Table) -> CaseCosts:
         """The costs of a table's rows, before any is looked at for gaps."""
-        labels = self.outcome.labels or None
-        return CaseCosts.of(
-            self.costs, table, len(table), self.outcome.name, labels, self.known, self.time
-        )
+        outcome, time = self.model.outcome, self.model.roles.time
+        labels = outcome.labels or None
+        return CaseCosts.of(self.costs, table, len(table), outcome.name, labels, self.known, time)
 
-    def cases(self, batch: Batch, belief: Distribution | None = None) -> CaseCosts:
+    def case_costs(self, batch: Batch, belief: Distribution) -> CaseCosts:
         """The costs of a batch's rows, with those marked that cannot be decided."""
-        gaps = batch.gaps(self.usual)
-        rows = Rows(self.stack.reading(batch.contents), batch.inputs, batch.offset)
-        if gaps and belief is None:
-            belief = rows.believe(batch.inputs, np.arange(len(batch.table)))
+        rows = Rows(batch.inputs, batch.embeddings, batch.offset)
+        gaps = batch.gaps(self.model.usual_cells)
         return self.with_doubts(self.priced(batch.table), rows, gaps, belief)
 
     def with_doubts(
-        self, cases: CaseCosts, rows: Rows, gaps: dict[int, np.ndarray], belief: Distribution | None
+        self, cases: CaseCosts, rows: Rows, gaps: dict[int, np.ndarray], belief: Distribution
     ) -> CaseCosts:
         """`gaps` has, for a column's position, the rows with a gap in it."""
-        doubtful, to_probe = np.zeros(cases.rows, bool), {}
+        doubtful = np.zeros(cases.rows, bool)
         for name, values in cases.values.items():
             known = self.known.get(name)
             if known and known.rule_codes != known.codes:  # a cost was computed from the code
                 doubtful |= np.isin(values[:, 0], known.rule_codes)
+        to_probe = {}
         for place, own in gaps.items():
-            if not self.columns[place].content:
+            if self.prober.fillings(place) is not None:
                 to_probe[place] = own
-            elif self.matters[place]:  # no few texts or pictures can stand for all the others
+            elif self.model.relies_on(place):  # no few texts or pictures can stand for all
                 doubtful[own] = True
         if to_probe:
-            assert belief is not None
             doubtful |= self.prober.doubtful(rows, to_probe, belief, cases)
         return replace(cases, doubtful=doubtful) if doubtful.any() else cases
-
-    def rationing(self, rows: int) -> Rationing:
-        """How a whole batch of this many rows meets the capacities."""
-        return self.rationer.for_batch(rows)

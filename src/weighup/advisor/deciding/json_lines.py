@@ -5,17 +5,22 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from weighup.advisor.advisor import Advisor
+from weighup.advisor.deciding.decider import Decider
+from weighup.advisor.deciding.single_case import SingleCaseDecider
 from weighup.errors import InputError
 
-_WINDOW, _FIRST_LOOK = 200, 10  # recent cases in which a shift is sought
+_WINDOW = 200  # recent cases in which a shift is sought
+_FIRST_LOOK = 10  # cases
 
 
 def answers(
-    advisor: Advisor, lines: Iterable[bytes], reasons: int, watch: bool
+    decider: Decider, lines: Iterable[bytes], reasons: int, watch: bool
 ) -> Iterator[dict[str, Any]]:
     """With `watch`, a shift in the recent cases is added to each answer's notes."""
-    recent, shifts, decided = deque[dict[str, Any]](maxlen=_WINDOW), list[str](), 0
+    single = SingleCaseDecider(decider)
+    recent: deque[dict[str, Any]] = deque(maxlen=_WINDOW)
+    shifts: list[str] = []
+    decided = 0
     for row, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -23,29 +28,31 @@ def answers(
             case = json.loads(line)
             if not isinstance(case, dict):
                 raise InputError("This is not a JSON object. Write one whole object on each line.")
-            answer = advisor.decide_one(case, reasons=reasons)
-        except (ValueError, RecursionError, OverflowError) as error:
-            yield {
-                "row": row,
-                "error": str(error)
-                if isinstance(error, InputError)
-                else "This line cannot be read as JSON. Write one whole object on each line.",
-            }
+            answer = single.decide(case, reasons, None)
+        except InputError as error:
+            yield {"row": row, "error": str(error)}
             continue
-        answer = {"row": row} | answer if next(iter(answer)) == "action" else answer
+        except (ValueError, RecursionError, OverflowError):
+            problem = "This line cannot be read as JSON. Write one whole object on each line."
+            yield {"row": row, "error": problem}
+            continue
+        if next(iter(answer)) == "action":  # the case has no ID
+            answer = {"row": row} | answer
         yield answer | {"notes": "; ".join(filter(None, [answer["notes"], *shifts])) or None}
+
         recent.append(case)
         decided += 1
         # Looking takes milliseconds, so it follows an answer, and grows rarer.
         if watch and decided % (_FIRST_LOOK if decided < 100 else _WINDOW // 2) == 0:
-            shifts = _shifts(advisor, list(recent))
+            shifts = _shifts(decider, list(recent))
 
 
-def _shifts(advisor: Advisor, cases: list[dict[str, Any]]) -> list[str]:
-    if any(column.content and not column.content.vocabularies for column in advisor.columns):
-        cases = cases[-_FIRST_LOOK:]  # their files are read again
+def _shifts(decider: Decider, cases: list[dict[str, Any]]) -> list[str]:
+    model = decider.model
+    if any(column.is_slow_to_read for column in model.columns):
+        cases = cases[-_FIRST_LOOK:]
     try:
-        found = advisor.shifts(advisor.read(cases), advisor.costs)
+        found = model.shifts(model.read(cases), decider.costs)
     except InputError:  # cases that each could be read may still not make one table
         return []
     return [f"recent cases are unlike the training data in {each}" for each in found]

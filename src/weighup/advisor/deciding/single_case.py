@@ -9,39 +9,30 @@ import math
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from weighup.advisor import results
 from weighup.advisor.deciding.action_notes import action_notes, forbidden_note
 from weighup.advisor.deciding.capacity_groups import moment_of, turn_of
-from weighup.advisor.deciding.cell_readers import (
-    CellReader,
-    CostReader,
-    NotPlainError,
-    number_of,
-    shown,
-)
+from weighup.advisor.deciding.cell_readers import CellReader, CostReader
 from weighup.advisor.deciding.class_kernel import decide_classes
+from weighup.advisor.deciding.decider import Decider
 from weighup.data.names import find_name
-from weighup.dataset import results
+from weighup.data.plain_values import NotPlainError, number_of, shown
 from weighup.decisions.case_costs import CaseCosts, column_of, keys_of
 from weighup.decisions.cost_cells import Known
 from weighup.decisions.decide import decide_cases
 from weighup.decisions.formula import Match
 from weighup.decisions.rationing import InTurn, Turn
-from weighup.ensemble.row_scorer import FlatStack
-from weighup.ensemble.stack import jackknife_mixes
+from weighup.ensemble.row_scorer import RowScorer
+from weighup.ensemble.scoring_plan import jackknife_mixes
 from weighup.errors import InputError, check_range
 from weighup.explain.contrast import Contrast, gains_on_rival
-from weighup.explain.contributions import Swapper
 from weighup.explain.reasons import reasons_of_one
-from weighup.explain.similar_cases import comparable_cases
+from weighup.explain.similar_cases import similar_cases
 from weighup.guards.gap_probing import Rows
-from weighup.inference.families.classes import Binomial, Multinomial
-
-if TYPE_CHECKING:
-    from weighup.advisor.advisor import Advisor
 
 _MOST_LAYOUTS = 256
 _NO_TURN: Turn = {}
@@ -77,39 +68,45 @@ class Cells:
 class Scratch:
     """One thread's arrays. `matrix` has each action's cost under each class."""
 
-    def __init__(self, one: "OneCase") -> None:
-        bound: tuple[Any, Any, Any] = one.flat.bound() if one.flat else (None, None, None)
+    def __init__(self, one: "SingleCaseDecider") -> None:
+        bound: tuple[Any, Any, Any] = one.scorer.bound() if one.scorer else (None, None, None)
         self.features, self.scores, self.score = bound
-        formulas, classes = one.template.formulas, len(one.advisor.outcome.labels)
+        formulas = one.template.formulas
         self.matrix = np.array(
             [[math.nan if f.columns else float(f({})) for f in action] for action in formulas]
         )
-        self.figures = np.empty(len(one.figures) + 2 * classes + len(one.names))
+        self.figures = np.empty(len(one.figures))
         self.charges = np.array(one.rationer.fixed)
-        self.mixes = jackknife_mixes(len(one.advisor.stack.folds))
+        folds = len(one.model.plan.folds)
+        self.mixes = np.vstack([jackknife_mixes(folds), np.full(folds, 1 / folds)])
+        self.plausible = np.empty((len(self.mixes) - 1, len(one.names)))
 
 
-class OneCase:
-    def __init__(self, advisor: "Advisor") -> None:
-        costs, outcome = advisor.costs_or(None), advisor.outcome
-        self.advisor, self.costs, self.policy = advisor, costs, advisor.policy(costs)
-        self.rationer = self.policy.rationer
+class SingleCaseDecider:
+    def __init__(self, decider: Decider) -> None:
+        model, costs = decider.model, decider.costs
+        outcome = model.outcome
+        self.decider = decider
+        self.model = model
+        self.rationer = decider.rationer
         self.rationer.check()
+
         self.template = CaseCosts.without_values(costs, outcome.name, outcome.labels or None)
         self.readers = [
-            CellReader(place, column, advisor.spelling, advisor.usual_cells)
-            for place, column in enumerate(advisor.columns)
+            CellReader(place, column, model.spelling, model.usual_cells.has_blanks(column))
+            for place, column in enumerate(model.columns)
         ]
         self.priced = self._cost_readers(costs.formulas, in_rule=False)
         self.ruled = self._cost_readers(costs.rules, in_rule=True)
         self.names = list(costs.actions)
         self.rules = [(self.names.index(action), rule) for action, rule in costs.rules.items()]
-        self.grouped = {a: limit for a, limit in costs.limit_of.items() if limit.is_grouped}
+        self.grouped = {name: limit for name, limit in costs.limit_of.items() if limit.is_grouped}
+        #: The entries of the cost matrix that depend on the case: action, class and formula.
         self.varying = [
-            (a, k, f)
-            for a, action in enumerate(self.template.formulas)
-            for k, f in enumerate(action)
-            if f.columns
+            (action, label, formula)
+            for action, formulas in enumerate(self.template.formulas)
+            for label, formula in enumerate(formulas)
+            if formula.columns
         ]
         self.figures = [
             "expected_cost",
@@ -118,12 +115,14 @@ class OneCase:
             "confidence",
             "information_value",
         ]
-        self.width = sum(column.width for column in advisor.columns)
-        self.flat = FlatStack(advisor.stack, self.width) if FlatStack.suits(advisor.stack) else None
-        self.intercepts: Any = getattr(advisor.stack.head, "intercepts", None)
+
+        self.width = sum(column.width for column in model.columns)
+        self.scorer = RowScorer(model.plan, self.width) if RowScorer.suits(model.plan) else None
+        self.intercepts: Any = model.plan.head.softmax_intercepts
+        #: Whether an ordinary case can be decided by the compiled kernel.
         self.compiled = (
-            self.flat is not None
-            and isinstance(getattr(advisor.stack.head, "family", None), Binomial | Multinomial)
+            self.scorer is not None
+            and self.intercepts is not None
             and not self.template.outcome_names
             and all(f.columns or np.isfinite(f({})) for f in costs.formulas.values())
             and min(self.rationer.fixed) == 0
@@ -132,20 +131,22 @@ class OneCase:
         self.literal_codes = frozenset(
             code for each in self.priced for code in each.known.rule_codes if not each.known.codes
         )
-        self.swapper = Swapper(advisor.stack, advisor.columns, outcome)
         self.layouts: dict[tuple, Layout] = {}
         self.local = threading.local()
 
     def _cost_readers(self, formulas: Mapping[Any, Any], in_rule: bool) -> list[CostReader]:
-        known, spelling = self.policy.known, self.advisor.spelling
+        known, spelling = self.decider.known, self.model.spelling
         return [
             CostReader(key, known.get(column_of(key), Known()), spelling, in_rule)
             for key in keys_of(formulas.values(), self.template.outcome_names)
         ]
 
     def _layout(self, keys: tuple) -> Layout:
-        advisor, given, time = self.advisor, keys, self.advisor.roles.time
-        reads_time = any(c.name == time and c.kind == "date" for c in advisor.columns)
+        """Match a case's keys with the model's names, once for each set of keys."""
+        model = self.model
+        given = keys
+        time = model.roles.time
+        reads_time = any(column.name == time and column.holds_moments for column in model.columns)
         if time and reads_time and find_name(time, [str(key) for key in keys]) is None:
             keys = (*keys, time)
         names = [str(key) for key in keys]
@@ -159,13 +160,13 @@ class OneCase:
             return keys[names.index(found)]
 
         columns = [(each, own(each.column.name, "the model needs")) for each in self.readers]
-        hidden = [*(str(key) for _, key in columns), advisor.outcome.name, *advisor.roles.protect]
-        limits, exposure = self.grouped.values(), advisor.roles.exposure
-        optional = filter(None, [advisor.roles.time, *(limit.period for limit in limits)])
+        limits = self.grouped.values()
+        exposure = model.roles.exposure
+        optional = filter(None, [time, *(limit.period for limit in limits)])
         grouping = [name for name in optional if find_name(name, names)]
         grouping += [limit.column for limit in limits if limit.column]
         layout = Layout(
-            ids=[own(name, "") for name in results.id_columns(names, advisor.ids, hidden)],
+            ids=[own(name, "") for name in results.model_id_columns(model, names)],
             columns=columns,
             priced=[(each, own(column_of(each.key), "the costs read")) for each in self.priced],
             ruled=[(each, own(column_of(each.key), "the rules read")) for each in self.ruled],
@@ -184,14 +185,12 @@ class OneCase:
         keys = tuple(case.keys())
         layout = self.layouts.get(keys) or self._layout(keys)
         if layout.missing_time:
-            moment = moment_of(when, self.advisor.spelling)
+            moment = moment_of(when, self.model.spelling)
             case = {key: case[key] for key in keys} | {layout.missing_time: moment}
         turn = _NO_TURN
         if self.grouped:
             given = {name: case[key] for name, key in layout.grouping.items()}
-            turn = turn_of(
-                self.grouped, given, when, self.advisor.roles.time, self.advisor.spelling
-            )
+            turn = turn_of(self.grouped, given, when, self.model.roles.time, self.model.spelling)
         try:
             cells = self._read(case, layout)
         except NotPlainError:
@@ -208,7 +207,7 @@ class OneCase:
         choice = self._compiled(cells, scratch, turn) if self.compiled and not cells.gaps else -1
         if choice >= 0:
             result["action"] = self.names[choice]
-            result.update(zip(self.figures, scratch.figures.tolist(), strict=False))
+            result.update(zip(self.figures, scratch.figures.tolist(), strict=True))
             contrast = self._contrast(scratch, choice) if reasons else None
         else:
             scores, contrast = self._in_general(cells, scores, turn, result, bool(reasons))
@@ -228,7 +227,7 @@ class OneCase:
         for ruled, key in layout.ruled:
             rule_values[ruled.key] = ruled.read(case[key])
         if layout.exposure is not None:
-            exposure = number_of(case[layout.exposure], self.advisor.spelling)
+            exposure = number_of(case[layout.exposure], self.model.spelling)
             if not exposure > 0:
                 raise NotPlainError
             offset = math.log(exposure)
@@ -269,7 +268,13 @@ class OneCase:
 
     def _choose(self, own: Scratch) -> int:
         return decide_classes(
-            own.scores, self.intercepts, own.mixes, own.matrix, own.charges, own.figures
+            own.scores,
+            self.intercepts,
+            own.mixes,
+            own.matrix,
+            own.charges,
+            own.plausible,
+            own.figures,
         )
 
     def _contrast(self, own: Scratch, choice: int) -> Contrast:
@@ -282,10 +287,10 @@ class OneCase:
         self, cells: Cells, scores: Any, turn: Turn, result: dict[str, Any], explain: bool
     ) -> tuple[np.ndarray, Contrast | None]:
         """Fill in the `result` by the batch's own code. Gives the folds' scores."""
-        stack = self.advisor.stack
-        row = Rows(stack, np.array(cells.inputs, dtype=float)[:, None], np.array([cells.offset]))
-        folds = stack.fold_scores(row.inputs) if scores is None else scores[:, :, None].copy()
-        belief = stack.distribution(folds, row.inputs, row.offset)
+        plan = self.model.plan
+        row = Rows(np.array(cells.inputs, dtype=float)[:, None], {}, np.array([cells.offset]))
+        folds = plan.fold_scores(row.inputs, {}) if scores is None else scores[:, :, None].copy()
+        belief = plan.distribution(folds, row.inputs, row.offset)
         values = {key: np.array([[value]]) for key, value in cells.values.items()}
         cases = replace(
             self.template,
@@ -294,9 +299,10 @@ class OneCase:
             rule_values={key: np.array([value]) for key, value in cells.rule_values.items()},
         )
         gaps = {place: np.zeros(1, np.intp) for place in cells.gaps}
-        cases = self.policy.with_doubts(cases, row, gaps, belief)
+        cases = self.decider.with_doubts(cases, row, gaps, belief)
         decision = decide_cases(belief, cases, given=InTurn(self.rationer, turn))
-        for name, (value,) in results.figures(decision, belief).items():
+        figures = results.figures(decision, self.model.outcome.result_columns(belief))
+        for name, (value,) in figures.items():
             value = value.item() if isinstance(value, np.generic) else value
             result[name] = None if value != value else value
         cells.notes[:0] = [note for _, note in action_notes(decision, cases)]
@@ -313,20 +319,27 @@ class OneCase:
         count: int,
         contrast: Contrast,
     ) -> str | None:
-        advisor, inputs = self.advisor, np.array(cells.inputs, dtype=float)[:, None]
-        if advisor.precedents is not None:
-            return comparable_cases(advisor.stack, inputs, advisor.precedents, count)[0]
+        model = self.model
+        inputs = np.array(cells.inputs, dtype=float)[:, None]
+        if model.described_cases is not None:
+            return similar_cases(model.stack, inputs, {}, model.described_cases, count)[0]
         texts = [f"{key} = {shown(case[key])}" for _, key in layout.columns]
         return reasons_of_one(
-            self.swapper, inputs, scores.mean(axis=0), cells.offset, texts, count, contrast
+            self.decider.explainer,
+            inputs,
+            scores.mean(axis=0),
+            cells.offset,
+            texts,
+            count,
+            contrast,
         )
 
     def _as_table(self, case: Mapping[str, Any], reasons: int, turn: Turn) -> dict[str, Any]:
         """Text, media, and numbers or dates that are spelt as people do, need the table reader."""
-        advisor, keys = self.advisor, case.keys()  # a pandas series would iterate its values
-        batch = advisor.read({str(key): [case[key]] for key in keys})
-        frame, _ = advisor.decisions(batch, self.costs, reasons, InTurn(self.rationer, turn))
+        keys = case.keys()  # a pandas series would iterate its values
+        batch = self.model.read({str(key): [case[key]] for key in keys})
+        frame, _ = self.decider.decide(batch, reasons, InTurn(self.rationer, turn))
         answer = frame.row(0, named=True)
-        if advisor.numbers_rows(batch):
+        if results.numbers_rows(self.model, batch.table):
             del answer["row"]
         return answer

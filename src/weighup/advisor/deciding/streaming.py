@@ -5,146 +5,146 @@ row's costs, and `assignment` settles the prices. The last gives the results.
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from weighup.advisor import results
+from weighup.advisor.deciding.decider import Decider
+from weighup.advisor.deciding.tally import Tally
+from weighup.advisor.model import Model
 from weighup.advisor.progress import Progress
 from weighup.data.joining import RowCounter, joined
-from weighup.data.pieces import Pieces
+from weighup.data.pieces import Pieces, open_pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
+from weighup.dataset.batch import Batch
 from weighup.decisions.allocation import luck_of, make_offers
 from weighup.decisions.assignment import Assignment, assign_contenders, assign_in_parts
 from weighup.decisions.costs import Costs
-from weighup.decisions.decide import Decision, expected_costs
-
-if TYPE_CHECKING:
-    from weighup.advisor.advisor import Advisor
+from weighup.decisions.decide import expected_costs
 
 _GUARDED = 50_000  # rows that stand for a large table before the guards
+_GUARDED_EMBEDDED = 500  # of those, if their cells must be embedded
 
 
-@dataclass
-class Tally:
-    """How many rows got each action, how many none, and what more capacity would be worth."""
+@dataclass(frozen=True)
+class StreamOptions:
+    """`reading` has `read_table`'s options. With `progress`, long work says how far it is."""
 
-    actions: dict[str, int] = field(default_factory=dict)
-    decided: int = 0
-    undecided: int = 0
-    capacity_value: dict[str, float] = field(default_factory=dict)
-    #: Of the decided rows, those that could not be weighed and got `otherwise`.
-    otherwise: int = 0
-
-    @classmethod
-    def of(cls, decision: Decision) -> "Tally":
-        counts = {
-            name: int((decision.choice == place).sum())
-            for place, name in enumerate(decision.actions)
-        }
-        return cls(
-            counts,
-            int((decision.choice >= 0).sum()),
-            int((decision.choice < 0).sum()),
-            decision.capacity_value,
-            int((decision.withheld & (decision.choice >= 0)).sum()),
-        )
-
-    def add(self, other: "Tally") -> None:
-        self.actions = {
-            name: count + self.actions.get(name, 0) for name, count in other.actions.items()
-        }
-        self.decided, self.undecided = (
-            self.decided + other.decided,
-            self.undecided + other.undecided,
-        )
-        self.otherwise += other.otherwise
-        self.capacity_value = other.capacity_value
+    allow_shift: bool = False
+    scheduler: Any = None
+    reading: dict[str, Any] = field(default_factory=dict)
+    progress: bool = False
 
 
-def results(
-    advisor: "Advisor",
-    pieces: Pieces,
-    costs: Costs | None,
-    reasons: int | None,
-    allow_shift: bool,
-    tally: Tally,
-    progress: bool = False,
+def predict_in_parts(model: Model, data: Any, options: StreamOptions) -> Iterator[pl.DataFrame]:
+    """`predict`'s table."""
+    with open_pieces(data, model.column_names, options.scheduler, **options.reading) as pieces:
+        if not pieces.is_whole:
+            model = _guarded(model, None, pieces, options)
+
+        def answer(batch: Batch, number: int) -> tuple[pl.DataFrame, Tally]:
+            return results.predictions(model, batch), Tally()
+
+        yield from _answers(model, None, pieces, options, answer, Tally())
+
+
+def decide_in_parts(
+    decider: Decider, data: Any, reasons: int | None, options: StreamOptions, tally: Tally
 ) -> Iterator[pl.DataFrame]:
-    """`decide`'s table in parts, or without `costs` `predict`'s."""
-    given, counter = None, RowCounter()
+    """`decide`'s table. The actions are added to the `tally`."""
+    names, costs = decider.model.column_names, decider.costs
     with (
-        Progress("Working", progress) as meter,
+        open_pieces(data, names, options.scheduler, **options.reading) as pieces,
         tempfile.TemporaryDirectory(prefix="weighup-") as folder,
     ):
+        assignment = None
         if not pieces.is_whole:
-            advisor = _guarded(advisor, pieces, costs, allow_shift)
-            given = (
-                _assigned(advisor, pieces, costs, Path(folder))
-                if costs and costs.capacity
-                else None
-            )
+            decider = Decider(_guarded(decider.model, costs, pieces, options), decider.policy)
+            if costs.capacity:
+                assignment = _assigned(decider, pieces, Path(folder))
 
-        def of_piece(table: Table, number: int) -> tuple[pl.DataFrame, Tally, bool, str]:
-            batch = advisor.read(table)
-            if pieces_are_whole and not allow_shift:
-                advisor.check(batch, costs)
-            if costs is None:
-                return advisor.predictions(batch), Tally(), advisor.numbers_rows(batch), table.name
-            frame, decision = advisor.decisions(
-                batch, costs, reasons, given.of_part(number) if given else None
-            )
-            return frame, Tally.of(decision), advisor.numbers_rows(batch), table.name
+        def answer(batch: Batch, number: int) -> tuple[pl.DataFrame, Tally]:
+            rationing = assignment.of_part(number) if assignment else None
+            frame, decision = decider.decide(batch, reasons, rationing)
+            return frame, Tally.of(decision)
 
-        pieces_are_whole = pieces.is_whole
-        for frame, counts, numbered, name in pieces.map(of_piece):
-            yield frame.with_columns(counter.numbers(name, frame["row"])) if numbered else frame
+        yield from _answers(decider.model, costs, pieces, options, answer, tally)
+
+
+def _answers(
+    model: Model,
+    costs: Costs | None,
+    pieces: Pieces,
+    options: StreamOptions,
+    answer: Callable[[Batch, int], tuple[pl.DataFrame, Tally]],
+    tally: Tally,
+) -> Iterator[pl.DataFrame]:
+    """Each piece's `answer`, with its rows numbered on from the last piece's."""
+    must_check = pieces.is_whole and not options.allow_shift
+
+    def of_piece(table: Table, number: int) -> tuple[pl.DataFrame, Tally, bool, str]:
+        batch = model.read(table)
+        if must_check:
+            model.refuse_shift(batch, costs)
+        frame, counts = answer(batch, number)
+        return frame, counts, results.numbers_rows(model, batch.table), table.name
+
+    counter = RowCounter()
+    with Progress("Working", options.progress) as meter:
+        for frame, counts, is_numbered, name in pieces.map(of_piece):
+            yield frame.with_columns(counter.numbers(name, frame["row"])) if is_numbered else frame
             tally.add(counts)
             meter.advance(1 / len(pieces.parts))
 
 
-def _guarded(
-    advisor: "Advisor", pieces: Pieces, costs: Costs | None, allow_shift: bool
-) -> "Advisor":
+def _guarded(model: Model, costs: Costs | None, pieces: Pieces, options: StreamOptions) -> Model:
     """Check an even sample. It also settles spellings that a single piece might leave open."""
-    names = [column.name for column in (*advisor.columns, *advisor.cost_columns)]
+    sample = _even_sample(pieces, model.column_names)
+    if any(column.has_features for column in model.columns):
+        sample = sample.take(slice(0, None, 1 + len(sample) // _GUARDED_EMBEDDED))
+    batch = model.read(sample)
+    if not options.allow_shift:
+        model.refuse_shift(batch, costs)
+    return replace(model, spelling=replace(model.spelling, **batch.table.found))
 
-    def thinned(table: Table, number: int) -> tuple[Table, np.ndarray]:
-        table.require(names[: len(advisor.columns)], "the model needs")
-        luck = uniforms(number, 0, len(table))
-        rows = np.sort(np.argsort(luck)[: -(-2 * _GUARDED // count)])
-        return table.take(rows), np.append(
-            luck[rows], 1.0 if len(rows) == len(table) else luck[rows].max()
-        )
 
-    count = len(pieces.parts)
-    tables, lucks = zip(*pieces.map(thinned), strict=True)
-    share = min(luck[-1] for luck in lucks)  # of every piece alike
-    sample = joined(
-        [t.take(np.flatnonzero(luck[:-1] <= share)) for t, luck in zip(tables, lucks, strict=True)],
-        pieces.name,
+def _even_sample(pieces: Pieces, needed: list[str]) -> Table:
+    """Each row draws a lot. Every piece sends its lowest, and all are cut off at the same lot."""
+    per_piece = -(-2 * _GUARDED // len(pieces.parts))
+
+    def lowest(table: Table, number: int) -> tuple[Table, np.ndarray, float]:
+        table.require(needed, "the model needs")
+        lots = uniforms(number, 0, len(table))
+        rows = np.sort(np.argsort(lots)[:per_piece])
+        complete_to = 1.0 if len(rows) == len(table) else lots[rows].max()
+        return table.take(rows), lots[rows], complete_to
+
+    found = list(pieces.map(lowest))
+    cut = min(complete_to for _, _, complete_to in found)
+    return joined(
+        [table.take(np.flatnonzero(lots <= cut)) for table, lots, _ in found], pieces.name
     )
-    has_content = any(column.content for column in advisor.columns)  # whose files are read again
-    plain = advisor.read(sample.take(slice(0, None, 1 + has_content * len(sample) // 500)))
-    if not allow_shift:
-        advisor.check(plain, costs)
-    return replace(advisor, spelling=replace(advisor.spelling, **plain.table.found))
 
 
-def _assigned(advisor: "Advisor", pieces: Pieces, costs: Costs, folder: Path) -> Assignment:
+def _assigned(decider: Decider, pieces: Pieces, folder: Path) -> Assignment:
+    """The capacities' prices over all the pieces. Their offers may be kept in the `folder`."""
+    costs = decider.costs
+
     def of_piece(table: Table, _: int) -> tuple[np.ndarray, Any]:
-        batch = advisor.read(table)
-        belief = advisor.believe(batch)[0]
-        cases = advisor.policy(costs).cases(batch, belief)
+        batch = decider.model.read(table)
+        belief = decider.model.believe(batch)
+        cases = decider.case_costs(batch, belief)
         return make_offers(expected_costs(belief, cases), cases)[0], cases.groups
 
     if costs.forbid or costs.otherwise or any(each.is_grouped for each in costs.limit_of.values()):
         return assign_contenders(pieces.map(of_piece), costs)
-    paths: list[Any] = []
+    paths: list[Path] = []
     for offers, _ in pieces.map(of_piece):
         paths.append(folder / f"{len(paths)}.npy")
         np.save(paths[-1], np.where(np.isinf(offers), np.nan, offers))

@@ -1,23 +1,23 @@
-"""From past cases to a tested stack: choosing the columns, shaping time, and training."""
+"""From past cases to a tested stack: choosing the columns, shaping time, and cross-fitting."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from weighup.advisor.fitting.past_cases import Past
+from weighup.advisor.fitting.past_cases import PastCases
 from weighup.assessment.assessment import Trial
 from weighup.assessment.groups import split_by
 from weighup.assessment.intervals import Sample
-from weighup.dataset.batch import Batch, owners
+from weighup.dataset.batch import Batch, first_inputs
 from weighup.dataset.cases import Cases
+from weighup.dataset.dataset import Dataset
 from weighup.dataset.splits import forward_splits
 from weighup.distributions.base import concatenate
 from weighup.ensemble import trends
-from weighup.ensemble.cross_fitting import Tested, Training
-from weighup.ensemble.stack import Stack
+from weighup.ensemble.cross_fitting import CrossFit, CrossFitter
+from weighup.ensemble.members.base import Recipe
 from weighup.errors import InputError
-from weighup.features import privacy
 from weighup.features.columns.base import Column
 from weighup.guards.screening import SetAside, require_columns, screen
 
@@ -26,33 +26,21 @@ _LEAST_TESTED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
-    """The user's choices beside the roles. `kinds` says what some columns hold."""
-
-    model: str
-    kinds: dict[str, str]
-    real_shares: np.ndarray | None
-    seed: int
-
-
-@dataclass(frozen=True, eq=False)
 class Learned:
-    """`shape` is that of the trend in time. `ratios` correct the classes to their real shares."""
+    """`batch` has the labelled rows as the model reads them. `shape` is that of the trend."""
 
-    past: Past
+    past: PastCases
     batch: Batch
     set_aside: list[SetAside]
     ids: list[str]
     shape: str
-    ratios: np.ndarray | None
-    training: Training
-    stack: Stack
-    tested: list[Tested]
+    fitter: CrossFitter
+    fitted: CrossFit
 
     def tested_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """The table's rows that were tested, and each one's place among the tested cases."""
-        cases = self.training.cases
-        held_out = np.concatenate([test.cases for test in self.tested])
+        """The rows that were tested, and each one's place among the tested cases."""
+        cases = self.fitter.cases
+        held_out = np.concatenate([test.cases for test in self.fitted.tests])
         place = np.full(len(cases), -1)
         place[held_out] = np.arange(len(held_out))
         rows = np.flatnonzero(place[cases.of_row] >= 0)
@@ -60,109 +48,114 @@ class Learned:
 
     def trial(self) -> Trial:
         """The tested rows, each with the belief of the model that did not see it."""
-        past, cases, tested = self.past, self.training.cases, self.tested
+        dataset, cases, tests = self.past.dataset, self.fitter.cases, self.fitted.tests
         rows, places = self.tested_rows()
-        by_model = zip(*(test.beliefs for test in tested), strict=True)
-        belief, *simple = (concatenate(beliefs)[places] for beliefs in by_model)
-
-        y, weight = past.rows.y[rows], past.rows.weight[rows]
-        if self.ratios is not None:
-            weight = weight * self.ratios[y.astype(np.intp)]
-        periods = np.repeat([test.period for test in tested], [len(test.cases) for test in tested])
-        sample = Sample(
-            weight, cases.unit[cases.of_row[rows]], periods[places] if past.roles.time else None
+        periods = None
+        if dataset.roles.time:
+            sizes = [len(test.cases) for test in tests]
+            periods = np.repeat([test.period for test in tests], sizes)[places]
+        weight = dataset.weight_at(self.past.real_shares)[rows]
+        costs = self.past.case_costs
+        if costs is not None:
+            costs = costs.take(rows).for_share(len(rows) / len(dataset))
+        simple = [test.simple_belief for test in tests if test.simple_belief is not None]
+        return Trial(
+            target=dataset.outcome.name,
+            focus=dataset.outcome.focus,
+            belief=concatenate([test.belief for test in tests])[places],
+            y=dataset.y[rows],
+            sample=Sample(weight, cases.unit[cases.of_row[rows]], periods),
+            cases=costs,
+            simple=concatenate(simple)[places] if simple else None,
+            protected={
+                name: split_by(dataset.table.take(rows), name) for name in dataset.roles.protect
+            },
         )
-        protected = {name: split_by(past.table.take(rows), name) for name in past.roles.protect}
-        costs = past.case_costs and past.case_costs.take(rows)
-        costs = costs and costs.for_share(len(rows) / len(past.rows))
-        trial = Trial(past.outcome.name, past.outcome.focus, belief, y, sample, costs)
-        return replace(trial, simple=simple[0] if simple else None, protected=protected)
 
 
 def learn(
-    past: Past, recipe: Recipe, advance: Callable[[float], None] = lambda share: None
+    past: PastCases,
+    recipe: Recipe,
+    seed: int,
+    advance: Callable[[float], None] = lambda share: None,
 ) -> Learned:
     """`advance` hears of each share of the work that is done."""
-    table, rows, roles = past.table, past.rows, past.roles
-    columns, aside, ids = screen(
-        table, past.outcome, rows.y, rows.weight, roles, past.priced, recipe.kinds, past.amounts
-    )
-    columns = _private(columns, past, recipe, aside)
-    shapes = _allowed_shapes(columns, past)
-    if recipe.model in ("trees", "neighbors"):  # which cannot go on along a line
-        shapes = tuple(shape for shape in shapes if shape != "line")
-    columns = _in_time(columns, past, shapes, aside)
+    dataset = past.dataset
+    table, roles = dataset.table, dataset.roles
+    screened = screen(dataset, past.kinds, past.priced, past.amounts)
+    aside = screened.set_aside
+    columns = _private(screened.columns, dataset, recipe, aside)
+    shapes = _allowed_shapes(columns, dataset, recipe)
+    columns = _in_time(columns, dataset, shapes, aside)
     require_columns(table, columns, aside)
 
-    ratios = None if recipe.real_shares is None else recipe.real_shares / past.class_shares
     shape = "level" if "level" in shapes else "none"
-    batch, training = _training(columns, past, recipe, ratios, shape)
-    if roles.time and not _can_test_forward(training.cases, past, recipe):
+    batch, fitter = _cross_fitter(columns, past, recipe, seed, shape)
+    if roles.time and not _can_test_forward(fitter.cases, "time" in roles.found, seed):
         found = [role for role in roles.found if role != "time"]
-        return learn(replace(past, roles=replace(roles, time=None, found=found)), recipe, advance)
-
-    if len(shapes) > 1 and training.trend.place is not None:
-        shape = trends.best_shape(training.forecast_losses(shapes))
+        return learn(past.with_roles(replace(roles, time=None, found=found)), recipe, seed, advance)
+    if len(shapes) > 1 and fitter.trend.place is not None:
+        shape = trends.best_shape(fitter.forecast_losses(shapes))
         # A time without a trend is kept, as it may be the only column.
-        columns = [trends.shaped(c, table, shape) if c.name == roles.time else c for c in columns]
-        batch, training = _training(columns, past, recipe, ratios, shape)
-    stack, tested = training.run(advance)
-    return Learned(past, batch, aside, ids, shape, ratios, training, stack, tested)
+        columns = [
+            trends.shaped(column, table, shape) if column.name == roles.time else column
+            for column in columns
+        ]
+        batch, fitter = _cross_fitter(columns, past, recipe, seed, shape)
+    return Learned(past, batch, aside, screened.ids, shape, fitter, fitter.run(advance))
 
 
 def _private(
-    columns: list[Column], past: Past, recipe: Recipe, aside: list[SetAside]
+    columns: list[Column], dataset: Dataset, recipe: Recipe, aside: list[SetAside]
 ) -> list[Column]:
     """The columns without what few people share. Those with nothing left are added to `aside`."""
     private = []
     for column in columns:
-        column = privacy.with_blurred_extremes(column, past.table, past.holders)
-        is_exempt = recipe.model == "neighbors" or column.name in past.roles.keep
-        if kept := column if is_exempt else privacy.without_rare(column, past.table, past.holders):
+        column = column.with_blurred_extremes(dataset.table, dataset.holders)
+        if recipe.keeps_rows or column.name in dataset.roles.keep:
+            private.append(column)
+        elif kept := column.without_rare(dataset.table, dataset.holders):
             private.append(kept)
         else:
-            who = "people" if past.roles.group else "rows"
+            who = "people" if dataset.roles.group else "rows"
             aside.append(SetAside(column.name, "rare", f"no five {who} share any of its values"))
     return private
 
 
-def _allowed_shapes(columns: list[Column], past: Past) -> tuple[str, ...]:
-    roles = past.roles
-    if roles.time not in [column.name for column in columns if not column.levels]:
+def _allowed_shapes(columns: list[Column], dataset: Dataset, recipe: Recipe) -> tuple[str, ...]:
+    roles = dataset.roles
+    if not any(column.name == roles.time and column.can_trend for column in columns):
         return ("none",)
-    if roles.time in roles.keep or roles.direction(roles.time):
-        return ("level", "line")
-    return ("none",) if past.outcome.labels else trends.SHAPES
+    trending = ("level", "line") if recipe.can_extrapolate else ("level",)
+    if roles.time in roles.keep or roles.direction(str(roles.time)):
+        return trending
+    return ("none", *trending) if dataset.outcome.trends_by_default else ("none",)
 
 
 def _in_time(
-    columns: list[Column], past: Past, shapes: tuple[str, ...], aside: list[SetAside]
+    columns: list[Column], dataset: Dataset, shapes: tuple[str, ...], aside: list[SetAside]
 ) -> list[Column]:
     """The columns, with a window for the time and for each that follows it.
 
-    Those that would only give a class's odds a trend are added to `aside`.
+    Those that would only give a trend to an outcome that may have none are added to `aside`.
     """
-    table, roles = past.table, past.roles
-    if (times := roles.times(table)) is None:
+    table, roles, times = dataset.table, dataset.roles, dataset.times
+    if times is None:
         return columns
     asked = {*roles.keep, *roles.increasing, *roles.decreasing}
-    has_trend = not past.outcome.labels or "level" in shapes
+    time_has_trend = "level" in shapes
     timed = []
     for column in columns:
-        is_time = column.name == roles.time and not column.levels
+        is_time = column.name == roles.time and column.can_trend
+        is_asked = column.name in asked
         if not is_time and not trends.follows_time(column, table, times):
             timed.append(column)
-        elif (
-            "level" in shapes
-            and not is_time
-            and column.name not in asked
-            and trends.is_clock(column)
-        ):
+        elif time_has_trend and column.is_clock and not (is_time or is_asked):
             timed.append(trends.shaped(column, table, "none"))  # time itself carries the trend
-        elif has_trend or column.name in asked:
+        elif time_has_trend or dataset.outcome.trends_by_default or is_asked:
             timed.append(trends.shaped(column, table, "level"))
-        elif cycles := trends.without_trend(column, table):
-            timed.append(cycles)
+        elif seasonal := column.seasonal_part(table):
+            timed.append(seasonal)
         else:
             reason = "dates the cases" if is_time else f"only moves on with {roles.time!r}"
             reason = f"it {reason}, and the odds get no trend without --keep"
@@ -170,33 +163,38 @@ def _in_time(
     return timed
 
 
-def _training(
-    columns: list[Column], past: Past, recipe: Recipe, ratios: np.ndarray | None, shape: str
-) -> tuple[Batch, Training]:
-    table, roles = past.table, past.roles
-    batch = Batch.of(table, columns)
-    cases = Cases.of(
-        batch.inputs, past.rows, past.holders.people, roles.times(table), batch.contents
-    )
-    firsts = owners(columns).searchsorted(np.arange(len(columns))).tolist()
+def _cross_fitter(
+    columns: list[Column], past: PastCases, recipe: Recipe, seed: int, shape: str
+) -> tuple[Batch, CrossFitter]:
+    dataset = past.dataset
+    outcome, roles = dataset.outcome, dataset.roles
+    batch = Batch.of(dataset.table, columns)
     moving = {
         column.name: first
-        for column, first in zip(columns, firsts, strict=True)
-        if column.window and column.window[0] < column.window[1]
+        for column, first in zip(columns, first_inputs(columns), strict=True)
+        if column.has_trend
     }
-    place = moving.pop(roles.time or "", None)
-    trend = trends.Trend(place, shape, tuple(moving.values()))
-    directions = [past.direction(column.name) for column in columns]
-    log_odds = None if ratios is None else np.log(ratios)
-    return batch, Training(
-        cases, columns, directions, past.outcome, recipe.model, recipe.seed, log_odds, trend
+    time_place = moving.pop(roles.time or "", None)
+    log_odds = None
+    if past.real_shares:
+        log_odds = np.log(np.array(past.real_shares) / dataset.label_shares)
+    fitter = CrossFitter(
+        Cases.of_dataset(dataset, batch),
+        columns,
+        outcome,
+        recipe,
+        seed,
+        directions=[roles.direction(column.name) * outcome.score_sign for column in columns],
+        log_odds=log_odds,
+        trend=trends.Trend(time_place, shape, tuple(moving.values())),
     )
+    return batch, fitter
 
 
-def _can_test_forward(cases: Cases, past: Past, recipe: Recipe) -> bool:
+def _can_test_forward(cases: Cases, time_was_found: bool, seed: int) -> bool:
     """If the user named the time column, it must."""
-    tested = sum(len(split.test) for split in forward_splits(cases, recipe.seed))
-    if "time" in past.roles.found:
+    tested = sum(len(split.test) for split in forward_splits(cases, seed))
+    if time_was_found:
         return tested >= _LEAST_TESTED * len(cases)
     if not tested:
         raise InputError(

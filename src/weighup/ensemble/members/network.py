@@ -1,4 +1,4 @@
-"""`--model network`: a small network on the scaled columns, stopped by held-out cases."""
+"""`--model network`: a small network on the scaled features, stopped by held-out cases."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,25 +6,25 @@ from functools import cached_property
 import numpy as np
 
 from weighup.data.source import Block
-from weighup.ensemble.members.base import Swapped
+from weighup.ensemble.fold_data import FoldData
+from weighup.ensemble.members.base import Fitted, Learner, Member, Recipe
 from weighup.features.splines import Term, design_matrix
 from weighup.inference.families.base import Family
-from weighup.inference.families.classes import Binomial, Multinomial
-from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.neural import layers
 from weighup.neural.network import Network
 from weighup.neural.training import Examples, Optimizer, Trainer
 
+_HIDDEN = (64, 32)
 _LOSSES = {
-    Gaussian: layers.SQUARED,
-    Binomial: layers.BERNOULLI,
-    Multinomial: layers.SOFTMAX,
-    Poisson: layers.POISSON,
+    "identity": layers.SQUARED,
+    "logit": layers.BERNOULLI,
+    "softmax": layers.SOFTMAX,
+    "log": layers.POISSON,
 }
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkMember(Swapped):
+class NetworkMember(Member):
     terms: list[Term]
     network: Network
     epochs: int
@@ -38,34 +38,52 @@ class NetworkMember(Swapped):
         return self._precise.outputs(_points(self.terms, features)).T
 
 
+class NetworkLearner(Learner):
+    """Its tuning is the number of epochs at which the pilot's held-out loss was least."""
+
+    def fit(self, data: FoldData, tuning: int | None, first: Fitted | None) -> Fitted:
+        data = data.with_link()
+        rows, family = data.rows, data.family
+        terms = data.linear_terms()
+        examples = _examples(terms, family, rows)
+        random = np.random.default_rng(data.seed + len(rows))
+        network = _starting_network(examples.X.shape[1], family, rows, random)
+
+        batch = int(np.clip(len(rows) // 20, 16, 256))
+        optimizer = Optimizer.of(network, 2e-3, 2 * batch / len(rows))
+        trainer = Trainer(network, optimizer, examples, batch, random)
+        if tuning is not None:
+            epochs = len(trainer.run(tuning, 0, tuning))
+        else:
+            assert data.held_out is not None
+            losses = trainer.run(200, 1e-5, 12, _examples(terms, family, data.held_out))
+            epochs = 1 + int(np.argmin(losses))
+        return Fitted(NetworkMember(terms, network, epochs), epochs)
+
+
+def _starting_network(
+    inputs: int, family: Family, rows: Block, random: np.random.Generator
+) -> Network:
+    """Its last layer is small, and has the biases that fit the outcomes without any feature."""
+    outputs = family.predictors
+    network = Network.new(inputs, _HIDDEN, outputs, "relu", random)
+    network.parameters[-(_HIDDEN[-1] + 1) * outputs :] *= 0.1
+    exposure = 1 if rows.offset is None else np.average(np.exp(rows.offset), weights=rows.weight)
+    biases = family.baseline(family.totals(rows.y, rows.weight) + 0.5) - np.log(exposure)
+    network.parameters[-outputs:] = biases
+    return network
+
+
+def _examples(terms: list[Term], family: Family, rows: Block) -> Examples:
+    targets = rows.y[:, None]
+    if family.link == "log":  # its loss takes the offset beside the count
+        targets = np.c_[rows.y, np.zeros(len(rows)) if rows.offset is None else rows.offset]
+    return Examples(_points(terms, rows.X.T), targets, rows.weight, _LOSSES[str(family.link)])
+
+
 def _points(terms: list[Term], features: np.ndarray) -> np.ndarray:
+    """A column of zeros gives the network an input even if no feature varies."""
     return np.pad(design_matrix(terms, features).clip(-6, 6), ((0, 0), (0, 1)))
 
 
-def fit_network(
-    terms: list[Term], family: Family, rows: Block, choice: "Block | NetworkMember", seed: int
-) -> NetworkMember:
-    """`rows.X` holds features by row. `choice` is held-out rows, or a fit whose epochs to
-    repeat."""
-
-    def examples(block: Block) -> Examples:
-        offset = np.zeros(len(block)) if block.offset is None else block.offset
-        targets = np.c_[block.y, offset] if isinstance(family, Poisson) else block.y[:, None]
-        return Examples(_points(terms, block.X.T), targets, block.weight, _LOSSES[type(family)])
-
-    taught, random = examples(rows), np.random.default_rng(seed + len(rows))
-    network = Network.new(taught.X.shape[1], (64, 32), family.predictors, "relu", random)
-    network.parameters[-33 * family.predictors :] *= 0.1
-    exposure = 1 if rows.offset is None else np.average(np.exp(rows.offset), weights=rows.weight)
-    network.parameters[-family.predictors :] = family.baseline(
-        family.totals(rows.y, rows.weight) + 0.5
-    ) - np.log(exposure)
-    batch = int(np.clip(len(rows) // 20, 16, 256))
-    trainer = Trainer(
-        network, Optimizer.of(network, 2e-3, 2 * batch / len(rows)), taught, batch, random
-    )
-    if isinstance(choice, NetworkMember):
-        return NetworkMember(terms, network, len(trainer.run(choice.epochs, 0, choice.epochs)))
-    return NetworkMember(
-        terms, network, 1 + int(np.argmin(trainer.run(200, 1e-5, 12, examples(choice))))
-    )
+NETWORK = Recipe((NetworkLearner(),), can_extrapolate=True)

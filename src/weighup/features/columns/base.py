@@ -1,276 +1,387 @@
-"""What was learned about one column, and how a new table's cells are read by it.
+"""The interface of a column encoder: what was learned of one column, and how its cells are read.
 
-A number is itself, a category is its position among the levels, and a date is seconds since 1970.
-NaN stands for whatever is missing, unreadable or was never seen.
+A cell is read as one float, its *value*: a number is itself, a category is its level's position,
+and a date is seconds since 1970. NaN stands for whatever is missing, unreadable or was never seen.
+A value then becomes one or more *inputs* of the model.
+
+A kind must define `learn`, `read`, `typical` and `show`. Every other method has a safe default.
 """
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from weighup.data.names import label_key, label_matcher
-from weighup.data.table import Reading, Table
-from weighup.features.columns.embedded import KINDS, Content, Items
-from weighup.features.spellings import spellings
+from weighup.data.plain_values import NotPlainError
+from weighup.data.table import Reading, Spelling, Table
+from weighup.decisions.cost_cells import Known
+from weighup.errors import InputError
+from weighup.features.columns.frequencies import is_common, is_most
+from weighup.features.columns.notes import Cell, Note
+from weighup.features.privacy import Holders
+from weighup.features.splines import Term
 
-#: The shares at which a number's or a date's quantiles are kept.
-SHARES = np.array([0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1])
+#: A larger number is a stand-in for a missing one, and its square would overflow.
+LARGEST = 1e100
 
-_MOST_LEVELS = 100_000
-_LARGEST = 1e100  # a larger number is a stand-in for a missing one, and its square would overflow
-_DAY = 86_400
+NO_ROWS = np.empty(0, np.intp)
+
+
+class RawColumn:
+    """A table's column whose kind is still to be found. Every kind's test shares this work."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.table = table
+        self.name = name
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        """The cells that are not blank, if the column holds text."""
+        if self.table.column(self.name).dtype == pl.List or self.table.kind(self.name) != "text":
+            return pl.Series(dtype=pl.String)
+        return self.table.text(self.name).str.strip_chars().replace("", None).drop_nulls()
+
+    @cached_property
+    def distinct(self) -> int:
+        return self.texts.n_unique()
+
+    @cached_property
+    def sample(self) -> pl.Series:
+        """Up to 300 of the texts, or none if they are too few to be more than a category."""
+        if self.distinct < 10:
+            return self.texts.clear()
+        return self.texts.gather_every(1 + len(self.texts) // 300)
+
+    def share_matching(self, *patterns: str) -> float:
+        """The share of the sample in which all these regular expressions are found."""
+        if self.sample.is_empty():
+            return 0.0
+        found = [self.sample.str.contains(pattern).to_numpy() for pattern in patterns]
+        return float(np.all(found, axis=0).mean())
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    """`profile` is a category's weight in each level, or the quantiles of a number or a date.
+class EncodedCells:
+    """A table's column as a model reads it. `name` is the table's own name for it."""
 
-    A blank category is the level "". `cycles` are the parts of a date that repeat in the data.
-    `sizes` are the quantiles of a number's distances from zero, where it is not zero. A column of
-    text or media has a `content`, and its value is a cell's place among the table's distinct cells.
+    table: Table
+    name: str
+    reading: Reading
+    #: The rows that hold a code such as −999, which the training data did not.
+    coded: np.ndarray
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.reading.values
+
+    @property
+    def unreadable(self) -> np.ndarray:
+        return self.reading.unreadable
+
+    def first_unreadable(self) -> str:
+        """An example for a message, in quotes."""
+        return repr(self.table.text(self.name)[int(self.unreadable[0])])
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The points at which to draw the effect of one of a column's inputs."""
+
+    input: int
+    values: np.ndarray
+    shown: list[str]
+    cycle: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Pushes:
+    """What a reason says of some cells that have features of their own.
+
+    `coef` has the features' coefficients, with shape (features, outputs). For each cell, `output`
+    is the one that its reason is about, and `sign` the way in which the cell moved it.
     """
 
+    coef: np.ndarray
+    output: np.ndarray
+    sign: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Column(ABC):
+    """`missing_share` is the share of the training rows in which it had no value."""
+
+    #: What the costs and the report take its values for: "number", "date", "category" or "content".
+    value_kind: ClassVar[str]
+    #: Whether its values lie on a line, so that it can have a trend in time.
+    can_trend: ClassVar[bool] = False
+    #: Whether it holds moments, so that a case which lacks it can be given the present one.
+    holds_moments: ClassVar[bool] = False
+    #: Whether a value is only a cell's place among the features that its `Reading` carries.
+    has_features: ClassVar[bool] = False
+    #: Whether reading a cell is far slower than parsing it, as opening a file is.
+    is_slow_to_read: ClassVar[bool] = False
+
     name: str
-    kind: str
-    profile: np.ndarray
-    missing_share: float = 0.0
-    levels: list[str] = field(default_factory=list)
-    cycles: list[str] = field(default_factory=list)
-    sizes: np.ndarray | None = None
-    content: Content | None = None
-    #: How many different values a number had, or 0 if that is not known.
-    distinct: int = 0
-    #: The unit in which a number was written: "" for none, and None if that is not known.
-    unit: str | None = None
-    #: Numbers that stand for a missing value, such as −999.
-    missing_codes: list[float] = field(default_factory=list)
-    #: Whether a date's hours are those of the clock as it is "written", or of "utc".
-    clock: str = "written"
-    #: A date's two-digit year is one of the hundred that end with this one.
-    last_year: int | None = None
-    #: Of a column that moves on with time: the least and greatest value that the model is given.
-    #: Beyond them its trend stays level, and if they are equal it has no trend.
-    window: list[float] = field(default_factory=list)
-    #: The share of a category's rows whose levels were too rare to keep. They count as unseen.
-    rare_share: float = 0.0
-    #: Further spellings of levels, by their `label_key`, each with its level's position.
-    aliases: dict[str, int] = field(default_factory=dict)
+    missing_share: float
 
-    def __post_init__(self) -> None:
-        size = {
-            "category": len(self.levels),
-            "number": len(SHARES),
-            "date": len(SHARES),
-            "content": 1,
-        }[self.kind]
-        arrays = [self.profile] if self.sizes is None else [self.profile, self.sizes]
-        sound = all(
-            a.shape == (size,) and a.dtype == float and np.isfinite(a).all() for a in arrays
-        )
-        if not (
-            sound
-            and size
-            and bool(self.levels) == (self.kind == "category")
-            and (self.content is None) != (self.kind == "content")
-            and set(self.cycles) <= _CYCLES.keys()
-            and len(self.window) in (0, 2)
-            and all(0 <= place < size for place in self.aliases.values())
-        ):
-            raise ValueError(f"the profile of {self.name!r} does not match its kind")
+    # Detecting and learning.
 
     @classmethod
+    def detects(cls, raw: RawColumn) -> bool:
+        """Whether the cells look like this kind. The first kind in the catalog to say so has it."""
+        return False
+
+    @classmethod
+    def can_read(cls, raw: RawColumn) -> bool:
+        """Whether a detected column is usable. If not, it is left to be a category or an ID."""
+        return True
+
+    @classmethod
+    @abstractmethod
     def learn(
-        cls, table: Table, name: str, weight: np.ndarray, kind: str | None = None
-    ) -> "Column":
-        """From the rows of these weights. `kind` overrules what the cells look like."""
-        if kind is not None and kind in KINDS:
-            return cls._of_content(table, name, weight, kind)
-        kind = kind or table.kind(name)
-        if kind == "number":
-            unit = table.unit(name)
-            values = table.numbers(name, unit).values
-            if (np.abs(values) < _LARGEST).any():
-                return replace(cls.of_values(name, kind, values, weight), unit=unit)
-        if kind == "date":
-            values = table.clock(name).values
-            if np.isfinite(values).any():
-                column = cls.of_values(name, kind, values, weight)
-                return replace(column, last_year=table.last_year(name))
-        return cls.of_labels(name, *table.labels(name), weight)
+        cls, table: Table, name: str, weight: np.ndarray, outcome_scores: np.ndarray | None = None
+    ) -> "Column | None":
+        """Learn from rows of these weights. Returns None if no cell is of this kind.
 
-    @classmethod
-    def _of_content(cls, table: Table, name: str, weight: np.ndarray, kind: str) -> "Column":
-        places, cells = _distinct_cells(table, name)
-        content, items = Content.learn(kind, table, cells)
-        table.keep(content, name, _placed(places, items))
-        missing_share = float(weight[places < 0].sum() / weight.sum())
-        return cls(name, "content", np.zeros(1), missing_share, content=content)
+        `outcome_scores` are the rows' outcomes as standardised numbers, if there is an outcome.
+        """
 
-    @classmethod
-    def of_values(cls, name: str, kind: str, values: np.ndarray, weight: np.ndarray) -> "Column":
-        """A number or a date, from values of which some are known."""
-        known = np.abs(values) < _LARGEST
-        missing_share = float(weight[~known].sum() / weight.sum())
-        values, weight = values[known], weight[known]
-        profile = weighted_quantiles(values, weight, SHARES)
-        if kind == "date":
-            return cls(name, kind, profile, missing_share, cycles=_cycles(values))
-        sized, sizes = values != 0, None
-        if sized.any():
-            sizes = weighted_quantiles(np.abs(values[sized]), weight[sized], SHARES)
-        distinct = pl.Series(values).n_unique()
-        return cls(name, kind, profile, missing_share, sizes=sizes, distinct=distinct)
+    @property
+    def is_constant(self) -> bool:
+        return False
 
-    @classmethod
-    def of_labels(
-        cls, name: str, positions: np.ndarray, labels: list[str], weight: np.ndarray
-    ) -> "Column":
-        """A category, from each row's position among the labels, which is −1 for a blank."""
-        labels = ["", *labels]
-        weights = np.bincount(positions + 1, weight, len(labels))
-        count = min(_MOST_LEVELS, np.count_nonzero(weights))
-        kept = np.sort(np.argsort(-weights, kind="stable")[:count])
-        missing_share = float(weights[0] / weight.sum())
-        return cls(name, "category", weights[kept], missing_share, [labels[k] for k in kept])
+    def with_missing_codes(self, table: Table, weight: np.ndarray) -> "Column":
+        """The column, taking for missing what the training cells use for that, such as −999."""
+        return self
 
+    def with_direction(self, table: Table) -> "Column":
+        """The column in a form whose effect can be made monotone."""
+        raise InputError(
+            f"{table.name}, column {self.name!r} is not a number or a date, so it has no "
+            "direction. Write it as numbers."
+        )
+
+    def cautions(self, cells: EncodedCells) -> list[str]:
+        """What `fit` tells the user of how it read the training cells."""
+        return []
+
+    # Encoding a batch.
+
+    @abstractmethod
     def read(self, table: Table, name: str) -> Reading:
-        """Read the table's column `name` as this one. An unseen category counts as unreadable."""
-        if content := self.content:
-            if (known := table.kept(content, name)) is None:
-                places, cells = _distinct_cells(table, name)
-                table.keep(content, name, known := _placed(places, content.encode(table, cells)))
-            return known
-        if self.kind == "date":
-            read = table.clock if self.clock == "written" else table.dates
-            return read(name, self.last_year)
-        if self.kind == "number":
-            return self._read_numbers(table, name)
-        positions, written = spellings(table, name)
-        blank = 0 if self.levels[0] == "" else -1
-        places = np.array([*map(self.level_of, written), blank], dtype=float)
-        values = np.where(places < 0, np.nan, places)[positions]
-        return Reading(values, np.flatnonzero(np.isnan(values) & (positions >= 0)))
+        """The values of the table's column `name`."""
 
-    def _read_numbers(self, table: Table, name: str) -> Reading:
-        reading = table.numbers(name, self.unit)
-        if not self.missing_codes and self.unit != "%":
-            return reading
-        is_code = np.isin(reading.values, self.missing_codes)
-        lacks_sign = self.lacks_percent_sign(reading.values) & ~is_code
-        values = np.where(is_code | lacks_sign, np.nan, reading.values)
-        return Reading(values, np.union1d(reading.unreadable, np.flatnonzero(lacks_sign)))
-
-    def lacks_percent_sign(self, values: Any) -> Any:
-        """Whether numbers are too large to be shares, as 20 is where the fit had 20%."""
-        largest = max(1.0, 3 * abs(self.profile[0]), 3 * abs(self.profile[-1]))
-        return (self.unit == "%") & (abs(values) > largest)
-
-    def level_of(self, text: str) -> int:
-        """The position of the level that a cell which is not blank spells, or −1."""
-        place = self._match(text)
-        if place < 0:
-            return self.aliases.get(label_key(text), -1)
-        return place + (self.levels[0] == "")
-
-    @cached_property
-    def _match(self) -> Callable[[object], int]:
-        return label_matcher(level for level in self.levels if level)
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: part for name, part in vars(self).items() if name != "_match"}
-
-    @cached_property
-    def typical(self) -> float:
-        """The commonest level, or the median. Of text or media it is a blank."""
-        if self.content:
-            return np.nan
-        return float(self.profile.argmax() if self.levels else self.profile[len(SHARES) // 2])
+    def encode(self, table: Table, name: str) -> EncodedCells:
+        """`read`, with whatever is particular to a model's own input."""
+        return EncodedCells(table, name, self.read(table, name), NO_ROWS)
 
     @property
     def width(self) -> int:
         """How many inputs the column gives a model."""
-        return 1 + len(self.cycles)
+        return 1
 
     def inputs(self, values: np.ndarray) -> list[np.ndarray]:
-        """The values within the window, then a date's cycles.
+        return [values]
 
-        Gaps are filled in if the training data had none.
+    def blank_rows(self, reading: Reading) -> np.ndarray:
+        """The rows whose cell is empty, or too large to be a number."""
+        rows = np.flatnonzero(~(np.abs(reading.values) < LARGEST))
+        return np.setdiff1d(rows, reading.unreadable, assume_unique=True) if len(rows) else rows
+
+    def gap_rows(
+        self, cells: EncodedCells, blanks_are_usual: bool, unreadable_is_usual: bool
+    ) -> list[np.ndarray]:
+        """Sets of rows that have a *gap*: no value, where training nearly always had one.
+
+        The model has not learned what a gap means, so it may hide any value.
         """
-        if self.levels or self.content:
-            return [values]
-        values = np.where(np.abs(values) < _LARGEST, values, np.nan)
-        if not self.missing_share:
-            values = np.where(np.isnan(values), self.typical, values)
-        trend = values.clip(self.window[0], self.window[1]) if self.window else values
-        return [trend, *(_CYCLES[cycle](values) for cycle in self.cycles)]
+        parts = [cells.coded]
+        if not blanks_are_usual:
+            parts.append(self.blank_rows(cells.reading))
+        if not unreadable_is_usual:
+            parts.append(cells.unreadable)
+        return parts
 
+    def notes(self, cells: EncodedCells) -> list[Note]:
+        """What is odd about the cells that are not blank."""
+        return [Note(cells.unreadable, "cannot be read, and counts as missing")]
+
+    @property
+    def blank_remark(self) -> str:
+        return f"is missing, as it {'seldom' if self.missing_share else 'never'} was in training"
+
+    # Encoding one cell. It must agree with the batch, and may not use Polars.
+
+    def read_cell(self, cell: Any, spelling: Spelling, blanks_are_usual: bool) -> Cell:
+        """One Python value. `NotPlainError` sends the whole case through the batch's code."""
+        raise NotPlainError
+
+    def blank_cell(self, value: float, blanks_are_usual: bool) -> Cell:
+        if blanks_are_usual:
+            return Cell(value)
+        return Cell(value, self.blank_remark, quoted=False, is_gap=True)
+
+    @property
+    def plain_range(self) -> tuple[float, float]:
+        """A short cut: a number in this range is its own input, and gets no note."""
+        return math.inf, 0.0
+
+    @property
+    def plain_texts(self) -> dict[str, float]:
+        """A short cut: the one input of each of these texts, which get no note."""
+        return {}
+
+    # Its values.
+
+    @property
+    def level_names(self) -> list[str]:
+        """If values are positions among levels, those levels. A blank is the level ""."""
+        return []
+
+    @property
+    def level_weights(self) -> np.ndarray:
+        """The weight of the training rows in each level."""
+        return np.empty(0)
+
+    @property
+    def level_count(self) -> int:
+        return len(self.level_names)
+
+    @property
+    @abstractmethod
+    def typical(self) -> float:
+        """A central value, such as the median."""
+
+    @property
+    def usual(self) -> float:
+        """The value against which a reason is measured. It is a blank if most cells were."""
+        return np.nan if self.missing_share > 0.5 else self.typical
+
+    def possible_values(self) -> np.ndarray | None:
+        """Values that a gap may hide, or None if no few of them can stand for all."""
+        return None
+
+    @abstractmethod
     def show(self, value: float) -> str:
         """A value in the user's terms."""
-        if self.levels:
-            return self.levels[int(value)] or "blank"
-        if self.kind == "date":
-            return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=value)).date().isoformat()
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+    def rank_word(self, is_high: bool) -> str:
+        return "high" if is_high else "low"
+
+    def quote(self, name: str, cells: pl.Series, pushes: Pushes | None) -> pl.Series:
+        """How a reason names each of these cells. `name` is the table's own for the column."""
+        return f"{name} = " + cells.fill_null("blank")
+
+    def grids(self, inputs: np.ndarray, is_shared: Callable[[np.ndarray], bool]) -> list[Grid]:
+        """Where the report may draw its effect, given its own `inputs` for the training cases.
+
+        `is_shared` says whether the marked cases are of enough people for a point to be shown.
+        """
+        return []
+
+    def known_to_costs(self, rows: int) -> Known | None:
+        """What a cost formula needs in order to read the column. It was learned from `rows`."""
+        return Known(self.value_kind, blanks_are_common=is_common(self.missing_share, rows))
+
+    def linear_features(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Finite numbers for a linear model, by the endings of their names."""
+        return {"": np.where(np.isfinite(values), values, self.typical)}
+
+    def fingerprint(self, cells: EncodedCells, level_count: int) -> np.ndarray:
+        """A number for each cell that is the same however a file spells it.
+
+        `level_count` is the column's at the time of the fingerprints to be compared with.
+        """
+        return to_seven_digits(cells.values)
+
+    # Drift.
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether new cells ought to look like the training data's."""
+        return True
+
+    def drift(self, cells: EncodedCells) -> str | None:
+        """How a batch as a whole is unlike the training data, in words."""
+        rows = len(cells.table)
+        blanks = len(self.blank_rows(cells.reading))
+        if not is_most(blanks, rows, max(2 * self.missing_share, 0.2)):
+            return None
+        return (
+            f"{blanks:,} of {rows:,} cells are empty or a code for that, against "
+            f"{self.missing_share:.0%} in training"
+        )
+
+    def stuck_value(self, values: np.ndarray) -> tuple[float, int] | None:
+        """The value at which a feed seems to be stuck, and the number of rows that hold it."""
+        return None
+
+    def repeats_values(self, rows: int) -> bool:
+        """Whether it had many values that each came again, as a week's interest rate does."""
+        return False
+
+    def bins(self, values: np.ndarray) -> np.ndarray | None:
+        """The values in a few classes, by which two sets of rows can be compared."""
+        return None
+
+    # Privacy.
+
+    def with_blurred_extremes(self, table: Table, holders: Holders) -> "Column":
+        """The column, with no stored value that is one person's own extreme."""
+        return self
+
+    def without_rare(self, table: Table, holders: Holders) -> "Column | None":
+        """The column without what under five people share, or None if nothing is left."""
+        return self
+
+    @property
+    def withheld_when_rare(self) -> str | None:
+        """What `without_rare` keeps out of the model, if anything: "values" or "words"."""
+        return None
+
+    # Time.
+
+    def follows_time(self, values: np.ndarray, times: np.ndarray) -> bool:
+        """Whether these values, none of them missing, only move on with the cases' `times`."""
+        return False
+
+    @property
+    def is_clock(self) -> bool:
+        """Whether a column that follows time is another count of it, as the year is of a date."""
+        return False
+
+    @property
+    def has_trend(self) -> bool:
+        """Whether it moves on with time, and the model follows it."""
+        return False
+
+    def with_trend(self, table: Table, reach: float | None) -> "Column":
+        """With a trend that goes on for this share of its span, or given None without one."""
+        return self
+
+    def seasonal_part(self, table: Table) -> "Column | None":
+        """What is left of the column without its trend, if anything."""
+        return None
+
+    # Updates.
+
+    def with_new_levels(self, table: Table, name: str, holders: Holders | None) -> "Column":
+        """The column with the table's new levels after its own.
+
+        With `holders`, a column of many levels takes only those that enough people share.
+        """
+        return self
+
+    def correction_term(self) -> Term | None:
+        """The linear effect that an update may add to the column's own."""
+        return None
 
 
-def _distinct_cells(table: Table, name: str) -> tuple[np.ndarray, pl.Series]:
-    cells = table.text(name).str.strip_chars().replace("", None)
-    return cells.rank("dense").cast(pl.Int64).fill_null(
-        0
-    ).to_numpy() - 1, cells.drop_nulls().unique().sort()
-
-
-def _placed(places: np.ndarray, items: Items) -> Reading:
-    unusable = np.isin(places, list(items.problems))
-    return Reading(
-        np.where(unusable | (places < 0), np.nan, places), np.flatnonzero(unusable), (items, places)
-    )
-
-
-def _month(seconds: np.ndarray) -> np.ndarray:
-    """The calendar's month, from 0 for January."""
-    known = np.isfinite(seconds)
-    moments = np.where(known, seconds, 0).astype(np.int64).astype("datetime64[s]")
-    return np.where(known, moments.astype("datetime64[M]").astype(np.int64) % 12, np.nan)
-
-
-_CYCLES = {
-    "season": lambda seconds: seconds / _DAY % 365.2425,
-    "month": _month,
-    "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # Monday is 0
-    "hour": lambda seconds: seconds % _DAY / 3600,
-}
-
-
-def _cycles(seconds: np.ndarray) -> list[str]:
-    """A cycle tells something new only if the data goes round it, and stops at different points."""
-    days = np.ptp(seconds) / _DAY
-    enough = {"season": days > 400, "weekday": days > 10, "hour": days > 1.5}
-    daily = len(np.unique(seconds // _DAY)) > days / 20
-    return [
-        c
-        for c, go in enough.items()
-        if go and np.ptp(_CYCLES[c](seconds)) > 2 and (daily or c != "weekday")
-    ]
-
-
-def weighted_quantiles(values: np.ndarray, weight: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Values that occur, at these shares of the total weight.
-
-    >>> weighted_quantiles(np.array([1.0, 2.0, 3.0]), np.array([1, 1, 8]), np.array([0, 0.5]))
-    array([1., 3.])
-    """
-    order = np.argsort(values)
-    passed = weight[order].cumsum()
-    return values[
-        order[
-            np.searchsorted(passed, np.clip(shares, 1e-15, 1 - 1e-15) * passed[-1]).clip(
-                max=len(values) - 1
-            )
-        ]
-    ]
+def to_seven_digits(values: np.ndarray) -> np.ndarray:
+    """Every file format keeps that many."""
+    return values.clip(-1e38, 1e38).astype(np.float32)

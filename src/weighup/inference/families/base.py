@@ -21,6 +21,9 @@ class Family(ABC):
 
     #: The family's number in `row_losses`. One that has none overrides `loss`, and is slower.
     code: ClassVar[int | None] = None
+    #: Its canonical link, by which another learner finds the same loss: "identity", "log", "logit"
+    #: or "softmax". A family that has none is fitted by least squares on its working response.
+    link: ClassVar[str | None] = None
     #: Whether the predictors differ by their intercepts only.
     shares_slopes: ClassVar[bool] = False
     #: Whether adding one number to every predictor changes nothing.

@@ -50,6 +50,7 @@ class Binomial(ClassFamily):
     trials."""
 
     code = row_losses.BINOMIAL
+    link = "logit"
 
     def probabilities(self, eta: np.ndarray) -> np.ndarray:
         return _sigmoid(eta * np.array([[-1.0], [1.0]]))
@@ -70,6 +71,7 @@ class Multinomial(ClassFamily):
     """P(class k) ∝ exp(η_k). Each coefficient sums to zero over the classes."""
 
     code = row_losses.MULTINOMIAL
+    link = "softmax"
     shift_invariant = True
 
     @property

@@ -18,6 +18,7 @@ class Gaussian(Family):
     noise: float = 1.0
 
     code = row_losses.GAUSSIAN
+    link = "identity"
 
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         yield 0, 0, np.ones(len(y))
@@ -40,6 +41,7 @@ class Poisson(Family):
     """Counts with the rate e^η."""
 
     code = row_losses.POISSON
+    link = "log"
 
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         yield 0, 0, np.exp(np.minimum(eta[0], 300))

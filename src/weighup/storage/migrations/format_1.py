@@ -8,19 +8,45 @@ import numpy as np
 
 from weighup.storage.tree import Record
 
+#: For each kind of content, its column's tag and the fields that it keeps.
+_EMBEDDED = {
+    "text": ("TextColumn", ["vocabularies"]),
+    "tags": ("TagsColumn", ["vocabularies"]),
+    "molecule": ("MoleculeColumn", ["landmarks", "whitening", "chirality"]),
+    "image": ("ImageColumn", ["landmarks", "whitening", "scale", "shape"]),
+    "audio": ("AudioColumn", ["landmarks", "whitening", "scale"]),
+    "video": ("VideoColumn", ["landmarks", "whitening", "scale"]),
+}
+_OUTCOMES = {
+    "class": "ClassOutcome",
+    "ordered": "OrderedOutcome",
+    "count": "CountOutcome",
+    "number": "NumberOutcome",
+}
+
 
 def _column(record: Record) -> None:
-    """A column knew neither its unit nor its clock, kept every level, and had a free trend."""
-    record.fields |= {
-        "distinct": 0,
-        "unit": None,
-        "missing_codes": [],
-        "clock": "utc",
-        "last_year": 2068,
-        "window": [],
-        "rare_share": 0.0,
-        "aliases": _thousands_as_units(record.fields["levels"]),
-    }
+    """One class held every kind. It knew no unit or clock, and kept every level and its trend."""
+    old = record.fields
+    fields = {"name": old["name"], "missing_share": old["missing_share"]}
+    continuous = {"quantiles": old["profile"], "window": []}
+    match old["kind"]:
+        case "number":
+            record.tag = "NumberColumn"
+            fields |= continuous | {"sizes": old["sizes"], "distinct": 0}
+            fields |= {"unit": None, "missing_codes": []}
+        case "date":
+            record.tag = "DateColumn"
+            fields |= continuous | {"cycles": old["cycles"], "clock": "utc", "last_year": 2068}
+        case "category":
+            record.tag = "CategoryColumn"
+            fields |= {"levels": old["levels"], "weights": old["profile"], "rare_share": 0.0}
+            fields["aliases"] = _thousands_as_units(old["levels"])
+        case _:
+            content = old["content"].fields | {"chirality": False}
+            record.tag, names = _EMBEDDED[content["kind"]]
+            fields |= {name: content[name] for name in names}
+    record.fields = fields
 
 
 def _thousands_as_units(levels: list[str]) -> dict[str, int]:
@@ -33,7 +59,25 @@ def _thousands_as_units(levels: list[str]) -> dict[str, int]:
 
 
 def _outcome(record: Record) -> None:
-    record.fields |= {"unit": None, "missing_codes": []}
+    """One class held every kind."""
+    kind = record.fields.pop("kind")
+    record.tag = _OUTCOMES[kind]
+    if kind in ("count", "number"):
+        record.fields |= {"unit": None, "missing_codes": []}
+
+
+def _members(record: Record) -> None:
+    """A fold held its features' tables itself, and its curves and trees were bare."""
+    old = record.fields
+    members = []
+    for model in old["models"]:
+        if model.tag == "Additive":
+            model = Record("AdditiveMember", {"curves": model})
+        elif model.tag == "Forest":
+            model = Record("TreesMember", {"forest": model})
+        members.append(model)
+    features = {"encoded": old["encoded"], "tables": old["tables"], "ridges": old["specialists"]}
+    record.fields = {"features": Record("FoldFeatures", features), "members": members}
 
 
 def _count_head(record: Record) -> None:
@@ -44,12 +88,6 @@ def _scale(record: Record) -> None:
     record.fields["ceiling"] = math.inf
 
 
-def _advisor_summary(record: Record) -> None:
-    """The rows that were learned from left no sketch, so they cannot be recognised."""
-    record.fields |= {"time": None, "group": None, "saving_if_known": None, "sketches": []}
-    record.fields["shortfall"] = []
-
-
 def _recommender(record: Record) -> None:
     if record.state and "tastes_" in record.state:
         record.state["factorization_"] = record.state.pop("tastes_")
@@ -57,11 +95,6 @@ def _recommender(record: Record) -> None:
 
 def _roles(record: Record) -> None:
     record.fields |= {"exposure_unit": None, "found": []}
-
-
-def _assessment(record: Record) -> None:
-    """Only the saving over the best constant action and the current rule had an interval."""
-    record.fields |= {"notes": [], "saving_over": {}}
 
 
 def _leeway(record: Record) -> None:
@@ -83,23 +116,44 @@ def _costs(record: Record) -> None:
 
 
 def _advisor(record: Record) -> None:
+    """It was one record, and some of what bears on an answer was only in its summary."""
+    old = record.fields
+    card = old["summary"].fields
+    kept = ("outcome", "columns", "stack", "roles", "spelling", "ids", "cost_columns")
+    model = {name: old[name] for name in kept} | {
+        "rows": card["rows"],
+        "influences": [effect.fields["influence"] for effect in card["effects"]],
+        "real_shares": card["real_shares"],
+        "often_unreadable": [],
+        "shared": [],
+        "described_cases": old["precedents"],
+        "sketches": [],  # so the rows that it learned from cannot be recognised
+        "shortfall": [],
+    }
+    policy = {"costs": old["costs"], "demand": _demand(old["costs"], card["prices"])}
+    record.fields = {
+        "model": Record("Model", model),
+        "policy": Record("Policy", policy),
+        "summary": old["summary"],
+    }
+
+
+def _demand(costs: Record | None, prices: dict[str, float]) -> dict[str, Record]:
     """A share was met by one price, which is a demand curve of one point."""
-    costs, prices = record.fields["costs"], record.fields["summary"].fields["prices"]
     demand = {}
     for action, limit in (costs.fields["capacity"] if costs else {}).items():
         if isinstance(limit, str) and (share := float(limit[:-1]) / 100):
             curve = {"shares": np.array([share]), "gains": np.array([prices.get(action, 0.0)])}
             groups = {"sizes": np.empty(0), "arrivals": np.empty(0)}
             demand[action] = Record("Demand", {"share": share, **curve, **groups})
-    record.fields |= {"demand": demand, "often_unreadable": [], "shared": []}
+    return demand
 
 
 CHANGES: dict[str, Callable[[Record], None]] = {
     "Advisor": _advisor,
     "Costs": _costs,
-    "Assessment": _assessment,
     "Column": _column,
-    "Content": _without_chirality,
+    "Members": _members,
     "MoleculeEncoder": _without_chirality,
     "Effect": _effect,
     "Leeway": _leeway,
@@ -108,5 +162,4 @@ CHANGES: dict[str, Callable[[Record], None]] = {
     "Recommender": _recommender,
     "Roles": _roles,
     "Scale": _scale,
-    "Summary": _advisor_summary,
 }

@@ -130,12 +130,15 @@ class Calendar:
 
 
 def _check_times(table: Table, column: str, times: np.ndarray) -> None:
-    for row in np.flatnonzero(~np.isfinite(times))[:1]:
+    if not np.isfinite(times).all():
+        row = int(np.isfinite(times).argmin())
         raise InputError(
             f"{table.where(row, column)}: every row needs a date or a number. Correct it."
         )
     order = np.argsort(times, kind="stable")
-    for at in np.flatnonzero(np.diff(times[order]) == 0)[:1]:
+    is_repeat = np.diff(times[order]) == 0
+    if is_repeat.any():
+        at = int(is_repeat.argmax())
         raise InputError(
             f"{table.where(order[at + 1], column)}: {table.text(column)[int(order[at])]} is also "
             f"in row {table.line(order[at])}. Give one row for each time: add them up, or keep "
@@ -163,7 +166,9 @@ def _even_steps(table: Table, column: str, counts: np.ndarray, step: float) -> n
     """Each row's step, from 0. Readings may be a little early or late."""
     order = np.argsort(counts, kind="stable")
     gaps = np.diff(counts[order]) / step
-    for at in np.flatnonzero((np.abs(gaps - gaps.round()) > _TOLERANCE) | (gaps < 0.5))[:1]:
+    is_uneven = (np.abs(gaps - gaps.round()) > _TOLERANCE) | (gaps < 0.5)
+    if is_uneven.any():
+        at = int(is_uneven.argmax())
         raise InputError(
             f"{table.where(order[at + 1], column)}: {table.text(column)[int(order[at + 1])]} "
             "is out of step with the other times. Add the rows up into even periods."

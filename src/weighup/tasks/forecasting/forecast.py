@@ -13,9 +13,10 @@ import numpy as np
 import polars as pl
 
 from weighup.data import companions
+from weighup.data.frames import of_same_kind
 from weighup.data.read import open_table
 from weighup.data.table import Table
-from weighup.dataset import results
+from weighup.dataset.result_tables import beside, choices
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.decisions.decide import decide_cases
@@ -23,7 +24,8 @@ from weighup.distributions.base import Distribution
 from weighup.distributions.normal import Normal
 from weighup.distributions.quantiles import Quantiles
 from weighup.errors import InputError, check_range
-from weighup.outcomes.head import LEVELS
+from weighup.outcomes.number_head import LEVELS
+from weighup.outcomes.numeric import mean_and_interval
 from weighup.sequential.structural import Structure, fit_structure, system_of
 from weighup.tasks.forecasting.bounds import Bounds
 from weighup.tasks.forecasting.calendar import Calendar
@@ -51,14 +53,20 @@ class _Candidate:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
-    """`table` has each period's `mean`, `low` and `high`, and with costs its `action`."""
+    """`table` has each period's `mean`, `low` and `high`, and with costs its `action`.
+
+    It and the `history` are frames of the kind that was given. `periods` and `past` are the same
+    two as Polars frames, from which the charts are drawn.
+    """
 
     name: str
     target: str
-    table: pl.DataFrame
+    table: Any
     belief: Distribution
-    history: pl.DataFrame
+    history: Any
     lines: list[str]
+    periods: pl.DataFrame
+    past: pl.DataFrame
 
     def sentences(self) -> list[str]:
         return self.lines
@@ -77,14 +85,14 @@ class Forecast:
 
     def drawing(self) -> tuple[Any, ...]:
         """The recent times and values, the coming times, their belief, and any quantities."""
-        recent = self.history.tail(max(6 * len(self.table), 100))
-        ordered = "action" in self.table.columns and self.table["action"].dtype.is_numeric()
+        recent = self.past.tail(max(6 * len(self.periods), 100))
+        ordered = "action" in self.periods.columns and self.periods["action"].dtype.is_numeric()
         return (
             _as_written(recent["time"]),
             recent["value"].to_numpy(),
-            _as_written(self.table[:, 0]),
+            _as_written(self.periods[:, 0]),
             self.belief,
-            self.table["action"].to_numpy() if ordered else None,
+            self.periods["action"].to_numpy() if ordered else None,
         )
 
 
@@ -106,23 +114,29 @@ def forecast(
 ) -> Forecast:
     """Forecast a table's `target` for `horizon` periods after its last value.
 
-    Dates suggest their own seasons, and `season` gives periods to try in their place. `regressors`,
-    and columns that the costs read, need a row for each coming period, with a blank target.
     Periods that never had a value, such as a shop's Sundays, are skipped.
+
+    Parameters
+    ----------
+    data : A path or a data frame, with a row for each period.
+    target : The column to forecast.
+    time : The column of dates, or of the periods' numbers.
+    horizon : How many periods to forecast.
+    costs : A path, a dict or a `Costs`, by which each period also gets an action.
+    season : Periods to try, in place of those that the dates suggest.
+    regressors : Columns that bear on the target. They, and any that the costs read, need a row for
+        each coming period, with a blank target.
+    reading : The options of `read_table`.
 
     >>> sales = {"year": range(2001, 2021), "sold": [50 + 3 * k + k % 2 for k in range(20)]}
     >>> forecast(sales, "sold", "year", 1).table.select("year", pl.col("mean").round()).rows()
     [(2021, 111.0)]
     """
     check_range("horizon", horizon, 1, _MOST_AHEAD, whole=True)
-    table, costs = (
-        open_table(data, [target, time], **reading),
-        None if costs is None else Costs.of(costs),
-    )
-    (target,), (time,) = (
-        table.require([target], "is the target"),
-        table.require([time], "--time names"),
-    )
+    table = open_table(data, [target, time], **reading)
+    costs = None if costs is None else Costs.of(costs)
+    (target,) = table.require([target], "is the target")
+    (time,) = table.require([time], "--time names")
     regressors = table.require(
         [regressors] if isinstance(regressors, str) else regressors or (), "--regressor names"
     )
@@ -152,7 +166,7 @@ def forecast(
     belief = _belief(best.ahead, best.in_logs, reach)
     times = calendar.times(first + coming).rename(time)
     decided = _decided(belief, costs, table, rows[coming], times, target)
-    result = results.beside(times.to_frame(), decided | results.beliefs(belief))
+    result = beside(times.to_frame(), decided | mean_and_interval(belief))
 
     name, past = Path(table.name).name, np.arange(first, first + count)
     subject = f"{target} from {counted(int(known.sum()), 'value')} of {name}"
@@ -164,7 +178,16 @@ def forecast(
     if gaps := history["value"].is_nan().sum():
         lines.append(f"Periods without a value were treated as unknown, not as 0: {gaps:,}.")
     lines.append(_record_in_words(best, y, skipped))
-    return Forecast(name, target, result, belief, history, lines)
+    return Forecast(
+        name=name,
+        target=target,
+        table=of_same_kind(result, data),
+        belief=belief,
+        history=of_same_kind(history, data),
+        lines=lines,
+        periods=result,
+        past=history,
+    )
 
 
 def _choose(
@@ -181,16 +204,11 @@ def _choose(
         for period in periods
         if len(y) >= 2 * period and len(known) >= len(system_of(True, period)[0].z) + 6
     ]
-    skipped = int(
-        max(
-            known[min(len(system_of(True, periods)[0].z) + X.shape[1], len(known) - 2)],
-            max(periods, default=0),
-        )
-    )
-    scored, recent = (
-        known[known >= skipped],
-        slice(-int(max([_RECENT, *(3 * period for period in periods)])), None),
-    )
+    # The first values only settle the state of the largest candidate, so none is judged on them.
+    states = len(system_of(True, periods)[0].z) + X.shape[1]
+    skipped = int(max([known[min(states, len(known) - 2)], *periods]))
+    scored = known[known >= skipped]
+    recent = slice(-int(max([_RECENT, *(3 * period for period in periods)])), None)
 
     def fitted(trend: bool, seasons: tuple[float, ...], in_logs: bool) -> _Candidate:
         series = np.log(y) if in_logs else y
@@ -202,11 +220,10 @@ def _choose(
 
     def loss(candidate: _Candidate) -> tuple[bool, float]:
         seen = np.log(y[scored]) if candidate.in_logs else y[scored]
-        misfit = (
-            candidate.in_logs * (seen.sum() + 2)
-            - candidate.past[scored].log_prob(seen).sum()
-            + len(candidate.structure.names)
-        )
+        # Logarithms pay their Jacobian, and a little more. Each variance costs 1, as in the AIC.
+        jacobian = seen.sum() + 2 if candidate.in_logs else 0.0
+        log_likelihood = candidate.past[scored].log_prob(seen).sum()
+        misfit = jacobian - log_likelihood + len(candidate.structure.names)
         return _strays(candidate, reach), float(misfit)
 
     best = fitted(False, (), False)
@@ -266,7 +283,7 @@ def _decided(
     cells = companions.renamed(coming.cells, {times.name: f"{times.name} as it was read"})
     coming = replace(coming, cells=cells.with_columns(times))
     cases = CaseCosts.of(costs, coming, len(rows), target, None, time=times.name)
-    return results.choices(decide_cases(belief, cases))
+    return choices(decide_cases(belief, cases))
 
 
 def _model_in_words(best: _Candidate, subject: str) -> str:

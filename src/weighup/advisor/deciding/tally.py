@@ -1,0 +1,40 @@
+"""Counting a table's actions, as its pieces are decided."""
+
+from dataclasses import dataclass, field
+
+from weighup.decisions.decide import Decision
+
+
+@dataclass
+class Tally:
+    """How many rows got each action, how many none, and what more capacity would be worth."""
+
+    actions: dict[str, int] = field(default_factory=dict)
+    decided: int = 0
+    undecided: int = 0
+    capacity_value: dict[str, float] = field(default_factory=dict)
+    #: Of the decided rows, those that could not be weighed and got `otherwise`.
+    otherwise: int = 0
+
+    @classmethod
+    def of(cls, decision: Decision) -> "Tally":
+        counts = {
+            name: int((decision.choice == place).sum())
+            for place, name in enumerate(decision.actions)
+        }
+        return cls(
+            counts,
+            int((decision.choice >= 0).sum()),
+            int((decision.choice < 0).sum()),
+            decision.capacity_value,
+            int((decision.withheld & (decision.choice >= 0)).sum()),
+        )
+
+    def add(self, other: "Tally") -> None:
+        self.actions = {
+            name: count + self.actions.get(name, 0) for name, count in other.actions.items()
+        }
+        self.decided += other.decided
+        self.undecided += other.undecided
+        self.otherwise += other.otherwise
+        self.capacity_value = other.capacity_value

@@ -1,0 +1,95 @@
+"""The user's choices for one fit, checked once and then passed on as one object."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal
+
+from weighup import catalog
+from weighup.data.table import Table
+from weighup.dataset.roles import Roles
+from weighup.ensemble.members.base import Recipe
+from weighup.errors import InputError, check_choice, check_range, listing
+
+Names = str | Iterable[str]
+
+
+@dataclass(frozen=True, eq=False)
+class FitOptions:
+    """Each field is the parameter of `fit` that has its name."""
+
+    model: str
+    outcome: str | None
+    order: list[str]
+    exposure: str | None
+    drop: list[str]
+    keep: Names
+    weight: str | None
+    group: str | Literal[False] | None
+    time: str | Literal[False] | None
+    increasing: Names
+    decreasing: Names
+    protect: Names
+    rates: Mapping[Any, float | str]
+    kinds: Mapping[str, str]
+    sample_rows: int | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.model not in catalog.MODELS:
+            raise InputError(
+                f"There is no model {self.model!r}. Choose one of {listing(catalog.MODELS)}."
+            )
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise InputError(f"The seed is {self.seed!r}. Give a whole number of 0 or more.")
+
+    @property
+    def recipe(self) -> Recipe:
+        return catalog.MODELS[self.model]
+
+    @property
+    def most_rows(self) -> int | None:
+        """How many rows to hold, or None for as many as memory allows."""
+        if self.sample_rows:
+            return check_range("sample_rows", self.sample_rows, 100, whole=True)
+        return self.recipe.sample_rows
+
+    @property
+    def roles_to_find(self) -> list[str]:
+        """Those of "group" and "time" that the user neither named nor declined."""
+        return [role for role, name in (("group", self.group), ("time", self.time)) if name is None]
+
+    def roles_in(self, table: Table, target: str) -> Roles:
+        roles = Roles.of(
+            table,
+            target,
+            drop=self.drop,
+            keep=self.keep,
+            protect=self.protect,
+            weight=self.weight,
+            exposure=self.exposure,
+            group=_unless_declined(table, self.group),
+            time=_unless_declined(table, self.time),
+            increasing=self.increasing,
+            decreasing=self.decreasing,
+        )
+        if (roles.increasing or roles.decreasing) and not self.recipe.can_be_monotone:
+            raise InputError(
+                f"The {self.model} model cannot be bound to a direction. Use another --model."
+            )
+        return roles
+
+    def kinds_in(self, table: Table) -> dict[str, str]:
+        """The kinds that the user gave, by the table's own names."""
+        names = table.require(self.kinds, "--as names")
+        kinds = dict(zip(names, self.kinds.values(), strict=True))
+        for name, kind in kinds.items():
+            check_choice(name, kind, tuple(catalog.COLUMNS))
+        return kinds
+
+
+def _unless_declined(table: Table, name: str | Literal[False] | None) -> str | None:
+    """False says that no column has a role. So does "none", unless a column is called that."""
+    if name is False or name is None:
+        return None
+    return None if str(name).lower() == "none" and not table.find(name) else name

@@ -1,0 +1,130 @@
+"""What an advisor believes: its stack, with every constant that bears on an answer."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from weighup.data.read import open_table
+from weighup.data.table import Spelling
+from weighup.dataset.batch import Batch, UsualCells, inputs_of
+from weighup.dataset.roles import Roles
+from weighup.decisions.costs import Costs
+from weighup.distributions.base import Distribution
+from weighup.ensemble.scoring_plan import ScoringPlan
+from weighup.ensemble.stack import Stack
+from weighup.errors import InputError
+from weighup.features.columns.base import NO_ROWS, Column, EncodedCells
+from weighup.guards.seen_rows import Sketch
+from weighup.guards.shift import batch_problems
+from weighup.outcomes.base import Outcome
+
+_NEGLIGIBLE = 0.005  # the influence below which a column cannot stop a batch
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    outcome: Outcome
+    columns: list[Column]
+    stack: Stack
+    roles: Roles
+    #: How the training table wrote its numbers and dates, for a batch that leaves that open.
+    spelling: Spelling
+    #: The columns that name the cases.
+    ids: list[str]
+    #: How many rows it was fitted to.
+    rows: int
+    #: Each column's share of how far the columns move the scores.
+    influences: list[float]
+    #: The classes' shares in real life, if the user gave them.
+    real_shares: list[float] = field(default_factory=list)
+    #: The exposure, and the columns that the costs read and the stack does not.
+    cost_columns: list[Column] = field(default_factory=list)
+    #: The columns in which unreadable cells were common in training.
+    often_unreadable: list[str] = field(default_factory=list)
+    #: The numbers that whole groups of cases had in common, such as a week's interest rate.
+    shared: list[str] = field(default_factory=list)
+    #: If its recipe keeps the training rows, each of them in words.
+    described_cases: np.ndarray | None = None
+    #: One for each table that it has learned from.
+    sketches: list[Sketch] = field(default_factory=list)
+    #: While updates bring too few of the class in focus: its count, expectation and variance.
+    shortfall: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        # One blank case goes all the way through, so a file with mismatched parts fails to load.
+        inputs = inputs_of(self.columns, [np.nan] * len(self.columns))[:, None]
+        belief = self.plan.distribution(self.plan.fold_scores(inputs, {}), inputs, np.zeros(1))
+        if belief.mean().size != (len(self.outcome.labels) or 1):
+            raise ValueError("a model's head does not match its outcome")
+        if len(self.influences) != len(self.columns):
+            raise ValueError("a model's influences do not match its columns")
+
+        levels = self.plan.known_levels
+        if levels is None:
+            widths = [column.width for column in self.columns]
+            levels = np.repeat([column.level_count for column in self.columns], widths)
+        for fold in self.plan.folds:
+            for place, table in zip(fold.features.encoded, fold.features.tables, strict=True):
+                if table.shape[1] != levels[place] + 1:
+                    raise ValueError("a model's level means do not match its levels")
+
+    @property
+    def plan(self) -> ScoringPlan:
+        return self.stack.plan
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def usual_cells(self) -> UsualCells:
+        return UsualCells(self.rows, self.often_unreadable)
+
+    @property
+    def keeps_rows(self) -> bool:
+        return self.described_cases is not None
+
+    @property
+    def usual_reasons(self) -> int:
+        """How many reasons a case gets by default."""
+        return 5 if self.keeps_rows else 3
+
+    def relies_on(self, place: int) -> bool:
+        """Whether the column at this place matters to it at all."""
+        return self.influences[place] > _NEGLIGIBLE
+
+    def read(self, data: Any, **reading: Any) -> Batch:
+        """A table that fits in memory, encoded by the model's columns."""
+        table = open_table(data, self.column_names, **reading)
+        return Batch.of(replace(table, assumed=self.spelling, found={}), self.columns, self.roles)
+
+    def believe(self, batch: Batch) -> Distribution:
+        return self.plan.believe(batch.inputs, batch.embeddings, batch.offset)
+
+    def shifts(self, batch: Batch, costs: Costs | None) -> list[str]:
+        """How the batch is unlike the training data, in the columns that matter."""
+        table = batch.table
+        read = [*costs.priced, *costs.ruled] if costs else []
+        priced = {table.find(name) for name in (*read, self.roles.exposure) if name}
+        watched = [
+            (column, cells)
+            for place, (column, cells) in enumerate(batch.by_column())
+            if self.relies_on(place) or cells.name in priced
+        ]
+        for column in self.cost_columns:
+            name = table.find(column.name)
+            if name and name in priced:
+                watched.append(
+                    (column, EncodedCells(table, name, column.read(table, name), NO_ROWS))
+                )
+        watched = [(column, cells) for column, cells in watched if column.name != self.roles.time]
+        return batch_problems(watched, self.shared)
+
+    def refuse_shift(self, batch: Batch, costs: Costs | None) -> None:
+        if problems := self.shifts(batch, costs):
+            raise InputError(
+                f"{batch.table.name} is unlike the training data. In {'. In '.join(problems[:5])}. "
+                "Check the units and the export. If the cases really are different, go on with "
+                "--allow-shift (allow_shift=True in Python)."
+            )

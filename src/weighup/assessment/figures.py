@@ -1,0 +1,48 @@
+"""The figures of an assessment, as plain data."""
+
+from dataclasses import dataclass, field
+
+from weighup.assessment.accuracy import Accuracy
+from weighup.assessment.groups import Group
+from weighup.assessment.intervals import Interval
+from weighup.assessment.rules import Rule
+from weighup.assessment.what_if import CapacityCurve, Leeway
+
+
+@dataclass(frozen=True, repr=False)
+class Figures:
+    """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
+    and `savings` is that same interval as a share of its cost, if no cost is negative.
+    `saving_over` has the saving over each of the other `rules` by name, on the same cases.
+
+    `actions` holds, for each action, the share of all cases that got it and had each outcome.
+    """
+
+    target: str
+    focus: str | None
+    rows: int
+    accuracy: Accuracy
+    groups: list[Group] = field(default_factory=list)
+    rows_without_cost: int = 0
+    #: The size of the table, if the rows are a sample of it.
+    sampled_from: int | None = None
+    cost_per_case: float | None = None
+    best_constant: str | None = None
+    best_constant_cost: float | None = None
+    saving_per_case: Interval | None = None
+    savings: Interval | None = None
+    saving_over_current: Interval | None = None
+    rules: list[Rule] = field(default_factory=list)
+    rule_in_words: list[str] = field(default_factory=list)
+    actions: dict[str, dict[str, float]] = field(default_factory=dict)
+    capacity_value: dict[str, float] = field(default_factory=dict)
+    capacity_curves: list[CapacityCurve] = field(default_factory=list)
+    leeways: list[Leeway] = field(default_factory=list)
+    #: Whole sentences about the test, such as which rows it left out.
+    notes: list[str] = field(default_factory=list)
+    saving_over: dict[str, Interval] = field(default_factory=dict)
+
+    @property
+    def beats_constant(self) -> bool:
+        """Whether the gain over a constant action, or a constant forecast, is beyond doubt."""
+        return (self.saving_per_case or self.accuracy.skill).low > 0

@@ -1,0 +1,99 @@
+"""What a learner is given of one fold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weighup.data.source import Block
+from weighup.features.extremes import blurred
+from weighup.features.splines import Term
+from weighup.inference.families.base import Family
+from weighup.inference.families.numbers import Gaussian
+
+
+@dataclass(frozen=True, eq=False)
+class FoldData:
+    """`rows.X` has shape (cases, features): the inputs, then level means, then the ridges' scores.
+
+    A feature is NaN where it is missing. `terms`, `directions` and `is_number` have an entry for
+    each feature.
+    """
+
+    rows: Block
+    #: In a pilot fit, the cases to tune on.
+    held_out: Block | None
+    family: Family
+    terms: list[Term]
+    directions: np.ndarray
+    is_number: np.ndarray
+    #: How many columns of text or media have their ridge's scores among the last features.
+    ridges: int
+    #: The feature that is time itself, if its trend must stay a straight line.
+    straight_trend: int | None
+    #: Each row's position among all the cases, and its unit.
+    cases: np.ndarray
+    units: np.ndarray
+    #: The number of cases in all the folds, by which a learner may choose its size.
+    total_cases: int
+    seed: int
+    threads: int
+
+    @property
+    def features(self) -> np.ndarray:
+        """Shape (features, cases)."""
+        return self.rows.X.T
+
+    def linear_terms(self) -> list[Term]:
+        """The terms without their bends: a line for each number, and a flag for each level."""
+        return [
+            Term.of_numbers(blurred(x, self.units), 0) if is_number else term
+            for term, x, is_number in zip(self.terms, self.features, self.is_number, strict=True)
+        ]
+
+    def with_link(self) -> "FoldData":
+        """The data for a learner that knows only the families that have a `link`."""
+        held_out = self.held_out
+        if held_out is not None:
+            held_out = replace(held_out, y=working_response(self.family, self.rows, held_out))
+        rows = replace(self.rows, y=working_response(self.family, self.rows, self.rows))
+        return replace(self, rows=rows, held_out=held_out, family=linked_family(self.family))
+
+
+def linked_family(family: Family) -> Family:
+    """The family in which a `working_response` is fitted."""
+    return family if family.link else Gaussian()
+
+
+def working_response(
+    family: Family,
+    training: Block,
+    rows: Block,
+    scores: np.ndarray | None = None,
+    thresholds: np.ndarray | None = None,
+) -> np.ndarray:
+    """The rows' outcomes or, for a family without a link, where one Newton step takes their scores.
+
+    By default the step is from scores of 0, and from the thresholds that fit the `training` rows.
+    """
+    if family.link:
+        return rows.y
+    if scores is None:
+        scores = np.zeros((1, len(rows)))
+    if thresholds is None:
+        thresholds = family.baseline(family.totals(training.y, training.weight))
+    eta = scores + np.minimum.accumulate(thresholds)[:, None]
+    slopes = family.loss(eta, rows.y, np.ones(len(rows)))[1]
+    # A logistic outcome holds at most a third of a unit of information.
+    return scores[0] - 3 * np.nan_to_num(slopes).sum(axis=0).clip(-1, 1)
+
+
+def baseline(family: Family, rows: Block) -> np.ndarray:
+    """The scores that fit the outcomes without any column."""
+    scores = np.zeros(1)
+    if not family.shares_slopes:
+        # Half a case of everything keeps the start finite for an outcome that a fold lacks.
+        smoothing = 0.0 if family.link == "identity" else 0.5
+        scores = family.baseline(family.totals(rows.y, rows.weight) + smoothing)
+    if rows.offset is not None:
+        scores -= np.log(np.average(np.exp(rows.offset), weights=rows.weight))
+    return scores

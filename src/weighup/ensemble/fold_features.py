@@ -1,0 +1,49 @@
+"""From a model's inputs to the features that one fold's members read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.dataset.batch import Embeddings
+from weighup.ensemble.embedding_ridge import EmbeddingRidge
+from weighup.features.target_encoding import level_places
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFeatures:
+    """The features are the inputs, then level means, then the `ridges`' scores.
+
+    `tables` are the target encodings of the inputs `encoded`, each of shape (outputs, levels + 1).
+    """
+
+    encoded: np.ndarray
+    tables: list[np.ndarray]
+    ridges: list[EmbeddingRidge]
+
+    def of(self, inputs: np.ndarray, embeddings: Embeddings) -> np.ndarray:
+        """Shape (features, rows). A column whose cells are all blank needs no embedding."""
+        means = [
+            table[:, level_places(inputs[place], table.shape[1] - 1)]
+            for place, table in zip(self.encoded, self.tables, strict=True)
+        ]
+        scores = [
+            each.scores(embeddings.get(each.input), inputs[each.input]) for each in self.ridges
+        ]
+        return self.joined(inputs, means, scores)
+
+    def joined(
+        self, inputs: np.ndarray, means: list[np.ndarray], scores: list[np.ndarray]
+    ) -> np.ndarray:
+        if not means and not scores:
+            return inputs
+        features = np.vstack([inputs, *means, *scores])
+        # A cell's place in its embedding says nothing, except whether there is a cell.
+        places = [each.input for each in self.ridges]
+        features[places] = np.isnan(features[places])
+        return features
+
+    def owners(self, of_inputs: np.ndarray) -> np.ndarray:
+        """Each feature's column, given each input's."""
+        sources = [*self.encoded, *(each.input for each in self.ridges)]
+        widths = [*map(len, self.tables), *(len(each.level) for each in self.ridges)]
+        return np.append(of_inputs, np.repeat(of_inputs[sources], widths))

@@ -1,0 +1,137 @@
+"""A stack lowered to what scoring needs: look-ups, weighted curves and trees, and a head.
+
+    inputs → each fold's features → the weighted sum of its parts → the folds' mean → distribution
+
+A batch is scored from the plan here, and `row_scorer` lays the same plan out for one case. The
+folds are also a jackknife: their disagreement, scaled up, is the model's uncertainty.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from weighup.dataset.batch import Embeddings
+from weighup.distributions.base import Distribution, Plausible
+from weighup.ensemble.fold_features import FoldFeatures
+from weighup.ensemble.members.base import Member
+from weighup.numerics.threads import in_parallel, row_blocks
+from weighup.outcomes.head import Head
+from weighup.supervised.additive import Additive
+from weighup.supervised.forest import Forest
+
+_PLAUSIBLE_MODELS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Curves, trees, or a member that can be lowered to neither."""
+
+    weight: float
+    model: Additive | Forest | Member
+
+
+@dataclass(frozen=True, eq=False)
+class FoldPlan:
+    features: FoldFeatures
+    parts: list[Part]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoringPlan:
+    """Inputs have shape (inputs, rows), and the folds' scores (folds, outputs, rows)."""
+
+    folds: list[FoldPlan]
+    head: Head
+    #: Curves of the inputs that updates have taught, which are added to every fold's scores.
+    correction: Additive | None = None
+    #: After an update, how many of each input's levels the folds know, or 0 if it has none.
+    known_levels: np.ndarray | None = None
+
+    @property
+    def is_lowered(self) -> bool:
+        """Whether every part is curves or trees."""
+        return not any(isinstance(part.model, Member) for part in self.folds[0].parts)
+
+    def known_inputs(self, inputs: np.ndarray) -> np.ndarray:
+        """The inputs as the folds and the head know them: an update's levels are unseen."""
+        if self.known_levels is None:
+            return inputs
+        known = self.known_levels[:, None]
+        return np.where((known > 0) & (inputs >= known), np.nan, inputs)
+
+    def fold_scores(self, inputs: np.ndarray, embeddings: Embeddings) -> np.ndarray:
+        known = self.known_inputs(inputs)
+        by_fold = []
+        for fold in self.folds:
+            features = fold.features.of(known, embeddings)
+            by_fold.append(sum(part.weight * part.model.scores(features) for part in fold.parts))
+        scores = np.array(by_fold)
+        if self.correction is not None:
+            scores += self.correction.scores(inputs)
+        return scores
+
+    def scores(self, inputs: np.ndarray, embeddings: Embeddings) -> np.ndarray:
+        """`fold_scores` for any number of rows, on the thread pool."""
+
+        def of_block(rows: slice) -> np.ndarray:
+            return self.fold_scores(np.ascontiguousarray(inputs[:, rows]), embeddings)
+
+        blocks = row_blocks(inputs.shape[1], 16 * len(inputs), largest=2**22)
+        return np.concatenate(list(in_parallel(of_block, blocks)), axis=2)
+
+    def distribution(
+        self, fold_scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray
+    ) -> Distribution:
+        """The belief, which carries those of the plausible models with it."""
+        head = self.head
+        scores = fold_scores.mean(axis=0)
+        context = head.context(scores, self.known_inputs(inputs), offset)
+        mixes = jackknife_mixes(len(fold_scores))
+
+        def plausible(index: int, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:
+            return head.distribution(np.tensordot(mixes[index], fold_scores.T, 1), context.T)
+
+        others = Plausible(len(mixes), plausible, (fold_scores.T, context.T))
+        return replace(head.distribution(scores, context), plausible=others)
+
+    def believe(
+        self, inputs: np.ndarray, embeddings: Embeddings, offset: np.ndarray
+    ) -> Distribution:
+        return self.distribution(self.scores(inputs, embeddings), inputs, offset)
+
+    def changes(
+        self, inputs: np.ndarray, embeddings: Embeddings, usual: np.ndarray, owners: np.ndarray
+    ) -> np.ndarray:
+        """How the scores change if one column takes its usual value: (columns, outputs, rows).
+
+        `usual` has each input's usual value, and `owners` its column.
+        """
+        known = self.known_inputs(inputs)
+        out = None
+        for fold in self.folds:
+            features = fold.features.of(known, embeddings)
+            usual_features = fold.features.of(usual[:, None], embeddings)
+            if out is None:
+                outputs = len(fold.parts[0].model.scores(usual_features))
+                out = np.zeros((owners.max() + 1, outputs, inputs.shape[1]))
+            feature_owners = fold.features.owners(owners)
+            for part in fold.parts:
+                scale = part.weight / len(self.folds)
+                part.model.add_changes(features, usual_features[:, 0], feature_owners, scale, out)
+        assert out is not None
+        if self.correction is not None:
+            self.correction.add_changes(inputs, usual, owners, 1.0, out)
+        return out
+
+
+@cache
+def jackknife_mixes(folds: int) -> np.ndarray:
+    """Weights on the fold models that vary as much as a model of new data would.
+
+    The jackknife's variance is (K − 1)/K times the sum of the folds' squared deviations.
+    """
+    normals = np.random.default_rng(0).standard_normal((_PLAUSIBLE_MODELS // 2, folds))
+    normals = np.linalg.qr(normals)[0] * np.sqrt(len(normals) * (folds - 1) / folds)
+    deviations = normals - normals.mean(axis=1, keepdims=True)
+    return 1 / folds + np.concatenate([deviations, -deviations])

@@ -1,0 +1,70 @@
+"""What pictures, sounds and videos share: a cell is a path, and the kernel is Gaussian."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from weighup.data.table import Table
+from weighup.features.columns.base import RawColumn
+from weighup.features.columns.landmarks import LandmarkKernel
+from weighup.features.media import encode_each
+
+
+@dataclass(frozen=True, eq=False)
+class MediaFiles(LandmarkKernel):
+    """Descriptors are multiplied by `scale` before their distances are taken."""
+
+    #: The endings of such files' names, as alternatives in a regular expression.
+    endings: ClassVar[str]
+    #: What one file holds, such as "a picture".
+    noun: ClassVar[str]
+
+    scale: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @abstractmethod
+    def file_reader(self) -> Callable[[Path], np.ndarray]:
+        """The function from a file to its descriptor."""
+
+    def emphasis(self, spreads: np.ndarray) -> np.ndarray:
+        """The descriptors' relative weights, given their standard deviations."""
+        return np.ones(len(spreads))
+
+    @classmethod
+    def detects(cls, raw: RawColumn) -> bool:
+        return raw.share_matching(rf"(?i)\.({cls.endings})$") > 0.8
+
+    @classmethod
+    def can_read(cls, raw: RawColumn) -> bool:
+        return any(_is_file(raw.table.folder / cell) for cell in raw.sample.head(50))
+
+    def descriptors(self, table: Table, cells: pl.Series) -> tuple[Any, dict[int, str]]:
+        paths = [table.folder / cell for cell in cells]
+        found, problems = encode_each(paths, self.file_reader(), self.noun)
+        width = len(self.scale) or max((len(each) for each in found if each is not None), default=1)
+        blank = np.zeros(width, np.float32)
+        rows = [blank if each is None else each for each in found]
+        return np.reshape(rows, (-1, width)).astype(np.float32), problems
+
+    def with_landmarks(self, landmarks: Any) -> Self:
+        emphasis = self.emphasis(landmarks.std(axis=0))
+        usual_distance = np.sqrt(2 * (landmarks * emphasis).var(axis=0).sum())
+        return replace(self, landmarks=landmarks, scale=emphasis / (usual_distance or 1))
+
+    def similarities(self, descriptors: Any) -> np.ndarray:
+        scale = self.scale.astype(float)
+        origin = self.landmarks[0]
+        a = (descriptors - origin) * scale
+        b = (self.landmarks - origin) * scale
+        return np.exp(2 * a @ b.T - np.vecdot(a, a)[:, None] - np.vecdot(b, b))
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # such as a name that is too long
+        return False

@@ -1,0 +1,27 @@
+"""A column of lists, such as "Comedy|Drama", with a flag for each tag."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import polars as pl
+
+from weighup.features.columns.base import RawColumn
+from weighup.features.columns.token_counts import TokenCounts
+from weighup.features.tokens import Vocabulary, is_tags
+
+
+@dataclass(frozen=True, eq=False)
+class TagsColumn(TokenCounts):
+    description: ClassVar[str] = "lists of tags"
+
+    @classmethod
+    def detects(cls, raw: RawColumn) -> bool:
+        holds_lists = raw.table.column(raw.name).dtype == pl.List
+        return (holds_lists or not raw.sample.is_empty()) and is_tags(raw.table, raw.name)
+
+    @classmethod
+    def analyzers(cls, cells: pl.Series) -> list[tuple[str, tuple[int, int]]]:
+        return [("tags", (1, 1))]
+
+    def weighted(self, counts: Any, vocabulary: Vocabulary) -> Any:
+        return counts.sign() / 2

@@ -1,0 +1,113 @@
+"""What text and tags share: their features are weighted counts of tokens."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from weighup.data.table import Table
+from weighup.features.columns.base import Column, Pushes
+from weighup.features.columns.embedded import Embedded, Embedding
+from weighup.features.extremes import FEWEST_SHARING
+from weighup.features.privacy import Holders
+from weighup.features.tokens import Vocabulary, tokens_of
+
+_MOST_TOKENS = 100_000  # in one vocabulary
+_NAMED = 3  # tokens in a reason
+
+
+@dataclass(frozen=True, eq=False)
+class TokenCounts(Embedded):
+    """The first of the `vocabularies` has whole tokens, and any other has pieces of them."""
+
+    vocabularies: list[Vocabulary]
+
+    @classmethod
+    @abstractmethod
+    def analyzers(cls, cells: pl.Series) -> list[tuple[str, tuple[int, int]]]:
+        """For each vocabulary, how cells are cut up and the range of its n-grams' lengths."""
+
+    @abstractmethod
+    def weighted(self, counts: Any, vocabulary: Vocabulary) -> Any:
+        """The features of cells with these sparse counts."""
+
+    def token_coefficients(self, coef: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+        """What one occurrence of each token adds, given the coefficients of its feature."""
+        return coef
+
+    @classmethod
+    def learn_embedding(
+        cls, name: str, missing_share: float, table: Table, cells: pl.Series
+    ) -> tuple[Self, Embedding]:
+        learned = [
+            Vocabulary.learn_and_count(cells, analyzer, lengths, least=2, most=_MOST_TOKENS)
+            for analyzer, lengths in cls.analyzers(cells)
+        ]
+        column = cls(name, missing_share, [vocabulary for vocabulary, _ in learned])
+        return column, column._embedding([counts for _, counts in learned])
+
+    def embed(self, table: Table, cells: pl.Series) -> Embedding:
+        return self._embedding([vocabulary.counts(cells) for vocabulary in self.vocabularies])
+
+    def _embedding(self, counts: list[Any]) -> Embedding:
+        from scipy.sparse import hstack
+
+        parts = list(map(self.weighted, counts, self.vocabularies))
+        return Embedding(hstack(parts, format="csr"), {})
+
+    def _by_vocabulary(self, of_features: np.ndarray) -> list[tuple[Vocabulary, np.ndarray]]:
+        ends = np.cumsum([len(vocabulary.tokens) for vocabulary in self.vocabularies])
+        return list(zip(self.vocabularies, np.split(of_features, ends[:-1]), strict=True))
+
+    def without_rare(self, table: Table, holders: Holders) -> Column | None:
+        reading = self.read(table, self.name)
+        shared = holders.count_tokens(reading.values, reading.items[0].features) >= FEWEST_SHARING
+        if shared.all():
+            return self
+        vocabularies = []
+        for vocabulary, kept in self._by_vocabulary(shared):
+            if kept.any():
+                tokens = [vocabulary.tokens[place] for place in np.flatnonzero(kept)]
+                shares = vocabulary.shares[kept]
+                vocabularies.append(replace(vocabulary, tokens=tokens, shares=shares))
+        return replace(self, vocabularies=vocabularies) if vocabularies else None
+
+    @property
+    def withheld_when_rare(self) -> str:
+        return "words"
+
+    def quote(self, name: str, cells: pl.Series, pushes: Pushes | None) -> pl.Series:
+        """The tokens that weigh most, or failing those the start of the cell."""
+        start = super().quote(name, cells.str.head(40), pushes)
+        if pushes is None or cells.is_empty():
+            return start
+        return (f"{name} has " + self._keywords(cells, pushes)).fill_null(start)
+
+    def _keywords(self, cells: pl.Series, pushes: Pushes) -> pl.Series:
+        """For each cell, its tokens that push hardest the way that the whole cell does."""
+        found = tokens_of(cells, self.vocabularies[0].analyzer).unique(maintain_order=True)
+        tokens = found["token"].unique()
+        effects = np.zeros((len(tokens), pushes.coef.shape[1]))
+        for place, (vocabulary, coef) in enumerate(self._by_vocabulary(pushes.coef)):
+            damping = 3 if place else 1  # a word has many pieces
+            effects += (
+                vocabulary.counts(tokens) @ self.token_coefficients(coef, vocabulary) / damping
+            )
+
+        rows = found["row"].to_numpy().astype(np.intp)
+        places = found["token"].replace_strict(
+            tokens, np.arange(len(tokens)), default=0, return_dtype=pl.Int64
+        )
+        outputs = pushes.output[rows] % effects.shape[1]
+        push = pl.col("push")
+        named = (
+            found.with_columns(push=effects[places.to_numpy(), outputs] * pushes.sign[rows])
+            .filter(push > 0.15 * push.max().over("row"), push > 0)
+            .sort("row", -push, "token")
+            .group_by("row", maintain_order=True)
+            .agg(token=("'" + pl.col("token").head(_NAMED) + "'").str.join(", "))
+        )
+        nothing = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
+        return nothing.scatter(named["row"], named["token"])
