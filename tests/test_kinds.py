@@ -165,7 +165,7 @@ def simulate(rows, seed, folder):
             "date": (np.datetime64("2020-01-01") + days).astype(str),
             "category": np.array(list("abcdefghijkl"))[level],
             "text": [f"{own} grade{k}" for own, k in zip(filler, level, strict=True)],
-            "tags": [f"rank{k}|{random.choice(CORPUS['TAGS'])}" for k in level],
+            "tags": ["|".join([f"rank{k}", *random.choice(CORPUS["TAGS"], 2)]) for k in level],
             "molecule": np.array(CORPUS["SMILES"])[level],
             "image": [str(folder / f"{k}.png") for k in level],
             "audio": [str(folder / f"{k}.wav") for k in level],
@@ -239,9 +239,9 @@ def test_it_decides_alike_after_saving_and_loading(trial, tmp_path):
 
 
 def test_one_case_is_decided_as_in_a_batch(trial):
-    batch = trial.advisor.decide(trial.new, reasons=2).head(5).to_dicts()
-    for case, expected in zip(trial.new.head(5).to_dicts(), batch, strict=True):
-        assert trial.advisor.decide_one(case, reasons=2) == pytest.approx(expected, rel=1e-4)
+    batch = trial.advisor.decide(trial.new, reasons=2).head(5)
+    ones = [trial.advisor.decide_one(case, reasons=2) for case in trial.new.head(5).to_dicts()]
+    assert_frame_equal(pl.DataFrame(ones), batch, check_dtypes=False, rel_tol=1e-4)
 
 
 def test_the_reasons_name_the_column_that_matters(trial):

@@ -81,7 +81,8 @@ def check_range(
             if 0 < least < 1e-20
             else f"of {least:g} or more"
         )
-        raise InputError(f"{name}={value!r} must be a {'whole ' * whole}number {span}.")
+        noun = "whole number" if whole else "number"
+        raise InputError(f"{name}={value!r} must be a {noun} {span}.")
     return value
 
 

@@ -9,7 +9,7 @@ from weighup.advisor.fitting.learning import learn
 from weighup.advisor.fitting.options import FitOptions, Names
 from weighup.advisor.fitting.past_cases import read_past_cases
 from weighup.advisor.progress import Progress
-from weighup.data.names import declared_order
+from weighup.data.names import declared_order, find_name
 from weighup.data.pieces import Pieces, open_pieces
 from weighup.dataset.dataset import MOST_COLUMNS
 from weighup.dataset.sampling import draw
@@ -75,8 +75,8 @@ def fit(
     >>> advisor.decide(cases.head(2))["action"].tolist()
     ['treat', 'treat']
     """
-    if order is None and outcome == "ordered" and target in getattr(data, "columns", ()):
-        order = declared_order(data[target])
+    if order is None and outcome == "ordered":
+        order = _order_in_frame(data, str(target))
     options = FitOptions(
         model=model,
         outcome=outcome,
@@ -102,6 +102,13 @@ def fit(
         Progress("Learning", progress) as meter,
     ):
         return _fit_pieces(pieces, str(target), costs, options, meter)
+
+
+def _order_in_frame(data: Any, target: str) -> list[Any] | None:
+    """The order that a data frame declares for the categories of the target column, if any."""
+    names = [name for name in getattr(data, "columns", ()) if isinstance(name, str)]
+    own_name = find_name(target, names)
+    return declared_order(data[own_name]) if own_name else None
 
 
 def _fit_pieces(

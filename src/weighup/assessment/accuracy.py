@@ -33,13 +33,12 @@ def accuracy(belief: Distribution, y: np.ndarray, sample: Sample, focus: int) ->
     if isinstance(belief, Categorical):
         return _of_classes(belief.probabilities, y.astype(np.intp), sample, focus)
     quantiles = belief.quantiles(_LEVELS[None])
-    error, constant = np.abs(y - quantiles[:, 5]), np.abs(y - np.median(y))
+    error = np.abs(y - quantiles[:, 5])
+    constant = np.abs(y - np.median(y))
     covered = sample.mean((quantiles[:, 0] <= y) & (y <= quantiles[:, -1]))
     # An outcome equal to a quantile, as in a point mass, counts for whichever side it should.
-    below, up_to = (
-        np.array([sample.mean(side) for side in sides.T])
-        for sides in (y[:, None] < quantiles, y[:, None] <= quantiles)
-    )
+    below = np.array([sample.mean(y < quantile) for quantile in quantiles.T])
+    up_to = np.array([sample.mean(y <= quantile) for quantile in quantiles.T])
     observed = _LEVELS.clip(below, up_to)
     gap = float(np.abs(observed - _LEVELS).mean())
     return Accuracy(
@@ -56,23 +55,18 @@ def accuracy(belief: Distribution, y: np.ndarray, sample: Sample, focus: int) ->
 def _of_classes(probabilities: np.ndarray, y: np.ndarray, sample: Sample, focus: int) -> Accuracy:
     loss = -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15))
     constant = -np.log(np.bincount(y, sample.weight)[y] / sample.weight.sum())
-    chance, count = probabilities[:, focus], int(np.clip(len(y) // 40, 2, 10))
-    # Bins even in the rows, and also in the chance, so that a rare outcome's high end is seen.
-    edges = np.unique(
-        [
-            *np.quantile(chance, np.arange(1, count) / count),
-            *(
-                e
-                for e in (0.5, 0.8)
-                if (chance > e).sum() >= 30 and (chance > e).mean() < 0.5 / count
-            ),
-        ]
-    )
-    bins = np.unique(np.searchsorted(edges, chance), return_inverse=True)[1]
+    chance = probabilities[:, focus]
+    count = int(np.clip(len(y) // 40, 2, 10))
+    edges = np.quantile(chance, np.arange(1, count) / count).tolist()
+    # Bins of equal size would hide a rare outcome's high chances, so those get their own.
+    for edge in (0.5, 0.8):
+        above = chance > edge
+        if above.sum() >= 30 and above.mean() < 0.5 / count:
+            edges.append(edge)
+    bins = np.unique(np.searchsorted(np.unique(edges), chance), return_inverse=True)[1]
     weights = np.bincount(bins, sample.weight)
-    promised, observed = (
-        np.bincount(bins, sample.weight * part) / weights for part in (chance, y == focus)
-    )
+    promised = np.bincount(bins, sample.weight * chance) / weights
+    observed = np.bincount(bins, sample.weight * (y == focus)) / weights
     gap = float(np.abs(promised - observed) @ weights / weights.sum())
     shown = sample.people_in(bins, len(weights)) >= FEWEST_PEOPLE
     return Accuracy(

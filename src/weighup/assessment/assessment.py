@@ -205,10 +205,12 @@ def _leeways(trial: Trial, decision: Decision, saving: float) -> list[Leeway]:
 
 
 def _groups(trial: Trial, decided: tuple[Ledger, np.ndarray] | None) -> list[Group]:
-    mean = trial.belief.mean() if trial.protected else trial.y
-    outcomes, predictions = (
-        (trial.y == trial.focus, mean[:, trial.focus]) if mean.ndim == 2 else (trial.y, mean)
-    )
+    if not trial.protected:
+        return []
+    outcomes, predictions = trial.y, trial.belief.mean()
+    if predictions.ndim == 2:  # a chance for each class
+        outcomes = trial.y == trial.focus
+        predictions = predictions[:, trial.focus]
     return [
         group
         for name, split in trial.protected.items()

@@ -7,7 +7,8 @@ from weighup.wording import amount
 
 
 def of_comparison(comparison: Comparison, in_money: bool) -> list[str]:
-    options, unit = comparison.options, "" if in_money else " successes"
+    options = comparison.options
+    unit = "" if in_money else " successes"
     best = next(o for o in options if o.name == comparison.best)
     width = max(len(o.name) for o in options)
     digits = max(

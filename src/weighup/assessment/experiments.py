@@ -59,8 +59,13 @@ def compare_options(
 ) -> Comparison:
     """Compare options given as name: (successes, trials).
 
-    `value` is what a success is worth, and is negative if it is a bad thing. `horizon` is how many
-    cases the choice will apply to. Further trials come out of those, and cost `trial_cost` each.
+    Parameters
+    ----------
+    results : Each option's successes and trials, by its name.
+    value : What a success is worth. It is negative if a success is a bad thing.
+    horizon : How many cases the choice will apply to. Further trials come out of those.
+    trial_cost : What each further trial costs.
+    prior : The two parameters of the beta prior on each option's rate.
 
     >>> comparison = compare_options({"old": (40, 100), "new": (50, 100)})
     >>> comparison.best, round(comparison.options[1].chance_best, 3)
@@ -86,7 +91,8 @@ def compare_options(
     posterior = Beta(*np.array(prior)).after(successes, trials)
     wanted = posterior if value > 0 else Beta(posterior.b, posterior.a)
     chances, top = _best_of(_grid(wanted, 2000), lambda points: wanted.cdf(points[:, None]).T)
-    losses, best = abs(value) * (top - wanted.mean()).clip(0), int(wanted.mean().argmax())
+    losses = abs(value) * (top - wanted.mean()).clip(0)
+    best = int(wanted.mean().argmax())
     peaks = np.maximum(posterior.a - 1, 0), np.maximum(posterior.b - 1, 0)
     figures = zip(posterior.mean(), *posterior.interval(0.9), chances, losses, strict=True)
     options = [

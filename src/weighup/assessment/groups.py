@@ -63,11 +63,12 @@ def groups(
         if decided:
             ledger, taken = decided
             names = ledger.cases.costs.actions
-            actions = {name: float(shares @ (taken == a)) for a, name in enumerate(names)} or {
-                "quantity": float(shares @ taken)
-            }
+            actions = {name: float(shares @ (taken == a)) for a, name in enumerate(names)}
+            if not names:
+                actions = {"quantity": float(shares @ taken)}
             record = ledger.rule("model", "weighup", taken, rows)
-        outcome, predicted = float(shares @ outcomes), float(shares @ predictions)
+        outcome = float(shares @ outcomes)
+        predicted = float(shares @ predictions)
         results.append(Group(column, value, int(rows.sum()), outcome, predicted, actions, record))
     return results
 

@@ -41,7 +41,8 @@ def rule_in_words(cases: CaseCosts, target: str, focus: int, prices: dict[str, f
             *limits,
         ]
     start = by_class[:, 1 - focus] + [prices.get(name, 0.0) for name in costs.actions]
-    slope, offered = by_class[:, focus] - by_class[:, 1 - focus], np.flatnonzero(~closed(costs))
+    slope = by_class[:, focus] - by_class[:, 1 - focus]
+    offered = np.flatnonzero(~closed(costs))
     ranges = _cheapest_ranges(start[offered], slope[offered]) if len(offered) else []
     names = [list(costs.actions)[place] for place in offered]
     return (

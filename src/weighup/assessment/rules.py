@@ -108,7 +108,8 @@ class Ledger:
         weight = self.sample.weight * (True if rows is None else rows)
         rates: list[float | None] = [None, None]
         if self.cases.labels is not None and len(self.cases.labels) == 2:
-            flagged, positive = actions != self._for_negatives, self.y == self.focus
+            flagged = actions != self._for_negatives
+            positive = self.y == self.focus
             sides = ((~positive, flagged), (positive, ~flagged))
             rates = [
                 float(weight @ (side & wrong) / total) if (total := weight @ side) else None
@@ -187,7 +188,8 @@ class Ledger:
     def _best_constant(self) -> tuple[str, np.ndarray]:
         cost_of = self.paid if self.cases.costs.quantity else self._cost_of
         paid = {name: cost_of(actions) for name, actions in self.constants().items()}
-        ranked, room = sorted(paid, key=lambda name: self.sample.mean(paid[name])), self._room_for()
+        ranked = sorted(paid, key=lambda name: self.sample.mean(paid[name]))
+        room = self._room_for()
         for name in ranked:
             if room[name] >= 1:
                 return name, paid[name]

@@ -57,7 +57,9 @@ def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list
 
     One of a curve's points is the decision as it stands, so it passes through the quoted saving.
     """
-    cases, costs, rows = ledger.cases, ledger.cases.costs, len(ledger.y)
+    cases = ledger.cases
+    costs = ledger.cases.costs
+    rows = len(ledger.y)
     limits = cases.limits()
     unlimited = cheapest(make_offers(decision.costs, cases)[0])
     wanted = np.bincount(unlimited[unlimited >= 0], minlength=len(costs.actions))
@@ -161,7 +163,9 @@ def _losses_of_quantity(
 def _losses_of_actions(
     ledger: Ledger, belief: Distribution, decision: Decision
 ) -> list[tuple[str, object, Loss]]:
-    cases, costs, rows = ledger.cases, ledger.cases.costs, np.arange(len(ledger.y))
+    cases = ledger.cases
+    costs = ledger.cases.costs
+    rows = np.arange(len(ledger.y))
     # An entry's name and text, its action, and its part of that action's expected cost.
     entries: list[tuple[str, object, int, np.ndarray]] = []
     by_class = None if cases.labels is None else ledger.by_class * belief.mean()

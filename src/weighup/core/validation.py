@@ -69,10 +69,8 @@ def _of_frame(X: Any) -> tuple[np.ndarray, list[str]] | None:
     """The values and names of a pandas or Polars frame of plain numbers."""
     if type(X).__name__ != "DataFrame" or not hasattr(X, "to_numpy"):
         return None
-    names, kinds = (
-        list(np.asarray(X.columns, dtype=object)),
-        {str(kind).lower() for kind in set(X.dtypes)},
-    )
+    names = list(np.asarray(X.columns, dtype=object))
+    kinds = {str(kind).lower() for kind in set(X.dtypes)}
     named = set(map(type, names)) == {str} and len(set(names)) == len(names)
     numbers = kinds <= {"float64", "float32", "int64", "int32"}
     return (X.to_numpy(), names) if named and numbers else None

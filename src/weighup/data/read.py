@@ -14,7 +14,7 @@ from weighup.data.table import Spelling, Table
 def read_table(
     source: Any, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None
 ) -> pl.DataFrame:
-    """Read CSV, TSV, Parquet, Excel or JSON Lines, as the command line does.
+    """Read a `source` of CSV, TSV, Parquet, Excel or JSON Lines, as the command line does.
 
     A column becomes numbers or dates if all its cells are such. Otherwise it stays as written.
     `sheet`, `decimal` ("." or ",") and `dates` ("dmy" or "mdy") are needed only where a file is

@@ -52,10 +52,8 @@ class Block:
 
             X = vstack([block.X for block in blocks], format="csr")
         offsets = [block.offset for block in blocks if block.offset is not None]
-        y, weight = (
-            np.concatenate([b.y for b in blocks]),
-            np.concatenate([b.weight for b in blocks]),
-        )
+        y = np.concatenate([b.y for b in blocks])
+        weight = np.concatenate([b.weight for b in blocks])
         return Block(X, y, weight, np.concatenate(offsets) if offsets else None)
 
     def dense_parts(self) -> Iterator["Block"]:

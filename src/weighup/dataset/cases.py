@@ -107,7 +107,8 @@ def _alike_by_chance(inputs: np.ndarray, pattern: np.ndarray, weight: np.ndarray
     count, total = np.bincount(pattern, weight)[pattern], weight.sum()
     if count.max() <= 1:
         return np.zeros(len(pattern), dtype=bool)
-    expected, first = np.full(len(pattern), total), np.unique(pattern, return_index=True)[1]
+    expected = np.full(len(pattern), total)
+    first = np.unique(pattern, return_index=True)[1]
     known = np.zeros(len(first), np.intp)
     for j in np.argsort([-len(np.unique(column[first])) for column in inputs], kind="stable"):
         if (finer := _numbered([known, inputs[j, first]])).max() > known.max():

@@ -45,7 +45,8 @@ def random_splits(cases: Cases, seed: int) -> list[Split]:
     splits = []
     for k in range(FOLDS):
         tested, tuning = fold == k, fold == (k + 1) % FOLDS
-        train, pilot = np.flatnonzero(~tested), np.flatnonzero(~tested & ~tuning)
+        train = np.flatnonzero(~tested)
+        pilot = np.flatnonzero(~tested & ~tuning)
         splits.append(Split(train, pilot, np.flatnonzero(tuning), np.flatnonzero(tested)))
     return splits
 

@@ -9,7 +9,7 @@ from weighup.errors import InputError, WeighupWarning
 
 
 def predict_dist(model: Any, X: Any) -> Distribution:
-    """The model's belief about each row, with its probabilities tied to their labels.
+    """A fitted `model`'s belief about each row of `X`, with its probabilities tied to their labels.
 
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> tree = DecisionTreeClassifier().fit([[0], [0], [1]], ["good", "bad", "good"])

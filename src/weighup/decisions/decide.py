@@ -59,7 +59,7 @@ def decide(
     target: str | None = None,
     time: str | None = None,
 ) -> Decision:
-    """Choose each row's least-cost action.
+    """Choose each row's least-cost action, given the `belief`: a distribution for each row.
 
     `costs` is a `Costs`, a dict or a file's path. `data` holds the columns that its formulas read.
     `target` is the name by which they call the outcome; it is needed only if `data` has it too.

@@ -75,7 +75,8 @@ def _differ_in_case(written: list[str]) -> bool:
 def are_codes(table: Table, name: str, scores: np.ndarray) -> bool:
     """Whether a column of numbers names things, as postcodes do, and measures nothing."""
     values = table.numbers(name).values
-    is_code, is_thing = column_names.names_a_code(name), column_names.names_a_thing(name)
+    is_code = column_names.names_a_code(name)
+    is_thing = column_names.names_a_thing(name)
     first = values[:200][np.isfinite(values[:200])]
     if (first % 1 != 0).any() or not (is_code or is_thing or (first >= 1000).all()):
         return False
@@ -94,7 +95,8 @@ def are_codes(table: Table, name: str, scores: np.ndarray) -> bool:
         return True
     sums = _sums(places, scores[::step][known], len(distinct))
     # Neighbouring values of a quantity have like outcomes, beyond this much by chance.
-    alike, by_chance = _autocorrelation(counts, sums), 2 / np.sqrt(len(counts))
+    alike = _autocorrelation(counts, sums)
+    by_chance = 2 / np.sqrt(len(counts))
     if is_thing:
         is_quantity = alike > max(by_chance, 0.5) or _thins_out(distinct, counts)
         return len(distinct) <= 0.2 * counts.sum() and not is_quantity

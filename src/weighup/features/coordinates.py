@@ -96,10 +96,9 @@ def _line(values: np.ndarray) -> Term:
     if len(knots) == 2 and np.isin(known, knots).all():  # as far apart as a category's levels
         return replace(term, basis=term.basis / np.sqrt(2))
     # Beyond the bulk a distance counts in full at first, and then by its logarithm.
-    beyond, slope = 2.0 ** np.arange(-1, 30), np.ptp(curve) / np.ptp(knots)
+    beyond = 2.0 ** np.arange(-1, 30)
+    slope = np.ptp(curve) / np.ptp(knots)
     steps, rises = beyond / slope, 6 * np.arcsinh(beyond / 6)
-    knots, curve = (
-        np.r_[knots[0] - steps[::-1], knots, knots[-1] + steps],
-        np.r_[curve[0] - rises[::-1], curve, curve[-1] + rises],
-    )
+    knots = np.r_[knots[0] - steps[::-1], knots, knots[-1] + steps]
+    curve = np.r_[curve[0] - rises[::-1], curve, curve[-1] + rises]
     return replace(term, knots=knots, basis=np.append(curve, 0)[:, None])

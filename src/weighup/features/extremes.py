@@ -21,7 +21,8 @@ def blurred(values: np.ndarray, people: np.ndarray | None = None) -> np.ndarray:
     known = np.isfinite(values)
     if not known.any():
         return values
-    own, whose = values[known], None if people is None else people[known]
+    own = values[known]
+    whose = None if people is None else people[known]
     middle = float(np.median(own)) if len(own) < 1000 or whose is not None else None
     result = values.copy()
     for side in (1.0, -1.0):

@@ -60,7 +60,8 @@ def _code_above(values: np.ndarray, high: float) -> list[float]:
     others = values[~is_top]
     if len(others) < _FEWEST_OTHERS or high < 2 * np.abs(others).max():
         return []
-    top, sizes = np.unique(values[is_top]).tolist(), np.abs(others[others != 0])
+    top = np.unique(values[is_top]).tolist()
+    sizes = np.abs(others[others != 0])
     if len(sizes) < _FEWEST_OTHERS // 3:
         return []
     are_prices = np.mean(np.floor(sizes) % 10 == 9) > 0.3 or np.mean(sizes % 1 > 0.985) > 0.3
@@ -104,7 +105,8 @@ def _code_below(values: np.ndarray, low: float, name: str) -> list[float]:
     # A total loss is a real outcome, however far it lies from the gains.
     if column_names.may_be_negative(name) and not (_is_nines(low) and low <= -999):
         return []
-    gap, spread = others.min() - bottom[-1], np.ptp(np.quantile(others, [0.01, 0.99]))
+    gap = others.min() - bottom[-1]
+    spread = np.ptp(np.quantile(others, [0.01, 0.99]))
     if not spread:
         return []
     if others.min() >= 0 and (_is_nines(low) or is_bottom.sum() >= 3):

@@ -23,12 +23,14 @@ _FRAMES = 4000  # the most of a long sound's that are looked at
 def samples_of(item: Any) -> tuple[np.ndarray, int]:
     """Mono samples and their rate, from a path or from such a pair."""
     if isinstance(item, tuple):
-        samples, rate = _channels_last(np.asarray(item[0], np.float32)), int(item[1])
+        samples = _channels_last(np.asarray(item[0], np.float32))
+        rate = int(item[1])
     else:
         with require_extra("soundfile", "audio").SoundFile(local_file(item)) as sound:
             if sound.frames * sound.channels > MOST_SAMPLES:
                 raise UnreadableError(f"has more than {MOST_SAMPLES:,} samples")
-            samples, rate = sound.read(dtype="float32"), sound.samplerate
+            samples = sound.read(dtype="float32")
+            rate = sound.samplerate
     if not (len(samples) and 1000 <= rate <= 800_000 and np.isfinite(samples).all()):
         raise UnreadableError("holds no sound")
     return samples.mean(axis=1) if samples.ndim > 1 else samples, rate

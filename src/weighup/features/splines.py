@@ -82,7 +82,8 @@ class Term:
         signed = np.full(len(kinds), direction != 0)
         if len(known) < len(values):
             basis = np.c_[basis, np.arange(len(basis)) == len(knots)]
-            kinds, signed = np.append(kinds, LEVEL), np.append(signed, False)
+            kinds = np.append(kinds, LEVEL)
+            signed = np.append(signed, False)
         return cls(knots, basis, kinds, signed)
 
 

@@ -81,10 +81,8 @@ class TextEncoder(ItemEncoder):
                 else self._loaded()
             )
             self.tokens_ = Vocabulary(*self._cutting, list(found), np.zeros(len(found)), 0)
-            self.vectors_, self.n_features_out_ = (
-                np.array(list(found.values())),
-                len(next(iter(found.values()))),
-            )
+            self.vectors_ = np.array(list(found.values()))
+            self.n_features_out_ = len(next(iter(found.values())))
             return None
         limits = (
             check_range("min_df", self.min_df, 1, whole=True),

@@ -85,10 +85,8 @@ def video_features(item: Any, count: int, size: tuple[int, int]) -> np.ndarray:
     """The frames; each pixel's mean change; and between each two frames, the flow across and down,
     and the overall change."""
     frames = frames_of(item, count, size)
-    changes, slopes = (
-        np.diff(frames, axis=0),
-        np.gradient((frames[1:] + frames[:-1]) / 2, axis=(2, 1)),
-    )
+    changes = np.diff(frames, axis=0)
+    slopes = np.gradient((frames[1:] + frames[:-1]) / 2, axis=(2, 1))
     flows = [
         -(changes * slope).sum(axis=(1, 2)) / (np.square(slope).sum(axis=(1, 2)) + 1e-3)
         for slope in slopes

@@ -78,7 +78,8 @@ class Sketch:
         buckets, signs = _buckets_and_signs(hashes[firsts], 8 * len(self.bits))
         agrees = np.unpackbits(self.bits)[buckets] == signs
 
-        suspect, unsettled = np.zeros(len(rows), bool), np.arange(len(firsts))
+        suspect = np.zeros(len(rows), bool)
+        unsettled = np.arange(len(firsts))
         while (run := self._likeliest_run(agrees[unsettled])) is not None:
             if self._overlap(agrees[unsettled[run]])[0] < 0.7:
                 break

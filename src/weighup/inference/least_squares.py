@@ -66,10 +66,8 @@ class LeastSquares:
         design = self.likelihood.design
         if not design.has_intercept or design.size > 1000:
             return None
-        units, rest = (
-            np.append(1, np.where(np.isinf(design.scaling.scale), 0, design.scaling.scale)),
-            np.r_[0, 2 : design.size + 1],
-        )
+        units = np.append(1, np.where(np.isinf(design.scaling.scale), 0, design.scaling.scale))
+        rest = np.r_[0, 2 : design.size + 1]
         weight, sums = self.gram[1, 1], self.gram[1, rest] * units
         squares = self.gram[rest][:, rest] * units * units[:, None] - np.outer(sums, sums / weight)
         return Scatter(

@@ -62,10 +62,8 @@ def least_squares_left_out(
     design = Design(Gaussian(), Scaling.of(source, centre=intercept), intercept)
     if design.size > LARGEST_HESSIAN or (strength and standardize and not intercept):
         return None
-    problem, prior = (
-        LeastSquares(Likelihood(design, source)),
-        Prior.ridge(design, strength, standardize),
-    )
+    problem = LeastSquares(Likelihood(design, source))
+    prior = Prior.ridge(design, strength, standardize)
     solution = problem.solve(prior)
 
     def of_part(part: Block) -> np.ndarray:

@@ -16,6 +16,12 @@ _GRID = 300
 def plot_boundary(model: Any, X: Any, y: Any = None, *, costs: Any = None, ax: Any = None) -> Any:
     """Shade a fitted classifier's classes over two columns, or with `costs` its least-cost actions.
 
+    Parameters
+    ----------
+    model : A fitted classifier of two columns.
+    X, y : The rows to draw, and their classes if they are to be shown.
+    ax : The Matplotlib axes to draw on. By default, those of a new figure.
+
     >>> import weighup as wu
     >>> X, y = [[0.0, 0.0], [1.0, 0.5], [2.0, 2.0], [3.0, 1.5]], ["a", "a", "b", "b"]
     >>> figure = plot_boundary(wu.LinearSVC().fit(X, y), X, y)

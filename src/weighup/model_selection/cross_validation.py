@@ -74,7 +74,8 @@ class Validation(Printed, Mapping[str, np.ndarray]):
     def table(self) -> pl.DataFrame:
         rows = []
         for name in self.losses:
-            own, behind = self.loss(name), self.difference(name, self.best)
+            own = self.loss(name)
+            behind = self.difference(name, self.best)
             row = {"model": name, self.title: own.value, "low": own.low, "high": own.high}
             gap = {
                 "behind best": behind.value,
@@ -107,10 +108,16 @@ def cross_validate(
 ) -> Validation:
     """Test an estimator, or a list or dict of them, by folds.
 
-    `cv` is a number of shuffled folds, stratified for classes, or a scikit-learn splitter. `groups`
-    stay on one side of each split. With `time`, each period is tested on a fit to earlier ones.
-    `scoring` is "error", "log_loss", "money" or a scikit-learn scorer. Money needs `costs`, whose
-    formulas read `data`, or X if that is a frame.
+    Parameters
+    ----------
+    estimator : One estimator, or a list or dict of them to compare on the same folds.
+    X, y : The rows and their outcomes.
+    cv : A number of shuffled folds, stratified for classes, or a scikit-learn splitter.
+    groups : Each row's group. A group stays on one side of each split.
+    time : Each row's time. Each period is then tested on a fit to earlier ones.
+    scoring : "error", "log_loss", "money" or a scikit-learn scorer.
+    costs, data : Money needs costs, whose formulas read `data`, or X if that is a frame.
+    random_state : Fixes the folds.
 
     >>> import weighup as wu
     >>> X = np.arange(40.0)[:, None]
@@ -132,9 +139,13 @@ def leave_one_out(
     costs: Any = None,
     data: Any = None,
 ) -> Validation:
-    """Test each row on a fit to all the others. The options are `cross_validate`'s.
+    """Test each row on a fit to all the others.
 
     Least squares, ridge, neighbours and LDA have exact shortcuts. Other models are fitted n times.
+
+    Parameters
+    ----------
+    estimator, X, y, scoring, costs, data : As in `cross_validate`.
 
     >>> import weighup as wu
     >>> result = leave_one_out(wu.LinearRegression(), [[0.0], [1.0], [2.0]], [0.0, 1.0, 4.0])
@@ -172,7 +183,8 @@ def _shortcut(model: Any, test: "Test") -> Any:
         return None
     if hasattr(model, "left_out_dist"):
         return model.left_out_dist(test.X, test.y)
-    kind, options = (type(model).__module__.split(".")[0], type(model).__name__), model.get_params()
+    kind = (type(model).__module__.split(".")[0], type(model).__name__)
+    options = model.get_params()
     if test.scoring.name != "error" or options.get("positive"):
         return None
     if kind in (("sklearn", "LinearRegression"), ("sklearn", "Ridge")):
@@ -260,7 +272,8 @@ class Test:
             train = np.delete(np.arange(len(self.y)), train) if np.ndim(train) == 0 else train
             start = clock.perf_counter()
             fitted = clone(model).fit(self.take(train), self.y[train])
-            middle, result = clock.perf_counter(), self.tried(fitted, test)
+            middle = clock.perf_counter()
+            result = self.tried(fitted, test)
             times = middle - start, clock.perf_counter() - middle
             return *result, *times, self.tried(fitted, train) if on_training else None
 

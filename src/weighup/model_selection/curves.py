@@ -58,10 +58,18 @@ def bias_variance(
 ) -> Tradeoff:
     """Split a regressor's squared error into its parts, for each value of a parameter.
 
-    `estimator` may instead be a dict of models by their flexibility. With the function `truth` and
-    the standard deviation `noise`, outcomes at X are simulated afresh for each repeat. With real
-    outcomes `y`, each repeat fits a random half and tests the other. The noise is then estimated
-    from nearest neighbours unless it is given, and bias² is the rest, so both are rough.
+    Parameters
+    ----------
+    estimator : A regressor, or a dict of models by their flexibility.
+    X, y : The rows, and their real outcomes if there is no `truth`. Each repeat then fits a random
+        half and tests the other.
+    param_name, param_range : The parameter to vary, and its values.
+    truth : The true mean as a function of X, from which outcomes are simulated afresh for each
+        repeat.
+    noise : The outcomes' standard deviation about the truth. With real outcomes it is by default
+        estimated from nearest neighbours, and bias² is the rest, so both are rough.
+    repeats : How many fits there are of each model.
+    random_state : Fixes the simulations, or the halves.
 
     >>> import weighup as wu
     >>> X = np.linspace(0, 6, 60)[:, None]
@@ -99,7 +107,8 @@ def bias_variance(
             for rows, outcomes in zip(seen, taught, strict=True)
         )
         guesses = np.ma.array([np.ravel(fit.predict(X)) for fit in fits], mask=~counted)
-        variance, error = guesses.var(axis=0, ddof=1).mean(), np.square(guesses - tested).mean()
+        variance = guesses.var(axis=0, ddof=1).mean()
+        error = np.square(guesses - tested).mean()
         # The mean of a few fits is itself a little off, which is variance and not bias.
         bias = (
             np.square(guesses.mean(axis=0) - mean).mean() - variance / repeats
@@ -114,10 +123,8 @@ def _noise_by_neighbours(X: np.ndarray, y: np.ndarray) -> float:
     """Half the squared difference between neighbours' outcomes, continued to no distance."""
     points = X.astype(float) / np.where((spread := X.std(axis=0)) > 0, spread, 1)
     distances, found = Index(points).nearest_others(points, min(10, len(y) - 1))
-    halves, squares = (
-        np.square(y[found] - y[:, None]).mean(axis=0) / 2,
-        np.square(distances).mean(axis=0),
-    )
+    halves = np.square(y[found] - y[:, None]).mean(axis=0) / 2
+    squares = np.square(distances).mean(axis=0)
     apart = squares - squares.mean()
     slope = max(apart @ halves / (apart @ apart or 1.0), 0.0)
     return max(float(halves.mean() - slope * squares.mean()), 0.0)
@@ -170,7 +177,11 @@ def learning_curve(
 ) -> LearningCurve:
     """The loss at several numbers, or shares, of each fold's training rows.
 
-    The other options are `cross_validate`'s. Rows are drawn at random, with every class among them.
+    Parameters
+    ----------
+    train_sizes : The numbers, or shares, of rows. They are drawn at random, with every class among
+        them.
+    estimator, X, y, cv, groups, time, scoring, costs, data, random_state : As in `cross_validate`.
 
     >>> import weighup as wu
     >>> X = np.linspace(0, 6, 200)[:, None]
@@ -179,11 +190,10 @@ def learning_curve(
     True
     """
     test = Test.of(estimator, X, y, scoring, costs, data)
-    splits, random = (
-        make_splits(test.scoring, cv, groups, time, random_state),
-        np.random.default_rng(random_state),
-    )
-    most, sizes = min(len(train) for train, _ in splits), np.asarray(train_sizes)
+    splits = make_splits(test.scoring, cv, groups, time, random_state)
+    random = np.random.default_rng(random_state)
+    most = min(len(train) for train, _ in splits)
+    sizes = np.asarray(train_sizes)
     sizes = np.unique((sizes * most).astype(int) if sizes.dtype.kind == "f" else sizes)
     if len(test.models) > 1 or not len(sizes) or sizes[0] < 1 or sizes[-1] > most:
         raise InputError(

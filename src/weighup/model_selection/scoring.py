@@ -36,9 +36,11 @@ class Scoring:
         name = name or ("error" if costs is None else "money")
         if (name == "money") != (costs is not None):
             raise InputError("scoring='money' and costs= go together. Give both, or neither.")
-        labels, cases = np.unique(np.asarray(y)) if classes else None, None
+        labels = np.unique(np.asarray(y)) if classes else None
+        cases = None
         if costs is not None:
-            costs, named = Costs.of(costs), None if labels is None else labels.tolist()
+            costs = Costs.of(costs)
+            named = None if labels is None else labels.tolist()
             table = (
                 open_table(data)
                 if hasattr(data, "columns") or isinstance(data, dict | str)
@@ -68,7 +70,8 @@ class Scoring:
         return self.of_belief(predict_dist(model, X), rows), guesses
 
     def of_guesses(self, guesses: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        y, guesses = self.y[rows].reshape(len(rows), -1), guesses.reshape(len(rows), -1)
+        y = self.y[rows].reshape(len(rows), -1)
+        guesses = guesses.reshape(len(rows), -1)
         return (np.square(y - guesses) if self.labels is None else y != guesses).mean(axis=1)
 
     def of_belief(self, belief: Distribution, rows: np.ndarray) -> np.ndarray:

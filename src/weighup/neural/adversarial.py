@@ -150,11 +150,9 @@ def _epoch(
     """Returns the critic's mean loss, which is 2 log 2 if it cannot tell."""
     total, batch = 0.0, scratch.shape[1] // 2
     for turn in range(len(places)):
-        some, codes, drawn = (
-            order[turn * batch : (turn + 1) * batch],
-            made[0, 0],
-            normals[places[turn, 0] :],
-        )
+        some = order[turn * batch : (turn + 1) * batch]
+        codes = made[0, 0]
+        drawn = normals[places[turn, 0] :]
         for at in range(len(some) * generator[0][0]):
             codes[at] = drawn[at]
         gather(rows, some, scaling, judged[0, 0][len(some) * critic[0][0] :])

@@ -49,10 +49,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, UnlabelledN
 
     def _halves(self, outputs: int, random: np.random.Generator) -> tuple[Network, Network]:
         """A new encoder with so many outputs for each component, and a new decoder."""
-        hidden, size = (
-            np.atleast_1d(self.hidden_layer_sizes),
-            check_range("n_components", self.n_components, 1, whole=True),
-        )
+        hidden = np.atleast_1d(self.hidden_layer_sizes)
+        size = check_range("n_components", self.n_components, 1, whole=True)
         return (
             Network.new(self.scaling_, hidden, outputs * size, self.activation, random),
             Network.new(size, hidden[::-1], self.n_features_in_, self.activation, random),

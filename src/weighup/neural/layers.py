@@ -126,12 +126,10 @@ def lose(
     loss = 0.0
     if kind == SQUARED:
         for i in range(len(shares)):
-            line, wanted, pull, squares = (
-                out[i * width :],
-                targets[i * width :],
-                slope[i * width :],
-                out.dtype.type(0),
-            )
+            line = out[i * width :]
+            wanted = targets[i * width :]
+            pull = slope[i * width :]
+            squares = out.dtype.type(0)
             for j in range(width):
                 miss = line[j] - wanted[j]
                 pull[j], squares = shares[i] * miss, squares + miss * miss

@@ -99,17 +99,13 @@ class _Perceptrons(Estimator):
             scaling_of(rows.X)  # which names a NaN
             network, optimizer = deepcopy((self.network_, self.optimizer_))
         if whole and self.early_stopping:
-            share, usable = (
-                check_range("validation_fraction", self.validation_fraction, 1e-100, 0.9),
-                np.flatnonzero(rows.weight),
-            )
+            share = check_range("validation_fraction", self.validation_fraction, 1e-100, 0.9)
+            usable = np.flatnonzero(rows.weight)
             held = random.permutation(usable)[
                 : max(1, round(share * check_range("n_samples", len(usable), 2)))
             ]
-            held_out, rows = (
-                rows.take(held),
-                replace(rows, weight=rows.weight * ~np.isin(np.arange(len(rows.weight)), held)),
-            )
+            held_out = rows.take(held)
+            rows = replace(rows, weight=rows.weight * ~np.isin(np.arange(len(rows.weight)), held))
         trainer = Trainer(
             network,
             optimizer,
@@ -208,10 +204,8 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Deferring, _Perceptrons):
     def _fit(self, X: Any, y: Any, sample_weight: Any, first: bool, whole: bool) -> Self:
         X, y, sample_weight = computed(X, y, sample_weight)
         X = check_features(self, X, reset=first)
-        y, weight = (
-            check_outcomes(y, X.shape[0]).reshape(X.shape[0], -1),
-            check_weights(sample_weight, X.shape[0]),
-        )
+        y = check_outcomes(y, X.shape[0]).reshape(X.shape[0], -1)
+        weight = check_weights(sample_weight, X.shape[0])
         scaling = scaling_of(y, weight) if first else self.outcome_scaling_
         if y.shape[1] != scaling.shape[1]:
             raise InputError(
@@ -252,10 +246,8 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Deferring, _Perceptrons):
                 ).targets[:, 0]
             errors = Examples(rows.X, misses[:, None], rows.weight, SPREAD)
         size = max(np.sqrt(np.average(errors.targets[:, 0] ** 2, weights=errors.weight)), 1e-6)
-        errors, network = (
-            replace(errors, targets=errors.targets / size),
-            Network.new(self.network_.scaling, 16, 1, "tanh", random),
-        )
+        errors = replace(errors, targets=errors.targets / size)
+        network = Network.new(self.network_.scaling, 16, 1, "tanh", random)
         network.parameters[-17:] = 0  # it starts from one spread for all
         if len(held := np.flatnonzero(random.random(len(errors.weight)) < 0.25)) >= 10:
             taught = errors.take(np.setdiff1d(np.arange(len(errors.weight)), held))

@@ -80,10 +80,8 @@ class Network:
 
     def split(self, layers: int) -> tuple["Network", "Network"]:
         """The first so many layers, and the rest."""
-        cut, plain = (
-            _count(self.sizes[: layers + 1].tolist()),
-            np.repeat([[0.0], [1.0]], self.sizes[layers], axis=1),
-        )
+        cut = _count(self.sizes[: layers + 1].tolist())
+        plain = np.repeat([[0.0], [1.0]], self.sizes[layers], axis=1)
         return (
             Network(
                 self.sizes[: layers + 1], self.kinds[:layers], self.parameters[:cut], self.scaling

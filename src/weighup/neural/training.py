@@ -124,10 +124,8 @@ class Trainer:
             watched.append(loss if held_out is None else held_out.loss_of(self.network))
             stale = stale + 1 if watched[-1] > best - tolerance else 0
             if watched[-1] < best:
-                best, kept = (
-                    watched[-1],
-                    kept if held_out is None else self.network.parameters.copy(),
-                )
+                best = watched[-1]
+                kept = kept if held_out is None else self.network.parameters.copy()
         if held_out is not None:
             self.network.parameters[:] = kept
         return watched
@@ -182,10 +180,8 @@ def _epoch(
                 wanted[turn * width + j] = targets[some[turn], j]
         gather(rows, some, scaling, tape[0])
         forward(net, tape, len(some))
-        total, seen = (
-            total + mass * lose(loss, tape[-1], net[0][-1], wanted, shares, slopes[-1]),
-            seen + mass,
-        )
+        total = total + mass * lose(loss, tape[-1], net[0][-1], wanted, shares, slopes[-1])
+        seen = seen + mass
         backward(net, tape, slopes, len(some), optimizer[0][3] / mass, optimizer[1][0], False)
         step(net[2], optimizer)
     return total / seen

@@ -31,10 +31,8 @@ class UnlabelledNetwork(Estimator):
     def _begin(self, X: Any) -> tuple[np.ndarray, int, np.random.Generator]:
         """The rows, the batch size and the source of randomness."""
         X = check_features(self, X, reset=True)
-        self.scaling_, self.bounds_ = (
-            scaling_of(X, together=not self.standardize),
-            np.array([X.min(axis=0), X.max(axis=0)]),
-        )
+        self.scaling_ = scaling_of(X, together=not self.standardize)
+        self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
         batch = min(check_range("batch_size", self.batch_size, 1, whole=True), len(X))
         return X, batch, np.random.default_rng(seed_of(self.random_state))
 

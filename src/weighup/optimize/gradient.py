@@ -135,11 +135,9 @@ def adam_update(
 ) -> None:
     """`count` numbers the updates from 1. The arithmetic is in x's own precision."""
     cast, seen = x.dtype.type, np.sqrt(1 - 0.999**count)
-    step, least, fresh = (
-        cast(rate * seen / (1 - momentum**count)),
-        cast(1e-8 * seen),
-        cast(1 - momentum),
-    )
+    step = cast(rate * seen / (1 - momentum**count))
+    least = cast(1e-8 * seen)
+    fresh = cast(1 - momentum)
     means, squares = moments[0], moments[1]
     for j in range(len(x)):
         slope = _flushed(gradient[j])

@@ -46,10 +46,17 @@ def minimize(
 ) -> Minimum:
     """Go downhill from x0 until no entry of the gradient is larger than `tol`.
 
-    `solver` is "quasi-newton", "newton", "gradient-descent", "sgd" or "adam". A derivative that is
-    not given is found by differences. Gradient descent has a line search unless a `rate` is given;
-    SGD and Adam take a rate of 0.01. If f is a mean over some `rows`, give their number, and
-    `gradient(x, rows)` for an array of their positions: SGD and Adam then work in batches.
+    Parameters
+    ----------
+    f, x0 : The function of a vector, and the vector to start from.
+    solver : "quasi-newton", "newton", "gradient-descent", "sgd" or "adam".
+    gradient, hessian : The derivatives of f. One that is not given is found by differences.
+    rate : The step size. By default gradient descent has a line search, and SGD and Adam take 0.01.
+    rows : If f is a mean over some rows, their number. SGD and Adam then work in batches, and call
+        `gradient(x, rows)` with an array of their positions.
+    batch_size : The rows in one such batch.
+    max_steps : The most steps to take.
+    random_state : Fixes the batches.
 
     >>> found = minimize(lambda x: (1 - x[0]) ** 2 + 100 * (x[1] - x[0] ** 2) ** 2, [-1.2, 1.0])
     >>> found.x.round(4), found.converged

@@ -111,7 +111,8 @@ def _only_with(codes: np.ndarray, y: np.ndarray) -> int | None:
     for label, size in enumerate(np.bincount(y)):
         own = np.bincount(codes[y == label], minlength=len(totals))
         usual = (totals - own).argmax()
-        marked, strays = size - own[usual], len(y) - size - (totals - own)[usual]
+        marked = size - own[usual]
+        strays = len(y) - size - (totals - own)[usual]
         covered = 0.4 if 2 * size <= len(y) else 0.85
         if (
             len(y) - size >= _FEWEST_ROWS
@@ -143,11 +144,13 @@ def of_numbers(
     trusted: Collection[str] = (),
 ) -> dict[str, str]:
     """Of the columns in an exact formula, the `trusted` are the last to be blamed."""
-    signs, order = {}, np.lexsort((np.random.default_rng(0).random(len(y)), y))
+    signs = {}
+    order = np.lexsort((np.random.default_rng(0).random(len(y)), y))
     for name, values in columns.items():
         if _is_named_as_honest(name, target):
             continue
-        codes, known = np.unique(values, return_inverse=True)[1], np.isfinite(values)
+        codes = np.unique(values, return_inverse=True)[1]
+        known = np.isfinite(values)
         unusual = (codes != np.bincount(codes).argmax()).astype(np.intp)
         if (
             name not in categories

@@ -77,10 +77,8 @@ class Side:
         `noise_precision` is a rating's precision, and `background` that of the 0 that stands
         for every pair when only likes are known.
         """
-        size, seen = (
-            self.size,
-            aligned_zeros(other_side.factors.size).reshape(other_side.factors.shape),
-        )
+        size = self.size
+        seen = aligned_zeros(other_side.factors.size).reshape(other_side.factors.shape)
         seen[:], biases = other_side.factors, other_side.factors[:, 0].copy()
         seen[:, 0] = 1
         precision, pulls = self.precision, self.information @ (self.slopes @ self.precision)

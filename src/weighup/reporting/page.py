@@ -37,9 +37,15 @@ def report(
 ) -> None:
     """Write the report on an advisor's own held-out test, or on `data`.
 
-    If `data` has outcomes, the figures are measured on it, under `costs` if those are given. If it
-    has none, the page adds the actions that its cases get. The result of `explore` or of
-    `forecast` may stand in place of the advisor, and gets its own page.
+    Parameters
+    ----------
+    advisor : An advisor, or the result of `explore` or of `forecast`, which gets its own page.
+    out : The HTML file to write.
+    data : If it has outcomes, the figures are measured on it. If not, the page adds the actions
+        that its cases get.
+    costs : Costs to measure under, in place of the fit's. They need `data` with outcomes.
+    allow_shift, allow_seen : As in `Advisor.evaluate`.
+    reading : The options of `read_table`.
     """
     if type(advisor).__name__ in _OTHER_PAGES:
         import_module(f"weighup.reporting.{type(advisor).__name__.lower()}").write(advisor, out)

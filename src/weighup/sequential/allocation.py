@@ -46,10 +46,8 @@ class _Program:
         """The variables are the amounts, each risk's share left, and for a tail its edge and each
         draw's excess over that."""
         (measures, risks), draws = self.effects.shape, len(self.losses) if self.tail else 0
-        losses, unit = (
-            self.losses * _SIZE / (self.losses.sum(axis=1).mean() or 1),
-            np.abs(self.costs).max() or 1,
-        )
+        losses = self.losses * _SIZE / (self.losses.sum(axis=1).mean() or 1)
+        unit = np.abs(self.costs).max() or 1
         extra = draws + bool(draws)
         rows = [
             [self.effects.T, sparse.eye_array(risks)],
@@ -174,8 +172,13 @@ def allocate(
     `losses` are forecast draws of each risk's loss, of shape (draws, risks). `effects` has, for
     each measure, the share of each risk that one unit removes, and `costs` that unit's cost. Both
     may be dicts by name. Amounts run from `least` to `most`, in whole units unless `divisible`;
-    each is one value, or one per measure. `tail=0.05` minimises the mean of the worst 5% of draws.
-    A constraint is like `({"radar": 1, "lidar": 1}, "<=", 1)`.
+    each is one value, or one per measure.
+
+    Parameters
+    ----------
+    budget : The most that the measures may cost together.
+    tail : With 0.05, it minimises the mean of the worst 5% of draws, and not of all.
+    constraints : Further limits on the amounts, each like `({"radar": 1, "lidar": 1}, "<=", 1)`.
 
     >>> effects = {"sprinklers": [0.8, 0], "locks": [0, 0.5], "guard": [0.2, 0.6]}
     >>> plan = allocate([[100, 40]], effects, {"sprinklers": 30, "locks": 5, "guard": 25}, 40)

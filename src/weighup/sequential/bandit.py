@@ -21,6 +21,13 @@ def thompson_sampling(
 
     Returns a fitted `BetaBinomial` with a row for each option, in their order.
 
+    Parameters
+    ----------
+    trial : A function that tries one option, and says whether it succeeded.
+    options : The options to choose among.
+    prior : A `BetaBinomial` whose prior each option starts from.
+    random_state : Fixes the draws.
+
     >>> random = np.random.default_rng(0)
     >>> found = thompson_sampling(lambda p: random.random() < p, [0.2, 0.6], 300, random_state=0)
     >>> bool(found.trials_[1] > 250)

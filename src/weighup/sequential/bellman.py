@@ -179,11 +179,9 @@ class Bellman:
     def iterate(self, tolerance: float, sweeps: int) -> tuple[np.ndarray, np.ndarray, int]:
         """Modified policy iteration: up to `sweeps` of the policy's own follow each backup."""
         states, reach = self.states, self.discount / (1 - self.discount)
-        values, policy, only = (
-            np.zeros(states),
-            first_largest(self.rewards, self.bounds),
-            np.zeros(states, np.intp),
-        )
+        values = np.zeros(states)
+        policy = first_largest(self.rewards, self.bounds)
+        only = np.zeros(states, np.intp)
         for step in range(1, 10**7):
             if sweeps and (states <= _SMALL or step > _PATIENCE):
                 return self.improve(policy if step > 1 else None)

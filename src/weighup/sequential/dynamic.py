@@ -49,14 +49,10 @@ class DynamicLinearModel(Estimator):
             y, regressors, bool(self.trend), self.seasons, self.variances
         )
         forward = start.run(y, regressors, trail=True)
-        self.structure_, self.one_step_ = (
-            replace(start, belief=forward.belief),
-            start.forecasts(forward),
-        )
-        self.filtered_, self.smoothed_ = (
-            start.parts(forward.moments[:, 1:]),
-            start.smoothed(forward),
-        )
+        self.structure_ = replace(start, belief=forward.belief)
+        self.one_step_ = start.forecasts(forward)
+        self.filtered_ = start.parts(forward.moments[:, 1:])
+        self.smoothed_ = start.smoothed(forward)
         return self
 
     def update(self, y: Any, regressors: Any = None) -> Self:

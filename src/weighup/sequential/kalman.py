@@ -112,10 +112,8 @@ def run_filter(
     trail: bool = False,
 ) -> Pass:
     """NaN in y is a gap, or the future. The `trail` is what `smooth` needs."""
-    belief, (size, width) = (
-        Belief(start.state.copy(), start.covariance.copy(), start.triangle.copy()),
-        start.state.shape,
-    )
+    belief = Belief(start.state.copy(), start.covariance.copy(), start.triangle.copy())
+    size, width = start.state.shape
     if size != len(system.z) or X.shape != (len(y), width - size - 1):
         raise ValueError("a filter does not match its series")
     moments = np.empty((len(y), 1 + len(system.parts), 2))
@@ -318,12 +316,10 @@ def _rotate_in(triangle: np.ndarray, row: np.ndarray, scale: float) -> None:
     for i in range(len(triangle)):
         if row[i]:
             length = np.sqrt(triangle[i, i] ** 2 + row[i] ** 2)
-            cosine, sine, upper, lower = (
-                triangle[i, i] / length,
-                row[i] / length,
-                triangle[i, i:],
-                row[i:],
-            )
+            cosine = triangle[i, i] / length
+            sine = row[i] / length
+            upper = triangle[i, i:]
+            lower = row[i:]
             for j in range(len(upper)):
                 upper[j], lower[j] = (
                     cosine * upper[j] + sine * lower[j],

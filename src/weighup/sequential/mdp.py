@@ -236,11 +236,9 @@ class MDP:
         random_state: Any = None,
     ) -> "Episodes":
         """Follow a policy from `start`, or from random first states."""
-        plan, random, count = (
-            self._checked(policy),
-            np.random.default_rng(random_state),
-            len(self.rewards),
-        )
+        plan = self._checked(policy)
+        random = np.random.default_rng(random_state)
+        count = len(self.rewards)
         steps = check_range(
             "steps", steps or self.horizon or (len(plan) if len(plan) > 1 else 1000), 1, whole=True
         )

@@ -96,6 +96,12 @@ def q_learning(
     `learning_rate` by default falls with each pair's own updates. `discount` is an MDP's own, or
     0.99. A continuous observation is cut into `bins`: a count, one per entry, or lists of edges.
 
+    Parameters
+    ----------
+    problem : The MDP or the environment.
+    steps : How many steps to take. By default 200,000, and on an MDP 3 million or more.
+    random_state : Fixes the random actions and transitions.
+
     >>> stay, move = np.eye(2), np.eye(2)[::-1]
     >>> mdp = MDP(np.stack([stay, move], axis=1), [[1, 0], [3, 0]], discount=0.9)
     >>> q_learning(mdp, 20_000, random_state=0).values.round(1)
@@ -127,12 +133,10 @@ def q_learning(
         whole=True,
     )
     marks = np.unique(np.linspace(0, steps, _STAGES + 1).astype(int))
-    updates, visits, mean, returns = (
-        np.zeros(q.shape),
-        np.zeros(q.shape, np.int64),
-        np.zeros(q.shape),
-        [],
-    )
+    updates = np.zeros(q.shape)
+    visits = np.zeros(q.shape, np.int64)
+    mean = np.zeros(q.shape)
+    returns = []
     learner = q, updates, visits, np.array([discount, 0.0, 0.0])
     stages = (
         _on_table(problem, learner, marks, random)

@@ -27,13 +27,11 @@ def system_of(trend: bool, seasons: Any) -> tuple[System, list[str]]:
         else dict.fromkeys(np.atleast_1d(seasons or []).tolist(), _MOST_WAVES)
     )
     for period, waves in periods.items():
-        most, kind = (
-            min(
-                check_range("waves", waves, 1, 200, whole=True),
-                int(check_range("a season's period", period, 2) // 2),
-            ),
-            len(names),
+        most = min(
+            check_range("waves", waves, 1, 200, whole=True),
+            int(check_range("a season's period", period, 2) // 2),
         )
+        kind = len(names)
         names.append(f"season {period:g}")
         for turn in sorted({round(k / period, 12) for k in range(1, most + 1)} - taken):
             cosine, sine, at = np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn), len(states)

@@ -25,7 +25,7 @@ _MANIFEST = "model.json"
 
 
 def save(model: Any, path: FilePath) -> None:
-    """Write any fitted weighup object. The file appears whole, or an old one stays as it was.
+    """Write any fitted weighup `model` to `path`. It appears whole, or an old file stays.
 
     >>> import tempfile, weighup as wu
     >>> model = wu.LinearRegression().fit([[0.0], [1.0], [2.0]], [1.0, 3.0, 5.0])
@@ -55,7 +55,7 @@ def save(model: Any, path: FilePath) -> None:
 
 
 def load(path: FilePath) -> Any:
-    """Read a model file. It runs no code from the file, and is checked before anything uses it."""
+    """Read the model at `path`. No code from the file runs, and it is checked before any use."""
     name, content = display_name(path), read_bytes(path, "model")
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))

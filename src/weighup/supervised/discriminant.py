@@ -251,11 +251,9 @@ def _freedom(weights: np.ndarray) -> float:
 
 
 def _oracle_share(values: np.ndarray, diagonal: np.ndarray, rows: float) -> float:
-    size, squares, trace = (
-        max(int((diagonal > _NEGLIGIBLE).sum()), 1),
-        values @ values,
-        values.sum(),
-    )
+    size = max(int((diagonal > _NEGLIGIBLE).sum()), 1)
+    squares = values @ values
+    trace = values.sum()
     excess = (rows + 1 - 2 / size) * (squares - trace**2 / size)
     return (
         float(np.clip(((1 - 2 / size) * squares + trace**2) / excess, 0, 1)) if excess > 0 else 1.0

@@ -112,10 +112,8 @@ def _average(
             while places > 0 and start < reach:
                 stop, tied, distance = start, 0.0, distances[q, start]
                 while stop < reach and distances[q, stop] <= distance * _TIE:
-                    tied, stop = (
-                        tied + counts[found[q, stop]] - (found[q, stop] == own[q]),
-                        stop + 1,
-                    )
+                    tied = tied + counts[found[q, stop]] - (found[q, stop] == own[q])
+                    stop = stop + 1
                 weight = min(places / tied, 1.0) if tied else 0.0
                 if by_distance and tied:  # cases at the query itself outweigh all others
                     weight, places = (weight / distance, places) if distance else (1.0, 0.0)

@@ -115,25 +115,19 @@ class Perceptron(MarginModel):
             * signs
             * (class_weights if len(signs) == 1 else np.where(signs > 0, class_weights, 1))
         )
-        random, order = (
-            np.random.default_rng(seed_of(self.random_state)),
-            np.flatnonzero(rows.weight),
-        )
-        table, lines, counts = (
-            as_rows(rows.X),
-            self.lines_.copy(),
-            np.array([self.t_, self.n_mistakes_]),
-        )
+        random = np.random.default_rng(seed_of(self.random_state))
+        order = np.flatnonzero(rows.weight)
+        table = as_rows(rows.X)
+        lines = self.lines_.copy()
+        counts = np.array([self.t_, self.n_mistakes_])
         # A sparse row shrinks all the weights only now and then, or that would be all the work.
         period = max(1, rows.X.shape[1] * len(y) // max(rows.X.size, 1))
         settings = np.array(
             [self.fit_intercept, self.average, period, *self._shrinkage()], dtype=float
         )
-        best, stale, active = (
-            np.full(len(signs), np.inf),
-            np.zeros(len(signs)),
-            np.arange(len(signs)),
-        )
+        best = np.full(len(signs), np.inf)
+        stale = np.zeros(len(signs))
+        active = np.arange(len(signs))
         self.n_iter_ = 0
         while len(active) and self.n_iter_ < most:
             if self.shuffle:
@@ -169,13 +163,11 @@ def _pass(
     active: np.ndarray,
 ) -> None:
     """The mean of the w so far is w − Σ (steps before a change) · change / steps."""
-    has_intercept, average, period, share, amount = (
-        settings[0],
-        settings[1],
-        int(settings[2]),
-        settings[3],
-        settings[4],
-    )
+    has_intercept = settings[0]
+    average = settings[1]
+    period = int(settings[2])
+    share = settings[3]
+    amount = settings[4]
     last = lines.shape[2] - 1
     for start in range(0, len(order), 32):  # these rows stay in the cache for every line
         stop = min(start + 32, len(order))

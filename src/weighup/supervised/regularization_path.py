@@ -41,8 +41,12 @@ def regularization_path(
 ) -> RegularizationPath:
     """The point fits of a ridge or lasso model at each strength, each starting from the last.
 
-    Without `strengths`, a range is chosen, from strong to weak. Further options are those of the
-    model's `fit`, such as `exposure`. The model itself is left as it is.
+    Parameters
+    ----------
+    model : A linear model with a ridge or lasso prior. It is left as it is.
+    X, y, sample_weight : The rows, their outcomes and their weights, as in the model's `fit`.
+    strengths : By default a range is chosen, from strong to weak.
+    outcome_options : Further options of the model's `fit`, such as `exposure`.
 
     >>> from weighup import LinearRegression
     >>> X, y = [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]], [3.0, -3.0, 1.0, -1.0]

@@ -83,9 +83,9 @@ def lay_out(name: str, where: str) -> Example:
         raise InputError(
             f"Cannot make the folder {folder}: {error.strerror}. Choose another with --out."
         ) from error
-    past, new, costs = (
-        folder / file for file in ("patients.csv", "new_patients.csv", "costs.toml")
-    )
+    past = folder / "patients.csv"
+    new = folder / "new_patients.csv"
+    costs = folder / "costs.toml"
     story = [
         "Discharge, test further or treat? The cases are 569 real breast biopsies (Wolberg, "
         "Street and",

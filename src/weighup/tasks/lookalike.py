@@ -124,10 +124,13 @@ def lookalike(
     cells = cells.drop(counters)
     keys = [name for name in id_names if name in cells.columns]
     is_seed = seeds_in_pool(cells, len(known), keys[:1])
-    candidates, random = np.flatnonzero(~is_seed), np.random.default_rng(seed)
+    candidates = np.flatnonzero(~is_seed)
+    random = np.random.default_rng(seed)
     examples = np.arange(len(known))
     if set(cells.columns) <= set(id_names):
-        cells, examples, offset = pool.cells.drop(counters), np.flatnonzero(is_seed), 0
+        cells = pool.cells.drop(counters)
+        examples = np.flatnonzero(is_seed)
+        offset = 0
     else:
         offset = len(known)
     if len(examples) < _FEWEST or len(candidates) < 2 * _FEWEST:

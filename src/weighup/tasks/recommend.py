@@ -26,10 +26,8 @@ def recommend(
     """The table, and sentences on what it was learned from. `users` and `items` describe them."""
     check_range("--top", top, 1, whole=True)
     table = open_table(data, [user, item], **reading)
-    user, item = (
-        table.require([name], f"--{role} names")[0]
-        for name, role in ((user, "user"), (item, "item"))
-    )
+    (user,) = table.require([user], "--user names")
+    (item,) = table.require([item], "--item names")
     if user == item:
         raise InputError("--user and --item name the same column. Give each its own.")
     pairs = [table.text(name).str.strip_chars().replace("", None) for name in (user, item)]

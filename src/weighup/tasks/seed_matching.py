@@ -79,10 +79,9 @@ def seeds_in_pool(cells: pl.DataFrame, seeds: int, ids: list[str]) -> np.ndarray
         keys = keys.with_columns(
             keys[name].replace(spellings, [label_key(s).lstrip("0") for s in spellings])
         )
-    key, turn = pl.struct(pl.all()).hash(), pl.int_range(pl.len()).over("key")
-    given, pool = (
-        part.select(key=key).with_columns(turn=0 if ids else turn)
-        for part in (keys[:seeds], keys[seeds:])
-    )
+    key = pl.struct(pl.all()).hash()
+    turn = pl.int_range(pl.len()).over("key")
+    given = keys[:seeds].select(key=key).with_columns(turn=0 if ids else turn)
+    pool = keys[seeds:].select(key=key).with_columns(turn=0 if ids else turn)
     found = pool.with_row_index().join(given, ["key", "turn"], "semi")["index"].to_numpy()
     return np.isin(np.arange(len(pool)), found)

@@ -48,14 +48,13 @@ def of_segments(
 
 def _trait(column: Column, own: np.ndarray, others: np.ndarray) -> tuple[float, str]:
     """How well the column tells a row of the segment from another, from 0 to 1, and how."""
-    own, others = own[np.isfinite(own)], np.sort(others[np.isfinite(others)])
+    own = own[np.isfinite(own)]
+    others = np.sort(others[np.isfinite(others)])
     if not len(own) or not len(others):
         return 0.0, ""
     if column.level_count:
-        here, there = (
-            np.bincount(x.astype(np.intp), minlength=column.level_count) / len(x)
-            for x in (own, others)
-        )
+        here = np.bincount(own.astype(np.intp), minlength=column.level_count) / len(own)
+        there = np.bincount(others.astype(np.intp), minlength=column.level_count) / len(others)
         level = int((here - there).argmax())
         return (
             here[level] - there[level],

@@ -76,9 +76,13 @@ def communities(
 ) -> Communities:
     """Find the communities of an edge list, a sparse adjacency matrix or a NetworkX graph.
 
-    An edge list is a table or file whose first two columns name the nodes, or a list of pairs or of
-    triples with weights. `weight` names the weights' column or attribute; None ignores them. Ties
-    count both ways. A higher `resolution` gives smaller communities.
+    Parameters
+    ----------
+    graph : An edge list is a table or file whose first two columns name the nodes, or a list of
+        pairs or of triples with weights. Ties count both ways.
+    weight : The weights' column or attribute. None ignores them.
+    resolution : A higher one gives smaller communities.
+    random_state : Fixes the order in which nodes are visited.
 
     >>> ties = [("a", "b"), ("b", "c"), ("a", "c"), ("c", "x"), ("x", "y"), ("y", "z"), ("x", "z")]
     >>> found = communities(ties).membership
@@ -214,10 +218,8 @@ def _modularity(adjacency: Any, labels: np.ndarray, resolution: float = 1.0) -> 
 
 def _describe(adjacency: Any, labels: np.ndarray) -> pl.DataFrame:
     (inside, volume, pairs), size = _totals(adjacency, labels), np.bincount(labels)
-    density, kept_in = (
-        np.minimum(pairs / np.maximum(size * (size - 1), 1), 1),
-        inside / volume.clip(1e-300),
-    )
+    density = np.minimum(pairs / np.maximum(size * (size - 1), 1), 1)
+    kept_in = inside / volume.clip(1e-300)
     surprise = np.log(np.maximum(kept_in * volume.sum() / volume.clip(1e-300), 1))
     # Ties beyond the fewest that hold a group together, in units of a usual tie.
     spare = (

@@ -47,10 +47,8 @@ class KernelDensity(DensityMixin, Estimator):
         source = self._unlabelled(X, sample_weight)
         rows, scatter = source.sample(source.rows).whole, Scatter.of(source)
         self._forget_derived()
-        self.points_, self.weights_ = (
-            rows.X[rows.weight > 0].astype(float),
-            rows.weight[rows.weight > 0],
-        )
+        self.points_ = rows.X[rows.weight > 0].astype(float)
+        self.weights_ = rows.weight[rows.weight > 0]
         size = source.columns
         if not isinstance(self.bandwidth, str):
             self.root_ = check_range("bandwidth", self.bandwidth, 1e-100) * np.eye(size)

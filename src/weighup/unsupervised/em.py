@@ -97,10 +97,8 @@ class Mixture:
         """The mixture that is likeliest given these sums, which were taken about this one's
         means."""
         weights = sums.totals[:, -1, 0] + 1e-15 * sums.totals[:, -1, 0].sum() / len(self.weights)
-        moves, seconds = (
-            sums.totals[:, -2] / weights[:, None],
-            sums.totals[:, :-2] / weights[:, None, None],
-        )
+        moves = sums.totals[:, -2] / weights[:, None]
+        seconds = sums.totals[:, :-2] / weights[:, None, None]
         weights = weights / weights.sum()
         if shape in ("diag", "spherical"):
             spread = np.maximum(seconds[:, 0] - moves**2, 0) + floor
@@ -208,10 +206,8 @@ class EM:
 
     def start(self, count: int, random: np.random.Generator) -> Mixture:
         """From k-means, on a sample if the table is large."""
-        centres, sample = (
-            spread_centres(self.source, count, random),
-            self.source.sample(max(5000, 100 * count)),
-        )
+        centres = spread_centres(self.source, count, random)
+        sample = self.source.sample(max(5000, 100 * count))
         if sample.rows < self.source.rows:  # a centre that the sample lacks keeps a row
             sample = Arrays(Block.join([sample.whole, Arrays.of(centres).whole]))
         return self.around(

@@ -134,10 +134,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             )
         real = values > 1e-12 * values[0] + 1e-300
         kept = slice(None) if count else slice(max(real.sum(), 1))
-        self.eigenvalues_, self.mixes_ = (
-            (values * real)[kept],
-            signed((mixes * real[:, None])[kept]).T,
-        )
+        self.eigenvalues_ = (values * real)[kept]
+        self.mixes_ = signed((mixes * real[:, None])[kept]).T
         if self.fit_inverse_transform:
             self.X_transformed_fit_ = self._project(self.X_fit_)
             ridge = self._among(self.X_transformed_fit_) + self.alpha * np.eye(size)

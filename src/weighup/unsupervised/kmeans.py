@@ -69,10 +69,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             raise InputError(
                 f"n_clusters={self.n_clusters} is more than n_samples={source.rows}. Ask for fewer."
             )
-        named, random = (
-            isinstance(self.init, str),
-            np.random.default_rng(seed_of(self.random_state)),
-        )
+        named = isinstance(self.init, str)
+        random = np.random.default_rng(seed_of(self.random_state))
         runs = (
             (10 if named and self.init == "random" else 1) if self.n_init == "auto" else self.n_init
         )

@@ -58,10 +58,8 @@ class Centres:
             else np.linalg.norm(points - before.points, axis=1)
         )
         scaled, padded = (points - origin) * factor, -(-len(points) // TALL) * TALL
-        negated, halves = (
-            np.zeros((padded, points.shape[1]), np.float32),
-            np.full(padded, np.inf, np.float32),
-        )
+        negated = np.zeros((padded, points.shape[1]), np.float32)
+        halves = np.full(padded, np.inf, np.float32)
         with np.errstate(over="ignore"):
             negated[: len(points)], halves[: len(points)] = -scaled, np.vecdot(scaled, scaled) / 2
         return cls(np.ascontiguousarray(points), moves, origin, factor, negated, halves)
@@ -89,10 +87,8 @@ class Membership:
         return self
 
     def _update_sparse(self, centres: Centres) -> "Membership":
-        labels, change = (
-            nearest_to_sparse(self.X, centres.points, self.start),
-            np.zeros(self.sums.shape),
-        )
+        labels = nearest_to_sparse(self.X, centres.points, self.start)
+        change = np.zeros(self.sums.shape)
         _move_members(as_rows(self.X), self.weight, self.labels, labels, change)
         change[:, :-2] -= np.outer(change[:, -2], centres.origin)
         self.labels, self.sums = labels, self.sums + change
@@ -240,11 +236,9 @@ def _update(
             i, margin = doubtful[start + lane], 2 * error * (panel[columns, lane] + longest) + 1e-30
             for j in range(0, min(columns, 128), 8):
                 prefetch(X, (doubtful[min(start + lane + PANEL, count - 1)], j))
-            label, near, far = (
-                int(ranks[2, lane]),
-                2 * ranks[0, lane] + margin,
-                2 * ranks[1, lane] - margin,
-            )
+            label = int(ranks[2, lane])
+            near = 2 * ranks[0, lane] + margin
+            far = 2 * ranks[1, lane] - margin
             if near < far:
                 slack[i] = (np.sqrt(far) - np.sqrt(max(near, 0.0))) / factor
             else:
@@ -304,10 +298,8 @@ def _two_nearest(
             half = score + broadcast_wide(halves[c])
             label = choose_below(half, best, broadcast_wide(np.float32(c)), label)
             worse = choose_below(half, best, best, half)
-            best, second = (
-                choose_below(half, best, half, best),
-                choose_below(worse, second, worse, second),
-            )
+            best = choose_below(half, best, half, best)
+            second = choose_below(worse, second, worse, second)
             c += 1
     store(ranks, (0, 0), best, ALL_LANES)
     store(ranks, (1, 0), second, ALL_LANES)
@@ -319,11 +311,9 @@ def _measured(X: np.ndarray, i: int, centres: np.ndarray) -> tuple[int, float]:
     label, best, second = 0, np.inf, np.inf
     for c in range(len(centres)):
         square = squared_distance(X, i, centres, c)
-        label, second, best = (
-            c if square < best else label,
-            min(second, max(square, best)),
-            min(best, square),
-        )
+        label = c if square < best else label
+        second = min(second, max(square, best))
+        best = min(best, square)
     return label, np.sqrt(second) - np.sqrt(best)
 
 

@@ -148,10 +148,8 @@ class GaussianMixture(DensityMixin, Estimator):
             old.weights @ (old.variances + (old.means - old.weights @ old.means) ** 2)
         )
         sums = EM(source, self.covariance_type, floor).sums(old) + old.as_sums(kept, floor)
-        self.mixture_, self.weight_seen_ = (
-            old.stepped(sums, self.covariance_type, floor),
-            kept + source.rows,
-        )
+        self.mixture_ = old.stepped(sums, self.covariance_type, floor)
+        self.weight_seen_ = kept + source.rows
         return self
 
     def _shown(self, matrices: np.ndarray) -> np.ndarray:

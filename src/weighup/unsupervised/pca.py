@@ -187,10 +187,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """Each row's log density under probabilistic PCA."""
         X, least = self._features(X), 1e-30 * self.total_variance_ + 1e-300
-        variances, noise = (
-            np.maximum(self.explained_variance_, least),
-            max(self.noise_variance_, least),
-        )
+        variances = np.maximum(self.explained_variance_, least)
+        noise = max(self.noise_variance_, least)
         rest = len(self.mean_) - self.n_components_
 
         def of_part(part: Block) -> np.ndarray:

@@ -69,11 +69,9 @@ def _gap(a: np.ndarray, b: np.ndarray) -> tuple[bool, float]:
         within + (1e-3 * np.trace(within) + 1e-12) * np.eye(a.shape[1]),
         b.mean(axis=0) - a.mean(axis=0),
     )
-    low, high, along = (
-        np.median(a @ line),
-        np.median(b @ line),
-        np.sort(np.append(a @ line, b @ line)),
-    )
+    low = np.median(a @ line)
+    high = np.median(b @ line)
+    along = np.sort(np.append(a @ line, b @ line))
     # The line was chosen to part these very rows, which on few rows opens a gap by itself.
     luck, clear = (4 + a.shape[1]) / np.sqrt(len(along)), False
     distant = high - low > (_EVEN + luck) * ((a @ line).std() + (b @ line).std()) / 2

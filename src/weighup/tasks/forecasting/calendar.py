@@ -207,7 +207,8 @@ def _of_numbers(times: np.ndarray) -> tuple[str, np.ndarray, int]:
 
 def _in_units(seconds: np.ndarray) -> tuple[str, np.ndarray, int]:
     days = (seconds // _DAY).astype(int).astype("datetime64[D]")
-    months, gaps = days.astype("datetime64[M]"), np.diff(np.sort(seconds)) / _DAY
+    months = days.astype("datetime64[M]")
+    gaps = np.diff(np.sort(seconds)) / _DAY
     if len(np.unique(months)) == len(months) and not (gaps % 7 == 0).all():
         last = ((days + 1).astype("datetime64[M]") != months).all()
         return (
