@@ -184,7 +184,7 @@ def simulate(rows, seed, folder):
 def tables(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kinds") / "media"
     CORPUS["write_media"](folder)
-    return simulate(400, 0, folder), simulate(150, 1, folder)
+    return simulate(600, 0, folder), simulate(800, 1, folder)
 
 
 def costs_for(outcome):

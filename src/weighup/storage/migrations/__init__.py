@@ -1,7 +1,8 @@
 """Bringing the plain tree of an older file up to the current format.
 
 A migration uses NumPy and the standard library alone. It imports none of weighup's classes or
-formulas, as those go on changing, and it states every value that an old file left unsaid.
+formulas, as those go on changing, and it states every value that an old file left unsaid. Only
+the card's new fields may be left to their defaults, as no answer depends on them.
 """
 
 from collections.abc import Callable, Mapping
