@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import weighup as wu
+from weighup.guards.shared_values import is_shared
 
 
 def machines(weeks, seed):
@@ -76,3 +77,16 @@ def test_levels_that_were_often_rare_in_training_are_ordinary():
     decided = advisor.decide(sales(1))
     assert decided["action"].null_count() == 0
     assert decided["notes"].drop_nulls().str.ends_with("was rare or not seen in training").all()
+
+
+def test_a_measurement_of_few_values_is_not_shared_for_repeating_within_a_week():
+    for seed in range(20):
+        past = machines(np.arange(150), seed)
+        service, week, humidity = past["service", "week", "humidity"].to_numpy().T
+        assert not is_shared(service, [week, humidity], week)
+
+
+def test_a_number_that_goes_with_another_column_is_shared_in_any_order():
+    past = machines(np.arange(150), 0).sample(fraction=1, shuffle=True, seed=0)
+    week, humidity = past["week", "humidity"].to_numpy().T
+    assert is_shared(humidity, [week], None)

@@ -26,7 +26,6 @@ def is_shared(values: np.ndarray, others: list[np.ndarray], times: np.ndarray | 
     pairs = repeats[firsts + counts // 2]
     pairs = pairs[:: -(-len(pairs) // _PAIRS)]
     first, second = order[pairs], order[pairs + 1]
-    stranger = np.random.default_rng(0).choice(order, len(pairs))
 
     if np.mean(np.abs(second - first) == 1) > 0.5:
         return True
@@ -34,6 +33,12 @@ def is_shared(values: np.ndarray, others: list[np.ndarray], times: np.ndarray | 
         usual_gap = np.ptp(times) / (counts.mean() + 1)
         if np.median(np.abs(times[second] - times[first])) < usual_gap / 10:
             return True
+
+    # Neighbours in time agree in whatever goes with time, so these pairs are drawn at random.
+    random = np.random.default_rng(0)
+    shuffled = order[np.lexsort((random.random(len(order)), values[order]))]
+    first, second = shuffled[pairs], shuffled[pairs + 1]
+    stranger = random.choice(order, len(pairs))
     for other in others:
         agree = np.mean(other[first] == other[second])
         if agree >= 0.25 and agree > 5 * np.mean(other[first] == other[stranger]) + 0.1:
