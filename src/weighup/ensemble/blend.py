@@ -42,8 +42,11 @@ class _HeldOutLoss:
             moved = np.zeros(len(shift))
         loss += (uneven @ weights + excess * (weights.sum() - 1) + moved @ shift) / 2
 
-        by_weight = (self.scores * slope).sum(axis=(1, 2)) + uneven + excess
-        return Point(x, loss, np.append(weights * by_weight, slope.sum(axis=1) + moved))
+        # A line search may try a step at which a count's rate overflows. Its loss rules it out.
+        with np.errstate(over="ignore", invalid="ignore"):
+            by_weight = (self.scores * slope).sum(axis=(1, 2)) + uneven + excess
+            gradient = np.append(weights * by_weight, slope.sum(axis=1) + moved)
+        return Point(x, loss, gradient)
 
 
 def fit_blend(
