@@ -17,6 +17,10 @@ settings.load_profile("weighup")
 
 def shift_seeds(shift):
     """Move every whole-number seed in this process, to find the tests that pass only by luck."""
+    from weighup.ensemble.scoring_plan import jackknife_mixes
+
+    # These are drawn once and kept. They are a constant of every model, in any process.
+    jackknife_mixes(5)
     default_rng = np.random.default_rng
 
     def shifted(seed=None):

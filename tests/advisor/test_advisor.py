@@ -8,13 +8,17 @@ from polars.testing import assert_frame_equal
 import weighup as wu
 
 
-def test_the_table_has_the_fixed_columns_and_the_closed_forms(advisor, new_loans):
-    table, amount = advisor.decide(new_loans), new_loans["amount"]
+def test_the_table_has_the_fixed_columns(advisor, new_loans):
+    table = advisor.decide(new_loans)
     assert table.columns == [
         *("loan_id", "action", "expected_cost", "cost_approve", "cost_decline", "p_bad", "p_good"),
         *("confidence", "information_value", "reasons", "notes"),
     ]
     assert table["loan_id"].equals(new_loans["loan_id"])
+
+
+def test_actions_and_costs_follow_the_closed_forms(advisor, new_loans):
+    table, amount = advisor.decide(new_loans), new_loans["amount"]
     assert (
         table["action"].to_list() == np.where(table["p_bad"] > 0.2, "decline", "approve").tolist()
     )
@@ -22,8 +26,27 @@ def test_the_table_has_the_fixed_columns_and_the_closed_forms(advisor, new_loans
     np.testing.assert_allclose(
         table["information_value"], np.minimum(table["cost_approve"], table["cost_decline"])
     )
+
+
+def test_rows_without_an_id_are_numbered(advisor, new_loans):
     assert advisor.predict(new_loans.drop("loan_id")).columns == ["row", "p_bad", "p_good", "notes"]
-    assert advisor.decide(new_loans.head(0)).schema == table.schema
+
+
+def test_an_empty_table_gets_the_same_columns(advisor, new_loans):
+    assert advisor.decide(new_loans.head(0)).schema == advisor.decide(new_loans).schema
+
+
+def test_an_advisor_has_only_the_methods_of_the_manual():
+    methods = {name for name, each in vars(wu.Advisor).items() if callable(each) and name[0] != "_"}
+    assert methods == {
+        "decide",
+        "decide_one",
+        "advise",
+        "predict",
+        "predict_dist",
+        "evaluate",
+        "update",
+    }
 
 
 def test_confidence_tells_how_often_a_refit_would_agree(advisor, simulate_loans, loan_costs):
@@ -109,6 +132,9 @@ def test_odd_rows_are_decided_with_a_note(advisor, new_loans):
     table = new_loans.head(40).cast(pl.String)
     table[0, "region"] = "Mars"
     table[1, "income"] = "900000"
+    # Whatever the age, an income of 7,000 is safe. At 3,400 the age decides.
+    for row, income in ((2, "3400"), (3, "7000")):
+        table[row, "income"], table[row, "region"] = income, "Europe"
     table[2, "age"] = None
     table[3, "age"] = "old"
     table[4, "amount"] = None

@@ -63,7 +63,13 @@ def new():
 
 @pytest.fixture(scope="module")
 def by_share():
-    return fitted("6%")
+    return fitted("6%", claims(40, seed=0, daily=400))
+
+
+@pytest.fixture(scope="module")
+def many():
+    """Enough new cases to measure a small share by."""
+    return claims(30, seed=1, daily=400, start=datetime(2024, 3, 1))
 
 
 @pytest.fixture(scope="module")
@@ -79,11 +85,11 @@ def fresh(advisor):
 
 
 @pytest.mark.parametrize("size", [None, 13, 40, 75, 3000])
-def test_a_share_holds_and_goes_to_the_best_cases_in_any_batch(by_share, new, size):
+def test_a_share_holds_and_goes_to_the_best_cases_in_any_batch(by_share, many, size):
     advisor = fresh(by_share)
-    actions = one_by_one(advisor, new) if size is None else in_batches(advisor, new, size)
+    actions = one_by_one(advisor, many) if size is None else in_batches(advisor, many, size)
     assert (actions == "inspect").mean() == pytest.approx(0.06, rel=0.15)
-    assert saved(new, actions) > 0.85 * saved(new, advisor.decide(new)["action"])
+    assert saved(many, actions) > 0.85 * saved(many, advisor.decide(many)["action"])
 
 
 def test_small_batches_get_the_actions_of_single_cases(by_share, new):
@@ -106,28 +112,30 @@ def test_a_share_holds_among_tied_cases(size):
 
 def test_a_share_holds_though_the_model_knows_its_own_rows_too_well():
     def noisy(seed):
-        noise = np.random.default_rng(seed).normal(size=(4000, 12))
-        return claims(40, seed).drop("filed").hstack(pl.DataFrame(noise)).with_columns(claimed=400)
+        noise = np.random.default_rng(seed).normal(size=(16_000, 12))
+        table = claims(40, seed, daily=400).drop("filed")
+        return table.hstack(pl.DataFrame(noise)).with_columns(claimed=400)
 
     advisor = fitted("6%", noisy(3), model="trees")
     assert (one_by_one(advisor, noisy(4)) == "inspect").mean() == pytest.approx(0.06, rel=0.2)
 
 
-def test_two_shares_hold_together(new):
+def test_two_shares_hold_together(many):
     actions = ACTIONS | {"phone": {"honest": 5, "false": "5 + 0.5 * claimed"}}
-    found = one_by_one(fitted({"inspect": "5%", "phone": "15%"}, actions=actions), new)
+    advisor = fitted({"inspect": "5%", "phone": "15%"}, claims(40, seed=0, daily=400), actions)
+    found = one_by_one(advisor, many)
     shares = [(found == name).mean() for name in ("inspect", "phone")]
     assert shares == pytest.approx([0.05, 0.15], rel=0.15)
 
 
-@pytest.mark.parametrize(("days", "drift"), [(3, 1.2), (3, -0.6), (25, 1.2)])
-def test_a_share_holds_after_an_update(by_share, new, days, drift):
+@pytest.mark.parametrize(("days", "drift"), [(3, 1.2), (3, -0.6), (100, 1.2)])
+def test_a_share_holds_after_an_update(by_share, many, days, drift):
     later = claims(days, seed=5, drift=drift, start=datetime(2024, 2, 15))
     advisor = fresh(by_share).update(later, allow_shift=True)
-    assert abs(advisor.predict(new)["p_false"].mean() / new["chance"].mean() - 1) > 0.15
-    gains = advisor.decide(new).select(pl.col("cost_pay") - pl.col("cost_inspect")).to_series()
+    assert abs(advisor.predict(many)["p_false"].mean() / many["chance"].mean() - 1) > 0.15
+    gains = advisor.decide(many).select(pl.col("cost_pay") - pl.col("cost_inspect")).to_series()
     assert (gains > advisor.summary.prices["inspect"]).mean() == pytest.approx(0.06, rel=0.2)
-    assert (one_by_one(advisor, new) == "inspect").mean() == pytest.approx(0.06, rel=0.2)
+    assert (one_by_one(advisor, many) == "inspect").mean() == pytest.approx(0.06, rel=0.2)
 
 
 @pytest.mark.parametrize(("change", "low", "high"), [(1, 0.06, 0.07), (-0.4, 0.05, 0.06)])

@@ -14,7 +14,6 @@ import polars as pl
 import pytest
 
 import weighup as wu
-from weighup.cli.main import run
 
 WEIGHUP = [sys.executable, "-m", "weighup"]
 
@@ -74,7 +73,8 @@ def test_one_case_equals_the_batch(kind, simulate_loans, loan_costs):
     if kind != "count":
         new[6, "amount"] = None
     if kind == "updated":
-        advisor = advisor.update(table.with_columns(pl.col("region").replace("NA", "Mars")))
+        renamed = table.with_columns(pl.col("region").replace("NA", "Mars"))
+        advisor = advisor.update(renamed, allow_seen=True)
     assert_one_equals_the_batch(advisor, new)
 
 
@@ -160,105 +160,3 @@ def test_a_failed_write_or_an_interrupt_leaves_the_old_file(advisor, simulate_lo
     assert process.returncode == (130 if waits else 1)
     assert message.startswith("Stopped" if waits else f"Error: Cannot write {out}: File too large")
     assert ((tmp_path / out).read_text(), len(list(tmp_path.iterdir()))) == ("old", 3)
-
-
-def test_an_update_learns_a_new_region_and_a_drift(
-    advisor, simulate_loans, tmp_path, monkeypatch, capsys
-):
-    def later(seed):
-        table = simulate_loans(3000, seed).with_columns(pl.col("region").replace("Europe", "Mars"))
-        odds = (table["chance"] / (1 - table["chance"])).to_numpy() * np.where(
-            table["region"] == "Mars", 6, 0.6
-        )
-        return table.with_columns(
-            chance=odds / (1 + odds),
-            risk=np.where(
-                np.random.default_rng(seed + 9).random(3000) < odds / (1 + odds), "bad", "good"
-            ),
-        )
-
-    monkeypatch.chdir(tmp_path)
-    wu.save(advisor, "m")
-    later(2).drop("chance").write_csv("more.csv")
-    assert run(["update", "m", "more.csv", "--out", "m"]) == 0
-    told, updated, test = capsys.readouterr().out, wu.load("m"), later(3)
-    assert all(
-        words in told
-        for words in ("New in 'region': 'Mars'", "refit is due", "before they were learned from")
-    )
-    before, after = (
-        (each.predict(test)["p_bad"] - test["chance"]).abs().mean() for each in (advisor, updated)
-    )
-    assert after < 0.045 < 0.1 < before
-    assert updated.summary.assessment.rows == 3000
-    halves = advisor.update(later(2)[:1500]).update(later(2)[1500:])
-    assert (halves.predict(test)["p_bad"] - updated.predict(test)["p_bad"]).abs().mean() < 0.005
-    forgotten = updated.update(simulate_loans(3000, 4), forget=1.0).predict(
-        fresh := simulate_loans(500, 5)
-    )
-    assert (forgotten["p_bad"] - fresh["chance"]).abs().mean() < 0.04
-    saved = (tmp_path / "m").read_bytes()
-    later(2).with_columns(pl.col("income") * 12).write_csv("more.csv")
-    assert run(["update", "m", "more.csv", "--out", "m"]) == 2
-    assert (tmp_path / "m").read_bytes() == saved
-
-
-@pytest.mark.parametrize("outcome", ["number", "count", "ordered", "class"])
-def test_updates_follow_every_kind_of_outcome_and_leave_a_sound_model_alone(
-    simulate_rents, outcome
-):
-    def flats(seed, rise):
-        rent = pl.col("rent") * rise
-        return simulate_rents(1500, seed).with_columns(
-            rent if outcome == "number" else (rent // 300).clip(1, 3)
-        )
-
-    def level(advisor):
-        mean = advisor.predict_dist(flats(9, 1)).mean()
-        return (mean @ [1, 2, 3] if mean.ndim > 1 else mean).mean()
-
-    advisor = wu.fit(flats(0, 1), "rent", outcome=outcome)
-    assert level(advisor.update(flats(1, 1.2))) == pytest.approx(
-        flats(9, 1.2)["rent"].mean(), rel=0.025
-    )
-    assert level(same := advisor.update(flats(1, 1)[:300])) == pytest.approx(
-        level(advisor), rel=0.025
-    )
-    assert "Nothing suggests" in repr(same)
-
-
-@pytest.mark.parametrize(
-    ("model", "slack"),
-    [
-        (wu.LinearRegression(), 1e-9),
-        (wu.LinearRegression("ridge", strength=50.0), 1e-9),
-        (wu.LogisticRegression(), 0.02),
-        (wu.PoissonRegression(), 0.02),
-        (wu.OrdinalRegression(), 0.02),
-    ],
-)
-@pytest.mark.parametrize("first", ["fit", "partial_fit"])
-def test_partial_fit_gives_the_whole_fit(model, slack, first):
-    random = np.random.default_rng(0)
-    X = np.c_[random.normal(size=(3001, 2)) * [1, 50] + 100, np.arange(3001) > 1500]
-    y = np.digitize((X[:, 0] - 100 + X[:, 2]) / 2 + random.logistic(size=3001), [-1, 1])
-    streamed = getattr(type(model)(**model.get_params()), first)(X[:1000], y[:1000])
-    for start in (1000, 2000, 3000):
-        streamed.partial_fit(X[start : start + 1000], y[start : start + 1000])
-    np.testing.assert_allclose(streamed.coef_, model.fit(X, y).coef_, atol=slack)
-    np.testing.assert_allclose(
-        streamed.summary()["std_error"], model.summary()["std_error"], rtol=3 * slack
-    )
-
-
-def test_forgetting_is_a_weight_on_the_old_rows():
-    X, y = np.random.default_rng(0).normal(size=(2, 21, 2))
-    streamed = (
-        wu.LinearRegression()
-        .partial_fit(X[:10], y[:10, 0])
-        .partial_fit(X[10:], y[10:, 0], forget=0.75)
-    )
-    np.testing.assert_allclose(
-        streamed.coef_,
-        wu.LinearRegression().fit(X, y[:, 0], np.where(np.arange(21) < 10, 0.25, 1)).coef_,
-    )

@@ -94,13 +94,13 @@ def test_a_wrong_rate_loses_what_the_newsvendor_formula_says():
 
 
 def test_a_comparison_is_paired_so_that_one_case_settles_nothing():
-    chance, y = parts(np.random.default_rng(1), np.full(500, 0.1))
+    chance, y = parts(np.random.default_rng(1), np.full(2000, 0.1))
     simple = chance.copy()
     simple[np.flatnonzero(y & (chance < 1 / 21))[0]] = 0.5
     belief = wu.Categorical(np.c_[1 - simple, simple], LABELS)
     result = assess(trial_of(chance, y, simple=belief))
     lead, headline = result.saving_over["the additive model alone"], result.saving_per_case
-    assert lead.value == pytest.approx(-400 / 500)
+    assert lead.value == pytest.approx(-400 / 2000)
     assert lead.low < 0 < lead.high
     assert lead.high - lead.low < 0.7 * (headline.high - headline.low)
 
@@ -112,13 +112,13 @@ def test_no_figure_is_that_of_a_few_people():
     table = open_table(
         {
             "faith": np.where(person == 0, "rare", np.array(["a", "b", "c"])[person % 3]),
-            "age": np.append(random.integers(20, 70, 399), 107),
+            "age": np.append(random.integers(20, 70, 399), 987),
         }
     )
     protected = {name: split_by(table, name) for name in table.columns}
     result = assess(trial_of(chance, y, units=person, protected=protected))
     assert "rare" not in str(result)
-    assert "107" not in str(result)
+    assert "987" not in str(result)
     counts = pl.DataFrame([(g.column, g.rows) for g in result.groups], ["of", "n"], orient="row")
     assert counts.group_by("of").sum()["n"].to_list() == [400, 400]
     assert counts["n"].min() >= 5 * 8

@@ -83,7 +83,7 @@ def test_five_rows_of_one_person_are_not_five_people(staff, tmp_path):
 
 def test_a_weight_counts_as_so_many_rows():
     table = {"area": [f"area {k // 2}" for k in range(60)], "left": [True, False] * 30}
-    counts = [20 + 60 * (k % 4 == 0) for k in range(60)]
+    counts = [200 + 600 * (k % 4 == 0) for k in range(60)]
     advisor = wu.fit(table | {"n": counts}, "left", weight="n")
     found = advisor.predict({"area": ["area 0", "area 1"]})["p_true"]
     np.testing.assert_allclose(found, [0.8, 0.5], atol=0.05)

@@ -89,7 +89,8 @@ def test_an_action_is_withheld_just_where_some_value_would_change_it(plain, new,
 
 
 def test_what_training_often_had_and_what_has_no_effect_are_decided(plain, new):
-    ordinary = with_cell(with_cell(new, None, "rating", "coupon"), "watch", "device")
+    inside = new.with_columns(pl.col("noise").clip(0.01, 0.99))  # a bare 0 would get a note
+    ordinary = with_cell(with_cell(inside, None, "rating", "coupon"), "watch", "device")
     decided = plain.decide(ordinary, allow_shift=True)
     assert decided["action"].null_count() == 0
     assert decided["notes"].unique().to_list() == ["device = watch was not seen in training"]

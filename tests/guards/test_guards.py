@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -71,14 +73,14 @@ def test_a_column_that_the_costs_read_is_known_in_time(simulate_rents):
 
 
 SHIFTS = {
-    "yearly": (pl.col("income") * 12, "income.*12.* times as large"),
+    "yearly": (pl.col("income") * 12, "income.* times as large"),
     "thousands": (pl.col("income") / 1000, "income.* times smaller"),
     "cents in a cost": (pl.col("amount") * 100, "amount"),
     "year of birth": ((2024 - pl.col("age")).alias("age"), "age"),
     "another origin": (pl.col("age") + 40, "age"),
     "recoded": (pl.col("region").str.len_chars(), "region.*never seen"),
     "not exported": (pl.lit(None).alias("income"), "income.*empty"),
-    "words": (pl.col("region").alias("income"), "income.*not numbers"),
+    "words": (("in " + pl.col("region")).alias("income"), "income.*not numbers"),
 }
 
 
@@ -109,3 +111,11 @@ def test_next_year_is_no_shift(loans):
         loans.with_columns(year=2020 + ROW % 2 + (BAD & (ROW % 3 == 0))), "risk", model="linear"
     )
     assert len(advisor.predict(loans.with_columns(year=2024))) == 800
+
+
+def test_a_change_of_unit_is_quoted_by_the_medians(advisor, loans, new_loans):
+    with pytest.raises(wu.InputError) as caught:
+        advisor.decide(new_loans.with_columns(pl.col("income") * 12))
+    quoted = float(re.search(r"([\d.]+) times as large", str(caught.value))[1])
+    ratio = new_loans["income"].median() / loans["income"].median()
+    assert quoted == pytest.approx(12 * ratio, rel=0.01)

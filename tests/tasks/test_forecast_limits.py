@@ -119,7 +119,8 @@ def test_gaps_at_random_close_nothing():
     closed = 0
     for seed in range(60):
         random = np.random.default_rng(seed)
-        table = days.with_columns(sold=random.normal(50, 2, 28)).filter(random.random(28) < 0.7)
+        sold = np.where(random.random(28) < 0.7, random.normal(50, 2, 28), np.nan)
+        table = days.with_columns(sold=pl.Series(sold, nan_to_null=True))
         closed += "skipped" in str(wu.forecast(table, "sold", "at", 7))
     assert closed <= 3
 

@@ -32,7 +32,8 @@ def of_segments(
     columns: list[Column], values: list[np.ndarray], segment: np.ndarray
 ) -> list[SegmentProfile]:
     """Each segment's size, and what sets it apart most from the other rows."""
-    step, portraits = -(-len(segment) // _SAMPLE), []
+    step = -(-len(segment) // _SAMPLE)
+    profiles = []
     for number, size in enumerate(np.bincount(segment)):
         inside = segment[::step] == number
         traits = [
@@ -40,10 +41,10 @@ def of_segments(
             for column, x in zip(columns, values, strict=True)
         ]
         ranked = sorted(traits, key=lambda trait: -trait[0])[:_TRAITS]
-        portraits.append(
+        profiles.append(
             SegmentProfile(int(size), [text for size, text in ranked if size > 0.4 * ranked[0][0]])
         )
-    return portraits
+    return profiles
 
 
 def _trait(column: Column, own: np.ndarray, others: np.ndarray) -> tuple[float, str]:

@@ -4,7 +4,7 @@ A cell is read as one float, its *value*: a number is itself, a category is its 
 and a date is seconds since 1970. NaN stands for whatever is missing, unreadable or was never seen.
 A value then becomes one or more *inputs* of the model.
 
-A kind must define `learn`, `read`, `typical` and `show`. Every other method has a safe default.
+A kind must define `value_kind`, `learn`, `read`, `typical` and `show`. All else has a safe default.
 """
 
 import math
