@@ -60,11 +60,13 @@ def simulate(family, random):
     )
 
 
+# Of so many fits to 25 rows, a rare one diverges and says so. Its ranks still count.
+@pytest.mark.filterwarnings("ignore:The posterior draws cannot be trusted")
 @pytest.mark.parametrize("family", ["linear", "binary", "multinomial", "poisson", "ordinal"])
 def test_simulation_based_calibration(family):
     """The truth's rank among the draws is uniform (Talts and others, 2018)."""
     random, ranks = np.random.default_rng(0), []
-    while len(ranks) < 120:
+    while len(ranks) < 300:
         model, truth, y = simulate(family, random)
         if len(set(y)) >= (3 if family in ("multinomial", "ordinal") else 2):
             draws = (
@@ -73,7 +75,8 @@ def test_simulation_based_calibration(family):
                 .posterior_.draws
             )
             ranks.append((draws < truth).mean(axis=(0, 1)))
-    assert min(stats.kstest(own, "uniform").pvalue for own in np.transpose(ranks)) > 0.002
+    # Chance takes 300 uniform ranks this far from their line about once in 60,000 times.
+    assert max(stats.kstest(own, "uniform").statistic for own in np.transpose(ranks)) < 0.14
     assert np.mean(np.abs(np.array(ranks) - 0.5) < 0.4) == pytest.approx(0.8, abs=0.06)
 
 

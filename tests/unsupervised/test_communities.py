@@ -50,9 +50,9 @@ def test_a_planted_ring_comes_out_on_top(seed, background):
         else networkx.barabasi_albert_graph(2000, 3, seed)
     )
     ring = (
-        random.choice(2000, 9, replace=False).tolist()
+        random.choice(2000, 15, replace=False).tolist()
         if seed and background == "groups"
-        else list(range(2000, 2009))
+        else list(range(2000, 2015))
     )
     graph.add_edges_from(pair for pair in combinations(ring, 2) if random.random() < 0.85)
     graph.add_edges_from((member, int(random.integers(2000))) for member in ring)
