@@ -67,7 +67,7 @@ def test_a_pandas_frame_comes_back_as_one(advisor, new_loans):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda t: t.head(6), {}, "only 6 distinct cases"),
+        (lambda t: t.group_by("risk").head(3), {}, "only 6 distinct cases"),
         (lambda t: t.select("loan_id", "risk"), {}, "no column to learn from"),
         (lambda t: t, {"increasing": "region"}, "has no direction"),
         (lambda t: t, {"group": "age", "time": "age"}, "both name"),
