@@ -23,7 +23,9 @@ api: $(VENV)/.product
 	$(BIN)/python docs/api.py > docs/api.md
 
 # Every topic, or some: make bench TOPICS="logistic commands"
+# Its sources are compiled first, as pip has done for the peers' and does for an installed weighup.
 bench: $(VENV)/.peers
+	$(BIN)/python -m compileall -q src
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(TOPICS)
 
 $(VENV)/.product: pyproject.toml

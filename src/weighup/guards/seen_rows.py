@@ -21,6 +21,8 @@ _MARGIN = 40
 #: The log likelihood ratio that a run must reach. Chance reaches it about once in e**13 rows.
 _EVIDENCE = 13.0
 _FEWEST_ROWS = 30
+#: Fewer rows than this, beside a run of learned ones, cannot show that they are new.
+_FEWEST_LEFT = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +92,10 @@ class Sketch:
             suspect[places[0] : places[-1] + 1] = True
             unsettled = np.delete(unsettled, run)
 
+        if suspect.any() and len(unsettled) < _FEWEST_LEFT:
+            return rows
         if len(unsettled) < _FEWEST_ROWS:
-            return rows if suspect.any() else rows[:0]
+            return rows[:0]
         overlap, error = self._overlap(agrees[unsettled])
         # Once some rows are known to be old, less evidence is needed of the rest.
         if overlap > max(0.15, (2.5 if suspect.any() else 4.5) * error):
