@@ -34,6 +34,8 @@ class Cases:
     time: np.ndarray | None
     of_row: np.ndarray
     embeddings: Embeddings
+    #: How long after its `time` a case's outcome is known, in the units of that time.
+    known_after: float = 0.0
 
     @classmethod
     def of(

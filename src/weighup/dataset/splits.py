@@ -54,7 +54,8 @@ def random_splits(cases: Cases, seed: int) -> list[Split]:
 def forward_splits(cases: Cases, seed: int = 0) -> list[Split]:
     """The later half in five periods, each tested on a model of what came before it.
 
-    No unit is on both sides of a split. There are no splits if time leaves nothing to test on.
+    A model learns only the outcomes that were known when its period began, and no unit is on both
+    sides of a split. There are no splits if time leaves nothing to test on.
     """
     assert cases.time is not None
     time, moments = cases.time, np.sort(cases.time)
@@ -62,7 +63,7 @@ def forward_splits(cases: Cases, seed: int = 0) -> list[Split]:
     part = _dealt(cases, _PARTS, seed)
     splits = []
     for period, (start, end) in enumerate(zip(starts, [*starts[1:], np.inf], strict=True)):
-        earlier = np.flatnonzero(time < start)
+        earlier = np.flatnonzero((time < start) & (time + cases.known_after <= start))
         later = np.flatnonzero((time >= start) & (time < end))
         turns = range(_PARTS) if len(cases) <= _FEW_CASES else [period % _PARTS]
         for train, test in _kept_apart(cases, earlier, later, [part == k for k in turns]):
@@ -98,6 +99,9 @@ def _pilot_and_tuning(cases: Cases, train: np.ndarray) -> tuple[np.ndarray, np.n
     in_order = train[np.argsort(cases.time[train], kind="stable")]
     cut = len(train) - len(train) // 4
     earlier, later = np.sort(in_order[:cut]), np.sort(in_order[cut:])
+    known = earlier[cases.time[earlier] + cases.known_after <= cases.time[in_order[cut]]]
+    if 2 * len(known) >= len(earlier):  # or else the pilot would be too unlike the full fit
+        earlier = known
     ((pilot, tuning),) = _kept_apart(cases, earlier, later, [cases.unit % 2 == 0])
     if len(pilot) < FEWEST_CASES // 2 or len(tuning) < 2:  # too few units to keep apart
         return earlier, later
