@@ -17,6 +17,7 @@ from weighup.unsupervised.em import EM, Mixture
 _DEPTH = 0.6  # a gap holds less than this share of the rows at the lower of the two peaks
 _SURE = 3.0  # standard errors
 _EVEN = 3.5  # the halves of an even spread lie √12 of their own standard deviations apart
+_MOST_CREDIT = 0.5  # standard errors, that lying further apart than that is worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,23 +63,33 @@ def _merged(X: np.ndarray, mixture: Mixture) -> np.ndarray:
 
 def _gap(a: np.ndarray, b: np.ndarray) -> tuple[bool, float]:
     """Whether a clear gap lies between two groups, and how far apart they are."""
-    within = sum((part - part.mean(axis=0)).T @ (part - part.mean(axis=0)) for part in (a, b)) / (
-        len(a) + len(b)
-    )
-    line = np.linalg.solve(
-        within + (1e-3 * np.trace(within) + 1e-12) * np.eye(a.shape[1]),
-        b.mean(axis=0) - a.mean(axis=0),
-    )
-    low = np.median(a @ line)
-    high = np.median(b @ line)
-    along = np.sort(np.append(a @ line, b @ line))
+    line = _discriminant(a, b)
+    first, second = a @ line, b @ line
+    low, high = np.median(first), np.median(second)
+    along = np.sort(np.append(first, second))
+    if high <= low or min(len(a), len(b)) < max(0.005 * len(along), 5):
+        return False, float(high - low)
+
     # The line was chosen to part these very rows, which on few rows opens a gap by itself.
-    luck, clear = (4 + a.shape[1]) / np.sqrt(len(along)), False
-    distant = high - low > (_EVEN + luck) * ((a @ line).std() + (b @ line).std()) / 2
-    for share in (4, 6) if high > low and min(len(a), len(b)) >= max(0.005 * len(along), 5) else ():
-        centres, reach = np.linspace(low, high, 21), (high - low) / share
+    luck = (4 + a.shape[1]) / np.sqrt(len(along))
+    spread = max((first.std() + second.std()) / 2, 1e-12)
+    lead = (high - low) / spread - (_EVEN + luck)
+    # Groups that lie further apart than any even spread's halves need a less certain valley.
+    needed = _SURE - 1 + luck - min(lead, _MOST_CREDIT) if lead > 0 else _SURE + 2 * luck
+
+    centres = np.linspace(low, high, 21)
+    for reach in ((high - low) / 4, (high - low) / 6):
         counts = along.searchsorted(centres + reach) - along.searchsorted(centres - reach)
-        peak, valley = min(counts[:6].max(), counts[-6:].max()), counts[5:-5].min()
-        needed = _SURE - 1 + luck if distant else _SURE + 2 * luck
-        clear |= bool(valley < _DEPTH * peak and peak - valley > needed * np.sqrt(peak + valley))
-    return clear, float(high - low)
+        peak = min(counts[:6].max(), counts[-6:].max())
+        valley = counts[5:-5].min()
+        if valley < _DEPTH * peak and peak - valley > needed * np.sqrt(peak + valley):
+            return True, float(high - low)
+    return False, float(high - low)
+
+
+def _discriminant(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Fisher's line: the direction that best parts two groups of points."""
+    centred = np.vstack([a - a.mean(axis=0), b - b.mean(axis=0)])
+    within = centred.T @ centred / len(centred)
+    ridge = (1e-3 * np.trace(within) + 1e-12) * np.eye(len(within))
+    return np.linalg.solve(within + ridge, b.mean(axis=0) - a.mean(axis=0))
