@@ -96,11 +96,19 @@ def test_an_update_is_refused_if_only_the_failures_are_known_yet(advisor):
     assert advisor.update(new.with_columns(state=at_random)).summary.rows_added == 500
 
 
+def test_sound_small_updates_are_seldom_refused(advisor):
+    """Any guard that is asked every day is sometimes wrong, so it is the rate that is tested."""
+    refused = 0
+    for day in book(2000, seed=2).iter_slices(10):
+        try:
+            advisor = advisor.update(day)
+        except wu.InputError:
+            refused += 1
+    assert refused <= 2
+
+
 def test_small_updates_are_judged_together(advisor, tmp_path):
-    days, sound = list(book(400, seed=2).iter_slices(10)), advisor
-    for day in days:
-        sound = sound.update(day)
-    assert sound.summary.rows_added == 400
+    days = list(book(400, seed=2).iter_slices(10))
 
     def update_with_nothing_reported():
         for day in days[:20]:

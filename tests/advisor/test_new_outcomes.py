@@ -44,15 +44,18 @@ def test_the_user_can_overrule_it(lender, book, tmp_path):
     assert run(["evaluate", str(model), str(path), "--allow-seen"]) == 0
 
 
-def test_of_an_export_that_has_grown_only_the_new_rows_count(lender, book):
-    result = lender.evaluate(book[:6000])
-    assert 2850 < result.rows <= 3000
-    assert result == lender.evaluate(book[:6000], allow_shift=True)
-    assert result.cost_per_case == lender.evaluate(book[6000 - result.rows : 6000]).cost_per_case
+def test_of_an_export_that_has_grown_only_the_new_rows_count(simulate_loans, loan_costs):
+    book = simulate_loans(30_000, seed=11).drop("chance")
+    lender = wu.fit(book[:10_000], "risk", loan_costs, model="linear")
+    grown = book[:20_000]
+    result = lender.evaluate(grown)
+    assert 9500 < result.rows <= 10_000
+    assert result == lender.evaluate(grown, allow_shift=True)
+    assert result.cost_per_case == lender.evaluate(grown.tail(result.rows)).cost_per_case
     assert "learned from" in str(result)
-    updated = lender.update(book[:6000])
+    updated = lender.update(grown)
     assert updated.summary.rows_added == result.rows
-    assert 2800 < updated.update(book).summary.rows_added - result.rows <= 3000
+    assert 9400 < updated.update(book).summary.rows_added - result.rows <= 10_000
 
 
 def test_a_small_table_is_recognised_whole(lender, book):

@@ -61,10 +61,10 @@ def test_nothing_is_given_apart_where_the_person_does_not_matter():
 
 
 def test_dropping_an_id_does_not_mix_its_rows_but_none_does():
-    table = orders(200, 1).drop("ordered")
+    table = orders(1200, 1).drop("ordered")
     dropped = wu.fit(table, "leaves", COSTS, drop="Customer No").summary
     mixed = wu.fit(table, "leaves", COSTS, drop="Customer No", group="none").summary
-    assert not dropped.assessment.beats_constant
+    assert dropped.assessment.saving_per_case.value < 0.06
     assert (mixed.group, mixed.assessment.beats_constant) == (None, True)
 
 

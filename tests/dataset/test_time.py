@@ -162,10 +162,10 @@ def takings(course, weeks, seed=0):
 
 
 COURSES = {
-    "steady growth": lambda week: 1.5 * week,
-    "a new level": lambda week: 60 * expit((week - 30) / 3),
+    "steady growth": lambda week: 0.375 * week,
+    "a new level": lambda week: 60 * expit((week - 120) / 12),
     "good and bad weeks": lambda week: (
-        np.random.default_rng(1).normal(0, 30, 2000)[week] * (week <= 100)
+        np.random.default_rng(1).normal(0, 30, 2000)[week] * (week <= 400)
     ),
 }
 
@@ -173,17 +173,17 @@ COURSES = {
 @pytest.mark.parametrize("course", COURSES.values(), ids=COURSES)
 @pytest.mark.parametrize("outcome", ["number", "count"])
 def test_a_numbers_trend_goes_on_as_the_past_supports(course, outcome):
-    past = takings(course, np.arange(1, 101))[0].with_columns(pl.col("takings").round())
+    past = takings(course, np.arange(1, 401))[0].with_columns(pl.col("takings").round())
     advisor = wu.fit(past, "takings", outcome=outcome)
-    coming, truth = takings(course, np.arange(101, 111), seed=1)
+    coming, truth = takings(course, np.arange(401, 441), seed=1)
     assert advisor.predict(coming)["mean"].mean() == pytest.approx(truth.mean(), rel=0.05)
-    distant = advisor.predict(coming.with_columns(week=1500))["mean"]
+    distant = advisor.predict(coming.with_columns(week=6000))["mean"]
     assert 0.8 * truth.mean() < distant.mean() < 1.25 * truth.mean()
 
 
 def test_another_count_of_time_does_not_stand_in_for_the_trend():
     def with_quarter(weeks):
-        table, truth = takings(COURSES["steady growth"], weeks)
+        table, truth = takings(lambda week: 1.5 * week, weeks)
         return table.with_columns(quarter=pl.col("week") // 13), truth
 
     advisor = wu.fit(with_quarter(np.arange(1, 101))[0], "takings", time="week")
@@ -192,7 +192,7 @@ def test_another_count_of_time_does_not_stand_in_for_the_trend():
 
 
 def test_one_case_is_held_to_the_same_window_as_a_batch():
-    past = takings(COURSES["a new level"], np.arange(1, 101))[0]
+    past = takings(lambda week: 60 * expit((week - 30) / 3), np.arange(1, 101))[0]
     advisor = wu.fit(past, "takings", {"quantity": {"under": 2, "over": 1}})
     for week in (-5, 50, 104, 400):
         case = {"week": week, "rain": 0.5}

@@ -23,7 +23,7 @@ PROBLEMS = {
     "ordered": ("grade", GRADES, {"order": "low,middle,high"}),
     "count": ("calls", {"repair": 3, "wait": "size * calls"}, {"outcome": "count"}),
     "number": ("loss", {"insure": "10 + 0.1 * loss", "risk": "loss"}, {}),
-    "step": ("loss", {"reroute": 1, "stay": "4 * (loss > 11)"}, {}),
+    "step": ("loss", {"reroute": 1, "stay": "4 * (loss > 11)"}, {"rows": 10_001}),
 }
 
 
@@ -45,8 +45,8 @@ def simulate(rows, seed):
     )
 
 
-def fitted(target, costs, **options):
-    past = simulate(1201, seed=0).select(*INPUTS, "size", target)
+def fitted(target, costs, rows=1201, **options):
+    past = simulate(rows, seed=0).select(*INPUTS, "size", target)
     return wu.fit(past, target, costs, drop="size", progress=False, **options), past
 
 
@@ -72,6 +72,8 @@ def test_each_reason_widens_the_lead_over_the_next_best_action(problem):
 
     def lead(table):
         expected = advisor.advise(table, reasons=0, allow_shift=True).decision.costs
+        if problem == "step":  # in closed form, as the decision works it out on a grid
+            expected[:, 1] = 4 * (1 - advisor.predict_dist(table, allow_shift=True).cdf(11))
         return expected[rows, rival] - expected[rows, decision.choice]
 
     pushes = {name: lead(new) - lead(with_usual(new, past, name)) for name in INPUTS}
@@ -79,7 +81,6 @@ def test_each_reason_widens_the_lead_over_the_next_best_action(problem):
     given = np.array([pushes[name][row] for row in rows for name in listed[row]])
     assert len(set(decision.choice)) == len(decision.actions)
     assert len(given) > 1.5 * len(new)
-    # A step's expected cost is worked out on a grid, so a small push may come out as none.
     assert given.min() > (-0.01 if problem == "step" else 0)
     strongest = np.max(list(pushes.values()), axis=0)
     first = np.array([pushes[listed[row][0]][row] if listed[row] else 0 for row in rows])

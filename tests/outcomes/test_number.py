@@ -6,7 +6,8 @@ from scipy import stats
 import weighup as wu
 
 
-def test_spread_and_skew_vary_by_case(rent_advisor):
+def test_spread_and_skew_vary_by_case(simulate_rents):
+    rent_advisor = wu.fit(simulate_rents(15_000), "rent")
     belief = rent_advisor.predict_dist({"area": [70, 70], "place": ["edge", "centre"]})
     low, middle, high = (belief.quantile(q) for q in (0.05, 0.5, 0.95))
     truth = [

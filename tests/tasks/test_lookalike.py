@@ -42,9 +42,8 @@ def test_the_held_out_lift_is_honest_and_ids_alone_will_do(simulate_loans):
 def test_seeds_that_are_like_the_pool_are_said_to_be(simulate_loans):
     """A 90% interval clears 1 by chance once in twenty, so not every set of seeds must."""
     pool = simulate_loans(3000).drop("chance", "risk")
-    shouted = pool[:1000].drop("loan_id").with_columns(pl.col("region").str.to_uppercase())
+    shouted = pool.drop("loan_id").with_columns(pl.col("region").str.to_uppercase())
     found = [wu.lookalike(seeds, pool) for seeds in shouted.iter_slices(200)]
-    assert [each.seeds_in_pool for each in found] == [200] * 5
+    assert [each.seeds_in_pool for each in found] == [200] * 15
     are_alike = [repr(each).startswith("These seeds look no different") for each in found]
-    assert are_alike[0]
-    assert sum(are_alike) >= 3
+    assert sum(are_alike) >= 11

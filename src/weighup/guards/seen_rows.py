@@ -16,8 +16,9 @@ from weighup.numerics.hashing import row_hashes
 _ROWS_PER_BIT = 3
 #: How much more often than half the time a learned row agrees with its bucket.
 _LIFT = 0.21
-#: Rows left out on each side of a run of learned ones, as its ends are not known exactly.
-_MARGIN = 40
+#: A run's ends are not known exactly, so it is widened to every end whose log likelihood is within
+#: this much of the best. A learned row then stays outside it about once in e**8 runs.
+_DOUBT = 8.0
 #: The log likelihood ratio that a run must reach. Chance reaches it about once in e**13 rows.
 _EVIDENCE = 13.0
 _FEWEST_ROWS = 30
@@ -85,9 +86,7 @@ class Sketch:
         while (run := self._likeliest_run(agrees[unsettled])) is not None:
             if self._overlap(agrees[unsettled[run]])[0] < 0.7:
                 break
-            # Each row is weaker evidence if only a sample was hashed, so the ends are vaguer.
-            margin = round(_MARGIN / self.share**2)
-            run = slice(max(run.start - margin, 0), run.stop + margin)
+            run = self._widened(run, agrees[unsettled])
             places = firsts[unsettled[run]]
             suspect[places[0] : places[-1] + 1] = True
             unsettled = np.delete(unsettled, run)
@@ -113,16 +112,27 @@ class Sketch:
         new, old = self._agreement
         return (agrees.mean() - new) / (old - new), 0.5 / np.sqrt(len(agrees)) / (old - new)
 
-    def _likeliest_run(self, agrees: np.ndarray) -> slice | None:
-        """The stretch of rows that most looks learned, if it does so beyond chance (a CUSUM)."""
+    def _running_evidence(self, agrees: np.ndarray) -> np.ndarray:
+        """The log likelihood ratio that the first 0, 1, 2, ... rows were learned."""
         new, old = self._agreement
         evidence = np.log(np.where(agrees, old / new, (1 - old) / (1 - new)))
-        total = np.append(0, evidence.cumsum())
+        return np.append(0, evidence.cumsum())
+
+    def _likeliest_run(self, agrees: np.ndarray) -> slice | None:
+        """The stretch of rows that most looks learned, if it does so beyond chance (a CUSUM)."""
+        total = self._running_evidence(agrees)
         gains = total - np.minimum.accumulate(total)
         stop = int(gains.argmax())
         if gains[stop] < _EVIDENCE + np.log1p(len(agrees) / 100):
             return None
         return slice(int(total[:stop].argmin()), stop)
+
+    def _widened(self, run: slice, agrees: np.ndarray) -> slice:
+        """The run from its earliest plausible start to its latest plausible end."""
+        total = self._running_evidence(agrees)
+        starts = np.flatnonzero(total[: run.start + 1] <= total[run.start] + _DOUBT)
+        stops = np.flatnonzero(total[run.stop :] >= total[run.stop] - _DOUBT)
+        return slice(int(starts[0]), run.stop + int(stops[-1]))
 
 
 def _hashes(batch: Batch, y: np.ndarray, levels: list[int]) -> np.ndarray:

@@ -201,5 +201,8 @@ def _lift(cases: Cases, tested: list[Tested]) -> Interval:
         tied_inside = np.clip((_TOP - above) / (level - above).clip(1e-12), 0, 1)
         hits += np.where(level > above, tied_inside, above < _TOP) @ weight
         total += weight.sum()
-    low, high = Beta(np.array([hits + 0.5]), np.array([total - hits + 0.5])).interval(0.9)
-    return Interval(*(float(share / _TOP) for share in (hits / total, low[0], high[0])))
+    # Each seed also trains the folds that test the others. Where there is little to learn, that
+    # doubles the variance, so the interval is that of half as many seeds.
+    share = Beta(np.array([hits / 2 + 0.5]), np.array([(total - hits) / 2 + 0.5]))
+    low, high = share.interval(0.9)
+    return Interval(*(float(each / _TOP) for each in (hits / total, low[0], high[0])))
