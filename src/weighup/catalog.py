@@ -118,6 +118,7 @@ PARTS = {
     "Additive": "supervised.additive.Additive",
     "Forest": "supervised.forest.Forest",
     "Stack": "ensemble.stack.Stack",
+    "Noise": "ensemble.noise.Noise",
     "Members": "ensemble.stack.FoldModel",
     "FoldFeatures": "ensemble.fold_features.FoldFeatures",
     "AdditiveMember": "ensemble.members.additive.AdditiveMember",

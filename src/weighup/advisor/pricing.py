@@ -70,7 +70,6 @@ def _sample(rows: np.ndarray) -> np.ndarray:
 
 
 def _offers(model: Model, batch: Batch, rows: np.ndarray, cases: CaseCosts) -> np.ndarray:
-    belief = model.plan.believe(
-        batch.inputs.take(rows, axis=1), batch.embeddings, batch.offset[rows]
-    )
+    inputs = np.array(batch.input_lines(rows))
+    belief = model.plan.believe(inputs, batch.embeddings, batch.offset[rows])
     return make_offers(expected_costs(belief, cases), cases)[0]

@@ -16,6 +16,8 @@ from weighup.features.columns.notes import note_text
 #: By its input's position, the features of the distinct cells of each column that has some.
 Embeddings = dict[int, Any]
 
+_ALL = slice(None)
+
 
 @dataclass(frozen=True)
 class UsualCells:
@@ -60,9 +62,11 @@ class Batch:
     @cached_property
     def inputs(self) -> np.ndarray:
         """Shape (inputs, rows)."""
-        return np.array(
-            [x for column, cells in self.by_column() for x in column.inputs(cells.values)]
-        )
+        return np.array(self.input_lines())
+
+    def input_lines(self, rows: np.ndarray | slice = _ALL) -> list[np.ndarray]:
+        """Each input, of some rows. One that is just its column's values is not copied."""
+        return [x for column, cells in self.by_column() for x in column.inputs(cells.values[rows])]
 
     @cached_property
     def embeddings(self) -> Embeddings:

@@ -13,10 +13,15 @@ from weighup.data.source import Block
 from weighup.dataset.batch import Batch, Embeddings
 from weighup.dataset.dataset import Dataset
 from weighup.numerics.hashing import row_hashes
+from weighup.numerics.threads import in_parallel, row_blocks
+
+#: A matrix of shape (columns, rows), or its lines, which then need not be copied into one.
+Columns = np.ndarray | list[np.ndarray]
 
 FEWEST_CASES = 10
 
 _MOST_UNPACKED = 50_000  # rows into which a table of counts is spread
+_HASHED_AT_ONCE = 2**15  # rows, which stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,7 @@ class Cases:
     @classmethod
     def of(
         cls,
-        inputs: np.ndarray,
+        inputs: Columns,
         rows: Block,
         group: np.ndarray | None,
         time: np.ndarray | None,
@@ -50,7 +55,7 @@ class Cases:
         extras = [part for part in (rows.offset, group, time) if part is not None]
         pattern = _numbered(inputs)
         merged = _numbered([pattern, rows.y, *extras])
-        first = np.unique(merged, return_index=True)[1]
+        first = _one_of_each(merged)
         weight = np.bincount(merged, rows.weight)
 
         # Those alike only by chance are spread out again, into cases of about equal weight.
@@ -66,11 +71,12 @@ class Cases:
             unit = _joined(unit, group[chosen])
 
         # Each row stands for its own copy where it has one, so that all the folds are heard from.
-        order = np.argsort(merged, kind="stable")
-        turn = np.empty(len(merged), dtype=np.intp)
-        turn[order] = np.arange(len(merged)) - np.searchsorted(merged[order], merged[order])
+        repeated = np.flatnonzero(copies[merged] > 1)
+        order = repeated[np.argsort(merged[repeated], kind="stable")]
+        turn = np.zeros(len(merged), dtype=np.intp)
+        turn[order] = np.arange(len(order)) - np.searchsorted(merged[order], merged[order])
         return cls(
-            inputs=inputs.take(chosen, axis=1),
+            inputs=_taken(inputs, chosen),
             y=rows.y[chosen],
             weight=weight * weight.sum() / (weight @ weight),
             offset=None if rows.offset is None else rows.offset[chosen],
@@ -83,7 +89,8 @@ class Cases:
     @classmethod
     def of_dataset(cls, dataset: Dataset, batch: Batch) -> "Cases":
         """`batch` has the dataset's rows, all of which are labelled."""
-        return cls.of(batch.inputs, dataset.block, dataset.groups, dataset.times, batch.embeddings)
+        inputs = batch.input_lines()
+        return cls.of(inputs, dataset.block, dataset.groups, dataset.times, batch.embeddings)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -96,12 +103,36 @@ class Cases:
         return Block(None, self.y, self.weight, self.offset)
 
 
-def _numbered(columns: np.ndarray | list[np.ndarray]) -> np.ndarray:
+def _numbered(columns: Columns) -> np.ndarray:
     """Equal numbers for equal rows, from 0, in an order that does not depend on the rows' order."""
-    return np.unique(row_hashes(columns), return_inverse=True)[1]
+
+    def of_block(rows: slice) -> np.ndarray:
+        return row_hashes(column[rows] for column in columns)
+
+    blocks = row_blocks(len(columns[0]), 1, largest=_HASHED_AT_ONCE)
+    hashes = np.concatenate(list(in_parallel(of_block, blocks)))
+    return np.unique(hashes, return_inverse=True)[1]
 
 
-def _alike_by_chance(inputs: np.ndarray, pattern: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _one_of_each(numbers: np.ndarray) -> np.ndarray:
+    """For each number from 0 up, a row that has it."""
+    rows = np.empty(numbers.max() + 1, np.intp)
+    rows[numbers[::-1]] = np.arange(len(numbers))[::-1]
+    return rows
+
+
+def _taken(inputs: Columns, rows: np.ndarray) -> np.ndarray:
+    taken = np.empty((len(inputs), len(rows)))
+
+    def take(lines: slice) -> None:
+        for j in range(len(inputs))[lines]:
+            np.asarray(inputs[j], float).take(rows, out=taken[j], mode="clip")
+
+    list(in_parallel(take, row_blocks(*taken.shape)))
+    return taken
+
+
+def _alike_by_chance(inputs: Columns, pattern: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Whether each row's inputs recur about as often as independent columns would make them.
 
     A column that follows from others, as a category's own flags do, is no further coincidence.
@@ -110,10 +141,13 @@ def _alike_by_chance(inputs: np.ndarray, pattern: np.ndarray, weight: np.ndarray
     if count.max() <= 1:
         return np.zeros(len(pattern), dtype=bool)
     expected = np.full(len(pattern), total)
-    first = np.unique(pattern, return_index=True)[1]
+    first = _one_of_each(pattern)
+    judged = first[:: -(-len(first) // _MOST_UNPACKED)]
     known = np.zeros(len(first), np.intp)
-    for j in np.argsort([-len(np.unique(column[first])) for column in inputs], kind="stable"):
-        if (finer := _numbered([known, inputs[j, first]])).max() > known.max():
+    for j in np.argsort([-len(np.unique(column[judged])) for column in inputs], kind="stable"):
+        if known.max() + 1 == len(first):  # every other column follows from those so far
+            break
+        if (finer := _numbered([known, inputs[j][first]])).max() > known.max():
             known, value = finer, np.unique(inputs[j], return_inverse=True)[1]
             # A row's own copies would make any rare value look likely, so they are not counted.
             expected *= (np.bincount(value, weight)[value] - count * (len(inputs) > 1)) / total

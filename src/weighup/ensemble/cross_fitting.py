@@ -5,8 +5,10 @@ them and shape the head. The members are then fitted again on all the split's tr
 predict its test cases. The final stack averages those members, with weights and a head from all
 the test cases together.
 
-If the cases have times, the splits that test run forward. The final members are then fitted to five
+If the cases have times, the splits that test run forward. The final members are then fitted to
 random folds with what the forward pilots chose, so that they are the kind of model that was tested.
+
+A large table has fewer folds, holds out less, and keeps its pilots: see `schedule`.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,13 +19,15 @@ import numpy as np
 
 from weighup.data.source import Block
 from weighup.dataset.cases import Cases
-from weighup.dataset.splits import FOLDS, Split, forward_splits, random_splits
+from weighup.dataset.splits import Split, forward_splits
 from weighup.distributions.base import Distribution
 from weighup.ensemble.blend import fit_blend, fit_intercepts
 from weighup.ensemble.embedding_ridge import fit_ridge
 from weighup.ensemble.fold_fitting import FoldFit, FoldFitter, Tuning
 from weighup.ensemble.members.additive import AdditiveLearner
 from weighup.ensemble.members.base import Recipe
+from weighup.ensemble.noise import Noise
+from weighup.ensemble.schedule import Schedule, unit_lots
 from weighup.ensemble.stack import Stack
 from weighup.ensemble.terms import make_terms, terms_of
 from weighup.ensemble.trends import Trend
@@ -37,6 +41,11 @@ from weighup.outcomes.base import Outcome, TrainingSet
 from weighup.outcomes.head import Head
 
 _TREND_CASES = 20_000  # on which the shapes of a trend are compared
+_KNOT_CASES = 50_000  # at least, that place the knots
+#: Each of the two models that measure the noise has this share of the cases, or this many.
+_NOISE_SHARE, _NOISE_CASES = 1 / 8, 25_000
+_VARIANCE_DECAY = 0.5
+_NOISE_HELD_OUT = 5000  # cases, to tune them and again to compare them
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +76,10 @@ class CrossFit:
 
 
 class CrossFitter:
-    """`directions` holds 1, −1 or 0 for each column. `log_odds` is added to each class's score."""
+    """`directions` holds 1, −1 or 0 for each column. `log_odds` is added to each class's score.
+
+    Of many cases only a part is tested, unless it `tests_all`.
+    """
 
     def __init__(
         self,
@@ -80,6 +92,7 @@ class CrossFitter:
         directions: list[int] | None = None,
         log_odds: np.ndarray | None = None,
         trend: Trend | None = None,
+        tests_all: bool = False,
     ) -> None:
         trend = trend or Trend()
         self.cases = cases
@@ -95,10 +108,11 @@ class CrossFitter:
         levels = np.repeat([column.level_count for column in columns], widths)
         signs = np.repeat(directions or [0] * len(columns), widths)
         # The knots are stored, so they are placed by values that are nobody's own extreme.
-        inputs = cases.inputs.copy()
+        step = max(len(cases) // _KNOT_CASES, 1)
+        inputs = cases.inputs[:, ::step].copy()
         inputs[list(cases.embeddings)] = 0
         for place in np.flatnonzero(levels == 0):
-            inputs[place] = blurred(inputs[place], cases.unit)
+            inputs[place] = blurred(inputs[place], cases.unit[::step])
 
         @cache
         def terms_for(outputs: int) -> list[Term]:
@@ -107,15 +121,18 @@ class CrossFitter:
                 terms[trend.place] = Term.of_numbers(inputs[trend.place], 0, signs[trend.place])
             return terms
 
+        self._spread_terms = cache(lambda: _spread_terms(inputs, levels, signs, trend))
+        of_every_case = inputs if step == 1 else cases.inputs
         training = TrainingSet(
             rows=cases.block,
             inputs=cases.inputs,
             is_monotone=bool(signs.any()),
             log_odds=log_odds,
-            rough_design=lambda: _with_ridge_scores(terms_for(1), inputs, cases),
-            spread_terms=lambda: _spread_terms(inputs, levels, signs, trend),
+            rough_design=lambda: _with_ridge_scores(terms_for(1), of_every_case, cases),
+            spread_terms=self._spread_terms,
         )
         self.target = outcome.target(training)
+        self.schedule = Schedule.of(cases, self.target.outputs, tests_all)
         self.fitter = FoldFitter(
             learners=recipe.learners,
             cases=cases,
@@ -125,31 +142,37 @@ class CrossFitter:
             terms=terms_for(self.target.outputs),
             trend=trend,
             seed=seed,
-            threads=max(1, thread_count() // FOLDS),
+            threads=max(1, thread_count() // self.schedule.folds),
         )
 
     def run(self, advance: Callable[[float], None] = lambda share: None) -> CrossFit:
         """`advance` hears of each share of the work that is done."""
-        splits = random_splits(self.cases, self.seed)
+        schedule = self.schedule
+        splits = schedule.splits(self.cases, self.seed)
         forward = [] if self.cases.time is None else forward_splits(self.cases, self.seed)
-        fits = 2 * len(forward) + FOLDS if forward else 2 * FOLDS
-        step = partial(advance, 1 / fits)
+        step = partial(advance, 1 / (2 * len(forward) + len(splits) * (1 if forward else 2)))
         with serial_blas():
-            tests = list(in_parallel(lambda split: self.test(split, step), forward or splits))
-            folds: Sequence[HeldOut] = self._refitted(splits, tests, step) if forward else tests
+            to_test = schedule.thinned(forward, self.cases, self.seed) or splits
+            tests = list(in_parallel(lambda split: self.test(split, step), to_test))
+            folds: Sequence[HeldOut] = tests
+            if forward:
+                folds = self._refitted(splits, self._forward_tuning(forward, tests), step)
             weights, head = self._calibrate(tests[0].fit, _together(tests), _together(folds))
+            noise = None if schedule.is_jackknife else self._noise(splits[0], weights)
             # A ridge gains much from every case, so all the folds share one that has them all.
             everything = np.arange(len(self.cases))
             ridges = [ridge for ridge, _ in self.fitter.ridges(everything, Tuning())]
         models = [fold.fit.model for fold in folds]
         models = [replace(each, features=replace(each.features, ridges=ridges)) for each in models]
-        return CrossFit(Stack(models, weights, head), folds, tests)
+        return CrossFit(Stack(models, weights, head, noise=noise), folds, tests)
 
     def test(self, split: Split, advance: Callable[[], None] = lambda: None) -> Tested:
         fitter = self.fitter
         pilot = fitter.fit(split.pilot, Tuning(), tune_on=split.tuning)
         advance()
-        fit = fitter.fit(split.train, pilot.tuning)
+        fit = pilot
+        if self.schedule.refits or self.cases.time is not None:
+            fit = fitter.fit(split.train, pilot.tuning)
 
         unseen = fitter.inputs(split.test, split.train)
         scores = fit.model.scores(unseen, self.cases.embeddings)
@@ -170,16 +193,22 @@ class CrossFitter:
         advance()
         return Tested(split.test, fit, scores, belief, simple_belief, split.period)
 
-    def _refitted(
-        self, splits: list[Split], tests: list[Tested], advance: Callable[[], None]
-    ) -> list[HeldOut]:
-        """The random folds' members, fitted with what the forward tests have taught."""
+    def _forward_tuning(self, forward: list[Split], tests: list[Tested]) -> Tuning:
+        """What the forward tests have taught or, if they were thinned, a full pilot does."""
+        if self.schedule.forward < 1:
+            last = forward[-1]
+            return self.fitter.fit(last.pilot, Tuning(), _some(last.tuning, _KNOT_CASES)).tuning
         latest = tests[-1].fit.tuning
         pooled = {
             learner: learner.pooled([test.fit.fits[learner].tuning for test in tests])
             for learner in latest.of_learners
         }
-        tuning = replace(latest, of_learners=pooled)
+        return replace(latest, of_learners=pooled)
+
+    def _refitted(
+        self, splits: list[Split], tuning: Tuning, advance: Callable[[], None]
+    ) -> list[HeldOut]:
+        """The random folds' members, fitted with a tuning from the forward tests."""
 
         def refit(split: Split) -> HeldOut:
             fit = self.fitter.fit(split.train, tuning)
@@ -188,6 +217,21 @@ class CrossFitter:
             return HeldOut(split.test, fit, fit.model.scores(inputs, self.cases.embeddings))
 
         return list(in_parallel(refit, splits))
+
+    def _noise(self, split: Split, weights: np.ndarray) -> Noise:
+        """That of a stack with these weights, from two small ones that share no unit."""
+        share = min(_NOISE_SHARE, _NOISE_CASES / len(self.cases))
+        parts = (unit_lots(self.cases, self.seed + 1)[split.pilot] / share).astype(int)
+        tuning = _some(split.tuning, _NOISE_HELD_OUT)
+        inputs = self.cases.inputs.take(_some(split.test, _NOISE_HELD_OUT), axis=1)
+
+        def scores_of(part: int) -> np.ndarray:
+            model = self.fitter.fit(split.pilot[parts == part], Tuning(), tuning).model
+            return np.tensordot(weights, model.scores(inputs, self.cases.embeddings), 1)
+
+        first, second = in_parallel(scores_of, [0, 1])
+        shrink = share ** (_VARIANCE_DECAY / 2)
+        return Noise.of(first - second, inputs, self._spread_terms(), shrink)
 
     def _calibrate(
         self,
@@ -242,6 +286,11 @@ class CrossFitter:
             return dict(zip(shapes, in_parallel(losses, list(shapes)), strict=True))
 
 
+def _some(cases: np.ndarray, most: int) -> np.ndarray:
+    """Cases are in the order of their hashes, so every n-th is a random sample."""
+    return cases[:: -(-len(cases) // most)]
+
+
 def _deviance(fitter: FoldFitter, train: np.ndarray, test: np.ndarray) -> float:
     """That of the fitter's one member on the test cases."""
     family = fitter.target.family
@@ -272,6 +321,8 @@ def _with_ridge_scores(
     terms: list[Term], inputs: np.ndarray, cases: Cases
 ) -> tuple[list[Term], np.ndarray]:
     """The terms and inputs, and after them what each column of text or media says of a number."""
+    if not cases.embeddings:
+        return terms, inputs
     rows = Block(None, (cases.y - cases.y.mean()) / cases.y.std(), cases.weight)
     scores = []
     for place, embedding in cases.embeddings.items():

@@ -15,6 +15,7 @@ from weighup.dataset.batch import Embeddings
 from weighup.distributions.base import Distribution, Plausible
 from weighup.ensemble.fold_features import FoldFeatures
 from weighup.ensemble.members.base import Member
+from weighup.ensemble.noise import Noise
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.outcomes.head import Head
 from weighup.supervised.additive import Additive
@@ -47,6 +48,8 @@ class ScoringPlan:
     correction: Additive | None = None
     #: After an update, how many of each input's levels the folds know, or 0 if it has none.
     known_levels: np.ndarray | None = None
+    #: The model's uncertainty, if the folds are too few to be a jackknife.
+    noise: Noise | None = None
 
     @property
     def is_lowered(self) -> bool:
@@ -87,6 +90,8 @@ class ScoringPlan:
         head = self.head
         scores = fold_scores.mean(axis=0)
         context = head.context(scores, self.known_inputs(inputs), offset)
+        if self.noise is not None:
+            fold_scores = self.noise.around(scores, inputs)
         mixes = jackknife_mixes(len(fold_scores))
 
         def plausible(index: int, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:

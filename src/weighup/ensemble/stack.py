@@ -9,6 +9,7 @@ from weighup.dataset.batch import Embeddings
 from weighup.ensemble.correction import Correction
 from weighup.ensemble.fold_features import FoldFeatures
 from weighup.ensemble.members.base import Member
+from weighup.ensemble.noise import Noise
 from weighup.ensemble.scoring_plan import FoldPlan, Part, ScoringPlan
 from weighup.outcomes.head import Head
 
@@ -34,6 +35,8 @@ class Stack:
     weights: np.ndarray
     head: Head
     correction: Correction | None = None
+    #: The model's uncertainty, if the folds are too few to be a jackknife.
+    noise: Noise | None = None
 
     @cached_property
     def plan(self) -> ScoringPlan:
@@ -45,5 +48,5 @@ class Stack:
             parts = [Part(weight, member.lowered()) for weight, member in weighted]
             folds.append(FoldPlan(fold.features, parts))
         if correction is None:
-            return ScoringPlan(folds, self.head)
-        return ScoringPlan(folds, self.head, correction.additive, correction.known)
+            return ScoringPlan(folds, self.head, noise=self.noise)
+        return ScoringPlan(folds, self.head, correction.additive, correction.known, self.noise)

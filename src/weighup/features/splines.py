@@ -141,6 +141,18 @@ def _tamed(knots: np.ndarray, sample: np.ndarray, straight: np.ndarray) -> np.nd
     ) / logs.std()
 
 
+def joined_knots(terms: list[Term]) -> tuple[np.ndarray, np.ndarray]:
+    """All the terms' knots end to end, and where each one's end."""
+    knots = [term.knots for term in terms]
+    return np.concatenate(knots), np.cumsum([*map(len, knots)])
+
+
+def curve_values(terms: list[Term], slopes: np.ndarray) -> np.ndarray:
+    """The curves at their knots, from each output's coefficients on the terms' columns."""
+    parts = np.split(slopes.T, np.cumsum([len(term.kinds) for term in terms]))
+    return np.vstack([term.basis @ part for term, part in zip(terms, parts, strict=False)])
+
+
 def design_matrix(terms: list[Term], features: np.ndarray) -> np.ndarray:
     """Every term's columns side by side, for features of shape (features, rows)."""
     X = np.zeros((features.shape[1], sum(len(term.kinds) for term in terms)), dtype=np.float32)

@@ -5,12 +5,12 @@ update, between Newton steps). A curve that the data does not ask for is so flat
 and a useless line to nothing. Each variance is pulled towards that of its kind.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from weighup.data.source import Arrays, Block, Source
-from weighup.features.splines import Term, add_interpolated, design_matrix
+from weighup.features.splines import Term, curve_values, design_matrix, joined_knots
 from weighup.inference.design import Design
 from weighup.inference.families.base import Family
 from weighup.inference.families.numbers import Gaussian, Poisson
@@ -19,10 +19,19 @@ from weighup.inference.mode import find_mode
 from weighup.inference.objective import LogPosterior
 from weighup.inference.priors import Prior
 from weighup.inference.scaling import Scaling
+from weighup.numerics.interpolation import add_curves
+from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.optimize.bounded import solve_signed
+from weighup.optimize.driver import run
+from weighup.optimize.quasi_newton import QuasiNewton
+from weighup.supervised.spline_likelihood import SplineLikelihood, hessian_rows
 
 _FIRST_VARIANCES = np.array([0.1, 0.03, 0.1])  # of a trend, a wiggle and a level
 _INTERCEPT_PRECISION = 0.02  # keeps a class without rows finite
+#: Rows are many if they are this many times a sample for the Hessian. Least squares needs only one.
+_MANY, _MANY_SQUARES = 2, 8
+#: On many rows, a fit ends within this share of the loss that its own noise costs.
+_CLOSE_ENOUGH = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,30 +58,26 @@ class Additive:
     @classmethod
     def of(cls, terms: list[Term], slopes: np.ndarray, intercept: np.ndarray) -> "Additive":
         """From each output's coefficients on the terms' columns."""
-        parts = np.split(slopes.T, np.cumsum([len(term.kinds) for term in terms]))
-        values = np.vstack([term.basis @ part for term, part in zip(terms, parts, strict=False)])
-        knots = [term.knots for term in terms]
-        return cls(np.concatenate(knots), np.cumsum([*map(len, knots)]), values, intercept)
+        return cls(*joined_knots(terms), curve_values(terms, slopes), intercept)
 
-    def curve(self, feature: int, x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """One feature's effect at x, with shape (rows, outputs), added to `out` if that is
-        given."""
+    def curve(self, feature: int, x: np.ndarray) -> np.ndarray:
+        """One feature's effect at x, with shape (rows, outputs)."""
         first, last = self.ends[feature - 1] if feature else 0, self.ends[feature]
-        out = np.zeros((len(x), len(self.intercept))) if out is None else out
-        add_interpolated(
-            np.ascontiguousarray(x),
-            self.knots[first:last],
-            self.values[first + feature : last + feature + 1],
-            out,
-            0,
-        )
+        values = self.values[first + feature : last + feature + 1]
+        out = np.zeros((len(x), len(self.intercept)))
+        add_curves(x[None], self.knots[first:last], np.array([last - first]), values, out)
         return out
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """From (features, rows) to (outputs, rows)."""
-        total = np.tile(self.intercept, (features.shape[1], 1))
-        for feature in range(len(self.ends)):
-            self.curve(feature, features[feature], total)
+        total = np.empty((features.shape[1], len(self.intercept)))
+        total[:] = self.intercept
+
+        def add_block(rows: slice) -> None:
+            own = features[: len(self.ends), rows]
+            add_curves(own, self.knots, self.ends, self.values, total[rows])
+
+        list(in_parallel(add_block, row_blocks(len(total), len(self.ends))))
         return total.T
 
     def add_changes(
@@ -106,9 +111,25 @@ def fit_additive(
     start: Estimate | None = None,
 ) -> tuple[Additive, Estimate]:
     """Fit to the outcomes in `rows`. A Gaussian outcome should have a variance near 1."""
+    columns = sum(len(term.kinds) for term in terms)
+    many = _MANY_SQUARES if isinstance(family, Gaussian) else _MANY
+    if columns and len(rows) > many * hessian_rows(terms):
+        if start is None:
+            some = slice(None, None, 2 * len(rows) // hessian_rows(terms))
+            _, start = fit_additive(
+                terms, features[:, some].copy(), _in_order(rows.take(some)), family
+            )
+        source = Arrays(replace(rows, X=features.T))
+        return _fit(terms, SplineLikelihood(_design(family, columns), source, terms=terms), start)
     X = design_matrix(terms, features)
     X = X if X.shape[1] else np.zeros((len(X), 1), dtype=X.dtype)
     return fit_to_source(terms, Arrays(Block(X, rows.y, rows.weight, rows.offset)), family, start)
+
+
+def _in_order(rows: Block) -> Block:
+    """With neighbouring rows side by side in memory, as the kernels want them."""
+    offset = None if rows.offset is None else rows.offset.copy()
+    return Block(None, rows.y.copy(), rows.weight.copy(), offset)
 
 
 def fit_to_source(
@@ -119,10 +140,20 @@ def fit_to_source(
     precision: type = np.float32,
 ) -> tuple[Additive, Estimate]:
     """The source's X is the terms' design matrix. Hessians are summed in this `precision`."""
-    design = Design(family, Scaling(np.zeros(source.columns), np.ones(source.columns)))
-    likelihood = Likelihood(design, source)
+    return _fit(terms, Likelihood(_design(family, source.columns), source), start, precision)
+
+
+def _design(family: Family, columns: int) -> Design:
+    return Design(family, Scaling(np.zeros(columns), np.ones(columns)))
+
+
+def _fit(
+    terms: list[Term], likelihood: Likelihood, start: Estimate | None, precision: type = np.float32
+) -> tuple[Additive, Estimate]:
+    design = likelihood.design
+    family = design.family
     sizes = [len(term.kinds) for term in terms]
-    kinds = np.resize(np.concatenate([term.kinds for term in terms]), source.columns)
+    kinds = np.resize(np.concatenate([term.kinds for term in terms]), design.columns)
     blocks = np.unique(
         3 * np.resize(np.repeat(np.arange(len(terms)), sizes), len(kinds)) + kinds,
         return_inverse=True,
@@ -136,7 +167,7 @@ def fit_to_source(
         _FIRST_VARIANCES[evidence.kinds],
         1.0,
     )
-    estimate = evidence.maximise(first, steps=3 if start else 7)
+    estimate = evidence.maximise(first, steps=3 if start and evidence.is_exact else 7)
     intercept, slopes = design.unpack(estimate.theta)
     level = np.zeros(1) if family.shares_slopes else intercept  # thresholds are no part of a score
     return Additive.of(terms, slopes, level), estimate
@@ -152,6 +183,11 @@ class _Evidence:
     signed: np.ndarray
     precision: type
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the Hessian is that of all the rows. If not, small steps end the fit."""
+        return not isinstance(self.likelihood, SplineLikelihood)
+
     def _prior(self, variances: np.ndarray, noise: float) -> Prior:
         design = self.likelihood.design
         precision = design.per_slope(noise / variances[self.blocks], _INTERCEPT_PRECISION)
@@ -162,11 +198,7 @@ class _Evidence:
         theta, variances, noise = estimate.theta, estimate.variances, estimate.noise
         if design.vectors > 1 and (design.size > 1500 or design.vectors > 16):
             # The Hessian of so many classes would take minutes, so the first variances stand.
-            return Estimate(
-                find_mode(likelihood, self._prior(variances, noise), curvature=False).theta,
-                variances,
-                noise,
-            )
+            return Estimate(self._mode(theta, self._prior(variances, noise)), variances, noise)
         gaussian, free = isinstance(design.family, Gaussian), np.ones(design.size, dtype=bool)
         sums, anchor = likelihood.at(theta, self.precision), theta
         for step in range(steps):
@@ -177,16 +209,39 @@ class _Evidence:
             target, free, curvature = solve_signed(hessian, pull, self.signed, free)
             determined = np.zeros(design.size)
             determined[free] = 1 - prior.precision[free] * np.square(curvature.root).sum(axis=1)
-            if gaussian:  # the loss is exactly its quadratic model
+            is_last = step + 1 == steps
+            if gaussian and self.is_exact:  # the loss is exactly its quadratic model
                 theta, move = target, target - anchor
                 loss = sums.loss + move @ (sums.gradient + sums.hessian @ move / 2)
-                noise = max(2 * loss / max(likelihood.weight - determined.sum(), 1), 1e-6)
+                noise = self._residual_variance(loss, determined)
             else:
+                # A step leaves about a twentieth of what it gains.
+                gain = (target - theta) @ hessian @ (target - theta) / noise
+                is_last |= not self.is_exact and gain / 20 < _CLOSE_ENOUGH * determined.sum()
                 theta = anchor = _descend(LogPosterior(likelihood, prior), theta, target, sums.loss)
-                noise = self._dispersion(theta) if isinstance(likelihood.source, Arrays) else noise
-                sums = likelihood.at(theta, self.precision) if step + 1 < steps else sums
+                if gaussian:
+                    noise = self._residual_variance(likelihood.at(theta).loss, determined)
+                elif isinstance(likelihood.source, Arrays):
+                    noise = self._dispersion(theta)
+                sums = sums if is_last else likelihood.at(theta, self.precision)
             variances = self._update(theta, determined.clip(0, 1), variances)
+            if is_last:
+                break
         return Estimate(theta, variances, noise)
+
+    def _mode(self, theta: np.ndarray, prior: Prior) -> np.ndarray:
+        """The posterior's mode, by gradients alone."""
+        likelihood = self.likelihood
+        if self.is_exact:
+            return find_mode(likelihood, prior, curvature=False).theta
+        family = likelihood.design.family
+        diagonal = likelihood.weight * family.typical_curvature(likelihood.totals) + prior.precision
+        objective = LogPosterior(likelihood, prior)
+        gap = _CLOSE_ENOUGH * len(theta) / 20  # a diagonal understates it
+        return run(QuasiNewton(diagonal), objective, theta, gap=gap, max_steps=30).state.point.x
+
+    def _residual_variance(self, loss: float, determined: np.ndarray) -> float:
+        return max(2 * loss / max(self.likelihood.weight - determined.sum(), 1), 1e-6)
 
     def _dispersion(self, theta: np.ndarray) -> float:
         family, source = self.likelihood.design.family, self.likelihood.source

@@ -77,7 +77,11 @@ class Scratch:
         )
         self.figures = np.empty(len(one.figures))
         self.charges = np.array(one.rationer.fixed)
-        folds = len(one.model.plan.folds)
+        #: The folds' scores or their stand-ins', and the call that works out the latter.
+        self.varied, self.vary = self.scores, None
+        if one.compiled and (noise := one.model.plan.noise):
+            self.varied, self.vary = noise.bound(self.features, self.scores)
+        folds = len(one.model.plan.folds if self.varied is None else self.varied)
         self.mixes = np.vstack([jackknife_mixes(folds), np.full(folds, 1 / folds)])
         self.plausible = np.empty((len(self.mixes) - 1, len(one.names)))
 
@@ -267,8 +271,10 @@ class SingleCaseDecider:
         return choice
 
     def _choose(self, own: Scratch) -> int:
+        if own.vary:
+            own.vary()
         return decide_classes(
-            own.scores,
+            own.varied,
             self.intercepts,
             own.mixes,
             own.matrix,

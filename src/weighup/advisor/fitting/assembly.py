@@ -67,7 +67,7 @@ def _summary(learned: Learned, stack: Stack, model_name: str, assessment: Assess
         effects=found,
         set_aside=learned.set_aside,
         cautions=cautions(learned, [effect.influence for effect in found], if_known),
-        tested=how_tested(roles),
+        tested=how_tested(learned),
         assessment=assessment,
         prices=assessment.capacity_value,
         real_shares=past.real_shares,
@@ -132,7 +132,8 @@ def _shared_columns(dataset: Dataset, batch: Batch, side_columns: list[Column]) 
     """The numbers of many values that whole groups of cases have in common."""
     rows = slice(0, _MOST_ROWS)  # one stretch, so that neighbours stay neighbours
     compared = slice(0, shared_values.COMPARED)
-    inputs = list(zip(owners(batch.columns)[compared], batch.inputs[compared, rows], strict=True))
+    lines = batch.input_lines(rows)[compared]
+    inputs = list(zip(owners(batch.columns)[compared], lines, strict=True))
     shared = []
     for column in (*batch.columns, *side_columns):
         if not column.repeats_values(len(dataset)):

@@ -9,7 +9,6 @@ from weighup.advisor.fitting.past_cases import PastCases
 from weighup.assessment.intervals import Interval
 from weighup.dataset.batch import Batch
 from weighup.dataset.dataset import Dataset
-from weighup.dataset.roles import Roles
 from weighup.ensemble.members.base import Recipe
 from weighup.errors import listing
 from weighup.features.column_names import is_id_name, names_a_subject
@@ -37,10 +36,13 @@ def cautions(learned: Learned, influences: list[float], if_known: Interval | Non
     return [sentence for sentence in sentences if sentence]
 
 
-def how_tested(roles: Roles) -> str:
+def how_tested(learned: Learned) -> str:
+    roles, schedule = learned.past.dataset.roles, learned.fitter.schedule
     if not roles.time:
-        return f"each {roles.group or 'case'} by a model that never saw it"
-    forward = f"the later half by {roles.time}, each period by a model of the earlier ones"
+        each = f"each {roles.group or 'case'} by a model that never saw it"
+        return each if schedule.is_jackknife else f"{len(learned.tested_rows()[0]):,} rows, {each}"
+    earlier = "the" if schedule.forward == 1 else f"{schedule.forward:.0%} of the"
+    forward = f"the later half by {roles.time}, each period by a model of {earlier} earlier ones"
     return f"{forward} that never saw the same {roles.group}" if roles.group else forward
 
 

@@ -187,6 +187,7 @@ def _cross_fitter(
         directions=[roles.direction(column.name) * outcome.score_sign for column in columns],
         log_odds=log_odds,
         trend=trends.Trend(time_place, shape, tuple(moving.values())),
+        tests_all=past.needs_every_case_tested or bool(recipe.sample_rows),
     )
     return batch, fitter
 

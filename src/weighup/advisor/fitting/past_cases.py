@@ -39,6 +39,11 @@ class PastCases:
         return np.isnan(self.whole.y) & (self.whole.weight > 0)
 
     @property
+    def needs_every_case_tested(self) -> bool:
+        """A day's few places cannot be judged on a few of its cases, nor a small minority's lot."""
+        return bool(self.dataset.roles.protect or (self.case_costs and self.case_costs.groups))
+
+    @property
     def amounts(self) -> list[str]:
         """The columns that the costs read as numbers."""
         names = self.case_costs.values if self.case_costs else ()

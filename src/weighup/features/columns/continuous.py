@@ -67,6 +67,8 @@ class Continuous(Column):
 
     def filled(self, values: np.ndarray) -> np.ndarray:
         """The values, with the median in each gap if the training data had none."""
+        if are_all_known(values):
+            return values
         values = np.where(np.abs(values) < LARGEST, values, np.nan)
         if self.missing_share:
             return values
@@ -179,6 +181,11 @@ class Continuous(Column):
         first, last = sorted((-shared_edge(-values), shared_edge(values)))
         margin = reach * (last - first)
         return replace(self, window=[first - margin, last + margin])
+
+
+def are_all_known(values: np.ndarray) -> bool:
+    """Whether none is missing or too large. Most columns are so, and then need no copy."""
+    return bool(values.min(initial=0) > -LARGEST and values.max(initial=0) < LARGEST)
 
 
 def are_quantiles(values: np.ndarray) -> bool:

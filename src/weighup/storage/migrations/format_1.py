@@ -80,6 +80,10 @@ def _members(record: Record) -> None:
     record.fields = {"features": Record("FoldFeatures", features), "members": members}
 
 
+def _stack(record: Record) -> None:
+    record.fields["noise"] = None
+
+
 def _count_head(record: Record) -> None:
     record.fields["highest"] = math.inf
 
@@ -154,6 +158,7 @@ CHANGES: dict[str, Callable[[Record], None]] = {
     "Costs": _costs,
     "Column": _column,
     "Members": _members,
+    "Stack": _stack,
     "MoleculeEncoder": _without_chirality,
     "Effect": _effect,
     "Leeway": _leeway,
