@@ -1,4 +1,8 @@
 import os
+import shutil
+import socket
+import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +51,35 @@ def shared_data(unavailable):
     if not SHARED_DATA.is_dir():
         unavailable("the reference data in ../shared/data is missing")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def postgresql(unavailable):
+    """The URL of a PostgreSQL server that asks for a password, and keeps Indian time."""
+    import sqlalchemy
+
+    password = "hunter@2/x"
+    if not (programs := sorted(Path("/usr/lib/postgresql").glob("*/bin"))):
+        unavailable("PostgreSQL is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    user = "postgres" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(password)
+        if user:
+            shutil.chown(folder, user)
+
+        def call(program, *words):
+            command = [programs[-1] / program, "-D", "data", *words]
+            subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
+
+        call("initdb", "--no-sync", "-U", "analyst", "-A", "scram-sha-256", "--pwfile=password")
+        options = f"-h 127.0.0.1 -p {port} -k {folder} -c timezone=Asia/Kolkata"
+        call("pg_ctl", "-o", options, "start")
+        yield sqlalchemy.URL.create(
+            "postgresql", "analyst", password, "127.0.0.1", port, "postgres"
+        )
+        call("pg_ctl", "-m", "immediate", "stop")
 
 
 @pytest.fixture(scope="session")

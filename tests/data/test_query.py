@@ -1,46 +1,16 @@
-import os
-import shutil
-import socket
-import subprocess
-import tempfile
 import traceback
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 import pytest
-import sqlalchemy
 
 import weighup as wu
 from weighup.data.read import open_table
 
-PASSWORD = "hunter@2/x"
 
-
-@pytest.fixture(scope="module")
-def server(unavailable):
-    """The URL of a PostgreSQL server that asks for a password, and keeps Indian time."""
-    if not (programs := sorted(Path("/usr/lib/postgresql").glob("*/bin"))):
-        unavailable("PostgreSQL is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    user = "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-
-        def call(program, *words):
-            command = [programs[-1] / program, "-D", "data", *words]
-            subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
-
-        call("initdb", "--no-sync", "-U", "analyst", "-A", "scram-sha-256", "--pwfile=password")
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c timezone=Asia/Kolkata"
-        call("pg_ctl", "-o", options, "start")
-        yield sqlalchemy.URL.create(
-            "postgresql", "analyst", PASSWORD, "127.0.0.1", port, "postgres"
-        )
-        call("pg_ctl", "-m", "immediate", "stop")
+@pytest.fixture
+def server(postgresql):
+    return postgresql
 
 
 def column(server, kind, *cells):

@@ -18,6 +18,7 @@ from weighup.advisor.new_cases import NewCaseOptions
 from weighup.advisor.policy import Policy
 from weighup.advisor.summary import Summary
 from weighup.assessment.assessment import Assessment
+from weighup.data.database_table import DatabaseTable
 from weighup.data.files import FilePath, check_destination
 from weighup.data.frames import like
 from weighup.data.write import stacked, write_parts
@@ -52,7 +53,7 @@ class Advisor:
     reasons : How many reasons each case gets. By default 3, or 5 similar cases.
     allow_shift : Go on with a batch that looks unlike the training data.
     allow_seen : Also use the rows that the model has learned from.
-    out : A file for the result, which then need not fit in memory.
+    out : A file or a `DatabaseTable` for the result, which then need not fit in memory.
     scheduler : A Dask scheduler's address or client, on which a large table is worked.
     reading : The options of `read_table`.
     """
@@ -84,7 +85,7 @@ class Advisor:
         *,
         reasons: int | None = None,
         allow_shift: bool = False,
-        out: FilePath | None = None,
+        out: FilePath | DatabaseTable | None = None,
         scheduler: Any = None,
         **reading: Any,
     ) -> Any:
@@ -98,7 +99,7 @@ class Advisor:
         data: Any,
         *,
         allow_shift: bool = False,
-        out: FilePath | None = None,
+        out: FilePath | DatabaseTable | None = None,
         scheduler: Any = None,
         **reading: Any,
     ) -> Any:
@@ -209,8 +210,11 @@ class Advisor:
         )
 
 
-def _deliver(parts: Iterator[pl.DataFrame], data: Any, out: FilePath | None) -> Any:
+def _deliver(parts: Iterator[pl.DataFrame], data: Any, out: FilePath | DatabaseTable | None) -> Any:
     if out is None:
         return like(stacked(list(parts)), data)
+    if isinstance(out, DatabaseTable):
+        out.check(data)
+        return out.write(parts)
     check_destination(out, data)
     return write_parts(parts, out)

@@ -10,9 +10,11 @@ from weighup.cli.options import (
     Data,
     Dates,
     Decimal,
+    IfExists,
     Model,
     NewCosts,
     Out,
+    OutTable,
     Scheduler,
     Sheet,
     Sql,
@@ -24,6 +26,8 @@ def decide(
     data: Data,
     costs: NewCosts = None,
     out: Out = None,
+    table: OutTable = None,
+    if_exists: IfExists = "fail",
     reasons: Annotated[
         int | None,
         Option(metavar="N", min=0, help="Reasons for each case. [default: 3, or 5 neighbours]"),
@@ -45,7 +49,8 @@ def decide(
     from weighup.advisor.deciding.tally import Tally
     from weighup.cli import output, printing
 
-    output.check_destinations(out, None, model, data, costs)
+    cases = output.source(data, query)
+    destination = output.destination(out, table, if_exists, cases, model, data, costs)
     advisor = output.load_advisor(model)
     decider = Decider(advisor.model, advisor.policy.with_costs(costs))
     if data == "-" and out in (None, "-") and output.input_is_json():
@@ -57,7 +62,5 @@ def decide(
     reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
     options = StreamOptions(allow_shift, scheduler, reading, progress=True)
     tally = Tally()
-    output.deliver(
-        decide_in_parts(decider, output.source(data, query), reasons, options, tally), out
-    )
+    output.deliver(decide_in_parts(decider, cases, reasons, options, tally), destination)
     printing.say(sentences.of_decision(tally), sys.stderr)

@@ -20,6 +20,13 @@ Out = Annotated[
         metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file. [default: standard output]"
     ),
 ]
+OutTable = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Write this table. --out is then a database's URL or SQLite file."),
+]
+IfExists = Annotated[
+    str, Option(metavar="WAY", help="If that table is there already: fail, append or replace.")
+]
 AllowShift = Annotated[
     bool, Option("--allow-shift", help="Go on even if the cases look unlike the training data.")
 ]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from weighup.cli.printing import printable
+from weighup.data.database_table import DatabaseTable
 from weighup.data.files import check_destination
 from weighup.data.query import Query
 from weighup.data.write import output_format, write_parts, write_text
@@ -35,11 +36,31 @@ def load_advisor(path: str) -> "Advisor":
 
 def check_destinations(out: str | None, report: str | None, *inputs: str | None) -> None:
     """Refuse, before any work, a table or a page that could not be written."""
+    if out and "://" in out:
+        raise InputError(
+            "An address is for a database. 'decide' and 'predict' take it with --table."
+        )
     if out not in (None, "-"):
         output_format(out)
         check_destination(out, *inputs)
     if report:
         check_destination(report, *inputs, out)
+
+
+def destination(
+    out: str | None, table: str | None, if_exists: str, cases: Any, *inputs: str | None
+) -> str | DatabaseTable | None:
+    """Where the results of the `cases` go, once it is known that they can."""
+    if table is None:
+        if if_exists != "fail":
+            raise InputError("--if-exists is for a database's table. Name one with --table.")
+        check_destinations(out, None, *inputs)
+        return out
+    if out in (None, "-"):
+        raise InputError("--table needs its database. Give --out a URL or an SQLite file.")
+    found = DatabaseTable(out, table, if_exists)
+    found.check(cases)
+    return found
 
 
 def source(data: str, query: str | None) -> Any:
@@ -60,10 +81,12 @@ def input_is_json() -> bool:
     return start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
 
 
-def deliver(table: pl.DataFrame | Iterable[pl.DataFrame], out: str | None) -> None:
-    """To the file, or else as a table on a terminal and as CSV in a pipe."""
+def deliver(table: pl.DataFrame | Iterable[pl.DataFrame], out: str | DatabaseTable | None) -> None:
+    """To the file or the database, or else as a table on a terminal and as CSV in a pipe."""
     parts = iter([table] if isinstance(table, pl.DataFrame) else table)
-    if out not in (None, "-"):
+    if isinstance(out, DatabaseTable):
+        out.write(parts)
+    elif out not in (None, "-"):
         write_parts(parts, out)
     elif sys.stdout.isatty():
         first = next(parts)

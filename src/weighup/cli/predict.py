@@ -1,12 +1,26 @@
 """weighup predict"""
 
-from weighup.cli.options import AllowShift, Data, Dates, Decimal, Model, Out, Scheduler, Sheet, Sql
+from weighup.cli.options import (
+    AllowShift,
+    Data,
+    Dates,
+    Decimal,
+    IfExists,
+    Model,
+    Out,
+    OutTable,
+    Scheduler,
+    Sheet,
+    Sql,
+)
 
 
 def predict(
     model: Model,
     data: Data,
     out: Out = None,
+    table: OutTable = None,
+    if_exists: IfExists = "fail",
     allow_shift: AllowShift = False,
     scheduler: Scheduler = None,
     query: Sql = None,
@@ -18,8 +32,9 @@ def predict(
     from weighup.advisor.deciding.streaming import StreamOptions, predict_in_parts
     from weighup.cli import output
 
-    output.check_destinations(out, None, model, data)
+    cases = output.source(data, query)
+    destination = output.destination(out, table, if_exists, cases, model, data)
     advisor = output.load_advisor(model)
     reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
     options = StreamOptions(allow_shift, scheduler, reading, progress=True)
-    output.deliver(predict_in_parts(advisor.model, output.source(data, query), options), out)
+    output.deliver(predict_in_parts(advisor.model, cases, options), destination)

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from weighup.data import decision_log
 from weighup.data.files import FilePath, standard_input, unreadable_named
 from weighup.data.folders import File, files_of
 from weighup.data.forks import refuse_after_fork
@@ -170,8 +171,8 @@ def open_pieces(
 def _local(scratch: Scratch | None) -> Scratch:
     if scratch is None:
         raise InputError(
-            "A cluster's workers read the files themselves. Give files, not a query, a pipe or "
-            "standard input."
+            "A cluster's workers read the files themselves. Give files, not a query, a pipe, "
+            "standard input or a server's log."
         )
     return scratch
 
@@ -179,14 +180,20 @@ def _local(scratch: Scratch | None) -> Scratch:
 def _opened(source: FilePath, scratch: Scratch | None) -> list[File]:
     """The files of a source. A stream is copied, since a job takes several passes over it."""
     if source == "-":
-        return [File(_local(scratch).copy(standard_input("table")), "standard input", Path())]
-    files = files_of(source)
+        files = [File(_local(scratch).copy(standard_input("table")), "standard input", Path())]
+    else:
+        files = files_of(source)
     for place, file in enumerate(files):
         note_input(file.path, "table")
         if not file.path.is_file():
             with unreadable_named(file.name), file.path.open("rb") as pipe:
                 files[place] = replace(file, path=_local(scratch).copy(pipe))
-    return files
+    logs = [file for file in files if decision_log.is_log(file.path)]
+    if not logs:
+        return files
+    name = logs[0].name if len(logs) == 1 else os.fspath(source)
+    table = decision_log.as_table(logs, name, _local(scratch).folder() / "log.jsonl")
+    return [table, *(file for file in files if file not in logs and file.path.stat().st_size)]
 
 
 def _slices(table: Table, options: Options) -> list[Part]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,9 @@ class Query:
     def saved(self, folder: Path, cells: int) -> Iterator[tuple[Path, int]]:
         """Parquet files of about so many cells, each with the number of its first row."""
         alchemy = require_extra("sqlalchemy", "sql")
-        try:
-            engine = alchemy.create_engine(self._url(alchemy), poolclass=alchemy.NullPool)
+        with failures_named(alchemy, "The query failed"):
+            url = database_url(alchemy, self.database)
+            engine = alchemy.create_engine(url, poolclass=alchemy.NullPool)
             with engine.connect().execution_options(
                 stream_results=True, no_parameters=True, postgresql_readonly=True
             ) as connection:
@@ -50,37 +52,45 @@ class Query:
                 while (batch := rows.fetchmany(max(cells // len(names), 1000))) or line == 1:
                     yield _write(batch, names, folder / f"{line}.parquet"), line
                     line += len(batch) or 1
-        except ImportError as error:
-            raise InputError(
-                f"This database needs the driver {error.name}. Install it with pip."
-            ) from error
-        except alchemy.exc.SQLAlchemyError as error:
-            reason = (
-                str(getattr(error, "orig", None) or error.args[0])
-                .strip()
-                .split("\n")[0]
-                .split(" from string")[0]
-            )
-            raise InputError(
-                f"The query failed: {reason}. Check the database's address and the SQL."
-            ) from None
 
-    def _url(self, alchemy: Any) -> Any:
-        """No message may quote an address: in a faulty one, any part may be the password."""
-        given = str(self.database)  # which hides the password of a URL object
-        if isinstance(self.database, alchemy.URL):
-            url = self.database
-        elif "://" in given:
-            url = _parsed(alchemy, given)
-        else:
-            url = alchemy.URL.create("sqlite", database=str(Path(given).expanduser()))
-        if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
-            if re.search(r"(?i):.*@|password=|pwd=", url.database or ""):
-                raise InputError(_ADDRESS_FORM)
+
+@contextmanager
+def failures_named(alchemy: Any, failure: str) -> Iterator[None]:
+    """A database's errors as `InputError`s that start with the `failure`, and quote no address."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"This database needs the driver {error.name}. Install it with pip."
+        ) from error
+    except Exception as error:
+        is_of_driver = type(error).__module__.startswith("psycopg")  # whose COPY is called directly
+        if not (is_of_driver or isinstance(error, alchemy.exc.SQLAlchemyError | OverflowError)):
+            raise
+        message = str(getattr(error, "orig", None) or error.args[0]).strip()
+        reason = message.split("\n")[0].split(" from string")[0]
+        raise InputError(
+            f"{failure}: {reason}. Check the database's address and the SQL."
+        ) from None
+
+
+def database_url(alchemy: Any, database: Any, must_exist: bool = True) -> Any:
+    """No message may quote an address: in a faulty one, any part may be the password."""
+    given = str(database)  # which hides the password of a URL object
+    if isinstance(database, alchemy.URL):
+        url = database
+    elif "://" in given:
+        url = _parsed(alchemy, given)
+    else:
+        url = alchemy.URL.create("sqlite", database=str(Path(given).expanduser()))
+    if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
+        if re.search(r"(?i):.*@|password=|pwd=", url.database or ""):
+            raise InputError(_ADDRESS_FORM)
+        if must_exist or url.database in (None, "", ":memory:"):
             raise InputError(f"There is no database file {url.database}. Check the path.")
-        if url.drivername in ("postgres", "postgresql"):
-            return url.set(drivername="postgresql+psycopg")
-        return url
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    return url
 
 
 def _parsed(alchemy: Any, address: str) -> Any:

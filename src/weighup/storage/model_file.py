@@ -3,6 +3,7 @@
 Loading goes in steps: the ZIP, a plain tree with its arrays, the migrations, and then objects.
 """
 
+import hashlib
 import io
 import json
 import math
@@ -56,7 +57,16 @@ def save(model: Any, path: FilePath) -> None:
 
 def load(path: FilePath) -> Any:
     """Read the model at `path`. No code from the file runs, and it is checked before any use."""
-    name, content = display_name(path), read_bytes(path, "model")
+    return from_bytes(read_bytes(path, "model"), display_name(path))
+
+
+def model_id(content: bytes) -> str:
+    """A short name for a model file: the start of what `sha256sum` prints for it."""
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def from_bytes(content: bytes, name: str) -> Any:
+    """`load` for a file that has been read already. `name` is for messages."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
         sizes = {member.filename: member.file_size for member in archive.infolist()}

@@ -7,7 +7,7 @@ batch's.
 
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from weighup.advisor.deciding.class_kernel import decide_classes
 from weighup.advisor.deciding.decider import Decider
 from weighup.data.names import find_name
 from weighup.data.plain_values import NotPlainError, number_of, shown
+from weighup.decisions.allocation import Rationing
 from weighup.decisions.case_costs import CaseCosts, column_of, keys_of
 from weighup.decisions.cost_cells import Known
 from weighup.decisions.decide import decide_cases
@@ -87,10 +88,15 @@ class Scratch:
 
 
 class SingleCaseDecider:
-    def __init__(self, decider: Decider) -> None:
+    """`steer` may wrap the rationing of each case, to have a say in its action."""
+
+    def __init__(
+        self, decider: Decider, steer: Callable[[Rationing], Rationing] | None = None
+    ) -> None:
         model, costs = decider.model, decider.costs
         outcome = model.outcome
         self.decider = decider
+        self.steer = steer
         self.model = model
         self.rationer = decider.rationer
         self.rationer.check()
@@ -126,6 +132,7 @@ class SingleCaseDecider:
         #: Whether an ordinary case can be decided by the compiled kernel.
         self.compiled = (
             self.scorer is not None
+            and steer is None
             and self.intercepts is not None
             and not self.template.outcome_names
             and all(f.columns or np.isfinite(f({})) for f in costs.formulas.values())
@@ -289,6 +296,10 @@ class SingleCaseDecider:
             gains_on_rival(own.matrix[:, None], expected, np.array([choice]), own.charges[None])
         )
 
+    def _rationing(self, turn: Turn) -> Rationing:
+        in_turn = InTurn(self.rationer, turn)
+        return self.steer(in_turn) if self.steer else in_turn
+
     def _in_general(
         self, cells: Cells, scores: Any, turn: Turn, result: dict[str, Any], explain: bool
     ) -> tuple[np.ndarray, Contrast | None]:
@@ -306,7 +317,7 @@ class SingleCaseDecider:
         )
         gaps = {place: np.zeros(1, np.intp) for place in cells.gaps}
         cases = self.decider.with_doubts(cases, row, gaps, belief)
-        decision = decide_cases(belief, cases, given=InTurn(self.rationer, turn))
+        decision = decide_cases(belief, cases, given=self._rationing(turn))
         figures = results.figures(decision, self.model.outcome.result_columns(belief))
         for name, (value,) in figures.items():
             value = value.item() if isinstance(value, np.generic) else value
@@ -344,7 +355,7 @@ class SingleCaseDecider:
         """Text, media, and numbers or dates that are spelt as people do, need the table reader."""
         keys = case.keys()  # a pandas series would iterate its values
         batch = self.model.read({str(key): [case[key]] for key in keys})
-        frame, _ = self.decider.decide(batch, reasons, InTurn(self.rationer, turn))
+        frame, _ = self.decider.decide(batch, reasons, self._rationing(turn))
         answer = frame.row(0, named=True)
         if results.numbers_rows(self.model, batch.table):
             del answer["row"]

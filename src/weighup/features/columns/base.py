@@ -125,6 +125,8 @@ class Column(ABC):
     has_features: ClassVar[bool] = False
     #: Whether reading a cell is far slower than parsing it, as opening a file is.
     is_slow_to_read: ClassVar[bool] = False
+    #: Whether a cell may name a file, which is then opened.
+    opens_files: ClassVar[bool] = False
 
     name: str
     missing_share: float

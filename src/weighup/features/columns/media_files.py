@@ -23,6 +23,7 @@ class MediaFiles(LandmarkKernel):
     endings: ClassVar[str]
     #: What one file holds, such as "a picture".
     noun: ClassVar[str]
+    opens_files: ClassVar[bool] = True
 
     scale: np.ndarray = field(default_factory=lambda: np.empty(0))
 

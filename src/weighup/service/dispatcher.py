@@ -1,0 +1,127 @@
+"""Deciding the requests that are waiting, and making them last before any is answered.
+
+Requests that arrive together share one turn: one lock, one commit of the counts and one write to
+the log. The counts are saved first. So a worker that is killed in between may have used up places
+for decisions that no client got, but none has a place that was not counted.
+"""
+
+import asyncio
+import sqlite3
+import time
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from weighup.service.bodies import Record, RefusalError
+from weighup.service.log import Log
+from weighup.service.served_model import ServedModel
+from weighup.service.state import State
+
+_CASES_IN_TURN = 256  # after which the next request waits, and other workers get the lock
+
+
+@dataclass(slots=True)
+class _Request:
+    """Cases, with how many `reasons` each gets. Late outcomes have None for that."""
+
+    records: list[Record]
+    reasons: int | None
+    answers: "asyncio.Future[list[Record]]"
+
+
+class Dispatcher:
+    """One worker's. Its `model` may be replaced between turns."""
+
+    def __init__(self, model: ServedModel, state: State, log: Log | None) -> None:
+        self.model = model
+        self.state = state
+        self.log = log
+        #: When the disk last failed, by `time.monotonic`, and why.
+        self.failure: tuple[float, str] | None = None
+        self._waiting: list[_Request] = []
+
+    def decide(self, cases: list[Record], reasons: int) -> "asyncio.Future[list[Record]]":
+        """Answers for all the cases, or a `RefusalError` and no trace of any."""
+        return self._submit(cases, reasons)
+
+    def add_outcomes(self, outcomes: list[Record]) -> "asyncio.Future[list[Record]]":
+        return self._submit(outcomes, None)
+
+    def _submit(self, records: list[Record], reasons: int | None) -> "asyncio.Future[list[Record]]":
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._turn)
+        request = _Request(records, reasons, loop.create_future())
+        self._waiting.append(request)
+        return request.answers
+
+    def _next_requests(self) -> list[_Request]:
+        count = cases = 0
+        while count < len(self._waiting) and cases < _CASES_IN_TURN:
+            cases += len(self._waiting[count].records)
+            count += 1
+        taken, self._waiting = self._waiting[:count], self._waiting[count:]
+        if self._waiting:
+            asyncio.get_running_loop().call_soon(self._turn)
+        return [request for request in taken if not request.answers.cancelled()]
+
+    def _turn(self) -> None:
+        requests = self._next_requests()
+        results: list[list[Record] | Exception]
+        try:
+            with self.state.locked() if self.model.needs_state else nullcontext():
+                lines: list[bytes] = []
+                now = datetime.now().astimezone()
+                results = [self._answers(request, now, lines) for request in requests]
+                self._make_last(lines)
+        except (OSError, sqlite3.Error) as error:
+            reason = str(getattr(error, "strerror", None) or error)
+            self.failure = time.monotonic(), reason
+            message = f"Nothing was decided or recorded, as the server cannot write: {reason}."
+            results = [RefusalError(message, status=503) for _ in requests]
+        except Exception as error:  # no client may be left waiting
+            results = [error] * len(requests)
+        for request, result in zip(requests, results, strict=True):
+            if isinstance(result, Exception):
+                request.answers.set_exception(result)
+            else:
+                request.answers.set_result(result)
+
+    def _answers(
+        self, request: _Request, now: datetime, lines: list[bytes]
+    ) -> list[Record] | Exception:
+        """Its `lines` are added. A request that fails leaves the others of its turn as they are."""
+        checkpoint = self.state.checkpoint()
+        answers: list[Record] = []
+        try:
+            if request.reasons is None:
+                own_lines = self.model.outcome_lines(request.records)
+            else:
+                own_lines = []
+                for given in request.records:
+                    case, answer = self.model.decide(given, request.reasons, now)
+                    if self.log:
+                        own_lines.append(self.model.decision_line(case, answer, now))
+                    answers.append(answer)
+        except (OSError, sqlite3.Error):
+            raise
+        except Exception as error:
+            self.state.back_to(checkpoint)
+            if isinstance(error, RefusalError) and request.reasons is not None:
+                error.index = len(answers)
+            return error
+        lines += own_lines
+        return answers
+
+    def _make_last(self, lines: list[bytes]) -> None:
+        if self.model.needs_state:
+            self.state.save()
+        if not (self.log and lines):
+            return
+        try:
+            self.log.append(b"".join(lines))
+        except OSError:
+            if self.model.needs_state:
+                with suppress(sqlite3.Error):  # then the places stay used, which is safe
+                    self.state.take_back()
+            raise

@@ -1,0 +1,243 @@
+"""One model file, ready to answer cases and to write their lines of the log."""
+
+import os
+import re
+from collections import deque
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import orjson
+
+from weighup.advisor import results
+from weighup.advisor.advisor import Advisor
+from weighup.advisor.case_columns import case_columns, is_filled_by_clock
+from weighup.advisor.deciding.decider import Decider
+from weighup.advisor.deciding.single_case import SingleCaseDecider
+from weighup.data import decision_log
+from weighup.data.names import find_name
+from weighup.data.read import open_table
+from weighup.errors import InputError, listing
+from weighup.service.bodies import Record, RefusalError, checked_cell, is_unicode
+from weighup.service.exploration import Exploration
+from weighup.service.settings import Settings
+from weighup.service.state import State
+from weighup.storage.model_file import from_bytes, model_id
+
+MODEL_ID = "model_id"
+PROPENSITY = "propensity"
+DECISION_ID_PATTERN = f"[0-9a-f]{{{decision_log.ID_LENGTH}}}"
+
+_MOST_LAYOUTS = 256
+_RECENT_CASES = 200  # in which a shift is sought
+_RANDOM_NOTE = "the action was drawn at random"
+
+
+@dataclass(frozen=True, slots=True)
+class _Key:
+    """A case's own key, the name under which it is decided and logged, and if it takes a list."""
+
+    given: str
+    name: str
+    may_be_list: bool
+
+
+class ServedModel:
+    """It raises an `InputError` for a file that is damaged, or a model that cannot be served."""
+
+    def __init__(self, content: bytes, settings: Settings, state: State) -> None:
+        advisor = from_bytes(content, settings.model)
+        if not isinstance(advisor, Advisor):
+            raise InputError(f"{settings.model} is not a model from 'weighup fit'. Give one.")
+        self.id = model_id(content)
+        self.model = model = advisor.model
+        self.costs = advisor.policy.required_costs()
+        self.columns = case_columns(model, self.costs)
+        self.has_ids = settings.log is not None
+        self.needs_state = any(not limit.is_zero for limit in self.costs.limit_of.values())
+        self._refuse_unfit(settings)
+
+        self.exploration = Exploration(settings.explore) if settings.explore else None
+        policy = replace(advisor.policy, usage=state.usage_for(self.costs))
+        self.single = SingleCaseDecider(
+            Decider(model, policy), self.exploration.around if self.exploration else None
+        )
+        self.clock_column = next(
+            (column.name for column in model.columns if is_filled_by_clock(model, column)), None
+        )
+        self.recent: deque[Record] = deque(maxlen=_RECENT_CASES)
+        self._layouts: dict[tuple[str, ...], list[_Key]] = {}
+        self._logged_action = self._free_name("action")
+        self._logged_propensity = self._free_name(PROPENSITY)
+        if self.needs_state:
+            state.check()
+
+        # A blank case that nothing counts loads the kernels, and shows any fault before a client.
+        trial = SingleCaseDecider(Decider(model, advisor.policy))
+        self.blank_answer = trial.decide(self._trial_case(), 1, None)
+        trial.decide(self._trial_case() | self._typical_cells(), 1, None)
+
+    @property
+    def _names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def _refuse_unfit(self, settings: Settings) -> None:
+        if of_files := [column.name for column in self.model.columns if column.opens_files]:
+            raise InputError(
+                f"The cells of {listing(of_files)} name files, which a client must not make the "
+                "server open. Use 'weighup decide', or fit without them."
+            )
+        if settings.explore and not self.costs.actions:
+            raise InputError(
+                "--explore draws one of the named actions, and these costs name none. Leave it out."
+            )
+        reserved = {decision_log.DECISION_ID, decision_log.DECIDED_AT, decision_log.ANSWER}
+        needed = [column.name for column in self.columns if column.is_required]
+        if settings.log and (taken := reserved.intersection([*needed, self.model.outcome.name])):
+            raise InputError(
+                f"The log has its own {listing(sorted(taken))}. Rename that column, and fit again."
+            )
+
+    def _free_name(self, name: str) -> str:
+        """The model's columns keep their names in the log, so that it can read them."""
+        is_taken = find_name(name, [*self._names, self.model.outcome.name])
+        return f"{name} (decided)" if is_taken else name
+
+    def _trial_case(self) -> Record:
+        case: Record = {column.name: None for column in self.columns if column.is_required}
+        if self.model.roles.exposure:
+            case[self.model.roles.exposure] = 1.0
+        return case
+
+    def _typical_cells(self) -> Record:
+        """Enough to reach the compiled path, which a case with gaps does not take."""
+        cells: Record = {column.name: 1.0 for column in self.columns if column.kind == "number"}
+        for column in self.model.columns:
+            low, high = column.plain_range
+            if low <= high:
+                cells[column.name] = column.typical
+        return cells | {each.name: each.levels[0] for each in self.columns if each.levels}
+
+    def _layout(self, keys: tuple[str, ...]) -> list[_Key]:
+        """The keys that count, found once for each set of keys. All others are ignored."""
+        usable = [key for key in keys if is_unicode(key)]
+        layout = []
+        for column in self.columns:
+            given = find_name(column.name, usable)
+            if given is not None:
+                layout.append(_Key(given, column.name, column.kind == "content"))
+            elif column.is_required:
+                raise RefusalError(
+                    f"The case has no {column.name!r}. Add it, as null if it is unknown.",
+                    column.name,
+                )
+        found = {key.given for key in layout}
+        further_ids = results.model_id_columns(self.model, usable)
+        layout += [_Key(given, given, False) for given in further_ids if given not in found]
+        if given := find_name(self.model.outcome.name, usable):
+            layout.append(_Key(given, self.model.outcome.name, False))
+        if len(self._layouts) >= _MOST_LAYOUTS:
+            self._layouts.clear()
+        self._layouts[keys] = layout
+        return layout
+
+    def decide(self, given: Record, reasons: int, now: datetime) -> tuple[Record, Record]:
+        """The case as it was decided, and its answer."""
+        keys = tuple(given)
+        layout = self._layouts.get(keys) or self._layout(keys)
+        case = {
+            key.name: checked_cell(given[key.given], key.name, key.may_be_list) for key in layout
+        }
+        if self.clock_column and self.clock_column not in case:
+            case[self.clock_column] = now.isoformat(timespec="seconds")
+        if case.get(self.model.outcome.name) is not None and self.has_ids:
+            self._check_outcomes([case])  # as a wrong one would make the whole log unreadable
+        try:
+            answer = self.single.decide(case, reasons, None)
+        except InputError as error:
+            raise self._without_contents(error) from None
+        self.recent.append(case)
+
+        if self.exploration:
+            _add(answer, PROPENSITY, self.exploration.propensity)
+            if self.exploration.was_random:
+                answer["notes"] = "; ".join(filter(None, [_RANDOM_NOTE, answer["notes"]]))
+        _add(answer, MODEL_ID, self.id)
+        if self.has_ids:
+            _add(answer, decision_log.DECISION_ID, os.urandom(decision_log.ID_LENGTH // 2).hex())
+        return case, answer
+
+    def _without_contents(self, error: InputError) -> RefusalError:
+        """A reader's message may quote the cell, so only the column's name is passed on."""
+        message = str(error)
+        places = {name: message.find(repr(name)) for name in self._names if repr(name) in message}
+        if not places:
+            return RefusalError("The case cannot be read. 'weighup decide' will say why.")
+        column = min(places, key=places.__getitem__)
+        return RefusalError(
+            f"The value of {column!r} cannot be used. Send a plain number, a text, or a date such "
+            "as 2024-01-31. 'weighup decide' will say more.",
+            column,
+        )
+
+    def decision_line(self, case: Record, answer: Record, now: datetime) -> bytes:
+        own = {
+            decision_log.DECISION_ID: answer[decision_log.DECISION_ID],
+            decision_log.DECIDED_AT: now,
+        }
+        line = own | case
+        if len(line) < len(own) + len(case):  # the case has a key of the same name
+            line |= own | {f"{name} (given)": case[name] for name in own if name in case}
+        line[self._logged_action] = answer["action"]
+        line[self._logged_propensity] = self.exploration.propensity if self.exploration else 1.0
+        line[decision_log.ANSWER] = answer
+        return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+
+    def outcome_lines(self, records: list[Record]) -> list[bytes]:
+        """The log's lines for late outcomes."""
+        target = self.model.outcome.name
+        outcomes = []
+        for index, record in enumerate(records):
+            decision = record.get(decision_log.DECISION_ID)
+            if type(decision) is not str or not re.fullmatch(DECISION_ID_PATTERN, decision):
+                message = f"An outcome needs the {decision_log.DECISION_ID!r} of its answer."
+                raise RefusalError(message, decision_log.DECISION_ID, index=index)
+            given = find_name(target, [key for key in record if is_unicode(key)])
+            if given is None:
+                raise RefusalError(f"The outcome has no {target!r}. Add it.", target, index=index)
+            value = checked_cell(record[given], target, may_be_list=False)
+            outcomes.append({decision_log.OUTCOME_OF: decision, target: value})
+        if outcomes:
+            self._check_outcomes(outcomes)
+        return [orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in outcomes]
+
+    def _check_outcomes(self, records: list[Record]) -> None:
+        outcome = self.model.outcome
+        values = [record[outcome.name] for record in records]
+        if all(value in outcome.labels for value in values):
+            return
+        try:
+            table = open_table({outcome.name: values})
+            outcome.read(replace(table, assumed=self.model.spelling))
+        except InputError:
+            wanted = f"one of {listing(outcome.labels)}" if outcome.labels else f"a {outcome.kind}"
+            message = f"The value of {outcome.name!r} must be {wanted}."
+            raise RefusalError(message, outcome.name) from None
+
+    def shifted_columns(self, cases: list[Record]) -> list[str]:
+        """The columns for which `decide` would refuse these cases as a batch."""
+        try:
+            problems = self.model.shifts(self.model.read(cases), self.costs)
+        except InputError:  # cases that each could be read may still not make one table
+            return []
+        return [
+            name
+            for name in self._names
+            if any(problem.startswith(f"column {name!r}:") for problem in problems)
+        ]
+
+
+def _add(answer: Record, name: str, value: object) -> None:
+    """The answer's names are fixed, so an ID that has one of them gives way."""
+    if name in answer:
+        answer[f"{name} (given)"] = answer.pop(name)
+    answer[name] = value
