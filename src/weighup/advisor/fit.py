@@ -115,7 +115,7 @@ def _fit_pieces(
     pieces: Pieces, target: str, costs: Costs | None, options: FitOptions, meter: Progress
 ) -> Advisor:
     recipe, seed = options.recipe, int(options.seed)
-    sample = draw(pieces, target, options.most_rows, seed)
+    sample = draw(pieces, target, options.most_rows, seed, options.labelling_columns)
     past = read_past_cases(sample, target, costs, options)
 
     refits = not sample.is_whole and recipe.refit_sentence is not None

@@ -24,6 +24,7 @@ from weighup.data.inputs import note_input
 from weighup.data.joining import joined
 from weighup.data.lazy_files import note_files_behind
 from weighup.data.left_out import gathering, tell
+from weighup.data.lookahead import ahead
 from weighup.data.names import find_name
 from weighup.data.query import Query
 from weighup.data.several import parts_of_all
@@ -52,10 +53,11 @@ class Pieces:
         task = partial(_visit, f, self.stated, self.name)
         visits: Iterator[_Visit]
         if self.client is None:
-            visits = (
-                task(part.compute() if is_lazy(part) else part, number)
+            tasks = (
+                partial(task, part.compute() if is_lazy(part) else part, number)
                 for number, part in enumerate(self.parts)
             )
+            visits = ahead(tasks) if len(self.parts) > 1 else (each() for each in tasks)
         else:
             from weighup.data.cluster import run_on
 
@@ -68,6 +70,12 @@ class Pieces:
             for message in visit.messages:
                 tell(message)
             yield visit.result
+
+    def first(self) -> Table:
+        """The first piece. What is left out of it is told when the table is read in earnest."""
+        with gathering():
+            (table,) = replace(self, parts=self.parts[:1]).map(lambda table, _: table)
+        return table
 
     def whole(self) -> Table:
         """All the rows, in memory."""

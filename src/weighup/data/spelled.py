@@ -4,6 +4,7 @@ Each distinct cell is read once, under both spellings. The caller then settles w
 since that may take the other columns.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +12,12 @@ from functools import cached_property
 import polars as pl
 
 from weighup.data import dates, kinds, units
-from weighup.data.numbers import Written
+from weighup.data.numbers import Written, is_blank, marks_missing
 
 #: From the distinct cells and their readings, the name of the reading that holds.
 Settle = Callable[[pl.Series, pl.DataFrame], str]
+
+_GROUPED = re.compile(r"^-?[1-9]\d{0,2}\.\d{3}$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,7 @@ class Spelled:
 
     @cached_property
     def unit(self) -> str:
-        if self._plain is not None:
+        if self.plain is not None:
             return ""
         distinct, written = self._written
         if written.is_mostly_no_number and kinds.are_times_of_day(kinds.sample_of(distinct)):
@@ -38,8 +41,8 @@ class Spelled:
         return written.unit
 
     def numbers(self, unit: str | None, settle: Settle) -> pl.Series:
-        if self._plain is not None:
-            return self._plain
+        if self.plain is not None:
+            return self.plain
         distinct, written = self._written
         read = written.readings(unit)
         values = read[settle(distinct, read)]
@@ -52,27 +55,37 @@ class Spelled:
         return _for_each(self.cells, distinct, values)
 
     @cached_property
-    def _plain(self) -> pl.Series | None:
-        """The cells as floats, if they are all plain numbers."""
+    def plain(self) -> pl.Series | None:
+        """The cells as floats, if they are all plain numbers or marks for a missing one."""
         plain = self.cells.cast(pl.Float64, strict=False)
-        if plain.null_count() == self.cells.null_count() and not self._may_group_by_points():
-            return plain
-        return None
+        cells = without_blank_marks(self.cells, plain)
+        return None if cells is None or self._may_group_by_points(cells) else plain
 
-    def _may_group_by_points(self) -> bool:
+    def _may_group_by_points(self, cells: pl.Series) -> bool:
         """Whether cells that read as plain numbers, such as 1.200, could mean thousands."""
         if self.decimal:
             return self.decimal == ","
-        for some in (self.cells.head(50), self.cells):  # the first few nearly always settle it
-            pointed = some.filter(some.str.contains(".", literal=True)).head(kinds.SAMPLE)
-            if not pointed.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
-                return False
-        return len(pointed) > 0
+        first = [cell for cell in cells.head(20).to_list() if cell and "." in cell]
+        if not all(map(_GROUPED.search, first)):  # which nearly always settles it
+            return False
+        pointed = cells.filter(cells.str.contains(".", literal=True)).head(kinds.SAMPLE)
+        return len(pointed) > 0 and pointed.str.contains(_GROUPED.pattern).all()
 
     @cached_property
     def _written(self) -> tuple[pl.Series, Written]:
         distinct, counts = self.cells.drop_nulls().value_counts().get_columns()
         return distinct, Written.of(distinct, counts, self.typed)
+
+
+def without_blank_marks(cells: pl.Series, values: pl.Series) -> pl.Series | None:
+    """The cells, with null for a mark such as NA. None if any other was not read as a value."""
+    if values.null_count() == cells.null_count():
+        return cells
+    unread = values.is_null() & cells.is_not_null()
+    others = cells.filter(unread)
+    if all(map(marks_missing, others.head(5))) and is_blank(others.unique()).all():
+        return cells.set(unread, None)
+    return None
 
 
 def moments(

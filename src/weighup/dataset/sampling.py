@@ -5,6 +5,7 @@ is cut up. Each chosen row weighs as many as it stands for.
 """
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +17,13 @@ from weighup.data.names import label_key
 from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
+from weighup.dataset.compaction import Compaction
 from weighup.errors import InputError
 from weighup.outcomes.labelled import MOST_CLASSES
 
-_ROW_BYTES, _CELL_BYTES = 6000, 120  # of a fit at its peak
+_ROW_BYTES, _CELL_BYTES = 2000, 80  # of a fit at its peak
+#: However much memory there is. More rows would say no more about the columns or the savings.
+_MOST_ROWS = 2_000_000
 _ALWAYS_AFFORDABLE = 20_000  # rows
 _RESERVED = 500 * 2**20  # for the libraries, and for one piece
 
@@ -42,16 +46,57 @@ class TableSample:
         return len(self.table) == self.rows
 
 
-def draw(pieces: Pieces, target: str | None, most: int | None, seed: int = 0) -> TableSample:
-    """About `most` rows, by default as many as memory allows a fit."""
-    if pieces.is_whole:
-        (table,) = pieces.map(lambda table, _: table)
-        rows = len(table)
-        if most is None and rows > _ALWAYS_AFFORDABLE:
-            most = _affordable(len(table.columns))
-        if most is None or rows <= most:
-            return TableSample(table, np.ones(rows), np.arange(rows), np.array([0, rows]))
+def draw(
+    pieces: Pieces,
+    target: str | None,
+    most: int | None,
+    seed: int = 0,
+    as_written: Collection[str] | None = None,
+) -> TableSample:
+    """About `most` rows, by default as many as memory allows a fit.
 
+    If the columns that must stay `as_written` are given, others of plain numbers become floats.
+    """
+    compaction = Compaction()
+    may_all_fit = False
+    if pieces.client is None:
+        first = pieces.first() if len(pieces.parts) > 1 else pieces.whole()
+        rows = len(first) * len(pieces.parts)
+        room = most or (_affordable(len(first.columns)) if rows > _ALWAYS_AFFORDABLE else rows)
+        if pieces.is_whole and rows <= room:
+            return TableSample(first, np.ones(rows), np.arange(rows), np.array([0, rows]))
+        may_all_fit = rows <= 1.2 * room
+        if as_written is not None and rows > _ALWAYS_AFFORDABLE:
+            compaction = Compaction.of(first, [*as_written, target or ""])
+
+    while may_all_fit:
+        tables, failed = _all_pieces(pieces, compaction, most)
+        if not failed and tables:
+            starts = np.cumsum([0, *map(len, tables)])
+            rows = int(starts[-1])
+            return TableSample(joined(tables, pieces.name), np.ones(rows), np.arange(rows), starts)
+        compaction, may_all_fit = compaction.without(failed), bool(tables)
+    return _stratified(pieces, target, most, seed, compaction)
+
+
+def _all_pieces(
+    pieces: Pieces, compaction: Compaction, most: int | None
+) -> tuple[list[Table], set[str]]:
+    """The pieces, or none if they have too many rows; and the columns that were not plain."""
+    tables, failed, rows = [], set[str](), 0
+    for table, own in pieces.map(lambda table, _: compaction.apply(table)):
+        tables.append(table)
+        failed |= own
+        rows += len(table)
+        most = most or _affordable(len(table.columns))
+        if rows > most:
+            return [], failed
+    return tables, failed
+
+
+def _stratified(
+    pieces: Pieces, target: str | None, most: int | None, seed: int, compaction: Compaction
+) -> TableSample:
     sizes, widths, counts = zip(*pieces.map(lambda table, _: _census(table, target)), strict=True)
     starts = np.cumsum([0, *sizes])
     strata = sum(filter(None, counts), Counter[str]())
@@ -59,7 +104,7 @@ def draw(pieces: Pieces, target: str | None, most: int | None, seed: int = 0) ->
         strata = Counter({"": int(starts[-1])})
     chances = _chances(strata, most or _affordable(widths[0]))
 
-    def choose(table: Table, number: int) -> tuple[Table, np.ndarray, np.ndarray]:
+    def choose(table: Table, number: int) -> tuple[Table, set[str], np.ndarray, np.ndarray]:
         if len(table) != sizes[number]:
             raise InputError(f"{table.name} changed while it was being read. Run this again.")
         if len(chances) > 1:
@@ -68,17 +113,19 @@ def draw(pieces: Pieces, target: str | None, most: int | None, seed: int = 0) ->
         else:
             chance = np.full(len(table), next(iter(chances.values())))
         rows = np.flatnonzero(uniforms(seed, int(starts[number]), len(table)) < chance)
-        return table.take(rows), 1 / chance[rows], starts[number] + rows
+        return *compaction.apply(table.take(rows)), 1 / chance[rows], starts[number] + rows
 
-    tables, weights, positions = zip(*pieces.map(choose), strict=True)
+    tables, failed, weights, positions = zip(*pieces.map(choose), strict=True)
+    if any(failed):
+        compaction = compaction.without(set().union(*failed))
+        tables, _, weights, positions = zip(*pieces.map(choose), strict=True)
     table = joined(list(tables), pieces.name)
     return TableSample(table, np.concatenate(weights), np.concatenate(positions), starts)
 
 
 def _affordable(columns: int) -> int:
-    return max(
-        int(0.7 * memory_limit() - _RESERVED) // (_ROW_BYTES + _CELL_BYTES * columns), 10_000
-    )
+    rows = int(0.7 * memory_limit() - _RESERVED) // (_ROW_BYTES + _CELL_BYTES * columns)
+    return min(max(rows, _ALWAYS_AFFORDABLE // 2), _MOST_ROWS)
 
 
 def _outcomes(table: Table, target: Any) -> tuple[np.ndarray, list[str]]:

@@ -26,11 +26,17 @@ class Plausible:
     """The same rows' distributions under other models that the data supports about as well.
 
     They are built on demand: number i is `build(i, *arrays)`, each array having an entry per row.
+    If they differ by one score alone, `build_end` gives each row's lowest for 0, and highest for 1.
     """
 
     count: int
     build: Callable[..., "Distribution"]
     arrays: tuple[Any, ...]
+    build_end: Callable[..., "Distribution"] | None = None
+
+    def ends(self) -> "Plausible | None":
+        """The two between which all the others lie, if there are such."""
+        return None if self.build_end is None else Plausible(2, self.build_end, self.arrays)
 
     def __iter__(self) -> Iterator["Distribution"]:
         return (self.build(index, *self.arrays) for index in range(self.count))

@@ -97,7 +97,12 @@ class ScoringPlan:
         def plausible(index: int, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:
             return head.distribution(np.tensordot(mixes[index], fold_scores.T, 1), context.T)
 
-        others = Plausible(len(mixes), plausible, (fold_scores.T, context.T))
+        def end(index: int, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:
+            every = mixes @ fold_scores[:, 0].T
+            return head.distribution((every.max(0) if index else every.min(0))[None], context.T)
+
+        arrays = fold_scores.T, context.T
+        others = Plausible(len(mixes), plausible, arrays, end if len(scores) == 1 else None)
         return replace(head.distribution(scores, context), plausible=others)
 
     def believe(

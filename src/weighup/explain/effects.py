@@ -14,6 +14,7 @@ from weighup.outcomes.base import Outcome
 
 _DRAWN = 12  # columns that get a curve
 _AVERAGED = 100  # cases behind each point of a curve
+_PLACING = 100_000  # cases that place the points
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,13 @@ class _PartialDependence:
         passed = cases.weight.cumsum()
         chosen = passed.searchsorted((np.arange(_AVERAGED) + 0.5) / _AVERAGED * passed[-1])
         self.sample = cases.inputs[:, chosen]
+        self.some = slice(_PLACING)  # which is a random sample, as cases come in no order
 
     def added_to(self, effect: Effect, column: Column, first: int) -> Effect:
         """Of a column's several inputs, it is the curve of the one that moves predictions most."""
-        grids = column.grids(self.cases.inputs[first : first + column.width], self._is_shared)
+        grids = column.grids(
+            self.cases.inputs[first : first + column.width, self.some], self._is_shared
+        )
         curves = [
             replace(
                 effect,
@@ -84,7 +88,7 @@ class _PartialDependence:
 
     def _is_shared(self, rows: np.ndarray) -> bool:
         """Whether these are the rows of enough people that a value of theirs is no one's own."""
-        units = self.cases.unit[rows]
+        units = self.cases.unit[self.some][rows]
         # The first few rows nearly always settle it.
         return any(len(np.unique(some)) >= FEWEST_PEOPLE for some in (units[:100], units))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from weighup.data.column_threads import for_columns
 from weighup.data.names import name_key
 from weighup.data.table import Table
 from weighup.dataset.dataset import Dataset
@@ -52,34 +53,43 @@ def screen(
     vouched = {*roles.keep, *roles.increasing, *roles.decreasing, roles.time}
     skipped = {outcome.name, roles.weight, *roles.protect, *({roles.exposure} & roles.unused)}
     scores = outcome.association_scores(dataset.y)
-    for name in table.columns:
-        if name in skipped or (name in roles.drop and not _is_plain(table, name)):
-            continue
+    weight = dataset.weight
+
+    def judge(name: str) -> tuple[Column | SetAside | None, bool]:
+        """The column, or why it is set aside, or None if unused; and whether it names the cases."""
+        if name in roles.drop and not _is_plain(table, name):
+            return None, False
         kind = (kinds or {}).get(name)
         if kind is None and name not in roles.unused and name != roles.time:
             kind = special_kind(table, name)
         is_trusted = name in vouched or name in amounts
         finding = None if kind or is_trusted else identifies(table, name)
         is_id = finding is not None and finding.kind == "id"
-        if is_id or (name == roles.group and "group" not in roles.found):
-            ids.append(name)
+        names_cases = is_id or (name == roles.group and "group" not in roles.found)
         if name in roles.unused:
-            continue
+            return None, names_cases
         if finding and not (is_id and _is_returning_thing(table, name)):
-            aside.append(finding)
-            continue
+            return finding, names_cases
 
         is_quantity = name in amounts or name == roles.time or bool(roles.direction(name))
         kind = kind or plain_kind(table, name, None if is_quantity else scores)
-        column = learn_column(table, name, dataset.weight, kind, scores)
+        column = learn_column(table, name, weight, kind, scores)
         if roles.direction(name):
             column = column.with_direction(table)
         elif not is_trusted:
-            column = column.with_missing_codes(table, dataset.weight)
+            column = column.with_missing_codes(table, weight)
         if column.is_constant:
-            aside.append(SetAside(name, "constant", "it is the same in every row"))
-        else:
-            columns.append(column)
+            return SetAside(name, "constant", "it is the same in every row"), names_cases
+        return column, names_cases
+
+    names = [name for name in table.columns if name not in skipped]
+    for name, (found, names_cases) in zip(names, for_columns(judge, table, names), strict=True):
+        if names_cases:
+            ids.append(name)
+        if isinstance(found, SetAside):
+            aside.append(found)
+        elif found is not None:
+            columns.append(found)
 
     # What the costs read must be known in time, even if the model does not use it.
     unlearned = sorted(set(priced) - {column.name for column in columns} - {outcome.name})
@@ -135,6 +145,8 @@ def identifies(table: Table, name: str) -> SetAside | None:
     cells = table.column(name).drop_nulls()
     if kind in ("date", "empty") or len(cells) < 10:
         return None
+    if kind == "number" and not is_id_name(name) and _has_fractions(table.numbers(name).values):
+        return None
     distinct = cells.n_unique()
     if is_id_name(name) and distinct > max(20, len(cells) / 20):
         return SetAside(name, "id", "it is an ID")
@@ -145,6 +157,12 @@ def identifies(table: Table, name: str) -> SetAside | None:
     if _numbers_rows(name, table.numbers(name).values, distinct):
         return SetAside(name, "id", "it is an ID: each row has its own number")
     return None
+
+
+def _has_fractions(values: np.ndarray) -> bool:
+    """Whether the first few show a measurement, which spares counting the distinct ones."""
+    first = values[:100]
+    return bool((first[np.abs(first) < 2**63] % 1 != 0).any())
 
 
 def _of_unique_texts(name: str, texts: pl.Series) -> SetAside:

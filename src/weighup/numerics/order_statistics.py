@@ -9,6 +9,9 @@ def weighted_quantiles(values: np.ndarray, weight: np.ndarray, shares: np.ndarra
     >>> weighted_quantiles(np.array([1.0, 2.0, 3.0]), np.array([1, 1, 8]), np.array([0, 0.5]))
     array([1., 3.])
     """
+    if (weight == 1).all():  # sorting is several times as quick as finding the order
+        places = np.ceil(np.clip(shares, 1e-15, 1 - 1e-15) * len(values)).astype(np.intp) - 1
+        return np.sort(values)[places]
     order = np.argsort(values)
     cumulative = weight[order].cumsum()
     targets = np.clip(shares, 1e-15, 1 - 1e-15) * cumulative[-1]

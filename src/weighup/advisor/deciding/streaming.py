@@ -127,6 +127,8 @@ def _even_sample(pieces: Pieces, needed: list[str]) -> Table:
 
     found = list(pieces.map(lowest))
     cut = min(complete_to for _, _, complete_to in found)
+    drawn = np.sort(np.concatenate([lots for _, lots, _ in found]))
+    cut = min([cut, *drawn[_GUARDED : _GUARDED + 1]])
     return joined(
         [table.take(np.flatnonzero(lots <= cut)) for table, lots, _ in found], pieces.name
     )

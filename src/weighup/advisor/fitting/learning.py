@@ -9,6 +9,7 @@ from weighup.advisor.fitting.past_cases import PastCases
 from weighup.assessment.assessment import Trial
 from weighup.assessment.groups import split_by
 from weighup.assessment.intervals import Sample
+from weighup.data.column_threads import for_columns
 from weighup.dataset.batch import Batch, first_inputs
 from weighup.dataset.cases import Cases
 from weighup.dataset.dataset import Dataset
@@ -109,9 +110,14 @@ def _private(
     columns: list[Column], dataset: Dataset, recipe: Recipe, aside: list[SetAside]
 ) -> list[Column]:
     """The columns without what few people share. Those with nothing left are added to `aside`."""
+    table, holders = dataset.table, dataset.holders
+    by_name = {column.name: column for column in columns}
+
+    def blurred(name: str) -> Column:
+        return by_name[name].with_blurred_extremes(table, holders)
+
     private = []
-    for column in columns:
-        column = column.with_blurred_extremes(dataset.table, dataset.holders)
+    for column in for_columns(blurred, table, list(by_name)):
         if recipe.keeps_rows or column.name in dataset.roles.keep:
             private.append(column)
         elif kept := column.without_rare(dataset.table, dataset.holders):

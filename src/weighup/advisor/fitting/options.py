@@ -59,6 +59,12 @@ class FitOptions:
         """Those of "group" and "time" that the user neither named nor declined."""
         return [role for role, name in (("group", self.group), ("time", self.time)) if name is None]
 
+    @property
+    def labelling_columns(self) -> list[str]:
+        """The columns whose cells may be labels, however much they look like numbers."""
+        protected = [self.protect] if isinstance(self.protect, str) else list(self.protect or ())
+        return [str(name) for name in (*self.kinds, *protected, self.group) if name]
+
     def roles_in(self, table: Table, target: str) -> Roles:
         roles = Roles.of(
             table,

@@ -22,6 +22,7 @@ from weighup.data.table import Table
 from weighup.errors import InputError
 
 LONGEST_ROW = 32 * 2**20  # bytes
+_USUAL_WIDTH, _MOST_WIDENED = 50, 6
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def delimited_parts(text: Text, usual: int, most_columns: int | None) -> list[pa
         head = next(_stretches(text, ",", usual))[1]
     layout = Layout.of(text, head, is_all)
     refuse_too_wide(len(set(layout.header) - {""}), text.name, most_columns)
+    # Each column of each piece has a fixed cost, so a wide table's pieces are larger.
+    usual *= min(max(layout.width // _USUAL_WIDTH, 1), _MOST_WIDENED)
     quotes = StrayQuotes(layout, text)
     cuts, short_rows, bottom = [], 0, 0
     row = 1

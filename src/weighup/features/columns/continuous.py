@@ -13,7 +13,7 @@ from weighup.data.table import Spelling, Table
 from weighup.features.columns.base import LARGEST, Column, EncodedCells, Grid
 from weighup.features.columns.frequencies import is_most
 from weighup.features.columns.notes import Cell, Note
-from weighup.features.extremes import blurred, shared_edge
+from weighup.features.extremes import FEWEST_SHARING, blurred, shared_edge
 from weighup.features.privacy import Holders
 from weighup.numerics.order_statistics import weighted_quantiles
 from weighup.wording import counted
@@ -21,6 +21,8 @@ from weighup.wording import counted
 #: The shares at which the quantiles are kept, and the places of some among them.
 SHARES = np.array([0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1])
 Q10, Q25, MEDIAN, Q75, Q90 = np.searchsorted(SHARES, [0.1, 0.25, 0.5, 0.75, 0.9]).tolist()
+
+_MANY = 20_000  # values
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,8 @@ class Continuous(Column):
     @classmethod
     def of_values(cls, name: str, values: np.ndarray, weight: np.ndarray) -> Self | None:
         """From the training rows' values, or None if none of them is known."""
+        if len(values) and are_all_known(values):
+            return cls(name, 0.0, weighted_quantiles(values, weight, SHARES))
         known = np.abs(values) < LARGEST
         if not known.any():
             return None
@@ -163,7 +167,9 @@ class Continuous(Column):
 
     def training_values(self, table: Table) -> np.ndarray:
         values = self.read(table, self.name).values
-        return np.where(np.abs(values) < LARGEST, values, np.nan)
+        return (
+            values if are_all_known(values) else np.where(np.abs(values) < LARGEST, values, np.nan)
+        )
 
     def with_blurred_extremes(self, table: Table, holders: Holders) -> Self:
         quantiles = blurred_quantiles(self.quantiles, self.training_values(table), holders)
@@ -194,6 +200,12 @@ def are_quantiles(values: np.ndarray) -> bool:
 
 def blurred_quantiles(quantiles: np.ndarray, values: np.ndarray, holders: Holders) -> np.ndarray:
     """Quantiles are values that occur, so each goes where blurring takes that value."""
+    if holders.people is None and len(values) > _MANY:
+        # Only the five at each end matter, and they lie beyond the fifth of any sample.
+        some = np.sort(values[:: len(values) // 1000])
+        some = some[np.isfinite(some)]
+        if len(some) > 100:
+            values = values[(values <= some[FEWEST_SHARING]) | (values >= some[-FEWEST_SHARING])]
     moved = blurred(values, holders.people)
     changed = np.flatnonzero(np.abs(moved - values) > 0)
     new_places = dict(zip(values[changed].tolist(), moved[changed].tolist(), strict=True))

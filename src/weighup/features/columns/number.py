@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from weighup.data.plain_values import NotPlainError, number_of
 from weighup.data.table import Reading, Spelling, Table
@@ -19,6 +18,7 @@ from weighup.features.columns.continuous import (
     MEDIAN,
     SHARES,
     Continuous,
+    are_all_known,
     are_quantiles,
     blurred_quantiles,
 )
@@ -62,19 +62,22 @@ class NumberColumn(Continuous):
         column = super().of_values(name, values, weight)
         if column is None:
             return None
-        known = np.abs(values) < LARGEST
-        nonzero = known & (values != 0)
-        sizes = None
-        if nonzero.any():
-            sizes = weighted_quantiles(np.abs(values[nonzero]), weight[nonzero], SHARES)
-        return replace(column, sizes=sizes, distinct=pl.Series(values[known]).n_unique())
+        if not are_all_known(values):
+            known = np.abs(values) < LARGEST
+            values, weight = values[known], weight[known]
+        ordered = np.sort(values)
+        distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+        if not values.all():
+            values, weight = values[values != 0], weight[values != 0]
+        sizes = weighted_quantiles(np.abs(values), weight, SHARES) if len(values) else None
+        return replace(column, sizes=sizes, distinct=distinct)
 
     def with_missing_codes(self, table: Table, weight: np.ndarray) -> Column:
         values = self.training_values(table)
         codes = missing_codes(values, self.name)
         if not codes:
             return self
-        values[np.isin(values, codes)] = np.nan
+        values = np.where(np.isin(values, codes), np.nan, values)
         clean = self.of_values(self.name, values, weight)
         assert clean is not None  # a code stands apart from other values
         return replace(clean, unit=self.unit, missing_codes=codes)
@@ -239,7 +242,8 @@ class NumberColumn(Continuous):
         if self.sizes is None:
             return column
         values = self.training_values(table)
-        sizes = np.where(values == 0, np.nan, np.abs(values))
+        sizes = np.abs(values)
+        sizes[values == 0] = np.nan
         return replace(column, sizes=blurred_quantiles(self.sizes, sizes, holders))
 
     def follows_time(self, values: np.ndarray, times: np.ndarray) -> bool:
