@@ -22,6 +22,7 @@ PUBLIC = [getattr(wu, name) for name in catalog.PUBLIC]
 CLASSES = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
 CLASSES = [kind for kind in CLASSES if "X" in inspect.signature(kind.fit).parameters]
 CLASSES = [kind for kind in CLASSES if get_tags(kind()).input_tags.two_d_array]
+CLASSES.remove(wu.CoxRegression)  # the checks give one outcome for each row, and it takes two
 ESTIMATORS = [kind() for kind in CLASSES]
 for slow in (each for each in ESTIMATORS if isinstance(each, wu.Autoencoder | wu.GAN)):
     slow.set_params(max_iter=10)
@@ -92,6 +93,10 @@ OTHERS = {
         lambda model: model.decide_one(CASE)["expected_cost"],
     ),
     "BetaBinomial": (lambda: wu.BetaBinomial().fit(9, 12), lambda m: m.predict_dist(7).std()),
+    "CoxRegression": (
+        lambda: wu.CoxRegression("ridge", inference="laplace").fit(X, np.c_[np.arange(60), Y > 0]),
+        lambda model: model.predict_dist(X).mean(),
+    ),
     "Recommender": (
         lambda: wu.Recommender().fit(Y, np.arange(60) % 7, X[:, 0]),
         lambda m: m.predict([0, 9], ["1", "2"]),

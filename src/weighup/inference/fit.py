@@ -214,7 +214,7 @@ def _choose_prior(likelihood: Likelihood, settings: Settings) -> tuple[float, Pr
     unit = Prior.ridge(design, 1.0, settings.standardize)
     if settings.prior == "flat" or settings.strength != "auto":
         strength = 0.0 if settings.prior == "flat" else float(settings.strength)
-    elif design.size <= LARGEST_HESSIAN // 4 + design.intercepts:
+    elif design.size <= LARGEST_HESSIAN // 4 + design.intercepts and not design.family.couples_rows:
         strength, mode = leave_one_out.best_ridge(likelihood, unit)
     else:
         strength = best_ridge_by_folds(likelihood, unit)

@@ -87,7 +87,10 @@ class Likelihood:
             parts = block.dense_parts() if copied else [block]
             return reduce(operator.add, (self._of_block(part, theta, hessian) for part in parts))
 
-        sums = self.source.sum(of_block)
+        if design.family.couples_rows:
+            sums = self._of_block(self.source.sample(self.source.rows).whole, theta, hessian)
+        else:
+            sums = self.source.sum(of_block)
         by_intercept = sums.gradient[:, -1]
         by_slope = sums.gradient[: design.vectors, :-1]
         slope_totals = by_intercept.reshape(design.vectors, -1).sum(axis=1, keepdims=True)
@@ -194,6 +197,9 @@ class Likelihood:
 
     def _hessian(self, block: Block, eta: np.ndarray, precision: DTypeLike) -> np.ndarray:
         design = self.design
+        if design.family.couples_rows:
+            weight, others = design.family.coupled_curvature(eta, block)
+            return self.gram(block, weight, precision) - self.gram(others, others.weight, precision)
         curvatures = design.family.curvatures(eta, block.y)
         if len(eta) == 1:
             return self.gram(block, block.weight * next(curvatures)[2], precision)

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from weighup.data.source import Block
 from weighup.distributions.base import Distribution
 from weighup.inference.row_losses import MULTINOMIAL, ORDINAL, row_losses
 from weighup.numerics.products import read_only
@@ -28,6 +29,8 @@ class Family(ABC):
     shares_slopes: ClassVar[bool] = False
     #: Whether adding one number to every predictor changes nothing.
     shift_invariant: ClassVar[bool] = False
+    #: Whether a row's loss depends on the other rows, so that all must be given together.
+    couples_rows: ClassVar[bool] = False
 
     @property
     def predictors(self) -> int:
@@ -48,6 +51,13 @@ class Family(ABC):
     @abstractmethod
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         """The second derivatives of each row's loss, unweighted. Entries left out are zero."""
+
+    def coupled_curvature(self, eta: np.ndarray, rows: Block) -> tuple[np.ndarray, Block]:
+        """For a family that couples rows, weights for them and some other weighted rows.
+
+        The Hessian by the slopes is the Gram matrix of the first less that of the second.
+        """
+        raise NotImplementedError
 
     def dispersion(self, eta: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         """How many times more the outcomes vary about eta than the loss assumes."""
