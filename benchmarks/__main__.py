@@ -19,6 +19,7 @@ TOPICS = [
     "false_alarms",
     "intervals",
     "returning",
+    "experiments",
     "commands",
     "decisions",
     "logistic",

@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import weighup as wu
@@ -29,7 +31,7 @@ def test_chances_and_losses_equal_integration(results):
             lambda u: f(p := own.ppf(u)) * np.prod([r.cdf(p) for r in rates if r is not own]), 0, 1
         )[0]
 
-    options = wu.compare_options(results, value=50).options
+    options = wu.compare_options(results, value=50, prior=(1, 1)).options
     top = sum(if_best(rate, lambda p: p) for rate in rates)
     assert [o.chance_best for o in options] == pytest.approx(
         [if_best(rate, lambda p: 1) for rate in rates], abs=1e-5
@@ -58,6 +60,27 @@ def test_trials_stop_paying_when_dear_or_when_the_answer_is_clear():
         == 0
     )
     assert wu.compare_options(close, value=-10).best == "old"
+
+
+@pytest.mark.parametrize("successes", [0, 1, 5, 60])
+def test_no_success_in_fifty_does_not_beat_a_well_tried_option(successes):
+    comparison = wu.compare_options({"few": (0, 50), "many": (successes, 5000)})
+    assert comparison.best == "many"
+    assert comparison.options[0].chance_best <= 0.5 + 1e-9
+    assert comparison.options[0].high == pytest.approx(stats.beta(1, 51).ppf(0.95))
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(1, 5000)), min_size=2, max_size=2))
+def test_of_two_rare_rates_the_best_is_never_the_one_that_did_worse(counts):
+    results = {name: (s, 2 * s + n) for name, (s, n) in zip("ab", counts, strict=True)}
+    comparison = wu.compare_options(results)
+    rates = {option.name: option.rate for option in comparison.options}
+    assert rates[comparison.best] == max(rates.values())
+
+
+def test_the_prior_is_flat_where_the_rates_lie_on_both_sides_of_a_half():
+    results = {"a": (9, 12), "b": (5, 12)}
+    assert wu.compare_options(results) == wu.compare_options(results, prior=(1, 1))
 
 
 def test_the_command(capsys):

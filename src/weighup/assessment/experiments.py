@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from weighup.assessment.intervals import LEVEL
 from weighup.distributions.base import Numeric
-from weighup.distributions.beta import Beta, Successes
+from weighup.distributions.beta import Beta, Successes, check_trials
 from weighup.errors import InputError
 
 MOST_OPTIONS = 100
@@ -23,7 +24,7 @@ _EXACT_TRIALS = 3000  # beyond these, a beta of the same mean and variance stand
 
 @dataclass(frozen=True)
 class Option:
-    """`rate` is the share of successes, and `mean`, `low` and `high` the posterior's mean and 90%
+    """`rate` is the share of successes, `mean` the posterior's mean, and `low` and `high` a 90%
     interval. `expected_loss` is per case: in successes, or in money if a success has a value."""
 
     name: str
@@ -50,12 +51,47 @@ class Comparison:
     more_trials_gain: float | None = None
 
 
+@dataclass(frozen=True)
+class Stakes:
+    """The `value` of a success, the `horizon` of cases ahead, and a further trial's cost."""
+
+    value: float
+    horizon: float | None
+    trial_cost: float
+
+    def __post_init__(self) -> None:
+        has_value = self.value != 0 and math.isfinite(self.value)
+        has_horizon = self.horizon is None or 0 < self.horizon < 2**53
+        if not (has_value and has_horizon and 0 <= self.trial_cost < math.inf):
+            raise InputError(
+                "The value must be a number other than 0, the horizon above 0, and a trial's cost "
+                "0 or more."
+            )
+        if self.trial_cost and self.horizon is None:
+            raise InputError(
+                "A trial's cost can only be weighed against a horizon. Give --horizon (horizon= in "
+                "Python)."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """Each option's chance of being best and its loss per case, and the rest of a `Comparison`."""
+
+    best: int
+    chances: np.ndarray
+    losses: np.ndarray
+    horizon_loss: float | None = None
+    more_trials: int | None = None
+    more_trials_gain: float | None = None
+
+
 def compare_options(
     results: Mapping[str, tuple[int, int]],
     value: float = 1.0,
     horizon: int | None = None,
     trial_cost: float = 0.0,
-    prior: tuple[float, float] = (1, 1),
+    prior: tuple[float, float] | None = None,
 ) -> Comparison:
     """Compare options given as name: (successes, trials).
 
@@ -65,7 +101,8 @@ def compare_options(
     value : What a success is worth. It is negative if a success is a bad thing.
     horizon : How many cases the choice will apply to. Further trials come out of those.
     trial_cost : What each further trial costs.
-    prior : The two parameters of the beta prior on each option's rate.
+    prior : The two parameters of the beta prior on each option's rate. (1, 1) is flat. The default
+        is as flat as it can be without expecting a rate beyond all those that were seen.
 
     >>> comparison = compare_options({"old": (40, 100), "new": (50, 100)})
     >>> comparison.best, round(comparison.options[1].chance_best, 3)
@@ -75,41 +112,76 @@ def compare_options(
         raise InputError(
             f"Give from 2 to {MOST_OPTIONS} options to compare, such as old=40/100 new=50/100."
         )
-    if not (value and math.isfinite(value) and 0 <= trial_cost < math.inf) or (
-        horizon is not None and not 0 < horizon < 2**53
-    ):
-        raise InputError(
-            "The value must be a number other than 0, the horizon above 0, and a trial's cost 0 "
-            "or more."
+    stakes = Stakes(value, horizon, trial_cost)
+    successes, trials = check_trials(*np.array(list(results.values()), dtype=float).T)
+    if prior is None:
+        posterior = rates_after(successes, trials)
+        lows, highs = rate_intervals(successes, trials)
+    else:
+        posterior = Beta(*np.array(prior)).after(successes, trials)
+        lows, highs = posterior.interval(LEVEL)
+    verdict = judge(posterior, trials, stakes)
+
+    options = []
+    for place, name in enumerate(results):
+        above = max(posterior.a.item(place) - 1, 0)
+        below = max(posterior.b.item(place) - 1, 0)
+        option = Option(
+            name=str(name),
+            successes=int(successes[place]),
+            trials=int(trials[place]),
+            rate=float(successes[place] / trials[place]) if trials[place] else None,
+            mode=above / (above + below) if above + below else None,
+            mean=posterior.mean().item(place),
+            low=lows.item(place),
+            high=highs.item(place),
+            chance_best=verdict.chances.item(place),
+            expected_loss=verdict.losses.item(place),
         )
-    if trial_cost and horizon is None:
-        raise InputError(
-            "A trial's cost can only be weighed against a horizon. Give --horizon (horizon= in "
-            "Python)."
-        )
-    successes, trials = np.array(list(results.values()), dtype=float).T
-    posterior = Beta(*np.array(prior)).after(successes, trials)
-    wanted = posterior if value > 0 else Beta(posterior.b, posterior.a)
+        options.append(option)
+    best = options[verdict.best].name
+    return Comparison(
+        options, best, verdict.horizon_loss, verdict.more_trials, verdict.more_trials_gain
+    )
+
+
+def rates_after(successes: np.ndarray, trials: np.ndarray) -> Beta:
+    """The options' rates under the default prior. The counts need not be whole.
+
+    A flat prior expects a rate of a half, so where successes are rare it favours whichever option
+    was tried least. This one expects the observed rate that is nearest to a half, and is worth one
+    case of the rarer outcome. So no option overtakes the one that did best for want of trials.
+
+    If all the trials ended alike, nothing tells the options apart, and they share one posterior.
+    """
+    failures = trials - successes
+    if not successes.any() or not failures.any():
+        shared = np.ones(len(trials))
+        return Beta(shared + successes.sum(), shared + failures.sum())
+    seen = successes[trials > 0] / trials[trials > 0]
+    centre = np.clip(0.5, seen.min(), seen.max())
+    size = 1 / min(centre, 1 - centre)
+    return Beta(centre * size + successes, (1 - centre) * size + failures)
+
+
+def rate_intervals(successes: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Intervals that also hold what each option's own trials allow, whatever the others did."""
+    lows, highs = rates_after(successes, trials).interval(LEVEL)
+    own_lows, own_highs = Beta(1 + successes, 1 + trials - successes).interval(LEVEL)
+    return np.minimum(lows, own_lows), np.maximum(highs, own_highs)
+
+
+def judge(rates: Beta, trials: np.ndarray, stakes: Stakes) -> Verdict:
+    """Of options that are equally good, the best is the one with the most `trials`."""
+    wanted = rates if stakes.value > 0 else Beta(rates.b, rates.a)
+    worth, means = abs(stakes.value), wanted.mean()
     chances, top = _best_of(_grid(wanted, 2000), lambda points: wanted.cdf(points[:, None]).T)
-    losses = abs(value) * (top - wanted.mean()).clip(0)
-    best = int(wanted.mean().argmax())
-    peaks = np.maximum(posterior.a - 1, 0), np.maximum(posterior.b - 1, 0)
-    figures = zip(posterior.mean(), *posterior.interval(0.9), chances, losses, strict=True)
-    options = [
-        Option(
-            str(name),
-            int(s),
-            int(n),
-            float(s / n) if n else None,
-            float(a / (a + b)) if a + b else None,
-            *map(float, own),
-        )
-        for name, s, n, a, b, own in zip(results, successes, trials, *peaks, figures, strict=True)
-    ]
-    if horizon is None:
-        return Comparison(options, options[best].name)
-    more, gain = _best_further_trials(wanted, abs(value), horizon, trial_cost, top)
-    return Comparison(options, options[best].name, float(horizon * losses[best]), more, gain)
+    losses = worth * (top - means).clip(0)
+    best = int(np.where(means >= means.max() * (1 - 1e-14), trials, -1).argmax())
+    if stakes.horizon is None:
+        return Verdict(best, chances, losses)
+    more, gain = _best_further_trials(wanted, worth, stakes.horizon, stakes.trial_cost, top)
+    return Verdict(best, chances, losses, float(stakes.horizon * losses[best]), more, gain)
 
 
 def _grid(belief: Numeric, count: int) -> np.ndarray:
@@ -148,7 +220,7 @@ def expected_best_mean(rates: Beta, trials: int) -> float:
 
 
 def _best_further_trials(
-    rates: Beta, value: float, horizon: int, trial_cost: float, top: float
+    rates: Beta, value: float, horizon: float, trial_cost: float, top: float
 ) -> tuple[int, float]:
     options, means = len(rates), rates.mean()
     # Each round of trials forgoes some successes, and all rounds cannot cost more than certainty

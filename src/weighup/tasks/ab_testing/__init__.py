@@ -1,0 +1,1 @@
+"""The work of `weighup ab` on a table of cases."""
