@@ -7,6 +7,7 @@ public `decide`, which also picks and words the reasons, and has no peer. A capa
 total cost, beside SciPy's HiGHS.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import lightgbm
@@ -17,17 +18,21 @@ import scipy.sparse
 import weighup as wu
 from benchmarks import simulated
 from benchmarks.race import HEADER, Race, duration, timed
+from weighup.inference.families.classes import Binomial
 from weighup.numerics.threads import in_parallel, row_blocks
-from weighup.supervised.boosting import to_forest
+from weighup.supervised.trees.binning import Binning
+from weighup.supervised.trees.boosting import Booster, Rows
+from weighup.supervised.trees.settings import Settings
 
 
 def reasons(X, y):
     options = {"objective": "binary", "num_leaves": 15, "verbosity": -1}
     booster = lightgbm.train(options, lightgbm.Dataset(X[:20_000], y[:20_000]), 40)
-    forest = to_forest(booster.model_to_string(), np.zeros(1))
-    np.testing.assert_allclose(
-        forest.scores(X[:1000].T)[0], booster.predict(X[:1000], raw_score=True), atol=1e-12
+    ours = Booster(
+        Binomial(np.arange(2)), np.zeros(1), replace(Settings.for_table(20_000), leaves=15)
     )
+    features = X[:20_000].T
+    forest = ours.grow(Rows(Binning.of(features).apply(features), y[:20_000], np.ones(20_000)), 40)
 
     def changes(rows):
         out = np.zeros((X.shape[1], 1, len(X[rows])))

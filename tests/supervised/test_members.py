@@ -1,6 +1,5 @@
-"""The stack's members: the additive model and the forest."""
+"""The additive model."""
 
-import lightgbm
 import numpy as np
 import pytest
 
@@ -8,40 +7,6 @@ from weighup.data.source import Block
 from weighup.features.splines import Term
 from weighup.inference.families.numbers import Gaussian
 from weighup.supervised.additive import fit_additive
-from weighup.supervised.boosting import to_forest
-
-
-@pytest.mark.parametrize(("leaves", "classes"), [(2, 1), (9, 3), (64, 1)])
-def test_a_forest_equals_lightgbm_and_so_do_its_changes(leaves, classes):
-    random = np.random.default_rng(0)
-    X = random.normal(size=(1500, 5)).round(1)
-    y = np.digitize(X[:, 0] * X[:, 1] + X[:, 2:].sum(axis=1), [-1, 1])
-    X[random.random(1500) < 0.2, 2] = np.nan
-    options = {
-        "objective": "l2" if classes == 1 else "multiclass",
-        "num_class": classes,
-        "num_leaves": leaves,
-    }
-    booster = lightgbm.train(
-        options | {"min_data_in_leaf": 2, "verbosity": -1, "num_threads": 1},
-        lightgbm.Dataset(X, y),
-        12,
-    )
-    forest = to_forest(booster.model_to_string(), np.zeros(classes))
-    X[random.random(X.shape) < 0.05] = np.nan  # also in columns that had no gaps
-
-    def scores(X):
-        return booster.predict(X, raw_score=True).reshape(len(X), -1).T
-
-    np.testing.assert_allclose(forest.scores(X.T), scores(X), atol=1e-12)
-    typical = np.array([0.3, -0.2, np.nan, 0.0, 1.0])
-    owners = np.array([0, 0, 1, 2, 0])
-    changes = np.zeros((3, classes, 1500))
-    forest.add_changes(X.T, typical, owners, 2.0, changes)
-    expected = [
-        2 * (scores(np.where(owners == owner, typical, X)) - scores(X)) for owner in range(3)
-    ]
-    np.testing.assert_allclose(changes, expected, atol=1e-12)
 
 
 def test_the_additive_model_finds_a_curve_and_flattens_noise():

@@ -1,7 +1,6 @@
 """A scoring plan of curves and trees, laid out for scoring one case in one compiled call.
 
-Each feature's splits are sorted by threshold, so a case applies only those that it passes. This is
-QuickScorer's own order, where `Forest` turns it round to put many rows in the vector lanes.
+The case walks down all the trees together, a level at a time, so that no step waits for the last.
 """
 
 from collections.abc import Callable
@@ -12,11 +11,8 @@ import numpy as np
 from weighup.ensemble.scoring_plan import ScoringPlan
 from weighup.features.splines import add_interpolated
 from weighup.numerics.jit import jit
-from weighup.numerics.simd import trailing_zeros
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
-
-_ALL_LEAVES = np.uint64(2**64 - 1)
 
 
 class _Placed(NamedTuple):
@@ -60,7 +56,7 @@ class RowScorer:
         curves = [each for each in placed if isinstance(each.model, Additive)]
         self._curves = _lay_out_curves(curves, outputs)
         forests = [each for each in placed if isinstance(each.model, Forest)]
-        self._trees = _lay_out_trees(forests, outputs, self._size)
+        self._trees = _lay_out_trees(forests, outputs)
 
     @staticmethod
     def suits(plan: ScoringPlan) -> bool:
@@ -70,9 +66,9 @@ class RowScorer:
         """One thread's features, whose start takes the inputs; its folds' scores; and the call."""
         features = np.full(self._size, np.nan)
         scores = np.empty(self._intercepts.shape)
-        possible = np.empty(len(self._trees[-1]), np.uint64)
+        walks = np.empty((2, len(self._trees[-1])), np.int64)
         model = (*self._lookups, *self._curves, *self._trees, self._intercepts)
-        arguments = (*model, features, possible, scores)
+        arguments = (*model, features, walks, scores)
         _score(*arguments)  # so that the kernel is loaded before any case waits on it
         return features, scores[:-1], lambda: _score(*arguments)
 
@@ -99,31 +95,40 @@ def _lay_out_curves(models: list[_Placed], outputs: int) -> tuple[np.ndarray, ..
     return np.array([folds, features], np.intp), knot_starts, all_knots, all_values
 
 
-def _lay_out_trees(models: list[_Placed], outputs: int, features: int) -> tuple[np.ndarray, ...]:
-    """All the splits, by feature and threshold, and each tree's leaves and slot in the scores."""
-    most_leaves = max((each.model.leaves.shape[1] for each in models), default=1)
-    splits = [tuple(np.empty(0, kind) for kind in (np.intp, float, bool, np.uint64, np.intp))]
-    leaves = [np.empty((0, most_leaves))]
-    slots = [np.empty(0, np.intp)]
-    for forest, weight, places, fold in models:
-        real = forest.survivors != _ALL_LEAVES  # the others pad a small tree
-        trees = sum(map(len, slots)) + real.nonzero()[0]
-        nodes = places[forest.feature], forest.threshold, forest.missing_right, forest.survivors
-        splits.append((*(node[real] for node in nodes), trees))
-        padding = most_leaves - forest.leaves.shape[1]
-        leaves.append(np.pad(weight * forest.leaves, ((0, 0), (0, padding))))
-        slots.append(fold * outputs + np.arange(len(forest.leaves)) % outputs)
+def _lay_out_trees(models: list[_Placed], outputs: int) -> tuple[np.ndarray, ...]:
+    """All the forests as one, whose nodes are numbered as in `Forest.links`.
 
-    feature, threshold, right, survivors, tree = map(np.concatenate, zip(*splits, strict=True))
-    order = np.lexsort((threshold, feature))
+    Each split has a threshold, and a row of `splits`: its children, its feature, and whether a
+    missing value goes right. Each leaf has a row of `leaves`: its first slot in the flattened
+    scores, and where its weighted values start. A last row says where they all end.
+    """
+    splits = [np.empty((0, 4), np.int64)]
+    thresholds = [np.empty(0)]
+    slots = [np.empty(0, np.int64)]
+    widths = [np.zeros(1, np.int64)]
+    values = [np.empty(0)]
+    roots = [np.empty(0, np.int64)]
+    for forest, weight, places, fold in models:
+        splits_before = sum(map(len, splits))
+        leaves_before = sum(map(len, slots))
+        own_roots, children = (
+            np.where(nodes < 0, nodes - leaves_before, nodes + splits_before)
+            for nodes in forest.links
+        )
+        roots.append(own_roots)
+        splits.append(np.column_stack([children, places[forest.feature], forest.missing_right]))
+        thresholds.append(forest.threshold)
+        slots.append(fold * outputs + np.repeat(forest.first_output, forest.sizes + 1))
+        widths.append(np.full(*forest.values.shape))
+        values.append(weight * forest.values.ravel())
+
+    leaves = np.column_stack([np.concatenate([*slots, [0]]), np.concatenate(widths).cumsum()])
     return (
-        feature[order].searchsorted(np.arange(features + 1)),
-        threshold[order],
-        right[order],
-        survivors[order],
-        tree[order].astype(np.uint32),
-        np.concatenate(leaves),
-        np.concatenate(slots),
+        np.concatenate(splits).astype(np.int32),
+        np.concatenate(thresholds),
+        leaves.astype(np.uint32),
+        np.concatenate(values),
+        np.concatenate(roots),
     )
 
 
@@ -137,16 +142,14 @@ def _score(
     knot_ends: np.ndarray,
     knots: np.ndarray,
     values: np.ndarray,
-    ends: np.ndarray,
-    threshold: np.ndarray,
-    missing_right: np.ndarray,
-    survivors: np.ndarray,
-    tree: np.ndarray,
+    splits: np.ndarray,
+    thresholds: np.ndarray,
     leaves: np.ndarray,
-    slots: np.ndarray,
+    leaf_values: np.ndarray,
+    roots: np.ndarray,
     intercepts: np.ndarray,
     features: np.ndarray,
-    possible: np.ndarray,
+    walks: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """The last row of `scores` is the correction, and is added to the others."""
@@ -170,17 +173,47 @@ def _score(
             scores[owner : owner + 1],
             0,
         )
-    for t in range(len(possible)):
-        possible[t] = np.uint64(2**64 - 1)
-    for j in range(len(features)):
-        x = features[j]
-        for s in range(np.uintp(ends[j]), np.uintp(ends[j + 1])):
-            if x <= threshold[s]:
-                break
-            if x == x or missing_right[s]:
-                possible[tree[s]] &= survivors[s]
-    for t in range(len(possible)):
-        scores.flat[slots[t]] += leaves[t, trailing_zeros(possible[t])]
+    _walk(splits, thresholds, roots, features, walks[0], walks[1])
+    for t in range(len(roots)):
+        leaf = np.uint64(walks[1, t])
+        first = leaves[leaf, 1]
+        for k in range(leaves[leaf + np.uint64(1), 1] - first):
+            scores.flat[leaves[leaf, 0] + k] += leaf_values[first + k]
     for row in range(len(scores) - 1):
         for k in range(outputs):
             scores[row, k] += scores[-1, k]
+
+
+@jit
+def _walk(
+    splits: np.ndarray,
+    thresholds: np.ndarray,
+    roots: np.ndarray,
+    features: np.ndarray,
+    nodes: np.ndarray,
+    reached: np.ndarray,
+) -> None:
+    """Write the leaves that a case has `reached`, in the order in which it gets to them.
+
+    `nodes` is scratch space for its place in each tree that it is still in.
+    """
+    walking = np.uint64(0)
+    arrived = np.uint64(0)
+    for t in range(len(roots)):
+        nodes[walking] = roots[t]
+        reached[arrived] = ~roots[t]
+        walking += np.uint64(roots[t] >= 0)
+        arrived += np.uint64(roots[t] < 0)
+    while walking:
+        before = walking
+        walking = np.uint64(0)
+        for j in range(before):
+            split = np.uint64(nodes[j])
+            x = features[np.uint32(splits[split, 2])]
+            goes_right = (x > thresholds[split]) | ((x != x) & (splits[split, 3] != 0))
+            child = splits[split, np.uint64(goes_right)]
+            # Both lists are written to, and only one grows, so there is no branch to mispredict.
+            nodes[walking] = child
+            reached[arrived] = ~child
+            walking += np.uint64(child >= 0)
+            arrived += np.uint64(child < 0)

@@ -15,7 +15,7 @@ from weighup.numerics.kernel_cache import cached_kernel
 Kernel = Callable[..., Any]
 
 #: The files that any kernel may be made of: the compiler's options, and the intrinsics.
-_SHARED_FILES = ("jit.py", "simd.py", "blas.py")
+_SHARED_FILES = ("jit.py", "simd.py", "blas.py", "row_vectors.py", "atomics.py")
 
 _digests: dict[Kernel, str] = {}
 

@@ -1,82 +1,118 @@
-"""Boosted trees as arrays, evaluated without branches.
-
-A tree's leaves are numbered from left to right, one bit each. A split that sends a row to the
-right rules out the leaves on its left, and the row's leaf is the first that no split ruled out
-(QuickScorer, Lucchese and others, 2015). Rows fill the vector lanes. To see what a column changed,
-only that column's splits are swapped for their results on its typical value.
-"""
+"""A sum of decision trees: the plain form that is stored, and its layout for scoring a batch."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from weighup.numerics.jit import jit
-from weighup.numerics.simd import trailing_zeros
+from weighup.numerics import routing
+from weighup.numerics.bins import CODES, MOST_CUTS, search_table
+from weighup.numerics.row_vectors import TILE
 
-MOST_LEAVES = 64
+MOST_LEAVES = 2**16
 
-_CHUNK = 256  # rows evaluated together
-_ALL = np.uint64(2**64 - 1)
+
+class _Layout(NamedTuple):
+    """The arguments that the kernels in `routing` share, and which split each step is."""
+
+    feature: np.ndarray
+    table: np.ndarray
+    steps: np.ndarray
+    starts: np.ndarray
+    values: np.ndarray
+    first_output: np.ndarray
+    split: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Node arrays of shape (trees, splits), and `leaves` of shape (trees, splits + 1).
+    """Trees as lists of splits, end to end. `sizes` has each tree's number of splits.
 
-    `survivors` has a bit for each leaf still possible after going right. A tree with fewer splits
-    is padded with ones that rule nothing out. Tree t adds to output t modulo the outputs.
+    A tree starts as leaf 0. Its split i divides the leaf parent[i]: the rows that go left stay in
+    it, and those that go right move to the new leaf i + 1. A row goes right if its `feature` is
+    above the `threshold`, or is NaN and `missing_right` is set.
+
+    `values` has a row for each leaf of each tree. A tree adds that row to the outputs from its
+    `first_output` on, and the scores are the `intercept` plus what all the trees add.
     """
 
+    sizes: np.ndarray
+    parent: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
     missing_right: np.ndarray
-    survivors: np.ndarray
-    leaves: np.ndarray
+    values: np.ndarray
+    first_output: np.ndarray
     intercept: np.ndarray
 
     def __post_init__(self) -> None:
-        trees, splits = self.feature.shape
-        nodes = (self.feature, self.threshold, self.missing_right, self.survivors)
-        shaped = all(part.shape == (trees, splits) for part in nodes) and self.leaves.shape == (
-            trees,
-            splits + 1,
-        )
-        typed = [part.dtype for part in (*nodes, self.leaves)] == [
-            np.int32,
-            float,
-            bool,
-            np.uint64,
-            float,
-        ]
-        # The last leaf is never ruled out, so some leaf is always found.
-        if not (
-            shaped
-            and typed
-            and splits < MOST_LEAVES
-            and self.intercept.dtype == float
-            and self.intercept.ndim == 1
-            and len(self.intercept)
-            and (self.feature >= 0).all()
-            and (self.survivors >> np.uint64(splits) & np.uint64(1)).all()
-        ):
-            raise ValueError("a forest's node arrays do not match")
+        """The kernels check no bounds, and the arrays may come from a file."""
+        if not (self._has_matching_arrays() and self._has_valid_entries()):
+            raise ValueError("a forest's arrays do not match")
 
-    def _arrays(self, features: np.ndarray) -> tuple[np.ndarray, ...]:
-        if self.feature.max(initial=0) >= len(features):
-            raise ValueError("a forest splits on a feature that is not there")
-        return (
-            np.ascontiguousarray(features),
-            self.feature,
-            self.threshold,
-            self.missing_right,
-            self.survivors,
-            self.leaves,
+    def _has_matching_arrays(self) -> bool:
+        trees = len(self.sizes)
+        splits = int(self.sizes.sum())
+        expected = [
+            (self.sizes, np.int32, (trees,)),
+            (self.parent, np.int32, (splits,)),
+            (self.feature, np.int32, (splits,)),
+            (self.threshold, np.float64, (splits,)),
+            (self.missing_right, np.bool_, (splits,)),
+            (self.values, np.float64, (splits + trees, self.values.shape[-1])),
+            (self.first_output, np.int32, (trees,)),
+            (self.intercept, np.float64, (len(self.intercept),)),
+        ]
+        return all(array.dtype == kind and array.shape == shape for array, kind, shape in expected)
+
+    def _has_valid_entries(self) -> bool:
+        spare_outputs = len(self.intercept) - self.values.shape[1]
+        return bool(
+            len(self.intercept) > 0
+            and ((self.sizes >= 0) & (self.sizes < MOST_LEAVES)).all()
+            and ((self.parent >= 0) & (self.parent <= self._place_in_tree())).all()
+            and (self.feature >= 0).all()
+            and not np.isnan(self.threshold).any()
+            and ((self.first_output >= 0) & (self.first_output <= spare_outputs)).all()
         )
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """Each tree's first split, and then the number of splits."""
+        return np.append(0, np.cumsum(self.sizes, dtype=np.int64))
+
+    def _tree_of_split(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def _place_in_tree(self) -> np.ndarray:
+        return np.arange(len(self.parent)) - np.repeat(self._starts[:-1], self.sizes)
+
+    @cached_property
+    def links(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each tree's root, and each split's left and right child, of shape (splits, 2).
+
+        An entry of 0 or more is a split's position, and a negative one is the leaf values[~entry].
+        """
+        first_leaf = self._starts[:-1] + np.arange(len(self.sizes))
+        own_first_leaf = np.repeat(first_leaf, self.sizes)
+        divided = own_first_leaf + self.parent
+        created = own_first_leaf + self._place_in_tree() + 1
+
+        # The splits of one leaf form a chain, in which each is the left child of the one before.
+        order = np.argsort(divided, kind="stable")
+        follows = np.diff(divided[order], prepend=-1) == 0
+        left = ~divided
+        left[order[:-1][follows[1:]]] = order[follows]
+        head_of_chain = ~np.arange(len(self.values))
+        head_of_chain[divided[order[~follows]]] = order[~follows]
+        return head_of_chain[first_leaf], np.column_stack([left, head_of_chain[created]])
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        """From (features, rows) to (outputs, rows)."""
+        """From features of shape (features, rows) to scores of shape (outputs, rows)."""
         total = np.repeat(self.intercept[:, None], features.shape[1], axis=1)
-        _add_scores(*self._arrays(features), total, np.empty((1, _CHUNK), np.uint64))
+        tile, leaves, _ = self._scratch(features)
+        routing.add_scores(features, *self._layout[:-1], total, tile, leaves)
         return total
 
     def add_changes(
@@ -87,104 +123,101 @@ class Forest:
         scale: float,
         out: np.ndarray,
     ) -> None:
-        """Add to out[c] the scaled change in the scores if owner c's features were typical.
+        """Add to out[c] the scaled change in the scores if owner c's features were `typical`.
 
-        `owners` gives each feature's owner.
+        `owners` gives each feature's owner, and `out` has shape (owners, outputs, rows).
         """
         if out.shape[1:] != (len(self.intercept), features.shape[1]) or owners.max() >= len(out):
             raise ValueError("a forest does not match its columns")
-        features, *nodes, leaves = self._arrays(features)
+        scratch = self._scratch(features)
+        *shared, split = self._layout
         usual = typical[self.feature]
         right = np.where(np.isnan(usual), self.missing_right, usual > self.threshold)
-        nodes += [owners[self.feature], np.where(right, self.survivors, _ALL)]
-        order = np.argsort(owners[self.feature], axis=1, kind="stable")
-        *nodes, owner, if_typical = (np.take_along_axis(part, order, 1) for part in nodes)
-        scratch = np.empty((2 * MOST_LEAVES, _CHUNK), np.uint64), np.empty(_CHUNK)
-        _add_changes(features, *nodes, leaves, owner, if_typical, scale, out, *scratch)
+        owner = owners[self.feature[split]].astype(np.int64)
+        by_owner = np.argsort(self._tree_of_split() * len(out) + owner, kind="stable")
+        routing.add_changes(
+            features, *shared, owner, right[split], by_owner, float(scale), out, *scratch
+        )
+
+    def _scratch(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A tile of codes, and two tiles of leaves."""
+        used = self._layout.feature
+        if len(used) and used[-1] >= len(features):
+            raise ValueError("a forest splits on a feature that is not there")
+        kind = routing.leaf_type(self.sizes.max(initial=0) + 1)
+        leaves: np.ndarray = np.empty((2, TILE), kind)
+        return np.zeros((len(used), TILE), np.uint8), leaves[0], leaves[1]
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        """The splits in preorder, and the leaves from left to right."""
+        steps = np.empty((len(self.parent), routing.STEP_FIELDS), np.int32)
+        feature, cuts, column, rank = _byte_columns(self.feature, self.threshold)
+        steps[:, routing.COLUMN] = column
+        steps[:, routing.SHIFT] = self.missing_right
+        steps[:, routing.LIMIT] = rank + 1 - self.missing_right
+
+        roots, children = self.links
+        leaves, first, preorder = _leaf_ranges(roots, children, len(self.values))
+        splits = len(children)
+        steps[:, routing.SOURCE] = first[:splits]
+        steps[:, routing.TARGET] = first[children[:, 1]]
+        steps[:, routing.LAST] = first[:splits] + leaves[:splits] - 1
+
+        split = np.empty(splits, np.int64)
+        split[np.repeat(self._starts[:-1], self.sizes) + preorder[:splits]] = np.arange(splits)
+        first_leaf = np.repeat(self._starts[:-1] + np.arange(len(self.sizes)), self.sizes + 1)
+        values = np.empty(self.values.shape[::-1])
+        values[:, first_leaf + first[~np.arange(len(self.values))]] = self.values.T
+        first_output = self.first_output.copy()  # writable, as the other arrays are
+        return _Layout(
+            feature, search_table(cuts), steps[split], self._starts, values, first_output, split
+        )
 
 
-@jit
-def _rule_out(
-    x: np.ndarray, threshold: float, missing_right: bool, survivors: int, possible: np.ndarray
-) -> None:
-    if missing_right:
-        for i in range(len(x)):
-            possible[i] &= _ALL if x[i] <= threshold else survivors
-    else:
-        for i in range(len(x)):
-            possible[i] &= survivors if x[i] > threshold else _ALL
+def _byte_columns(feature: np.ndarray, threshold: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Columns of codes whose cuts are the splits' thresholds. A feature may need several.
 
-
-@jit
-def _add_scores(
-    features: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    missing_right: np.ndarray,
-    survivors: np.ndarray,
-    leaves: np.ndarray,
-    out: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    possible = scratch[0]
-    for start in range(0, features.shape[1], _CHUNK):
-        rows = min(_CHUNK, features.shape[1] - start)
-        for t in range(len(feature)):
-            for i in range(rows):
-                possible[i] = _ALL
-            for s in range(feature.shape[1]):
-                if survivors[t, s] != _ALL:
-                    x = features[feature[t, s], start : start + rows]
-                    _rule_out(x, threshold[t, s], missing_right[t, s], survivors[t, s], possible)
-            total, values = out[t % len(out), start : start + rows], leaves[t]
-            for i in range(rows):
-                total[i] += values[trailing_zeros(possible[i])]
-
-
-@jit
-def _add_changes(
-    features: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    missing_right: np.ndarray,
-    survivors: np.ndarray,
-    leaves: np.ndarray,
-    owner: np.ndarray,
-    if_typical: np.ndarray,
-    scale: float,
-    out: np.ndarray,
-    scratch: np.ndarray,
-    actual: np.ndarray,
-) -> None:
-    """A tree's splits come sorted by owner, so each owner has one run of them.
-
-    own[r] is what run r leaves possible, before[r] what the earlier runs do, and `after` the later.
+    Returns each column's feature and cuts, and each split's column and place among its cuts.
     """
-    splits, own, before = feature.shape[1], scratch[:MOST_LEAVES], scratch[MOST_LEAVES:]
-    for start in range(0, features.shape[1], _CHUNK):
-        rows = min(_CHUNK, features.shape[1] - start)
-        for t in range(len(feature)):
-            run = 0
-            for i in range(rows):
-                own[0, i] = before[0, i] = _ALL
-            for s in range(splits):
-                x = features[feature[t, s], start : start + rows]
-                _rule_out(x, threshold[t, s], missing_right[t, s], survivors[t, s], own[run])
-                if s + 1 == splits or owner[t, s + 1] != owner[t, s]:
-                    for i in range(rows):
-                        before[run + 1, i], own[run + 1, i] = before[run, i] & own[run, i], _ALL
-                    run += 1
-            values, after, typical = leaves[t], own[run], _ALL
-            for i in range(rows):
-                actual[i] = values[trailing_zeros(before[run, i])]
-            for s in range(splits - 1, -1, -1):
-                typical &= if_typical[t, s]
-                if s == 0 or owner[t, s - 1] != owner[t, s]:
-                    run -= 1
-                    change = out[owner[t, s], t % out.shape[1], start : start + rows]
-                    for i in range(rows):
-                        leaf = trailing_zeros(before[run, i] & typical & after[i])
-                        change[i] += scale * (values[leaf] - actual[i])
-                    for i in range(rows):
-                        after[i] &= own[run, i]
-                    typical = _ALL
+    order = np.lexsort((threshold, feature))
+    feature = feature[order]
+    threshold = threshold[order]
+    starts_feature = np.diff(feature, prepend=-1) != 0
+    is_new = starts_feature.copy()
+    is_new[1:] |= threshold[1:] != threshold[:-1]
+    cut = np.cumsum(is_new) - 1
+    rank = (cut - np.maximum.accumulate(np.where(starts_feature, cut, 0))) % MOST_CUTS
+    starts_column = is_new & (rank == 0)
+    column = np.cumsum(starts_column) - 1
+
+    cuts = np.full((starts_column.sum(), CODES), np.inf)
+    cuts[column, rank] = threshold
+    unsorted = np.empty_like(order)
+    unsorted[order] = np.arange(len(order))
+    return feature[starts_column].astype(np.int64), cuts, column[unsorted], rank[unsorted]
+
+
+def _leaf_ranges(roots: np.ndarray, children: np.ndarray, leaves: int) -> tuple[np.ndarray, ...]:
+    """For each node: its number of leaves, its leftmost one, and the splits before it in preorder.
+
+    The arrays are indexed as `Forest.links` numbers the nodes, so the leaves count from the end.
+    """
+    levels = []
+    nodes = roots[roots >= 0]
+    while len(nodes):
+        levels.append((nodes, children[nodes, 0], children[nodes, 1]))
+        below = children[nodes].ravel()
+        nodes = below[below >= 0]
+
+    count = np.ones(len(children) + leaves, np.int64)
+    for nodes, left, right in reversed(levels):
+        count[nodes] = count[left] + count[right]
+    first = np.zeros_like(count)
+    preorder = np.zeros_like(count)
+    for nodes, left, right in levels:
+        first[left] = first[nodes]
+        first[right] = first[nodes] + count[left]
+        preorder[left] = preorder[nodes] + 1
+        preorder[right] = preorder[nodes] + count[left]
+    return count, first, preorder

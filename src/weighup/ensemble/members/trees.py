@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from weighup.data.source import Block
-from weighup.ensemble.fold_data import FoldData, baseline, linked_family, working_response
+from weighup.ensemble.fold_data import FoldData, baseline
 from weighup.ensemble.members.base import Fitted, Learner, Member, Recipe
 from weighup.supervised.forest import Forest
-
-#: LightGBM's name for the loss of each link.
-_OBJECTIVES = {"identity": "l2", "log": "poisson", "logit": "binary", "softmax": "multiclass"}
+from weighup.supervised.trees.binning import Binning
+from weighup.supervised.trees.boosting import Booster, Rows
+from weighup.supervised.trees.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,41 +31,58 @@ class TreesLearner(Learner):
     head_start: float = 0.0
 
     def fit(self, data: FoldData, tuning: int | None, first: Fitted | None) -> Fitted:
-        from weighup.supervised.boosting import Booster
+        binning = self.binning(data, first)
 
-        booster = Booster(
-            objective=_OBJECTIVES[str(linked_family(data.family).link)],
-            intercept=baseline(data.family, data.rows) * (1 - self.head_start),
-            directions=data.directions,
-            rows=data.total_cases,
-            seed=data.seed + len(data.rows),
-            threads=data.threads,
-        )
-        rows = self._started(data.rows, data, first)
+        def prepared(rows: Block) -> Rows:
+            return Rows(binning.apply(rows.X.T), rows.y, rows.weight, self.offset(rows, first))
+
+        booster = self.booster(data, first, data.total_cases)
         if tuning is not None:
-            forest = booster.grow(rows, round(1.2 * tuning))  # more rows bear more trees
-            return Fitted(TreesMember(forest), tuning)
+            rounds = round(1.2 * tuning)  # more rows bear more trees
+            return Fitted(TreesMember(booster.grow(prepared(data.rows), rounds)), tuning)
         assert data.held_out is not None
-        forest, rounds = booster.grow_while_better(rows, self._started(data.held_out, data, first))
+        forest, rounds = booster.grow_while_better(prepared(data.rows), prepared(data.held_out))
         return Fitted(TreesMember(forest), rounds)
 
     def pooled(self, tunings: list[int]) -> int:
         return round(np.mean(tunings))
 
-    def _started(self, rows: Block, data: FoldData, first: Fitted | None) -> Block:
-        """The rows, with the share of the first member's scores that they start from as offsets."""
-        X = rows.X
-        scores = np.zeros((1, len(rows)))
-        thresholds = None
-        if first is not None and self.head_start:
-            scores = first.member.scores(X.T)
-            thresholds = first.thresholds
-            if data.straight_trend is not None:
-                X = X.copy(order="K")
-                X[:, data.straight_trend] = 0  # or the trees would bend the line
-        y = working_response(data.family, data.rows, rows, scores, thresholds)
-        offset = self.head_start * scores + (0 if rows.offset is None else rows.offset)
-        return Block(X, y, rows.weight, offset.T)
+    def binning(self, data: FoldData, first: Fitted | None) -> Binning:
+        """The cuts of the fold's features."""
+        binning = Binning.of(data.features)
+        if first is not None and self.head_start and data.straight_trend is not None:
+            return binning.without(data.straight_trend)  # or the trees would bend the line
+        return binning
+
+    def booster(self, data: FoldData, first: Fitted | None, rows: int) -> Booster:
+        """One for the fold's outcome, with the settings for a table of so many `rows`."""
+        intercept = baseline(data.family, data.rows) * (1 - self.head_start)
+        return Booster(
+            data.family,
+            intercept,
+            Settings.for_table(rows, len(intercept)),
+            directions=data.directions,
+            thresholds=_thresholds(data, first if self.head_start else None),
+            seed=data.seed + len(data.rows),
+        )
+
+    def offset(self, rows: Block, first: Fitted | None) -> np.ndarray | None:
+        """The rows' own offsets, and the share of the first member's scores to start from."""
+        if first is None or not self.head_start:
+            return rows.offset
+        scores = self.head_start * first.member.scores(rows.X.T)
+        return scores if rows.offset is None else scores + rows.offset
+
+
+def _thresholds(data: FoldData, start: Fitted | None) -> np.ndarray | None:
+    """If the family has them, those of the member that the trees start from, or else of none."""
+    family = data.family
+    if not family.shares_slopes:
+        return None
+    if start is not None and start.thresholds is not None:
+        return np.minimum.accumulate(start.thresholds)
+    # Half a case of everything keeps them apart around an outcome that the fold lacks.
+    return family.baseline(family.totals(data.rows.y, data.rows.weight) + 0.5)
 
 
 TREES = Recipe((TreesLearner(),), can_be_monotone=True)

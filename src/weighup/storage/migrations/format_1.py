@@ -84,6 +84,37 @@ def _stack(record: Record) -> None:
     record.fields["noise"] = None
 
 
+def _forest(record: Record) -> None:
+    """Trees were padded to one size, and each added to one output, in turn.
+
+    Their leaves were numbered from left to right, and a split had a bit cleared in `survivors` for
+    each leaf on its left. A split came after its parent, and the padding had no bit cleared.
+    """
+    old = record.fields
+    on_left = ~old["survivors"]
+    is_split = on_left != 0
+    sizes = is_split.sum(axis=1)
+    lowest_bit = on_left & (~on_left + np.uint64(1))
+    leftmost = np.bitwise_count(lowest_bit - np.uint64(1))[is_split]
+    first_on_right = leftmost + np.bitwise_count(on_left)[is_split]
+
+    # Now a tree's leftmost leaf is 0, and the leftmost on the right of its split i is i + 1.
+    tree, place = is_split.nonzero()
+    number = np.zeros(old["leaves"].shape, np.int32)
+    number[tree, first_on_right] = place + 1
+    is_leaf = np.arange(number.shape[1]) <= sizes[:, None]
+    values = np.zeros(number.shape)
+    values[is_leaf.nonzero()[0], number[is_leaf]] = old["leaves"][is_leaf]
+    record.fields = {
+        "sizes": sizes.astype(np.int32),
+        "parent": number[tree, leftmost],
+        **{name: old[name][is_split] for name in ("feature", "threshold", "missing_right")},
+        "values": values[is_leaf][:, None],
+        "first_output": np.arange(len(sizes), dtype=np.int32) % len(old["intercept"]),
+        "intercept": old["intercept"],
+    }
+
+
 def _count_head(record: Record) -> None:
     record.fields["highest"] = math.inf
 
@@ -159,6 +190,7 @@ CHANGES: dict[str, Callable[[Record], None]] = {
     "Column": _column,
     "Members": _members,
     "Stack": _stack,
+    "Forest": _forest,
     "MoleculeEncoder": _without_chirality,
     "Effect": _effect,
     "Leeway": _leeway,

@@ -1,0 +1,1 @@
+"""Growing decision trees on binned columns: boosted, or bagged."""

@@ -1,0 +1,158 @@
+"""Features as columns of bytes, which is all that growing a tree reads of them.
+
+A column has up to 255 bins of about equal weight, and a value that is common gets a bin to itself.
+A feature whose values repeat, such as a day of the year or a list price, often matters value by
+value. If it has more than one column can tell apart, its cuts are dealt out to several.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weighup.numerics.bins import CODES, MOST_CUTS, encode, search_table
+from weighup.numerics.threads import in_parallel, row_blocks
+
+#: The rows from which cuts are chosen.
+SAMPLE_ROWS = 100_000
+
+_MOST_COLUMNS = 4  # for one feature
+_REPEATS = 8  # the rows for each distinct value, on average, from which values count as repeating
+_LEAST_ROWS = 3  # in a bin, on average, so that a cut does not give away one row's value
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """Column c holds the codes of the feature feature[c], of `features` in all.
+
+    `cuts` has shape (columns, 256), and each row is padded with infinity. A value's code is 1 plus
+    the number of cuts below it, and a missing value's is 0.
+    """
+
+    features: int
+    feature: np.ndarray
+    cuts: np.ndarray
+
+    @classmethod
+    def of(
+        cls, features: np.ndarray, weight: np.ndarray | None = None, most_cuts: int = MOST_CUTS
+    ) -> "Binning":
+        """Choose cuts for `features` of shape (features, rows), in which NaN is missing.
+
+        Rows whose `weight` is 0 are ignored. `most_cuts` limits those of a feature whose values
+        do not repeat.
+
+        >>> Binning.of(np.repeat([[1.0, 2.0, 4.0]], 5, axis=1)).cuts[0, :3]
+        array([1.5, 3. , inf])
+        """
+        rows = np.arange(features.shape[1]) if weight is None else np.flatnonzero(weight)
+        if len(rows) > SAMPLE_ROWS:
+            # One row from each stretch: a fixed stride could fall in step with the table.
+            jitter = np.random.default_rng(0).random(SAMPLE_ROWS)
+            places = (np.arange(SAMPLE_ROWS) + jitter) * (len(rows) / SAMPLE_ROWS)
+            rows = rows[places.astype(np.intp).clip(max=len(rows) - 1)]
+
+        def of_features(some: slice) -> list[np.ndarray]:
+            return [_cuts(values[rows], most_cuts) for values in features[some]]
+
+        shares = row_blocks(len(features), 8 * len(rows))
+        by_feature = [cuts for share in in_parallel(of_features, shares) for cuts in share]
+        widths = [max(1, -(-len(cuts) // MOST_CUTS)) for cuts in by_feature]
+        table = np.full((sum(widths), CODES), np.inf)
+        column = 0
+        for cuts, width in zip(by_feature, widths, strict=True):
+            for turn in range(width):
+                dealt = cuts[turn::width]
+                table[column, : len(dealt)] = dealt
+                column += 1
+        return cls(len(features), np.repeat(np.arange(len(features)), widths), table)
+
+    @property
+    def code_counts(self) -> np.ndarray:
+        """How many codes each column uses, with that of a missing value."""
+        return np.isfinite(self.cuts).sum(axis=1) + 2
+
+    def without(self, feature: int) -> "Binning":
+        """The same with no cuts for one feature, so that no tree can split its values."""
+        cuts = np.where((self.feature == feature)[:, None], np.inf, self.cuts)
+        return Binning(self.features, self.feature, cuts)
+
+    def apply(self, features: np.ndarray) -> "Binned":
+        """The codes of `features` of shape (features, rows), which are float32 or float64."""
+        if len(features) != self.features:
+            raise ValueError("the features are not those that were binned")
+        table = search_table(self.cuts)
+        codes = np.empty((len(self.feature), features.shape[1]), np.uint8)
+
+        def encode_block(rows: slice) -> None:
+            block = np.empty((len(codes), rows.stop - rows.start), np.uint8)
+            encode(features, self.feature, table, block, rows.start)
+            codes[:, rows] = block
+
+        list(in_parallel(encode_block, row_blocks(features.shape[1], len(codes), largest=2**21)))
+        return Binned(self, codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """Some rows' `codes`: uint8, of shape (columns, rows)."""
+
+    binning: Binning
+    codes: np.ndarray
+
+    def __len__(self) -> int:
+        return self.codes.shape[1]
+
+    def take(self, rows: slice | np.ndarray) -> "Binned":
+        """The rows in a slice, or at some positions."""
+        codes = self.codes[:, rows] if isinstance(rows, slice) else self.codes.take(rows, axis=1)
+        return Binned(self.binning, codes)
+
+    def beside(self, other: "Binned") -> "Binned":
+        """The same rows with the `other`'s features too, which are numbered after these."""
+        own = self.binning
+        binning = Binning(
+            own.features + other.binning.features,
+            np.append(own.feature, own.features + other.binning.feature),
+            np.vstack([own.cuts, other.binning.cuts]),
+        )
+        return Binned(binning, np.vstack([self.codes, other.codes]))
+
+
+def _cuts(values: np.ndarray, most_cuts: int) -> np.ndarray:
+    """Rising, finite cuts, each halfway between two neighbouring values."""
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.inf, side="right")]  # NaN sorts last
+    # A cut can go before each of these positions.
+    gaps = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    if len(ordered) >= _REPEATS * len(gaps) and len(gaps) <= _MOST_COLUMNS * MOST_CUTS:
+        wanted = len(gaps)
+    else:
+        wanted = min(most_cuts, max(len(ordered) // _LEAST_ROWS, 16))
+    if len(gaps) > wanted:
+        gaps = _even_gaps(gaps, len(ordered), wanted)
+
+    largest = np.finfo(float).max
+    low = ordered[gaps - 1].astype(float).clip(-largest, largest)
+    high = ordered[gaps].astype(float).clip(-largest, largest)
+    halfway = low / 2 + high / 2
+    return np.where(halfway < high, halfway, low)  # adjacent floats have nothing between them
+
+
+def _even_gaps(gaps: np.ndarray, rows: int, wanted: int) -> np.ndarray:
+    """At most `wanted` of the gaps between values, which give bins about equal shares of rows."""
+    counts = np.diff(gaps, prepend=0, append=rows).astype(float)
+    # A common value fills one bin however common it is, and leaves the other bins to the rest.
+    share = rows / (wanted + 1)
+    for _ in range(3):
+        is_common = counts >= share
+        share = counts[~is_common].sum() / max(wanted + 1 - is_common.sum(), 1) or share
+    is_common = counts >= share
+    filled = np.cumsum(np.minimum(counts, share))
+    beside_common = is_common[:-1] | is_common[1:]
+    # A cut ends each bin. One more comes before a common value that would share its bin.
+    for bins in (wanted + 1, wanted + 1 - 2 * is_common.sum()):
+        ends_bin = np.diff(np.floor(filled[:-1] * (bins / filled[-1]) + 1e-9), prepend=0) > 0
+        if bins > wanted // 2 and (ends_bin | beside_common).sum() <= wanted:
+            return gaps[ends_bin | beside_common]
+    ends_bin = np.diff(np.floor(filled[:-1] * ((wanted + 1) / filled[-1])), prepend=0) > 0
+    return gaps[ends_bin][:wanted]
