@@ -12,6 +12,7 @@ import numpy as np
 
 from weighup.data.source import Block
 from weighup.inference.families.base import Family
+from weighup.numerics.folds import deal_groups
 
 _STRENGTHS = np.geomspace(0.01, 100, 9)
 _FOLDS = 4
@@ -69,7 +70,7 @@ def fit_ridge(
     if isinstance(X, np.ndarray) and has_few_twins:
         coef, held_out, strength = _by_leaving_out(X, targets - mean, weight, strength)
     else:
-        folds = units[known] % _FOLDS
+        folds = deal_groups(units[known], _FOLDS, seed=0)
         coef, held_out, strength = _by_folds(X, targets - mean, weight, folds, strength)
     out_of_fold[:, known] = (held_out + mean).T
 

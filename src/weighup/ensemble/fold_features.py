@@ -29,18 +29,22 @@ class FoldFeatures:
         scores = [
             each.scores(embeddings.get(each.input), inputs[each.input]) for each in self.ridges
         ]
-        return self.joined(inputs, means, scores)
-
-    def joined(
-        self, inputs: np.ndarray, means: list[np.ndarray], scores: list[np.ndarray]
-    ) -> np.ndarray:
         if not means and not scores:
             return inputs
-        features = np.vstack([inputs, *means, *scores])
+        features = np.empty((len(inputs) + sum(map(len, means + scores)), inputs.shape[1]))
+        features[: len(inputs)] = inputs
+        self.complete(features, means, scores)
+        return features
+
+    def complete(
+        self, features: np.ndarray, means: list[np.ndarray], scores: list[np.ndarray]
+    ) -> None:
+        """Fill in the `features` that follow the inputs."""
+        if added := means + scores:
+            np.concatenate(added, out=features[-sum(map(len, added)) :])
         # A cell's place in its embedding says nothing, except whether there is a cell.
         places = [each.input for each in self.ridges]
         features[places] = np.isnan(features[places])
-        return features
 
     def owners(self, of_inputs: np.ndarray) -> np.ndarray:
         """Each feature's column, given each input's."""

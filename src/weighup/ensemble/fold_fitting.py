@@ -15,6 +15,7 @@ from weighup.ensemble.stack import FoldModel
 from weighup.ensemble.trends import Trend
 from weighup.features.splines import Term
 from weighup.features.target_encoding import level_means, level_places
+from weighup.numerics.folds import deal_groups
 from weighup.outcomes.base import Target
 from weighup.supervised.additive import fit_additive
 
@@ -81,6 +82,18 @@ class FoldFitter:
 
     def fit(self, train: np.ndarray, tuning: Tuning, tune_on: np.ndarray | None = None) -> FoldFit:
         """A pilot has no `tuning` yet, and is given held-out cases to `tune_on`."""
+        encoder, data = self.prepared(train, tuning, tune_on)
+        fits: dict[Learner, Fitted] = {}
+        for learner in self.learners:
+            first = next(iter(fits.values()), None)
+            if fitted := learner.fit(data, tuning.of_learners.get(learner), first):
+                fits[learner] = fitted
+        return FoldFit(FoldModel(encoder, [fit.member for fit in fits.values()]), fits)
+
+    def prepared(
+        self, train: np.ndarray, tuning: Tuning, tune_on: np.ndarray | None = None
+    ) -> tuple[FoldFeatures, FoldData]:
+        """The fold's encoder, and what its learners are given. They are the same at every call."""
         encoder, features = self._features(train, tuning)
         held_out = None
         if tune_on is not None:
@@ -103,12 +116,7 @@ class FoldFitter:
             seed=self.seed,
             threads=self.threads,
         )
-        fits: dict[Learner, Fitted] = {}
-        for learner in self.learners:
-            first = next(iter(fits.values()), None)
-            if fitted := learner.fit(data, tuning.of_learners.get(learner), first):
-                fits[learner] = fitted
-        return FoldFit(FoldModel(encoder, [fit.member for fit in fits.values()]), fits)
+        return encoder, data
 
     def terms_for(self, features: FoldFeatures) -> list[Term]:
         """The additive model's term for each feature. Level means stand in for missing effects."""
@@ -127,34 +135,39 @@ class FoldFitter:
         family = self.target.family
         rows = self.rows(train)
         start = baseline(family, rows)
-        rows = replace(rows, y=working_response(family, rows, rows))
+        if family.shares_slopes:  # a ridge has no thresholds
+            rows = replace(rows, y=working_response(family, rows, rows))
+            family = linked_family(family)
         units = self.cases.unit[train]
         fitted = []
         for place, embedding in self.cases.embeddings.items():
             cells = self.cases.inputs[place, train]
             strength = tuning.strengths.get(place)
-            fitted.append(
-                fit_ridge(
-                    place, embedding, cells, rows, units, linked_family(family), start, strength
-                )
-            )
+            fitted.append(fit_ridge(place, embedding, cells, rows, units, family, start, strength))
         return fitted
 
     def _features(self, train: np.ndarray, tuning: Tuning) -> tuple[FoldFeatures, np.ndarray]:
         """The fold's encoder, and the training cases' features, into which no own outcome leaks."""
-        inputs = self.cases.inputs.take(train, axis=1)
         encoded = np.flatnonzero(self.levels > 2)
-        tables, means = self._target_encodings(encoded, inputs, train)
         ridges = self.ridges(train, tuning)
+        # The features are the largest thing in a fit, so they are written in place.
+        count = len(self.levels)
+        added = len(encoded) * self.target.outputs + sum(len(scores) for _, scores in ridges)
+        features = np.empty((count + added, len(train)))
+        inputs = self.cases.inputs.take(train, axis=1, out=features[:count], mode="clip")
+        tables, means = self._target_encodings(encoded, inputs, train)
         encoder = FoldFeatures(encoded, tables, [ridge for ridge, _ in ridges])
-        return encoder, encoder.joined(inputs, means, [scores for _, scores in ridges])
+        encoder.complete(features, means, [scores for _, scores in ridges])
+        return encoder, features
 
     def _target_encodings(
         self, encoded: np.ndarray, inputs: np.ndarray, train: np.ndarray
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Each of these categories' table of level means, and the training cases' own means."""
+        if not len(encoded):
+            return [], []
         rows = self.rows(train)
-        folds = self.cases.unit[train] % _ENCODING_FOLDS
+        folds = deal_groups(self.cases.unit[train], _ENCODING_FOLDS, self.seed)
         outcomes = self._outcomes_to_average(rows)
         # A category too large for effects of its own takes up only what the others leave over.
         large = [place for place in encoded if not len(self.terms[place].kinds)]
@@ -172,16 +185,14 @@ class FoldFitter:
         return tables, means
 
     def _outcomes_to_average(self, rows: Block) -> np.ndarray:
-        """Shape (outputs, rows)."""
-        outputs = self.target.outputs
-        outcomes = rows.y[None]
-        if outputs > 1:
-            outcomes = (rows.y == np.arange(outputs)[:, None]).astype(float)
-        if rows.offset is None:
-            return outcomes
-        # Counts beyond those of the average rate.
-        exposure = np.exp(rows.offset)
-        return outcomes - exposure * (rows.weight @ rows.y) / (rows.weight @ exposure)
+        """The residuals of a model without columns: (outputs, rows)."""
+        family = self.target.family
+        if family.shares_slopes:
+            return rows.y[None]
+        eta = baseline(family, rows)[:, None] + np.zeros(len(rows))
+        if rows.offset is not None:
+            eta = eta + rows.offset
+        return -family.loss(eta, rows.y, np.ones(len(rows)))[1]
 
     def _residuals(self, inputs: np.ndarray, rows: Block) -> np.ndarray:
         """Those of an additive model of the inputs: (outputs, rows)."""

@@ -23,6 +23,18 @@ def deal(strata: np.ndarray, count: int, seed: int, shuffle_rounds: bool = False
     return folds
 
 
+def deal_groups(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each row's fold, given the number of its group. Numbers that no row has take no turn.
+
+    >>> np.bincount(deal_groups(np.repeat([0, 3, 6, 9, 12, 15], 2), 3, seed=0))
+    array([4, 4, 4])
+    """
+    present = np.flatnonzero(np.bincount(groups))
+    folds = np.empty(present[-1] + 1, np.intp)
+    folds[np.random.default_rng(seed).permutation(present)] = np.arange(len(present)) % count
+    return folds[groups]
+
+
 def deal_by_position(start: int, size: int, count: int) -> np.ndarray:
     """The folds of a stretch of rows, in a table that is never held whole.
 

@@ -71,6 +71,10 @@ class Head(ABC):
         """The head, with any limits on a prediction raised to leave room above these outcomes."""
         return self
 
+    def with_horizon(self, within: float) -> "Head":
+        """The head that gives its chances for another span of time, if they depend on one."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class FamilyHead(Head):
