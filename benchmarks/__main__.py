@@ -21,6 +21,7 @@ TOPICS = [
     "returning",
     "experiments",
     "commands",
+    "large_tables",
     "decisions",
     "logistic",
     "least_squares",

@@ -1,6 +1,6 @@
 """`python -m weighup` is the `weighup` command."""
 
-from weighup.cli.main import main
+from weighup.cli.main import process
 
 if __name__ == "__main__":
-    main()
+    process()

@@ -8,13 +8,13 @@ from weighup.advisor.fitting.assembly import assemble
 from weighup.advisor.fitting.learning import learn
 from weighup.advisor.fitting.options import FitOptions, Names
 from weighup.advisor.fitting.past_cases import read_past_cases
+from weighup.advisor.fitting.refitting import final_stack
 from weighup.advisor.progress import Progress
 from weighup.data.names import declared_order, find_name
 from weighup.data.pieces import Pieces, open_pieces
 from weighup.dataset.dataset import MOST_COLUMNS
 from weighup.dataset.sampling import draw
 from weighup.decisions.costs import Costs
-from weighup.ensemble.all_rows import WholeTable, refit_to_all_rows
 
 
 def fit(
@@ -118,17 +118,7 @@ def _fit_pieces(
     sample = draw(pieces, target, options.most_rows, seed, options.labelling_columns)
     past = read_past_cases(sample, target, costs, options)
 
-    refits = not sample.is_whole and recipe.refit_sentence is not None
-    part = 0.5 if refits else 1.0  # of the work, that is done on the sample
+    part = 1.0 if sample.is_whole else 0.5  # of the work, that is done on the sample
     learned = learn(past, recipe, seed, lambda share: meter.advance(part * share))
-    stack = learned.fitted.stack
-    if refits:
-        stack = refit_to_all_rows(
-            learned.fitter,
-            learned.fitted,
-            learned.past.dataset,
-            learned.batch.columns,
-            WholeTable(pieces, sample.starts, sample.positions[past.whole.labelled_rows]),
-            advance=lambda: meter.advance(0.05),
-        )
+    stack = final_stack(learned, pieces, lambda share: meter.advance((1 - part) * share))
     return Advisor(*assemble(learned, stack, options.model))

@@ -1,9 +1,12 @@
 """The `weighup` command. Commands import their work only when they run, so that help is instant."""
 
+import atexit
 import gc
+import os
 import signal
 import sys
 import warnings
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -74,7 +77,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    """The entry point, which tunes a process that runs one command and ends."""
+    """Tune this process for running one command, run it, and exit."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -83,3 +86,22 @@ def main() -> None:
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
+
+
+def process() -> None:
+    """`main` as a whole process. After a success it ends without taking its modules apart."""
+    succeeded = False
+
+    @atexit.register  # before any library's handler, so that it runs last
+    def leave() -> None:
+        if succeeded:
+            with suppress(OSError, ValueError):  # which Python's own exit then reports
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(0)
+
+    try:
+        main()
+    except SystemExit as stop:
+        succeeded = not stop.code
+        raise

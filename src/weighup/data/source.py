@@ -73,7 +73,9 @@ def is_lazy(table: Any) -> bool:
 
 def uniforms(seed: int, start: int, count: int) -> np.ndarray:
     """A random number from 0 to 1 for each of some rows, the same however a table is cut up."""
-    return np.random.Generator(np.random.PCG64(seed).advance(int(start))).random(count)
+    # A stream of its own: with a plain seed they would equal a column simulated from that seed.
+    stream = np.random.PCG64(seed).jumped()
+    return np.random.Generator(stream.advance(int(start))).random(count)
 
 
 def raw_block(X: Any, y: Any = None, weight: Any = None, start: int = 0) -> Block:

@@ -12,49 +12,30 @@ import numpy as np
 
 from weighup.data.pieces import Pieces
 from weighup.data.source import Block, Source
-from weighup.data.table import Spelling, Table
+from weighup.data.table import Table
 from weighup.dataset.batch import Batch
-from weighup.dataset.dataset import Dataset, read_dataset
-from weighup.dataset.roles import Roles
+from weighup.dataset.dataset import Dataset
 from weighup.ensemble.cross_fitting import CrossFit, CrossFitter
 from weighup.ensemble.fold_features import FoldFeatures
 from weighup.ensemble.members.additive import AdditiveMember
 from weighup.ensemble.stack import FoldModel, Stack
-from weighup.features.columns.base import Column
+from weighup.ensemble.whole_table import PieceReader, WholeTable
 from weighup.features.splines import Term, design_matrix
 from weighup.numerics.threads import in_parallel, row_blocks
-from weighup.outcomes.base import Outcome
 from weighup.supervised.additive import Additive, Estimate, fit_to_source
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
-class WholeTable:
-    """The `pieces` that a sample was drawn from, and the position of each one's first row.
-
-    `sampled` has the positions of the sample's labelled rows.
-    """
-
-    pieces: Pieces
-    starts: np.ndarray
-    sampled: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
 class _PieceEncoder:
     """From a piece to blocks of the design matrix. Workers get it, so it holds no table."""
 
-    columns: list[Column]
-    outcome: Outcome
-    roles: Roles
-    spelling: Spelling
+    reader: PieceReader
     folds: list[FoldFeatures]
     terms: list[Term]
-    transform: Callable[[np.ndarray], np.ndarray]
     #: Turns the user's weights into numbers of cases.
     cases_per_weight: float
-    starts: np.ndarray
     sampled: np.ndarray
     sampled_folds: np.ndarray
 
@@ -70,14 +51,9 @@ class _PieceEncoder:
 
     def visit(self, f: Callable[[Block], Result], table: Table, number: int) -> list[Result]:
         """Apply f to each block of the piece that has this number."""
-        if not len(table):
+        if (piece := self.reader.read(table, number)) is None:
             return []
-        piece = read_dataset(replace(table, assumed=self.spelling), self.outcome, self.roles)
-        positions = self.starts[number] + piece.labelled_rows
-        if not len(positions):
-            return []
-        dataset = piece.labelled()
-        batch = Batch.of(dataset.table, self.columns)
+        dataset, batch, positions = piece
         inputs, embeddings = batch.inputs, batch.embeddings
         y, weight, offset = dataset.y, dataset.weight, dataset.offset
         folds = self._folds_of(positions)
@@ -89,7 +65,7 @@ class _PieceEncoder:
                 features[:, own] = fold.of(inputs[:, rows][:, own], embeddings)
             block = Block(
                 design_matrix(self.terms, features),
-                self.transform(y[rows]),
+                self.reader.transform(y[rows]),
                 self.cases_per_weight * weight[rows],
                 None if offset is None else offset[rows],
                 int(positions[rows][0]),
@@ -104,7 +80,7 @@ class _EncodedPieces(Source):
         self._pieces = pieces
         self._encoder = encoder
         self._advance = advance
-        self.rows = int(encoder.starts[-1])
+        self.rows = int(encoder.reader.starts[-1])
         self.columns = self.width = encoder.width
 
     def map(self, f: Callable[[Block], Result]) -> Iterator[Result]:
@@ -130,11 +106,11 @@ def refit_to_all_rows(
     fitter: CrossFitter,
     fitted: CrossFit,
     sample: Dataset,
-    columns: list[Column],
+    batch: Batch,
     whole: WholeTable,
-    advance: Callable[[], None],
+    advance: Callable[[float], None],
 ) -> Stack:
-    """The stack with its first, additive, member refitted. `advance` hears of each pass."""
+    """The stack with its first, additive, member refitted. `advance` hears of each share done."""
     stack, cases = fitted.stack, fitter.cases
     terms = fitter.fitter.terms_for(stack.folds[0].features)
     if not any(len(term.kinds) for term in terms):
@@ -144,19 +120,14 @@ def refit_to_all_rows(
         fold_of_case[fold.cases] = place
     cases_per_weight = sample.weight.sum() / (sample.weight @ sample.given_weight)
     encoder = _PieceEncoder(
-        columns=columns,
-        outcome=sample.outcome,
-        roles=sample.roles,
-        spelling=Spelling(**sample.table.found),
+        reader=PieceReader.of(fitter, sample, batch.columns, whole),
         folds=[fold.features for fold in stack.folds],
         terms=terms,
-        transform=fitter.target.transform,
         cases_per_weight=cases_per_weight,
-        starts=whole.starts,
         sampled=whole.sampled,
         sampled_folds=fold_of_case[cases.of_row],
     )
-    source = _EncodedPieces(whole.pieces, encoder, advance)
+    source = _EncodedPieces(whole.pieces, encoder, lambda: advance(0.1))
     start = _mean_estimate([fold.fit.first.tuning for fold in fitted.folds])
     family = fitter.target.family
     curves, estimate = fit_to_source(terms, source, family, start, np.float64)

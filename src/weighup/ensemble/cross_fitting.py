@@ -44,7 +44,6 @@ _TREND_CASES = 20_000  # on which the shapes of a trend are compared
 _KNOT_CASES = 50_000  # at least, that place the knots
 #: Each of the two models that measure the noise has this share of the cases, or this many.
 _NOISE_SHARE, _NOISE_CASES = 1 / 8, 25_000
-_VARIANCE_DECAY = 0.5
 _NOISE_HELD_OUT = 5000  # cases, to tune them and again to compare them
 
 
@@ -157,8 +156,8 @@ class CrossFitter:
             folds: Sequence[HeldOut] = tests
             if forward:
                 folds = self._refitted(splits, self._forward_tuning(forward, tests), step)
-            weights, head = self._calibrate(tests[0].fit, _together(tests), _together(folds))
-            noise = None if schedule.is_jackknife else self._noise(splits[0], weights)
+            weights, head = self.calibrate(tests[0].fit, _together(tests), _together(folds))
+            noise = None if schedule.is_jackknife else self.noise(splits[0], weights)
             # A ridge gains much from every case, so all the folds share one that has them all.
             everything = np.arange(len(self.cases))
             ridges = [ridge for ridge, _ in self.fitter.ridges(everything, Tuning())]
@@ -183,7 +182,7 @@ class CrossFitter:
 
         def belief_of_first(count: int) -> Distribution:
             held_out = split.tuning, pilot_scores[:count]
-            weights, head = self._calibrate(fit, held_out, (split.train, own_scores[:count]))
+            weights, head = self.calibrate(fit, held_out, (split.train, own_scores[:count]))
             blend = np.tensordot(weights, scores[:count], 1)
             context = head.context(blend, unseen, self.cases.offsets(split.test))
             return head.distribution(blend, context)
@@ -218,7 +217,7 @@ class CrossFitter:
 
         return list(in_parallel(refit, splits))
 
-    def _noise(self, split: Split, weights: np.ndarray) -> Noise:
+    def noise(self, split: Split, weights: np.ndarray) -> Noise:
         """That of a stack with these weights, from two small ones that share no unit."""
         share = min(_NOISE_SHARE, _NOISE_CASES / len(self.cases))
         parts = (unit_lots(self.cases, self.seed + 1)[split.pilot] / share).astype(int)
@@ -230,10 +229,9 @@ class CrossFitter:
             return np.tensordot(weights, model.scores(inputs, self.cases.embeddings), 1)
 
         first, second = in_parallel(scores_of, [0, 1])
-        shrink = share ** (_VARIANCE_DECAY / 2)
-        return Noise.of(first - second, inputs, self._spread_terms(), shrink)
+        return Noise.of(first - second, inputs, self._spread_terms()).with_more_rows(1 / share)
 
-    def _calibrate(
+    def calibrate(
         self,
         fit: FoldFit,
         held_out: tuple[np.ndarray, np.ndarray],

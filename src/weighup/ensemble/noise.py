@@ -19,6 +19,9 @@ from weighup.supervised.additive import Additive, fit_additive
 
 #: The models that stand in for a jackknife's folds.
 STAND_INS = 5
+#: The error falls as this power of the rows. That of a fixed set of parameters would fall as 0.5,
+#: but more rows bear more trees.
+_DECAY = 0.25
 _LARGEST = 5.0  # logarithm of an error
 
 
@@ -29,20 +32,20 @@ class Noise:
     log_error: Additive
 
     @classmethod
-    def of(
-        cls, differences: np.ndarray, inputs: np.ndarray, terms: list[Term], shrink: float
-    ) -> "Noise":
-        """From two models' `differences` on some cases, of shape (outputs, cases).
-
-        The stack's noise is theirs times `shrink`.
-        """
+    def of(cls, differences: np.ndarray, inputs: np.ndarray, terms: list[Term]) -> "Noise":
+        """That of either of two models, from their `differences` of shape (outputs, cases)."""
         sizes = np.sqrt(np.mean(differences**2, axis=0) / 2)
         unit = max(sizes.mean(), 1e-12)
         rows = Block(None, (sizes / unit).clip(0.01, 20), np.ones(len(sizes)))
         curves, _ = fit_additive(terms, inputs, rows, Poisson())
         # The curves are of the mean size, and a standard error is its root mean square.
         excess = np.sqrt(np.mean((rows.y / np.exp(curves.scores(inputs)[0])) ** 2))
-        return cls(replace(curves, intercept=curves.intercept + np.log(unit * excess * shrink)))
+        return cls(replace(curves, intercept=curves.intercept + np.log(unit * excess)))
+
+    def with_more_rows(self, multiple: float) -> "Noise":
+        """That of a model which has learned from this `multiple` of the rows."""
+        intercept = self.log_error.intercept - _DECAY * np.log(multiple)
+        return Noise(replace(self.log_error, intercept=intercept))
 
     def around(self, scores: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """Stand-ins for the folds' scores, whose mean is these `scores` of (outputs, rows)."""

@@ -2,10 +2,9 @@
 
 from dataclasses import astuple
 
-import numpy as np
-
 from weighup.advisor.fitting.learning import Learned
 from weighup.advisor.fitting.past_cases import PastCases
+from weighup.advisor.fitting.refitting import sampling_sentence
 from weighup.assessment.intervals import Interval
 from weighup.dataset.batch import Batch
 from weighup.dataset.dataset import Dataset
@@ -21,7 +20,7 @@ from weighup.wording import amount, percent
 def cautions(learned: Learned, influences: list[float], if_known: Interval | None) -> list[str]:
     past, batch, recipe = learned.past, learned.batch, learned.fitter.recipe
     sentences = [
-        _of_sampling(past, recipe),
+        sampling_sentence(learned),
         *past.dataset.outcome.left_out(past.whole.table),
         *_of_time(learned),
         unripe_caution(past.dataset),
@@ -44,15 +43,6 @@ def how_tested(learned: Learned) -> str:
     earlier = "the" if schedule.forward == 1 else f"{schedule.forward:.0%} of the"
     forward = f"the later half by {roles.time}, each period by a model of {earlier} earlier ones"
     return f"{forward} that never saw the same {roles.group}" if roles.group else forward
-
-
-def _of_sampling(past: PastCases, recipe: Recipe) -> str | None:
-    if past.sample.is_whole:
-        return None
-    sample = f"a sample of {len(past.dataset):,} rows"
-    if np.ptp(past.sample.weight):
-        sample += ", with more of the rare outcomes"
-    return (recipe.refit_sentence or "The model and the test used {sample}.").format(sample=sample)
 
 
 def _of_time(learned: Learned) -> list[str]:
