@@ -101,6 +101,10 @@ CARD = {
     "CapacityCurve": "assessment.what_if.CapacityCurve",
     "Leeway": "assessment.what_if.Leeway",
     "Group": "assessment.groups.Group",
+    "ActionFigures": "assessment.action_figures.ActionFigures",
+    "Overlap": "assessment.action_figures.Overlap",
+    "Responders": "assessment.action_figures.Responders",
+    "ShortRule": "assessment.action_figures.ShortRule",
 }
 
 #: The classes that occur only inside a model file: each one's tag, and where it is. A tag is
@@ -135,6 +139,17 @@ PARTS = {
     "OrderedOutcome": "outcomes.ordered.OrderedOutcome",
     "CountOutcome": "outcomes.count.CountOutcome",
     "NumberOutcome": "outcomes.number.NumberOutcome",
+    "MeanOutcome": "outcomes.mean.MeanOutcome",
+    "MeanHead": "outcomes.mean.MeanHead",
+    "ActionModel": "advisor.action_model.ActionModel",
+    "ActionStack": "causal.action_stack.ActionStack",
+    "ActionFold": "causal.action_stack.ActionFold",
+    "NamedAction": "causal.actions.NamedAction",
+    "NumericAction": "causal.actions.NumericAction",
+    "Propensities": "causal.assignment.Propensities",
+    "Spread": "causal.assignment.Spread",
+    "ActionEffects": "causal.differences.Effects",
+    "Departure": "causal.differences.Departure",
     "Roles": "dataset.roles.Roles",
     "Sketch": "guards.seen_rows.Sketch",
     **CARD,

@@ -18,6 +18,7 @@ from weighup.advisor.new_cases import NewCaseOptions
 from weighup.advisor.policy import Policy
 from weighup.advisor.summary import Summary
 from weighup.assessment.assessment import Assessment
+from weighup.assessment.intervals import Interval
 from weighup.data.database_table import DatabaseTable
 from weighup.data.files import FilePath, check_destination
 from weighup.data.frames import like
@@ -77,6 +78,13 @@ class Advisor:
     @property
     def ids(self) -> list[str]:
         return self.model.ids
+
+    @property
+    def average_effects(self) -> dict[str, Interval]:
+        """Each action's mean outcome, or chance of the one in focus, less that of the first action
+        in the costs. It is empty unless the advisor was fitted with an `action`."""
+        figures = self.summary.assessment.of_actions
+        return figures.average_effects if figures else {}
 
     def decide(
         self,

@@ -20,17 +20,24 @@ def evaluate(
     model: Model, policy: Policy, data: Any, current: str | None, options: NewCaseOptions
 ) -> Assessment:
     """`current` names the column of the user's own actions, if there is one."""
+    if policy.costs:
+        model, costs = model.offering(policy.costs)
+        policy = replace(policy, costs=costs)
     new = read_new_cases(model, data, options)
     if not options.allow_shift:
         even = new.representative()
         model.refuse_shift(new.batch if even is None else model.read(even), policy.costs)
 
-    belief = model.believe(new.batch)
-    cases = Decider(model, policy).case_costs(new.batch, belief) if policy.costs else None
-    trial = new.trial(belief, cases, new.dataset.weight)
-    if current is not None:
-        trial = replace(trial, current=_current_actions(new.dataset, current, policy.costs))
-    result = assess(trial)
+    new.require_outcomes()
+    theirs = None if current is None else _current_actions(new.dataset, current, policy.costs)
+    if model.roles.action:
+        from weighup.advisor.evaluate_actions import evaluate_actions
+
+        result = evaluate_actions(model, policy, new.dataset.labelled(), theirs)
+    else:
+        belief = model.believe(new.batch)
+        cases = Decider(model, policy).case_costs(new.batch, belief) if policy.costs else None
+        result = assess(replace(new.trial(belief, cases, new.dataset.weight), current=theirs))
     return replace(result, notes=[*new.notes, *result.notes], sampled_from=new.sampled_from)
 
 

@@ -22,6 +22,8 @@ def fit(
     target: str,
     costs: Any = None,
     *,
+    action: str | None = None,
+    propensity: str | None = None,
     model: str = "best",
     outcome: str | None = None,
     order: str | Iterable[Any] | None = None,
@@ -49,6 +51,8 @@ def fit(
     data : A file, a folder, a pattern, a `Query` or a data frame, Dask's included.
     target : The column that holds the outcome. Rows without one are left out.
     costs : A path, a dict or a `Costs`. Without them the advisor predicts, and cannot decide.
+    action : The column that says what was done to each past case, if that changes the outcome.
+    propensity : The column with each case's known chance of the action that it got, if logged.
     model : "best", "additive", "linear", "neighbors", "trees" or "network".
     outcome : "class", "ordered", "count" or "number". By default it is told from the data.
     order : The ordered outcomes, lowest first: a list, or one text with commas.
@@ -94,6 +98,8 @@ def fit(
         kinds=kinds or {},
         sample_rows=sample_rows,
         seed=seed,
+        action=action,
+        propensity=propensity,
     )
     costs = None if costs is None else Costs.of(costs)
     most_columns = MOST_COLUMNS + len(options.drop)
@@ -116,6 +122,10 @@ def _fit_pieces(
 ) -> Advisor:
     recipe, seed = options.recipe, int(options.seed)
     sample = draw(pieces, target, options.most_rows, seed, options.labelling_columns)
+    if options.action:
+        from weighup.advisor.fitting.actions import fit_actions
+
+        return Advisor(*fit_actions(sample, target, costs, options, meter.advance))
     past = read_past_cases(sample, target, costs, options)
 
     part = 1.0 if sample.is_whole else 0.5  # of the work, that is done on the sample

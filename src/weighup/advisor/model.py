@@ -1,15 +1,17 @@
 """What an advisor believes: its stack, with every constant that bears on an answer."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from weighup.data.read import open_table
 from weighup.data.table import Spelling
 from weighup.dataset.batch import Batch, UsualCells, inputs_of
+from weighup.dataset.result_tables import choices
 from weighup.dataset.roles import Roles
 from weighup.decisions.costs import Costs
+from weighup.decisions.decide import Decision
 from weighup.distributions.base import Distribution
 from weighup.ensemble.scoring_plan import ScoringPlan
 from weighup.ensemble.stack import Stack
@@ -18,6 +20,9 @@ from weighup.features.columns.base import NO_ROWS, Column, EncodedCells
 from weighup.guards.seen_rows import Sketch
 from weighup.guards.shift import batch_problems
 from weighup.outcomes.base import Outcome
+
+if TYPE_CHECKING:
+    from weighup.causal.reasons import ActionReasons
 
 _NEGLIGIBLE = 0.005  # the influence below which a column cannot stop a batch
 
@@ -101,6 +106,28 @@ class Model:
 
     def believe(self, batch: Batch) -> Distribution:
         return self.plan.believe(batch.inputs, batch.embeddings, batch.offset)
+
+    def offering(self, costs: Costs) -> tuple["Model", Costs]:
+        """The model as it decides under these costs, and those with every action spelled out."""
+        costs.refuse_effects()
+        return self, costs
+
+    @property
+    def action_reasons(self) -> "ActionReasons | None":
+        """What explains a choice, if the action changes the outcome."""
+        return None
+
+    def belief_columns(self, belief: Distribution) -> dict[str, np.ndarray]:
+        """`predict`'s columns."""
+        return self.outcome.result_columns(belief)
+
+    def decision_columns(self, decision: Decision, belief: Distribution) -> dict[str, Any]:
+        """`decide`'s columns between the IDs and the reasons."""
+        doubts = {
+            "confidence": decision.confidence,
+            "information_value": decision.information_value,
+        }
+        return choices(decision) | self.belief_columns(belief) | doubts
 
     def shifts(self, batch: Batch, costs: Costs | None) -> list[str]:
         """How the batch is unlike the training data, in the columns that matter."""

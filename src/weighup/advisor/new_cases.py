@@ -44,6 +44,14 @@ class NewCases:
         """If the rows are a sample that favours rare outcomes, some of them that do not."""
         return None if self.sampled_from is None else self.dataset.evenly_sampled()
 
+    def require_outcomes(self) -> None:
+        dataset = self.dataset
+        if not len(dataset.labelled_rows):
+            raise InputError(
+                f"{dataset.table.name} has no row with an outcome in {dataset.outcome.name!r}. "
+                "Give cases whose outcome is known."
+            )
+
     def trial(self, belief: Distribution, cases: CaseCosts | None, weight: np.ndarray) -> Trial:
         """The labelled rows, with the groups and protected columns of the fit.
 
@@ -51,11 +59,7 @@ class NewCases:
         """
         dataset = self.dataset
         table, outcome = dataset.table, dataset.outcome
-        if not len(dataset.labelled_rows):
-            raise InputError(
-                f"{table.name} has no row with an outcome in {outcome.name!r}. Give cases whose "
-                "outcome is known."
-            )
+        self.require_outcomes()
         protected = {}
         for name in dataset.roles.protect:
             if own := table.find(name):

@@ -16,6 +16,8 @@ class Policy:
     costs: Costs | None
     #: For each limited action, what the past cases would have gained from it.
     demand: dict[str, Demand] = field(default_factory=dict)
+    #: What a unit of the budget was worth at the fit, if there is one.
+    budget_price: float | None = field(default=None, kw_only=True)
     #: The places that this process has handed out. An updated advisor goes on counting them.
     usage: Usage = field(default_factory=Usage, metadata={"stored": False})
 
@@ -25,7 +27,9 @@ class Policy:
             return self
         costs = Costs.of(given)
         # The demand for places was measured under the costs of the fit, and holds for no others.
-        return replace(self, costs=costs, demand=self.demand if costs == self.costs else {})
+        if costs == self.costs:
+            return self
+        return replace(self, costs=costs, demand={}, budget_price=None)
 
     def required_costs(self) -> Costs:
         if self.costs is None:

@@ -1,6 +1,7 @@
 """Pricing a policy's capacities from past cases, so that a case can be decided without a batch."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,12 +15,15 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import expected_costs
 from weighup.decisions.demand import Demand, learn_demand, move_demand
 
+if TYPE_CHECKING:
+    from weighup.assessment.action_trial import ActionTrial
+
 _MOST_ROWS = 50_000  # from which a demand curve is drawn
 _ENOUGH_PLACES = 50  # among an update's rows, for a new curve to be better than the old one moved
 
 
 def first_demand(
-    model: Model, batch: Batch, cases: CaseCosts, weight: np.ndarray, trial: Trial
+    model: Model, batch: Batch, cases: CaseCosts, weight: np.ndarray, trial: "Trial | ActionTrial"
 ) -> dict[str, Demand]:
     """From the training rows, their costs and their weights in real life, and the held-out ones."""
     rows = _sample(np.arange(len(weight)))
@@ -27,7 +31,7 @@ def first_demand(
     return _redrawn(learn_demand(_offers(model, batch, rows, cases), cases, weight[rows]), trial)
 
 
-def _redrawn(demand: dict[str, Demand], trial: Trial) -> dict[str, Demand]:
+def _redrawn(demand: dict[str, Demand], trial: "Trial | ActionTrial") -> dict[str, Demand]:
     """Each curve, or that of the held-out cases if its price is lower.
 
     Both spread the gains too widely, and so set the price too high: a model is surer of its own
@@ -36,7 +40,9 @@ def _redrawn(demand: dict[str, Demand], trial: Trial) -> dict[str, Demand]:
     """
     trial = trial.take(_sample(np.arange(len(trial.y))))
     assert trial.cases is not None
-    offers = make_offers(expected_costs(trial.belief, trial.cases), trial.cases)[0]
+    offers = make_offers(
+        expected_costs(trial.belief, trial.cases), trial.cases.given(trial.belief)
+    )[0]
     held_out = learn_demand(offers, trial.cases, trial.sample.weight, demand)
     return {
         action: own if own.is_coarse else min(own, held_out[action], key=Demand.usual_price)
@@ -72,4 +78,4 @@ def _sample(rows: np.ndarray) -> np.ndarray:
 def _offers(model: Model, batch: Batch, rows: np.ndarray, cases: CaseCosts) -> np.ndarray:
     inputs = np.array(batch.input_lines(rows))
     belief = model.plan.believe(inputs, batch.embeddings, batch.offset[rows])
-    return make_offers(expected_costs(belief, cases), cases)[0]
+    return make_offers(expected_costs(belief, cases), cases.given(belief))[0]

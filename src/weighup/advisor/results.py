@@ -1,15 +1,11 @@
 """The tables that `decide` and `predict` return."""
 
-from typing import Any
-
-import numpy as np
 import polars as pl
 
 from weighup.advisor.model import Model
 from weighup.data.table import Table
 from weighup.dataset.batch import Batch
-from weighup.dataset.result_tables import beside, choices, id_columns, ids
-from weighup.decisions.decide import Decision
+from weighup.dataset.result_tables import beside, id_columns, ids
 
 
 def model_id_columns(model: Model, columns: list[str]) -> list[str]:
@@ -29,12 +25,6 @@ def case_names(model: Model, batch: Batch) -> pl.DataFrame:
 
 def predictions(model: Model, batch: Batch) -> pl.DataFrame:
     """`predict`'s table."""
-    columns = model.outcome.result_columns(model.believe(batch))
+    columns = model.belief_columns(model.believe(batch))
     notes = batch.notes([], model.usual_cells)
     return beside(case_names(model, batch), {**columns, "notes": notes})
-
-
-def figures(decision: Decision, belief_columns: dict[str, np.ndarray]) -> dict[str, Any]:
-    """`decide`'s columns between the IDs and the reasons."""
-    doubts = {"confidence": decision.confidence, "information_value": decision.information_value}
-    return choices(decision) | belief_columns | doubts

@@ -38,6 +38,11 @@ def update(
     forget: float,
     options: NewCaseOptions,
 ) -> tuple[Model, Policy, Summary]:
+    if model.roles.action:
+        raise InputError(
+            "A model fitted with --action cannot be updated, as new rows would mix what the action "
+            "does with who got it. Fit it again on all the rows."
+        )
     if len(model.outcome.labels) ** 2 > _PARAMETERS:
         raise InputError(
             "A model of so many classes cannot be updated. Fit it again on all the rows."

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from weighup.assessment.accuracy import Accuracy
+from weighup.assessment.action_figures import ActionFigures
 from weighup.assessment.groups import Group
 from weighup.assessment.intervals import Interval
 from weighup.assessment.rules import Rule
@@ -41,6 +42,8 @@ class Figures:
     #: Whole sentences about the test, such as which rows it left out.
     notes: list[str] = field(default_factory=list)
     saving_over: dict[str, Interval] = field(default_factory=dict)
+    #: If the action changes the outcome, its effects, the overlap and a short rule.
+    of_actions: ActionFigures | None = None
 
     @property
     def beats_constant(self) -> bool:

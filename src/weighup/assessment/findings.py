@@ -49,6 +49,11 @@ def verdict(result: Figures) -> str | None:
     if result.beats_constant:
         return None
     rival = "a constant forecast" if result.best_constant is None else constant_action(result)
+    if result.of_actions and result.saving_per_case:
+        return (
+            f"This model is no better than {rival}, as far as these cases can show: they do not "
+            "prove that some cases do better with another action."
+        )
     if (result.saving_per_case or result.accuracy.skill).value <= 0:
         return f"This model is no better than {rival}. Do not rely on it."
     return (
@@ -76,11 +81,11 @@ def money(result: Figures) -> list[str]:
         f"{saving}.",
     ]
     if result.saving_over_current:
-        lines.append(
-            "Saving per case over the current rule: {} (90% interval {} to {}).".format(
-                *amounts(result.saving_over_current)
-            )
-        )
+        rival = [rule.name for rule in result.rules if rule.kind == "current"] or [
+            "the current rule"
+        ]
+        value, low, high = amounts(result.saving_over_current)
+        lines.append(f"Saving per case over {rival[-1]}: {value} (90% interval {low} to {high}).")
     lines += capacity_values(result.capacity_value)
     if result.rows_without_cost:
         lines.append(

@@ -35,6 +35,14 @@ def fit(
     costs: Annotated[
         str | None, Option(metavar="FILE", help="What each action costs, in TOML.")
     ] = None,
+    action: Annotated[
+        Column,
+        Option(metavar="COL", help="What was done to each past case, if that changes the outcome."),
+    ] = None,
+    propensity: Annotated[
+        Column,
+        Option(metavar="COL", help="Each case's known chance of the action that it got."),
+    ] = None,
     model: Annotated[str, Option(metavar="KIND", help=f"{_either(catalog.MODELS)}.")] = "best",
     outcome: Annotated[
         str | None,
@@ -123,6 +131,8 @@ def fit(
         output.source(data, query),
         target,
         costs,
+        action=action,
+        propensity=propensity,
         model=model,
         outcome=outcome,
         order=order,

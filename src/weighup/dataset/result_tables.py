@@ -29,7 +29,7 @@ def ids(table: Table, names: list[str]) -> pl.DataFrame:
 
 def choices(decision: Decision) -> dict[str, Any]:
     columns = {"action": decision.action, "expected_cost": decision.expected_cost}
-    for name, costs in zip(decision.actions, decision.costs.T, strict=True):
+    for name, costs in zip(decision.listed_actions, decision.costs.T, strict=False):
         columns[f"cost_{name}"] = costs
     return columns
 

@@ -29,6 +29,9 @@ class Roles:
     exposure_unit: str | None = None
     #: Which of "time" and "group" the fit found, and the user did not name.
     found: list[str] = field(default_factory=list)
+    #: What was done to each past case, if that changes the outcome, and its known chance.
+    action: str | None = None
+    propensity: str | None = None
 
     @classmethod
     def of(cls, table: Table, target: str, **given: str | Iterable[str] | None) -> "Roles":
@@ -55,7 +58,8 @@ class Roles:
     @property
     def unused(self) -> set[str | None]:
         """Columns that the model must not read."""
-        return {self.weight, self.exposure, self.group, *self.drop, *self.protect} - set(self.keep)
+        unused = {self.weight, self.exposure, self.group, *self.drop, *self.protect}
+        return (unused - set(self.keep)) | {self.action, self.propensity}
 
     def direction(self, name: str) -> int:
         return (name in self.increasing) - (name in self.decreasing)
@@ -122,6 +126,10 @@ class Roles:
 
 _EXCLUSIVE = [
     ("group", "time"),
+    *(
+        ("action", role)
+        for role in ("propensity", "weight", "exposure", "group", "time", "protect")
+    ),
     ("increasing", "decreasing"),
     ("keep", "drop"),
     ("keep", "protect"),

@@ -43,7 +43,7 @@ def allocate(expected: np.ndarray, cases: CaseCosts) -> Allocation:
 def make_offers(expected: np.ndarray, cases: CaseCosts) -> tuple[np.ndarray, np.ndarray]:
     """The offers, of shape (rows, actions), and the rows that cannot be decided."""
     costs, offers = cases.costs, expected
-    if costs.forbid:
+    if cases.can_forbid:
         possible = possible_costs(expected, cases)
         best = possible.argmin(axis=1)[:, None]  # or the first that is NaN
         hangs_on_a_rule = np.isnan(np.take_along_axis(cases.forbidden, best, axis=1)[:, 0])

@@ -15,6 +15,7 @@ from weighup.decisions.costs import Costs
 from weighup.decisions.formula import Formula, Match
 from weighup.decisions.periods import Groups
 from weighup.distributions.base import QUADRATURE_NODES, Distribution
+from weighup.distributions.by_action import ByAction
 from weighup.errors import InputError, WeighupWarning, listing
 
 
@@ -40,6 +41,8 @@ class CaseCosts:
     groups: dict[str, Groups] = field(default_factory=dict)
     #: The rows whose action hangs on a cell that is unknown, if there are any.
     doubtful: np.ndarray | None = None
+    #: If the action changes the outcome, those that cases like a row never got: (rows, actions).
+    untried: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -90,9 +93,19 @@ class CaseCosts:
         """For one row, whose values are still to come."""
         is_outcome = _outcome_names(costs, target)
         _check_kind(costs, labels, is_outcome)
-        return cls(
-            costs, 1, {}, is_outcome, labels, [_by_label(costs, a, labels) for a in costs.actions]
-        )
+        return cls(costs, 1, {}, is_outcome, labels, _formulas(costs, costs.actions, labels))
+
+    def given(self, belief: Distribution) -> "CaseCosts":
+        """With the actions ruled out of which the belief knows nothing."""
+        return replace(self, untried=~belief.tried) if isinstance(belief, ByAction) else self
+
+    def of_action(self, place: int) -> "CaseCosts":
+        """With only the formulas of the action at this place."""
+        return replace(self, formulas=[self.formulas[place]])
+
+    def of_budget(self) -> "CaseCosts":
+        """With what each action uses of the budget in place of its cost."""
+        return replace(self, formulas=_formulas(self.costs, self.costs.budget["uses"], self.labels))
 
     def take(self, rows: slice | np.ndarray) -> "CaseCosts":
         return replace(
@@ -103,6 +116,7 @@ class CaseCosts:
             rule_values={key: column[rows] for key, column in self.rule_values.items()},
             groups={action: groups.take(rows) for action, groups in self.groups.items()},
             doubtful=None if self.doubtful is None else self.doubtful[rows],
+            untried=None if self.untried is None else self.untried[rows],
         )
 
     def for_share(self, share: float) -> "CaseCosts":
@@ -134,14 +148,19 @@ class CaseCosts:
         costs = replace(self.costs, capacity=self.costs.capacity | {action: int(count)})
         return replace(self, costs=costs, groups=groups)
 
+    @property
+    def can_forbid(self) -> bool:
+        """Whether some row may be denied an action."""
+        return bool(self.costs.forbid) or self.untried is not None
+
     @cached_property
     def forbidden(self) -> np.ndarray:
-        """(rows, actions): 1 where a rule forbids, 0 where none does, NaN if unknown."""
+        """(rows, actions): 1 if a rule forbids or it is untried, 0 if neither, NaN if unknown."""
         verdicts = np.zeros((self.rows, len(self.costs.actions)))
         for place, action in enumerate(self.costs.actions):
             if rule := self.costs.rules.get(action):
                 verdicts[:, place] = np.abs(np.sign(rule(self.rule_values)))
-        return verdicts
+        return verdicts if self.untried is None else np.where(self.untried, 1.0, verdicts)
 
     def _value(self, formula: Formula, outcomes: Any, label: int | None = None) -> np.ndarray:
         """`outcomes` are the outcome as a number, and `label` is its position if it is a class."""
@@ -197,6 +216,10 @@ class CaseCosts:
                 for name in self.outcome_names
             )
         )
+
+    def unit_uses(self) -> np.ndarray:
+        """What one unit of each row's quantity uses of the budget."""
+        return self._value(self.costs.formulas[self.costs.budget["uses"]["quantity"]], None)[:, 0]
 
     def rates(self) -> tuple[np.ndarray, np.ndarray]:
         """A quantity's costs for a unit too low and too high. NaN where they make no sense."""
@@ -289,8 +312,13 @@ def _warn_of_spare_outcomes(costs: Costs, labels: Sequence[Any]) -> None:
         )
 
 
-def _by_label(costs: Costs, action: str, labels: Sequence[Any] | None) -> list[Formula]:
-    given = costs.actions[action]
+def _formulas(
+    costs: Costs, entries: dict[str, Any], labels: Sequence[Any] | None
+) -> list[list[Formula]]:
+    return [_by_label(costs, action, given, labels) for action, given in entries.items()]
+
+
+def _by_label(costs: Costs, action: str, given: Any, labels: Sequence[Any] | None) -> list[Formula]:
     if labels is None or not isinstance(given, dict):
         return [costs.formulas[given]] * (1 if labels is None else len(labels))
     places, entries = match_labels(labels, given), list(given.values())

@@ -12,11 +12,13 @@ from typing import Any
 
 from weighup.data.files import FilePath, decode, display_name, read_bytes
 from weighup.data.names import label_key, match_labels
+from weighup.decisions.budget import Allowance
+from weighup.decisions.choice import checked_choice, entry_at, name_of, rules_at, steps_between
 from weighup.decisions.formula import Formula
 from weighup.decisions.limits import Limit
 from weighup.errors import InputError, listing
 
-_SECTIONS = ("actions", "quantity", "capacity", "forbid")
+_SECTIONS = ("actions", "quantity", "choice", "capacity", "forbid", "budget")
 _EXAMPLE = "Write, for example, [actions] and below it: approve = { good = 0, bad = 5 }"
 
 Entry = float | str
@@ -32,6 +34,10 @@ class Costs:
     which it is never chosen. `otherwise` is the action, or the quantity, for a case that cannot be
     decided.
 
+    Two more are for an action that changes the outcome. A `choice` stands in place of the actions
+    if the action is a number: its `values`, or a range `between` two, and one `cost`. A `budget`
+    has what each action `uses`, and the `total` that they may use.
+
     >>> costs = Costs({"approve": {"good": 0, "bad": "0.8 * amount"}, "review": 120})
     >>> costs.outcomes, costs.columns
     (['good', 'bad'], ['amount'])
@@ -42,20 +48,29 @@ class Costs:
     capacity: dict[str, Any] = field(default_factory=dict, kw_only=True)
     forbid: dict[str, Any] = field(default_factory=dict, kw_only=True)
     otherwise: str | float | None = field(default=None, kw_only=True)
+    choice: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    budget: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         sections = {name: _named(getattr(self, name), f"[{name}]") for name in _SECTIONS}
         stray = _take_stray_otherwise(sections)
-        if bool(sections["actions"]) == bool(sections["quantity"]):
+        otherwise = stray if self.otherwise is None else self.otherwise
+        if bool(sections["actions"] or sections["choice"]) == bool(sections["quantity"]):
             raise InputError(f"Costs need either [actions] or [quantity], and not both. {_EXAMPLE}")
         actions = _actions(sections["actions"])
-        checked = {
-            "actions": actions,
-            "quantity": _quantity(sections["quantity"]),
-            "capacity": _capacity(sections["capacity"], actions),
-            "forbid": _forbid(sections["forbid"], actions),
-            "otherwise": _otherwise(stray if self.otherwise is None else self.otherwise, actions),
-        }
+        checked: dict[str, Any] = {**sections, "otherwise": otherwise}
+        if sections["choice"]:
+            checked["choice"] = checked_choice(sections["choice"])
+            _cost(checked["choice"]["cost"], "choice")
+        if actions or sections["quantity"]:  # a choice has its actions only after `spelled_out`
+            checked |= {
+                "actions": actions,
+                "quantity": _quantity(sections["quantity"]),
+                "capacity": _capacity(sections["capacity"], actions),
+                "forbid": _forbid(sections["forbid"], actions),
+                "budget": _budget(sections["budget"], actions),
+                "otherwise": _otherwise(otherwise, actions),
+            }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -85,6 +100,8 @@ class Costs:
                 f"{listing(sorted(unknown))} is not one of the sections {listing(_SECTIONS)}, "
                 f"nor 'otherwise'. {_EXAMPLE}"
             )
+        if {"actions", "choice"} <= sections.keys():
+            raise InputError("Costs have either [actions] or a [choice]. Leave one of them out.")
         return cls(**sections)
 
     @classmethod
@@ -95,9 +112,60 @@ class Costs:
         if isinstance(costs, str | os.PathLike):
             return cls.read(costs)
         content = _named(costs, "costs")
-        return (
-            cls._of_sections(content) if {"actions", "quantity"} & content.keys() else cls(content)
+        has_choice = isinstance(content.get("choice"), Mapping) and "cost" in content["choice"]
+        if has_choice or {"actions", "quantity"} & content.keys():
+            return cls._of_sections(content)
+        return cls(content)
+
+    def spelled_out(self, column: str, low: float, high: float) -> "Costs":
+        """The choice of a value for this column, with an action for each value.
+
+        A range is cut to the values that were seen, which run from `low` to `high`.
+        """
+        if self.actions:
+            return self
+        values = self.choice.get("values")
+        if values is None:
+            start, end = self.choice["between"]
+            if max(start, low) >= min(end, high):
+                raise _nothing_seen(column, low, high)
+            values = steps_between(max(start, low), min(end, high))
+            if isinstance(self.otherwise, Real):
+                values = sorted({*values, float(self.otherwise)})
+        elif not any(low <= value <= high for value in values):
+            raise _nothing_seen(column, low, high)
+
+        def for_each_value(entry: Any) -> dict[str, Any]:
+            return {name_of(value): entry_at(entry, column, value) for value in values}
+
+        budget = {label_key(name): value for name, value in self.budget.items()}
+        if "uses" in budget:
+            budget["uses"] = for_each_value(budget["uses"])
+        return replace(
+            self,
+            actions=for_each_value(self.choice["cost"]),
+            forbid=rules_at(self.forbid, column, values),
+            budget=budget,
         )
+
+    def refuse_effects(self) -> None:
+        """Refuse the sections that need a model of what each action does."""
+        for section in ("choice", "budget"):
+            if getattr(self, section):
+                raise InputError(
+                    f"[{section}] is for an action that changes the outcome. Fit with --action, "
+                    "naming the column that says what was done to each past case."
+                )
+
+    @property
+    def is_range(self) -> bool:
+        """Whether the actions are only steps across a range of numbers."""
+        return "between" in self.choice
+
+    @cached_property
+    def allowance(self) -> Allowance | None:
+        """The budget's total, parsed."""
+        return Allowance.of(self.budget["total"]) if self.budget else None
 
     @cached_property
     def outcomes(self) -> list[str]:
@@ -108,9 +176,10 @@ class Costs:
     @cached_property
     def formulas(self) -> dict[Entry, Formula]:
         """Every entry, parsed."""
+        uses = self.budget.get("uses", {})
         groups = [
             given.values() if isinstance(given, dict) else [given]
-            for given in (*self.actions.values(), self.quantity)
+            for given in (*self.actions.values(), self.quantity, *uses.values())
         ]
         return {entry: Formula(str(entry)) for group in groups for entry in group}
 
@@ -146,7 +215,10 @@ class Costs:
             a: limit if isinstance(limit, str) else math.ceil(limit * share - 1e-9)
             for a, limit in self.capacity.items()
         }
-        return replace(self, capacity=scaled)
+        budget = self.budget
+        if self.allowance and not self.allowance.is_per_case:
+            budget = budget | {"total": self.allowance.amount * share}
+        return replace(self, capacity=scaled, budget=budget)
 
     def limits(self, rows: int, rounding: float = 0.0) -> list[int | None]:
         """For each action, how many of a batch of this many rows may take it.
@@ -198,14 +270,15 @@ def _actions(given: dict[str, Any]) -> dict[str, Any]:
             f"There is only one action, {listing(given)}. Add another, such as doing "
             "nothing at a cost of 0."
         )
-    actions: dict[str, Any] = {}
-    for name, cost in given.items():
-        if isinstance(cost, Mapping):
-            entries = _named(cost, f"The action {name!r}")
-            actions[name] = {o: _entry(e, f"{name!r} for {o!r}") for o, e in entries.items()}
-        else:
-            actions[name] = _entry(cost, repr(name))
-    return actions
+    return {name: _cost(cost, name) for name, cost in given.items()}
+
+
+def _cost(given: Any, action: str) -> Entry | dict[str, Entry]:
+    """One entry, or one for each outcome."""
+    if not isinstance(given, Mapping):
+        return _entry(given, repr(action))
+    entries = _named(given, f"The action {action!r}")
+    return {name: _entry(entry, f"{action!r} for {name!r}") for name, entry in entries.items()}
 
 
 def _entry(given: Any, where: str) -> Entry:
@@ -271,6 +344,37 @@ def _forbid(given: dict[str, Any], actions: dict[str, Any]) -> dict[str, str]:
             raise InputError(f"In the rule for {name!r}: {error}") from error
         rules[_action_named(name, actions, "[forbid] names")] = text
     return rules
+
+
+def _budget(given: dict[str, Any], actions: dict[str, Any]) -> dict[str, Any]:
+    """With an entry in `uses` for every action, of which one that is not named uses nothing.
+
+    Without actions, it has one entry for a unit of the "quantity".
+    """
+    budget = {label_key(name): value for name, value in given.items()}
+    if not budget:
+        return {}
+    if not actions:
+        actions = {"quantity": 0.0}
+        if "uses" in budget and not isinstance(budget["uses"], Mapping):
+            budget["uses"] = {"quantity": budget["uses"]}
+    if budget.keys() != {"total", "uses"} or not isinstance(budget["uses"], Mapping):
+        raise InputError(
+            f"[budget] has {listing(given)}. Give its total, and what each action uses: "
+            'total = 500 and uses = { mail = 0.1, coupon = "0.2 * spend" }'
+        )
+    allowance = Allowance.of(budget["total"])
+    uses: dict[str, Any] = dict.fromkeys(actions, 0.0)
+    for name, entry in _named(budget["uses"], "The budget's uses").items():
+        uses[_action_named(name, actions, "[budget] names")] = _cost(entry, name)
+    return {"total": budget["total"] if allowance.is_per_case else allowance.amount, "uses": uses}
+
+
+def _nothing_seen(column: str, low: float, high: float) -> InputError:
+    return InputError(
+        f"[choice] offers nothing within the values of {column!r} that past cases got, which run "
+        f"from {low:.6g} to {high:.6g}. Nothing is known beyond them. Check the units."
+    )
 
 
 def _otherwise(given: Any, actions: dict[str, Any]) -> str | float | None:

@@ -12,17 +12,22 @@ from typing import Any
 import numpy as np
 
 from weighup.data.read import open_table
-from weighup.decisions.allocation import Rationing, Together, closed, make_offers
+from weighup.decisions.allocation import Allocation, Rationing, Together, closed, make_offers
+from weighup.decisions.budget import budget_prices
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.decisions.doubts import doubts_of_cases
+from weighup.decisions.rationing import InTurn
 from weighup.distributions.base import QUADRATURE_NODES, Distribution, Numeric
+from weighup.distributions.by_action import ByAction
 from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError
 from weighup.numerics.products import read_only
 from weighup.numerics.threads import in_parallel, row_blocks
 
-_ROUGH_NODES = 48  # enough to rank actions under each of many plausible models
+ROUGH_NODES = 48  # enough to rank actions under each of many plausible models
+#: A model agrees with a value from a range if its own best lies within this share of the range.
+_NEAR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,14 @@ class Decision:
     capacity_value: dict[str, float]
     charges: np.ndarray
     withheld: np.ndarray
+    #: Whether the actions are only steps across a range, and so not worth listing.
+    is_range: bool = False
+    #: What one more unit of the budget would save, if there is one.
+    budget_value: float | None = None
+
+    @property
+    def listed_actions(self) -> list[str]:
+        return [] if self.is_range else self.actions
 
     def weighed(self) -> "Decision":
         """With no choice for the rows that got `otherwise`, as the model did not make it."""
@@ -77,6 +90,9 @@ def decide(
             "weighup.predict_dist(model, X), or weighup.Categorical(probabilities, labels)."
         )
     costs, table = Costs.of(costs), None if data is None else open_table(data)
+    if isinstance(belief, ByAction):
+        raise InputError("This belief depends on the action. Decide with its advisor's `decide`.")
+    costs.refuse_effects()
     if table is not None and len(table) != len(belief):
         raise InputError(
             f"{table.name} has {len(table):,} rows, but the belief has {len(belief):,}. Give the "
@@ -110,11 +126,19 @@ def decide_cases(
     if costs.quantity:
         return _set_quantity(belief, cases)
     expected = expected_costs(belief, cases)
-    offers, withheld = make_offers(expected, cases)
-    choice, charges, values = (given or Together(costs)).choose(offers, cases.groups)
+    rationing, budget_value = given or Together(costs), None
+    if costs.budget:
+        uses = expected_costs(belief, cases.of_budget())
+        expected = np.where(np.isnan(uses), np.nan, expected)
+        offers, withheld = make_offers(expected, cases)
+        allocation, budget_value = within_budget(rationing, offers, np.nan_to_num(uses), cases)
+    else:
+        offers, withheld = make_offers(expected, cases)
+        allocation = rationing.choose(offers, cases.groups)
+    choice, charges, values = allocation
     if costs.capacity:
         charges = np.where(closed(costs), np.inf, charges)
-    if costs.forbid:
+    if cases.can_forbid:
         charges = np.where(cases.forbidden == 0, charges, np.inf)
 
     confidence, information = np.full((2, len(belief)), np.nan)
@@ -123,14 +147,21 @@ def decide_cases(
 
         def of_block(belief: Distribution, cases: CaseCosts, rows: slice) -> Any:
             own = charges[rows] if charges.ndim == 2 else charges[None]
+            if isinstance(belief, ByAction):
+                # Only one action's outcome could ever be learned, so that has no value to quote.
+                return _confidence(belief, cases, weighed[rows], own), np.nan
             return _doubts(belief, cases, expected[rows], weighed[rows], own)
 
-        for rows, parts in _by_block(belief, cases, of_block):
+        for rows, parts in _by_block(belief, cases, of_block, with_plausible=True):
             confidence[rows], information[rows] = parts
 
     names = list(costs.actions)
+    if costs.choice:
+        actions = np.array([*map(float, names), np.nan])
+    else:
+        actions = np.array([*names, None], dtype=object)
     return Decision(
-        action=np.array([*names, None], dtype=object)[choice],
+        action=actions[choice],
         expected_cost=np.where(choice >= 0, expected[np.arange(len(choice)), choice], np.nan),
         confidence=confidence,
         information_value=information,
@@ -140,20 +171,47 @@ def decide_cases(
         capacity_value={name: float(values[names.index(name)]) for name in costs.capacity},
         charges=charges,
         withheld=withheld,
+        is_range=costs.is_range,
+        budget_value=budget_value,
     )
 
 
-def expected_costs(belief: Distribution, cases: CaseCosts) -> np.ndarray:
-    """Each action's expected cost: (rows, actions)."""
-    parts = _by_block(
-        belief, cases, lambda belief, cases, _: _expected(belief, cases, QUADRATURE_NODES)
-    )
+def within_budget(
+    rationing: Rationing, offers: np.ndarray, uses: np.ndarray, cases: CaseCosts
+) -> tuple[Allocation, float]:
+    """The choice that meets the budget as well as the capacities, and the price of a unit of it."""
+    assert cases.costs.allowance is not None
+    if isinstance(rationing, InTurn):
+        allocation = replace(rationing, uses=uses).choose(offers, cases.groups)
+        return allocation, rationing.rationer.budget_price or 0.0
+
+    def choose(charged: np.ndarray) -> np.ndarray:
+        return rationing.choose(charged, cases.groups).choice
+
+    prices = budget_prices(offers, uses, cases.costs.allowance.for_cases(cases.rows), choose)
+    charges = prices[:, None] * uses
+    choice, others, values = rationing.choose(offers + charges, cases.groups)
+    return Allocation(choice, others + charges, values), float(prices.max(initial=0))
+
+
+def expected_costs(
+    belief: Distribution, cases: CaseCosts, nodes: int = QUADRATURE_NODES
+) -> np.ndarray:
+    """Each action's expected cost: (rows, actions). `nodes` outcomes stand for a number's."""
+    parts = _by_block(belief, cases, lambda belief, cases, _: _expected(belief, cases, nodes))
     return np.concatenate([part for _, part in parts])
 
 
-def _by_block(belief: Distribution, cases: CaseCosts, f: Any) -> Iterator[tuple[slice, Any]]:
+def _by_block(
+    belief: Distribution, cases: CaseCosts, f: Any, with_plausible: bool = False
+) -> Iterator[tuple[slice, Any]]:
     outcomes = QUADRATURE_NODES if cases.labels is None else 8 * len(cases.labels)
-    blocks = row_blocks(len(belief), outcomes * len(cases.formulas))
+    width = outcomes * len(cases.formulas)
+    if isinstance(belief, ByAction):  # one action at a time, but all the plausible models at once
+        width = len(cases.formulas) + (0 if cases.is_linear else outcomes)
+        if with_plausible and belief.plausible:
+            width *= belief.plausible.count // 4
+    blocks = row_blocks(len(belief), width, shares=2)
     return zip(
         blocks,
         in_parallel(lambda rows: f(belief[rows], cases.take(rows), rows), blocks),
@@ -162,9 +220,31 @@ def _by_block(belief: Distribution, cases: CaseCosts, f: Any) -> Iterator[tuple[
 
 
 def _expected(belief: Distribution, cases: CaseCosts, nodes: int) -> np.ndarray:
+    if isinstance(belief, ByAction):  # each action is priced at its own outcomes
+        places = enumerate(belief.beliefs)
+        return np.hstack([_expected(own, cases.of_action(place), nodes) for place, own in places])
     if cases.is_linear:
         return cases.realised(belief.mean())
     return np.vecdot(*cases.scenarios(belief, nodes)).T
+
+
+def _confidence(
+    belief: ByAction, cases: CaseCosts, choice: np.ndarray, charges: np.ndarray
+) -> np.ndarray:
+    """The share of the plausible models under which each row's choice is still the best."""
+    models = belief.plausible
+    if models is None:
+        return np.full(cases.rows, np.nan)
+    repeated = cases.take(np.tile(np.arange(cases.rows), models.count))
+    expected = _expected(models.build(slice(None), *models.arrays), repeated, ROUGH_NODES)
+    expected = expected.reshape(models.count, cases.rows, len(belief.actions))
+    charged = np.where(np.isfinite(charges), expected + charges, np.inf)
+    reach = int(_NEAR * len(belief.actions)) if cases.costs.is_range else 0
+    is_near = np.abs(np.arange(len(belief.actions)) - choice[:, None]) <= reach
+    own = charged.min(axis=2, where=is_near, initial=np.inf)
+    best = charged.min(axis=2)
+    stands = own <= best + 1e-12 * np.abs(best)
+    return np.where(choice >= 0, stands.mean(axis=0), np.nan)
 
 
 def _doubts(
@@ -175,12 +255,21 @@ def _doubts(
     charges: np.ndarray,
 ) -> np.ndarray:
     """Confidence and the value of information, among the allowed actions and at their prices."""
+    if belief.plausible and (ends := belief.plausible.ends()):
+        # Most choices stand at both ends, and only the others need every plausible model.
+        out = _doubts(replace(belief, plausible=ends), cases, expected, choice, charges)
+        if len(unsure := np.flatnonzero(out[0] < 1)):
+            every = replace(belief, plausible=replace(belief.plausible, build_end=None))[unsure]
+            own = np.broadcast_to(charges, expected.shape)[unsure]
+            some = cases.take(unsure), expected[unsure], choice[unsure], own
+            out[:, unsure] = _doubts(every, *some)
+        return out
     rows, actions = expected.shape
     scenarios, chances = cases.scenarios(belief)
     plausible = np.empty((belief.plausible.count if belief.plausible else 0, actions, rows))
     for place, other in enumerate(belief.plausible or ()):
         if cases.labels is None:
-            plausible[place] = _expected(other, cases, _ROUGH_NODES).T
+            plausible[place] = _expected(other, cases, ROUGH_NODES).T
         else:
             np.einsum("ark,rk->ar", scenarios, other.mean(), out=plausible[place])
 

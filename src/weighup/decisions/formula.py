@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from weighup.data.names import find_name
 from weighup.decisions import operations as ops
 from weighup.decisions.operations import Operation
 from weighup.errors import InputError
@@ -243,6 +244,20 @@ class Formula:
     def is_linear_in(self, column: str) -> bool:
         """Whether the formula's mean is the formula of this column's mean."""
         return _degree(self._term, column) <= 1
+
+
+def substituted(text: str, column: str, value: float) -> str:
+    """A formula's text with a number in place of a column.
+
+    >>> substituted("(unit_cost - Price) * units", "price", 2.5)
+    '(unit_cost - (2.5)) * units'
+    """
+
+    def replacement(token: re.Match[str]) -> str:
+        name = token["quoted"] or token["name"]
+        return f"({float(value)!r})" if name and find_name(name, [column]) else token[0]
+
+    return _TOKEN.sub(replacement, text)
 
 
 def _noted(item: Any, items: list[Any]) -> Any:

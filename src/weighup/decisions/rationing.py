@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from weighup.decisions.allocation import Allocation, Rationing, Together, closed, luck_of
+from weighup.decisions.budget import Account
 from weighup.decisions.costs import Costs
 from weighup.decisions.demand import Demand, standing_prices
 from weighup.decisions.limits import Limit
@@ -25,6 +26,8 @@ from weighup.errors import InputError
 
 #: A batch in which a share comes to fewer places than this is decided case by case.
 FEWEST_PLACES = 3
+#: So is one of fewer cases than this, under a budget per case.
+FEWEST_FOR_A_BUDGET = 30
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this size cover the range from 0 to 1 most evenly
 _QUIET = 0.15  # the quantile of the past periods' sizes that counts as a quiet one
@@ -63,13 +66,21 @@ class Usage:
     def __init__(self) -> None:
         self.counters: dict[tuple[str, int | str], dict[Any, Counter]] = {}
         self.luck: float | None = None
+        self.account = Account()
 
 
 class Rationer:
     """Inside `with rationer.lock`, call `prices`, choose, and then `record` the choice."""
 
-    def __init__(self, costs: Costs, demand: dict[str, Demand], usage: Usage) -> None:
+    def __init__(
+        self,
+        costs: Costs,
+        demand: dict[str, Demand],
+        usage: Usage,
+        budget_price: float | None = None,
+    ) -> None:
         self.costs, self.demand, self.usage = costs, demand, usage
+        self.budget_price = budget_price
         self.names = list(costs.actions)
         self.fixed = np.where(closed(costs), math.inf, 0.0).tolist()
         self.limited = [
@@ -100,10 +111,23 @@ class Rationer:
     def suits_batch(self, rows: int) -> bool:
         """Whether a batch is too small for its own best cases to stand for the best of all."""
         is_small = [0 < share * rows < FEWEST_PLACES - 1e-9 for share in self.shares.values()]
+        if allowance := self.costs.allowance:
+            is_priced = allowance.is_per_case and self.budget_price is not None
+            is_small.append(is_priced and rows < FEWEST_FOR_A_BUDGET)
         return bool(is_small) and all(is_small) and self.knows_prices
 
     def check(self) -> None:
         """Refuse limits that cannot be met one case at a time."""
+        if (allowance := self.costs.allowance) and not allowance.is_per_case:
+            raise InputError(
+                f"The budget is {allowance.amount:g} for a whole batch, which means nothing for "
+                'one case. Write an average, such as "0.05 per case", or decide the cases together.'
+            )
+        if allowance and self.budget_price is None:
+            raise InputError(
+                "One case at a time, a budget is met by a price that is found at the fit. Fit with "
+                "these costs, or give --out."
+            )
         for _, action, limit in self.limited:
             if limit.is_bare_count:
                 raise InputError(
@@ -139,6 +163,16 @@ class Rationer:
                 prices[place] = self.demand[action].price(share, luck + surplus / 10)
             counters.append(counter)
         return prices, counters
+
+    def budget_charges(self, charged: np.ndarray, uses: np.ndarray) -> np.ndarray:
+        """What the budget adds to each action of the next case, whose other costs are `charged`."""
+        assert self.costs.allowance is not None
+        assert self.budget_price is not None
+        price = self.usage.account.price(self.budget_price, self.costs.allowance.amount, uses)
+        if price < math.inf:
+            return price * uses
+        least = uses.min(where=np.isfinite(charged), initial=math.inf)
+        return np.where(uses > least, math.inf, 0.0)
 
     def record(self, counters: list[Counter], choice: int) -> None:
         for (place, _, _), counter in zip(self.limited, counters, strict=True):
@@ -211,6 +245,8 @@ class InTurn:
 
     rationer: Rationer
     turn: Turn
+    #: Under a budget, what each row's actions would use of it.
+    uses: np.ndarray | None = None
 
     def choose(self, offers: np.ndarray, groups: Mapping[str, Groups]) -> Allocation:
         rationer = self.rationer
@@ -220,9 +256,14 @@ class InTurn:
                 rationer.usage.luck = luck_of(offers)
             for row, own in enumerate(offers):
                 prices[row], counters = rationer.prices(self.turn)
+                if self.uses is not None:
+                    prices[row] += rationer.budget_charges(own + prices[row], self.uses[row])
                 charged = own + prices[row]
                 choice[row] = charged.argmin() if charged.min() < math.inf else -1
                 rationer.record(counters, int(choice[row]))
+                if self.uses is not None and (allowance := rationer.costs.allowance):
+                    used = self.uses[row, choice[row]] if choice[row] >= 0 else 0.0
+                    rationer.usage.account.record(allowance.amount, used)
         return Allocation(choice, prices, rationer.standing)
 
 

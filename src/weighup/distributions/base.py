@@ -67,6 +67,10 @@ class Distribution(ABC):
             parts["plausible"] = replace(others, arrays=tuple(a[chosen] for a in others.arrays))
         return replace(self, **parts)
 
+    def explicit(self) -> "Distribution":
+        """The same in a form whose rows can be joined to those of another model."""
+        return self
+
     def _store(self, **values: object) -> None:
         """Replace fields by their checked form, while the frozen object is being built."""
         for name, value in values.items():

@@ -52,6 +52,7 @@ def screen(
     columns, aside, ids = [], [], []
     vouched = {*roles.keep, *roles.increasing, *roles.decreasing, roles.time}
     skipped = {outcome.name, roles.weight, *roles.protect, *({roles.exposure} & roles.unused)}
+    skipped |= {roles.action, roles.propensity}
     scores = outcome.association_scores(dataset.y)
     weight = dataset.weight
 

@@ -144,6 +144,10 @@ class Outcome(ABC):
     def target(self, training: TrainingSet) -> Target:
         """The family, the outcomes on its scale, and the way to fit the head."""
 
+    def for_effects(self) -> "Outcome":
+        """The outcome as it is fitted if an action changes it: with an unbiased `prediction`."""
+        return self
+
     def check_monotone(self) -> None:  # noqa: B027
         """Refuse `--increasing` and `--decreasing`, if the outcome has no direction."""
 

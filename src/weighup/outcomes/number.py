@@ -13,6 +13,7 @@ from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.numerics.order_statistics import weighted_quantiles
 from weighup.outcomes.base import Target, TrainingSet
 from weighup.outcomes.head import Head
+from weighup.outcomes.mean import MeanOutcome
 from weighup.outcomes.number_head import LEVELS, NumberHead, Scale
 from weighup.outcomes.numeric import Numeric
 from weighup.supervised.additive import Additive, fit_additive
@@ -24,6 +25,9 @@ _FEWEST_ON_A_SIDE = 20  # residuals, for that side of the median to get a spread
 @dataclass(frozen=True)
 class NumberOutcome(Numeric):
     kind: ClassVar[str] = "number"
+
+    def for_effects(self) -> MeanOutcome:
+        return MeanOutcome(**vars(self))
 
     def target(self, training: TrainingSet) -> Target:
         outcomes = training.rows.y

@@ -91,6 +91,18 @@ def capacity(
     return out[0]
 
 
+def savings_along(
+    amounts: Sequence[float], savings: Sequence[float], marked: float, label: str
+) -> str:
+    """The saving against a budget, which the axis's `label` names. The `marked` one gets a dot."""
+    out: list[str] = []
+    with _chart(out, number, number, 2.6, 0.5) as axes:
+        axes.plot(amounts, savings, color=BLUE, linewidth=2)
+        axes.plot(marked, np.interp(marked, amounts, savings), "o", color=ORANGE, clip_on=False)
+        axes.set(xlabel=label, ylabel="saving per case")
+    return out[0]
+
+
 def calibration(promised: Sequence[float], observed: Sequence[float]) -> str:
     out: list[str] = []
     with _chart(out, share, share, 2.9, 0.5) as axes:

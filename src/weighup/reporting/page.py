@@ -19,6 +19,7 @@ from weighup.data.read import open_table
 from weighup.errors import InputError
 from weighup.explain.effects import Effect
 from weighup.plots import lines
+from weighup.reporting.actions import ActionSections
 from weighup.reporting.templates import write_page
 from weighup.wording import amount, counted, percent
 
@@ -108,6 +109,7 @@ def _write(
         findings=findings,
         curves=curves,
         harmless=HARMLESS,
+        of_actions=ActionSections.of(result),
         calibration=Markup(lines.calibration(result.accuracy.promised, result.accuracy.observed)),
         panels=_panels(advisor.summary.effects, result.focus is not None),
         # The others are compared with weighup, so it stands first wherever it ranks.

@@ -30,8 +30,25 @@ def action_notes(decision: Decision, cases: CaseCosts) -> list[Marked]:
         for action in cases.costs.forbid:
             place = decision.actions.index(action)
             overruled = (cheapest == place) & (cases.forbidden[:, place] == 1) & ~decision.withheld
+            if cases.untried is not None:
+                overruled &= ~cases.untried[:, place]
             notes.append((overruled, forbidden_note(action)))
+    if cases.untried is not None:
+        notes += _untried_notes(decision, cases.untried)
     return [(np.flatnonzero(marked), note) for marked, note in notes if marked.any()]
+
+
+def _untried_notes(decision: Decision, untried: np.ndarray) -> list[Marked]:
+    if decision.is_range:
+        cheapest = decision.costs.argmin(axis=1)
+        at_edge = untried[np.arange(len(cheapest)), cheapest] & ~decision.withheld
+        return [(at_edge, "the best value may lie beyond those that cases like this one got")]
+    if decision.action.dtype.kind == "f":  # of many values, only the one that looked best matters
+        untried = untried & (decision.costs == decision.costs.min(axis=1, keepdims=True))
+    return [
+        (untried[:, place] & ~decision.withheld, f"hardly any case like this one got {action}")
+        for place, action in enumerate(decision.actions)
+    ]
 
 
 def forbidden_note(action: str) -> str:
@@ -58,6 +75,10 @@ def _causes(decision: Decision, cases: CaseCosts) -> Iterator[Marked]:
         left_to_rules = left & ~uncomputable
         barred = left_to_rules & np.isinf(possible).all(axis=1)
         left = left & ~barred
+        if cases.untried is not None:
+            unknown_ground = barred & cases.untried.any(axis=1)
+            barred = barred & ~unknown_ground
+            yield unknown_ground, "cases like this one got none of the actions that are allowed"
         yield barred, "every action is forbidden"
         best = possible.argmin(axis=1)
         for action, rule in costs.rules.items():

@@ -34,11 +34,11 @@ class Decider:
     """The policy must have costs."""
 
     def __init__(self, model: Model, policy: Policy) -> None:
+        model, self.costs = model.offering(policy.required_costs())
         self.model = model
         self.policy = policy
-        self.costs = policy.required_costs()
         self.known = known_of(self.costs, [*model.columns, *model.cost_columns], model.rows)
-        self.rationer = Rationer(self.costs, policy.demand, policy.usage)
+        self.rationer = Rationer(self.costs, policy.demand, policy.usage, policy.budget_price)
         prices = self.rationer.standing if self.rationer.knows_prices else None
         self.prober = Prober(model.plan, model.columns, prices)
 
@@ -61,7 +61,9 @@ class Decider:
             belief, cases, given=rationing or self.rationer.for_batch(cases.rows)
         )
 
-        if count and model.described_cases is not None:
+        if of_actions := model.action_reasons:
+            why = of_actions.of_batch(batch, scores, cases, decision, count)
+        elif count and model.described_cases is not None:
             described = model.described_cases
             why = pl.Series(
                 similar_cases(model.stack, batch.inputs, batch.embeddings, described, count)
@@ -73,7 +75,7 @@ class Decider:
             why = reasons(self.explainer, batch, scores, count, contrast)
         notes = batch.notes(action_notes(decision, cases), model.usual_cells)
 
-        figures = results.figures(decision, model.outcome.result_columns(belief))
+        figures = model.decision_columns(decision, belief)
         columns = figures | {"reasons": why, "notes": notes}
         return beside(results.case_names(model, batch), columns), decision
 
@@ -93,6 +95,7 @@ class Decider:
         self, cases: CaseCosts, rows: Rows, gaps: dict[int, np.ndarray], belief: Distribution
     ) -> CaseCosts:
         """`gaps` has, for a column's position, the rows with a gap in it."""
+        cases = cases.given(belief)
         doubtful = np.zeros(cases.rows, bool)
         for name, values in cases.values.items():
             known = self.known.get(name)

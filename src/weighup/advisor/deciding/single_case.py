@@ -9,6 +9,7 @@ import math
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,9 @@ from weighup.guards.gap_probing import Rows
 
 _MOST_LAYOUTS = 256
 _NO_TURN: Turn = {}
+
+#: What reasons must explain, or a function from their number and the quoted cells to their text.
+Grounds = Contrast | Callable[[int, list[str]], str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +101,8 @@ class SingleCaseDecider:
         outcome = model.outcome
         self.decider = decider
         self.steer = steer
+        if steer and costs.budget:
+            raise InputError("Random actions cannot be combined with a [budget]. Leave one out.")
         self.model = model
         self.rationer = decider.rationer
         self.rationer.check()
@@ -219,7 +225,7 @@ class SingleCaseDecider:
         if choice >= 0:
             result["action"] = self.names[choice]
             result.update(zip(self.figures, scratch.figures.tolist(), strict=True))
-            contrast = self._contrast(scratch, choice) if reasons else None
+            contrast: Grounds | None = self._contrast(scratch, choice) if reasons else None
         else:
             scores, contrast = self._in_general(cells, scores, turn, result, bool(reasons))
         result["reasons"] = contrast and self._why(case, layout, cells, scores, reasons, contrast)
@@ -302,7 +308,7 @@ class SingleCaseDecider:
 
     def _in_general(
         self, cells: Cells, scores: Any, turn: Turn, result: dict[str, Any], explain: bool
-    ) -> tuple[np.ndarray, Contrast | None]:
+    ) -> tuple[np.ndarray, Grounds | None]:
         """Fill in the `result` by the batch's own code. Gives the folds' scores."""
         plan = self.model.plan
         row = Rows(np.array(cells.inputs, dtype=float)[:, None], {}, np.array([cells.offset]))
@@ -318,13 +324,15 @@ class SingleCaseDecider:
         gaps = {place: np.zeros(1, np.intp) for place in cells.gaps}
         cases = self.decider.with_doubts(cases, row, gaps, belief)
         decision = decide_cases(belief, cases, given=self._rationing(turn))
-        figures = results.figures(decision, self.model.outcome.result_columns(belief))
+        figures = self.model.decision_columns(decision, belief)
         for name, (value,) in figures.items():
             value = value.item() if isinstance(value, np.generic) else value
             result[name] = None if value != value else value
         cells.notes[:0] = [note for _, note in action_notes(decision, cases)]
         if not explain:
             return folds[:, :, 0], None
+        if of_actions := self.model.action_reasons:
+            return folds[:, :, 0], partial(of_actions.of_one, row, folds, cases, decision)
         return folds[:, :, 0], Contrast.of(belief, cases, decision.weighed(), decision.charges)
 
     def _why(
@@ -334,13 +342,15 @@ class SingleCaseDecider:
         cells: Cells,
         scores: np.ndarray,
         count: int,
-        contrast: Contrast,
+        contrast: Grounds,
     ) -> str | None:
         model = self.model
         inputs = np.array(cells.inputs, dtype=float)[:, None]
         if model.described_cases is not None:
             return similar_cases(model.stack, inputs, {}, model.described_cases, count)[0]
         texts = [f"{key} = {shown(case[key])}" for _, key in layout.columns]
+        if not isinstance(contrast, Contrast):
+            return contrast(count, texts)
         return reasons_of_one(
             self.decider.explainer,
             inputs,

@@ -27,6 +27,7 @@ from weighup.decisions.allocation import luck_of, make_offers
 from weighup.decisions.assignment import Assignment, assign_contenders, assign_in_parts
 from weighup.decisions.costs import Costs
 from weighup.decisions.decide import expected_costs
+from weighup.errors import InputError
 
 _GUARDED = 50_000  # rows that stand for a large table before the guards
 _GUARDED_EMBEDDED = 500  # of those, if their cells must be embedded
@@ -65,6 +66,7 @@ def decide_in_parts(
     ):
         assignment = None
         if not pieces.is_whole:
+            _refuse_budget(costs, pieces)
             decider = Decider(_guarded(decider.model, costs, pieces, options), decider.policy)
             if costs.capacity:
                 assignment = _assigned(decider, pieces, Path(folder))
@@ -75,6 +77,16 @@ def decide_in_parts(
             return frame, Tally.of(decision)
 
         yield from _answers(decider.model, costs, pieces, options, answer, tally)
+
+
+def _refuse_budget(costs: Costs, pieces: Pieces) -> None:
+    """A budget per case holds for the whole if it does for each piece. No other kind does."""
+    if costs.allowance and (costs.capacity or not costs.allowance.is_per_case):
+        raise InputError(
+            f"{pieces.name} is decided in pieces, and a [budget] can then be met only if it is an "
+            'average, such as "0.05 per case", and there is no [capacity]. Write it so, or give '
+            "the cases as one data frame."
+        )
 
 
 def _answers(
@@ -144,7 +156,8 @@ def _assigned(decider: Decider, pieces: Pieces, folder: Path) -> Assignment:
         cases = decider.case_costs(batch, belief)
         return make_offers(expected_costs(belief, cases), cases)[0], cases.groups
 
-    if costs.forbid or costs.otherwise or any(each.is_grouped for each in costs.limit_of.values()):
+    can_forbid = costs.forbid or decider.model.roles.action
+    if can_forbid or costs.otherwise or any(each.is_grouped for each in costs.limit_of.values()):
         return assign_contenders(pieces.map(of_piece), costs)
     paths: list[Path] = []
     for offers, _ in pieces.map(of_piece):

@@ -20,7 +20,7 @@ class Tally:
     def of(cls, decision: Decision) -> "Tally":
         counts = {
             name: int((decision.choice == place).sum())
-            for place, name in enumerate(decision.actions)
+            for place, name in enumerate(decision.listed_actions)
         }
         return cls(
             counts,

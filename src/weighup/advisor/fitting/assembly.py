@@ -1,7 +1,9 @@
 """From a tested stack to the three parts of an advisor: its model, its policy and its card."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,12 +17,13 @@ from weighup.advisor.model import Model
 from weighup.advisor.policy import Policy
 from weighup.advisor.pricing import first_demand
 from weighup.advisor.summary import Summary
-from weighup.assessment.assessment import Assessment, assess
+from weighup.assessment.assessment import Assessment, Trial, assess
+from weighup.assessment.intervals import Interval
 from weighup.data.table import Spelling
 from weighup.dataset.batch import Batch, owners
 from weighup.dataset.dataset import Dataset
 from weighup.ensemble.stack import Stack
-from weighup.explain.effects import effects
+from weighup.explain.effects import Effect, effects
 from weighup.explain.similar_cases import describe_cases
 from weighup.features.columns.base import Column
 from weighup.features.columns.detection import learn_column
@@ -28,35 +31,53 @@ from weighup.features.columns.frequencies import is_common
 from weighup.guards import shared_values
 from weighup.guards.seen_rows import Sketch
 
+if TYPE_CHECKING:
+    from weighup.assessment.action_trial import ActionTrial
+    from weighup.causal.action_stack import ActionStack
+
 _MOST_ROWS = 50_000  # in which shared values are sought
 
 
 def assemble(learned: Learned, stack: Stack, model_name: str) -> tuple[Model, Policy, Summary]:
+    trial = learned.trial()
+    assessment = assess(trial)
+    outcome = learned.past.dataset.outcome
+    found = effects(stack.plan, learned.batch.columns, learned.fitter.cases, outcome)
+    if_known = saving_if_known(learned, assessment)
+    summary = summarise(learned, found, model_name, assessment, if_known)
+    model = build_model(learned, stack, summary)
+    return model, *with_policy(learned, model, summary, trial)
+
+
+def with_policy(
+    learned: Learned, model: Model, summary: Summary, trial: "Trial | ActionTrial"
+) -> tuple[Policy, Summary]:
+    """The policy, with its capacities priced, and the card with any cautions about the costs."""
     past = learned.past
     dataset = past.dataset
-    trial = learned.trial()
-    summary = _summary(learned, stack, model_name, assess(trial))
-    model = _model(learned, stack, summary)
-
     costs = past.case_costs.costs if past.case_costs else None
     policy = Policy(costs)
     if costs is None or not (costs.columns or costs.capacity):
-        return model, policy, summary
+        return policy, summary
     cases = Decider(model, policy).priced(dataset.table)
     of_costs = cost_columns.cautions(costs, dataset.table, dataset.outcome, cases)
     summary = replace(summary, cautions=[*summary.cautions, *of_costs])
     if costs.capacity:
         weight = dataset.weight_at(past.real_shares)
         policy = Policy(costs, first_demand(model, learned.batch, cases, weight, trial))
-    return model, policy, summary
+    return policy, summary
 
 
-def _summary(learned: Learned, stack: Stack, model_name: str, assessment: Assessment) -> Summary:
+def summarise(
+    learned: Learned,
+    found: list[Effect],
+    model_name: str,
+    assessment: Assessment,
+    if_known: Interval | None = None,
+) -> Summary:
     past = learned.past
     dataset = past.dataset
     outcome, roles = dataset.outcome, dataset.roles
-    found = effects(stack.plan, learned.batch.columns, learned.fitter.cases, outcome)
-    if_known = saving_if_known(learned, assessment)
     totals = outcome.label_totals(dataset.y, dataset.stands_for)
     return Summary(
         table=Path(dataset.table.name).name,
@@ -77,7 +98,12 @@ def _summary(learned: Learned, stack: Stack, model_name: str, assessment: Assess
     )
 
 
-def _model(learned: Learned, stack: Stack, summary: Summary) -> Model:
+def build_model(
+    learned: Learned,
+    stack: "Stack | ActionStack",
+    summary: Summary,
+    kind: Callable[..., Model] = Model,
+) -> Model:
     past, batch = learned.past, learned.batch
     dataset = past.dataset
     described = None
@@ -87,7 +113,7 @@ def _model(learned: Learned, stack: Stack, summary: Summary) -> Model:
     sketch = Sketch.of(summary.table, batch, dataset.y, np.arange(len(dataset)), sampled_share)
     spelling = Spelling(**dataset.table.found)
     side_columns = _cost_columns(past, batch)
-    return Model(
+    return kind(
         outcome=dataset.outcome,
         columns=batch.columns,
         stack=stack,

@@ -20,7 +20,7 @@ from weighup.ensemble.cross_fitting import CrossFit, CrossFitter
 from weighup.ensemble.members.base import Recipe
 from weighup.errors import InputError
 from weighup.features.columns.base import Column
-from weighup.guards.screening import SetAside, require_columns, screen
+from weighup.guards.screening import Screened, SetAside, require_columns, screen
 
 #: A time column that the fit found must leave this share of the cases to test on.
 _LEAST_TESTED = 0.05
@@ -83,16 +83,13 @@ def learn(
     """`advance` hears of each share of the work that is done."""
     dataset = past.dataset
     table, roles = dataset.table, dataset.roles
-    screened = screen(dataset, past.kinds, past.priced, past.amounts)
-    aside = screened.set_aside
-    columns = _private(screened.columns, dataset, recipe, aside)
+    screened = choose_columns(past, recipe)
+    columns, aside = screened.columns, screened.set_aside
     shapes = _allowed_shapes(columns, dataset, recipe)
-    columns = _in_time(columns, dataset, shapes, aside)
-    require_columns(table, columns, aside)
 
     shape = "level" if "level" in shapes else "none"
     batch, fitter = _cross_fitter(columns, past, recipe, seed, shape)
-    if roles.time and not _can_test_forward(fitter.cases, "time" in roles.found, seed):
+    if roles.time and not can_test_forward(fitter.cases, "time" in roles.found, seed):
         found = [role for role in roles.found if role != "time"]
         return learn(past.with_roles(replace(roles, time=None, found=found)), recipe, seed, advance)
     if len(shapes) > 1 and fitter.trend.place is not None:
@@ -104,6 +101,17 @@ def learn(
         ]
         batch, fitter = _cross_fitter(columns, past, recipe, seed, shape)
     return Learned(past, batch, aside, screened.ids, shape, fitter, fitter.run(advance))
+
+
+def choose_columns(past: PastCases, recipe: Recipe) -> Screened:
+    """The columns that pass the guards, without what is private, and with a window for time."""
+    dataset = past.dataset
+    screened = screen(dataset, past.kinds, past.priced, past.amounts)
+    aside = screened.set_aside
+    columns = _private(screened.columns, dataset, recipe, aside)
+    columns = _in_time(columns, dataset, _allowed_shapes(columns, dataset, recipe), aside)
+    require_columns(dataset.table, columns, aside)
+    return replace(screened, columns=columns)
 
 
 def _private(
@@ -198,7 +206,7 @@ def _cross_fitter(
     return batch, fitter
 
 
-def _can_test_forward(cases: Cases, time_was_found: bool, seed: int) -> bool:
+def can_test_forward(cases: Cases, time_was_found: bool, seed: int) -> bool:
     """If the user named the time column, it must."""
     tested = sum(len(split.test) for split in forward_splits(cases, seed))
     if time_was_found:

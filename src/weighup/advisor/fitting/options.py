@@ -34,12 +34,16 @@ class FitOptions:
     kinds: Mapping[str, str]
     sample_rows: int | None
     seed: int
+    action: str | None = None
+    propensity: str | None = None
 
     def __post_init__(self) -> None:
         if self.model not in catalog.MODELS:
             raise InputError(
                 f"There is no model {self.model!r}. Choose one of {listing(catalog.MODELS)}."
             )
+        if self.propensity and not self.action:
+            raise InputError("--propensity is the chance of an action. Name that with --action.")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"The seed is {self.seed!r}. Give a whole number of 0 or more.")
 
@@ -63,7 +67,7 @@ class FitOptions:
     def labelling_columns(self) -> list[str]:
         """The columns whose cells may be labels, however much they look like numbers."""
         protected = [self.protect] if isinstance(self.protect, str) else list(self.protect or ())
-        return [str(name) for name in (*self.kinds, *protected, self.group) if name]
+        return [str(name) for name in (*self.kinds, *protected, self.group, self.action) if name]
 
     def roles_in(self, table: Table, target: str) -> Roles:
         roles = Roles.of(
@@ -78,6 +82,8 @@ class FitOptions:
             time=_unless_declined(table, self.time),
             increasing=self.increasing,
             decreasing=self.decreasing,
+            action=self.action,
+            propensity=self.propensity,
         )
         if (roles.increasing or roles.decreasing) and not self.recipe.can_be_monotone:
             raise InputError(

@@ -14,6 +14,7 @@ from weighup.dataset.time_column import find_time, moments
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError
+from weighup.guards.action_column import refuse_unnamed_action
 from weighup.outcomes.detection import learn_outcome
 
 
@@ -88,6 +89,9 @@ def read_past_cases(
     outcome = outcome.with_focus(rows.y, rows.weight)
     dataset = replace(dataset, outcome=outcome)
 
+    if costs and not roles.action:
+        costs.refuse_effects()
+        refuse_unnamed_action(dataset, costs)
     case_costs = costs_at_fit(costs, dataset.table, outcome, roles.time) if costs else None
     real_shares = []
     if options.rates:
@@ -101,6 +105,7 @@ def _with_found_roles(past: PastCases, to_find: list[str]) -> PastCases:
     dataset = past.dataset
     table, outcome, roles = dataset.table, dataset.outcome, dataset.roles
     taken = {outcome.name, roles.weight, roles.exposure, roles.time, roles.group}
+    taken |= {roles.action, roles.propensity}
     free = [name for name in table.columns if name not in taken]
     if "time" in to_find and (time := _time_among(dataset, free)):
         roles = replace(roles, time=time, found=["time"])

@@ -129,6 +129,7 @@ def _recommender(record: Record) -> None:
 
 
 def _roles(record: Record) -> None:
+    record.fields |= {"action": None, "propensity": None}
     record.fields |= {"exposure_unit": None, "found": []}
 
 
@@ -147,7 +148,7 @@ def _without_chirality(record: Record) -> None:
 
 
 def _costs(record: Record) -> None:
-    record.fields |= {"forbid": {}, "otherwise": None}
+    record.fields |= {"forbid": {}, "otherwise": None, "choice": {}, "budget": {}}
 
 
 def _advisor(record: Record) -> None:
@@ -166,6 +167,7 @@ def _advisor(record: Record) -> None:
         "shortfall": [],
     }
     policy = {"costs": old["costs"], "demand": _demand(old["costs"], card["prices"])}
+    policy["budget_price"] = None
     record.fields = {
         "model": Record("Model", model),
         "policy": Record("Policy", policy),
