@@ -50,6 +50,8 @@ def _compile(function: Kernel, **options: Any) -> Kernel:
         _digests[function] = _source_digest(function)
     except OSError:  # without its source, nothing would show that cached code is out of date
         return numba.njit(**options)(function)
+    if options.get("no_cpython_wrapper"):
+        return numba.njit(**options)(function)
     return cached_kernel(function, options, _digests[function])
 
 
@@ -61,6 +63,12 @@ def jit(function: Kernel) -> Kernel:
     It may use any kernel or number that its module imports by name; the cache watches those too.
     """
     return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def jit_inner(function: Kernel) -> Kernel:
+    """Like `jit`, for a helper that only kernels call. With no way in from Python, it compiles
+    sooner, and it is cached only as a part of its callers."""
+    return _compile(function, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True)
 
 
 def jit_exact(function: Kernel) -> Kernel:

@@ -11,7 +11,7 @@ code is 0, so with a SHIFT of 1 it wraps round to 255 and goes right.
 import numpy as np
 
 from weighup.numerics.bins import encode
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.row_vectors import (
     TILE,
     WORD,
@@ -34,7 +34,7 @@ def leaf_type(leaves: int) -> type:
     return np.uint8 if leaves <= 256 else np.uint16
 
 
-@jit
+@jit_inner
 def route(tile: np.ndarray, steps: np.ndarray, leaves: np.ndarray) -> None:
     """Write the leaf of each row of a tile, whose shape is (columns, TILE)."""
     at = at_root(leaves)
@@ -135,7 +135,7 @@ def add_changes(
                     _add_differences(leaves, others, rows, own, scale, change)
 
 
-@jit
+@jit_inner
 def _add_differences(
     leaves: np.ndarray,
     others: np.ndarray,

@@ -4,18 +4,29 @@ A vector holds each row's leaf, as a uint8 or a uint16, in as many registers as 
 Nothing here checks bounds, and every array must be one-dimensional and contiguous.
 """
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 from weighup.numerics.simd import REGISTER_BYTES, Vector, _splat
 
-#: The rows in a tile.
-TILE = 256
+#: The rows in a tile. With eight registers of bytes, one split's work hides another's latency.
+TILE = 8 * REGISTER_BYTES
 #: The rows that `differences` compares, one for each bit of its result.
 WORD = 64
+
+
+def aligned(spare: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Tiles of bytes that start on a cache line, from a `spare` array of WORD more than they need.
+
+    A vector that straddles two lines takes twice as long to load.
+    """
+    skipped = -spare.ctypes.data % WORD
+    return spare[skipped : skipped + math.prod(shape)].reshape(shape)
 
 
 def _tile_of(array: Any) -> Vector:
@@ -80,7 +91,7 @@ def move_above(
         shifted = builder.sub(codes, _in_every_lane(builder, shift, codes))
         is_above = builder.icmp_unsigned(">", shifted, _in_every_lane(builder, limit, codes))
         is_there = builder.icmp_unsigned("==", leaves, _in_every_lane(builder, source, leaves))
-        moves = builder.and_(is_above, is_there)
+        moves = builder.and_(is_there, is_above)
         return builder.select(moves, _in_every_lane(builder, target, leaves), leaves)
 
     number = types.int64

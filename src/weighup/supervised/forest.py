@@ -8,7 +8,7 @@ import numpy as np
 
 from weighup.numerics import routing
 from weighup.numerics.bins import CODES, MOST_CUTS, search_table
-from weighup.numerics.row_vectors import TILE
+from weighup.numerics.row_vectors import TILE, WORD, aligned
 
 MOST_LEAVES = 2**16
 
@@ -146,7 +146,8 @@ class Forest:
             raise ValueError("a forest splits on a feature that is not there")
         kind = routing.leaf_type(self.sizes.max(initial=0) + 1)
         leaves: np.ndarray = np.empty((2, TILE), kind)
-        return np.zeros((len(used), TILE), np.uint8), leaves[0], leaves[1]
+        tile = aligned(np.zeros(len(used) * TILE + WORD, np.uint8), (len(used), TILE))
+        return tile, leaves[0], leaves[1]
 
     @cached_property
     def _layout(self) -> _Layout:

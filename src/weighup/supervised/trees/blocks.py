@@ -3,13 +3,14 @@
 The cuts depend on the table's shape alone, so sums come out the same on any number of threads.
 """
 
+import math
 import tempfile
 
 import numpy as np
 
 from weighup.numerics.jit import jit
 from weighup.numerics.routing import leaf_type, route
-from weighup.numerics.row_vectors import TILE
+from weighup.numerics.row_vectors import TILE, WORD, aligned
 from weighup.numerics.threads import row_blocks
 from weighup.supervised.trees.binning import Binned
 
@@ -36,7 +37,8 @@ class RowBlock:
         self._on_disk = isinstance(binned.codes, np.memmap)
         codes = binned.codes[:, rows]
         whole, rest = divmod(self.size, TILE)
-        self.tiles = self.zeros((whole + bool(rest), len(codes), TILE), np.uint8)
+        shape = (whole + bool(rest), len(codes), TILE)
+        self.tiles = aligned(self.zeros((math.prod(shape) + WORD,), np.uint8), shape)
         by_tile = codes[:, : whole * TILE].reshape(len(codes), whole, TILE)
         self.tiles[:whole] = by_tile.swapaxes(0, 1)
         self.tiles[whole:, :, :rest] = codes[:, whole * TILE :]

@@ -17,8 +17,8 @@ from weighup.supervised.trees.settings import Settings
 MOST_ROUNDS = 2000
 
 _CHECK_EVERY = 10  # rounds
-_PATIENCE = 30  # rounds without a gain
-_LEAST_GAIN = 5e-4  # as a share of the loss
+_PATIENCE = 40  # rounds without a gain
+_LEAST_GAIN = 2e-4  # as a share of the loss
 _LONGEST_STEP = 1.0  # on a scale of logarithms, where the quadratic approximation soon fails
 
 

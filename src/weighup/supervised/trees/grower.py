@@ -1,5 +1,6 @@
 """From the rows' gradients and curvatures to one tree, which boosting and bagging both repeat."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,11 +15,13 @@ from weighup.supervised.trees import growing, sampling
 from weighup.supervised.trees.binning import Binned, Binning
 from weighup.supervised.trees.blocks import RowBlock
 from weighup.supervised.trees.settings import MOST_SAMPLED_ROWS, Settings
+from weighup.supervised.trees.workspace import RANDOM, SPLITS, Rules, Workspace
 
 #: It is given a block's number, and fills that block's gradient and curvature: (outputs, rows).
 Differentiate = Callable[[int, np.ndarray, np.ndarray], None]
 
 _SHARD_VALUES = 100_000  # in a sample, for each thread that shares the growth of a tree
+_MEMORY = 0.9  # the share of a column's usefulness that lasts from one tree to the next
 _CODE_STEP = 16  # a histogram's length is a multiple of this, so that its loops are all vectors
 
 
@@ -83,12 +86,14 @@ class Grower:
         room = int(wanted) + sum(self._spare) + 1
         columns = min(len(binning.feature), settings.most_columns)
         shards = min(thread_count(), len(self.blocks), max(1, room * columns // _SHARD_VALUES))
-        self._work = growing.Workspace.of_size(
+        self._work = Workspace.of_size(
             room, columns, self._channels, settings.leaves, len(self.blocks), shards
         )
         share = settings.column_share * len(binning.feature)
         self._columns_tried = min(max(round(share), 2), columns)
         self._use_columns(np.arange(columns))
+        self._usefulness = np.zeros(len(binning.feature))
+        self._trees_grown = 0
 
     def grow(self, differentiate: Differentiate) -> Tree:
         """A tree whose values are the Newton steps of its leaves."""
@@ -103,17 +108,28 @@ class Grower:
             steps = np.empty((0, STEP_FIELDS), np.int32)
             return Tree(steps, self._newton_steps(steps))
 
-        if len(self._columns) < len(self._code_counts):
-            chosen = self._random.choice(len(self._code_counts), len(self._columns), replace=False)
-            self._use_columns(np.sort(chosen))
+        is_wide = len(self._columns) < len(self._code_counts)
+        if is_wide:
+            self._use_columns(self._promising_columns())
         scales = sampling.scales_for(gradient, curvature, self._sampled_rows, sum(self._spare))
         self._draw_sample(sizes, scales)
         steps = self._choose_splits(scales, curvature / self._total_weight)
+        self._trees_grown += 1
+        if is_wide:
+            self._usefulness *= _MEMORY
+            # A tree's early splits say more about a column than its late ones.
+            np.add.at(self._usefulness, steps[:, COLUMN], 1 / np.arange(1, len(steps) + 1))
         values = self._newton_steps(steps)
         if self._is_monotone:
             bounds = self._work.bounds[:, : len(steps) + 1].astype(float)
             values = values.clip(*bounds * (scales.curvature_units / scales.gradient_units))
         return Tree(steps, values)
+
+    def _promising_columns(self) -> np.ndarray:
+        """A random choice, about half of it by how much the latest trees used each column."""
+        weights = self._usefulness + (self._usefulness.mean() or 1.0)
+        arrivals = self._random.exponential(1 / weights)
+        return np.sort(arrivals.argsort()[: len(self._columns)])
 
     def _use_columns(self, columns: np.ndarray) -> None:
         self._columns = columns
@@ -180,14 +196,17 @@ class Grower:
         l2 = max(settings.l2 * scales.curvature_units, 1.0)
         # A little less, so that rounding does not rule out a leaf of exactly the least weight.
         least = max(0.999 * settings.min_leaf_weight * row_curvature * scales.curvature_units, 1.0)
+        is_symmetric = self._trees_grown < settings.symmetric_trees
+        depth = math.ceil(math.log2(settings.leaves)) if is_symmetric else 0
+        rules = Rules(np.float32(l2), np.float32(least), self._columns_tried, depth)
         work.counters[:] = 0
-        work.counters[growing.RANDOM] = self._random.bit_generator.random_raw() >> 1
+        work.counters[RANDOM] = self._random.bit_generator.random_raw() >> 1
 
         def take_part(thread: int) -> None:
-            growing.grow(work, l2, least, self._columns_tried)
+            growing.grow(work, rules)
 
         list(in_parallel(take_part, range(len(work.counted))))
-        steps = work.steps[: work.counters[growing.SPLITS]].copy()
+        steps = work.steps[: work.counters[SPLITS]].copy()
         steps[:, COLUMN] = self._columns[steps[:, COLUMN]]
         return steps
 

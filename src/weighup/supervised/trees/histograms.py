@@ -7,14 +7,14 @@ split. Only the lighter child of a split is counted. The other is its parent les
 import numpy as np
 
 from weighup.numerics.bins import CODES
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit_inner
 from weighup.supervised.trees.sampling import GROUP
 
 #: A histogram's length in memory. At a power of two, all columns would share a few cache sets.
 STRIDE = CODES + 8
 
 
-@jit
+@jit_inner
 def partition(
     codes: np.ndarray, lane: int, shift: int, limit: int, order: np.ndarray, spare: np.ndarray
 ) -> int:
@@ -33,7 +33,7 @@ def partition(
     return len(order) - int(np.int64(right))
 
 
-@jit
+@jit_inner
 def count(codes: np.ndarray, packed: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     """Add these rows of a sample to `out`, of shape (channels, columns, STRIDE)."""
     columns = out.shape[1]
@@ -52,7 +52,7 @@ def count(codes: np.ndarray, packed: np.ndarray, rows: np.ndarray, out: np.ndarr
                         bins[np.uint64(lane * STRIDE) + code] += word
 
 
-@jit
+@jit_inner
 def accumulate(counted: np.ndarray, channel: int, column: int, codes: int, out: np.ndarray) -> None:
     """Write the running sums of one histogram over all the shards, and clear what they counted."""
     first = counted[0, channel, column]
@@ -68,60 +68,44 @@ def accumulate(counted: np.ndarray, channel: int, column: int, codes: int, out: 
         out[code] = running
 
 
-@jit
-def best_split(
-    sums: np.ndarray,
-    column: int,
-    codes: int,
-    missing_right: int,
-    l2: float,
-    least_curvature: float,
-    low: float,
-    high: float,
-    direction: int,
+@jit_inner
+def add_gains(
+    running: np.ndarray,
+    missing_right: np.int64,
+    limits: tuple[np.float32, ...],
     gains: np.ndarray,
-    gain_bits: np.ndarray,
-) -> int:
-    """A key to a column's best split, from a leaf's running `sums` (channels, columns, STRIDE).
+) -> None:
+    """Add to `gains` that of a split after each code, from one histogram's `running` sums."""
+    total = running[len(gains) - 1]
+    moved = running[0] if missing_right else 0
+    for code in range(len(gains)):
+        gains[code] += split_gain(running[code] - moved, total, limits)
 
-    A split's gain is twice the fall in the loss's quadratic approximation, if each side's value is
-    kept between `low` and `high`. The key is the bits of that float32, which order as it does, with
-    the last code that goes left in the lowest byte. It is 0 or less if no split gains anything.
-    `gain_bits` is the scratch space `gains`, seen as int32.
+
+@jit_inner
+def split_gain(left: int, total: int, limits: tuple[np.float32, ...]) -> np.float32:
+    """Twice the fall in the loss's quadratic approximation, or 0 if the split is not allowed.
+
+    `left` and `total` are packed sums. The `limits` are the l2 penalty, the least curvature of a
+    side, the least and the greatest value, and 1, −1 or 0 for the way in which values must run.
     """
-    penalty = np.float32(l2)
-    least = np.float32(least_curvature)
-    lowest = np.float32(low)
-    highest = np.float32(high)
-    sign = np.float32(direction)
-    for channel in range(len(sums)):
-        running = sums[channel, column]
-        total = running[codes - 1]
-        moved = running[0] if missing_right else 0
-        # The margin keeps rounding errors from splitting a leaf whose rows are all alike.
-        unsplit = np.float32(1.00001) * side(total, penalty, lowest, highest)[1]
-        for code in range(codes):
-            left = running[code] - moved
-            right = total - left
-            left_value, left_gain = side(left, penalty, lowest, highest)
-            right_value, right_gain = side(right, penalty, lowest, highest)
-            allowed = (
-                (np.float32(np.int32(left)) >= least)
-                & (np.float32(np.int32(right)) >= least)
-                & (sign * left_value <= sign * right_value)
-            )
-            gain = left_gain + right_gain - unsplit if allowed else np.float32(-np.inf)
-            gains[code] = gain + (gains[code] if channel else np.float32(0))
-    gains[0] = 0.0  # missing values alone go right instead, past the last code
-    best = np.int32(0)
-    for code in range(codes):
-        best = max(best, np.int32((gain_bits[code] & ~255) | code))
-    return int(best) if best > 255 else 0
+    l2, least_curvature, low, high, direction = limits
+    right = total - left
+    left_value, left_gain = side(left, l2, low, high)
+    right_value, right_gain = side(right, l2, low, high)
+    # The margin keeps rounding errors from splitting a leaf whose rows are all alike.
+    gain = left_gain + right_gain - np.float32(1.00001) * side(total, l2, low, high)[1]
+    is_allowed = (
+        (np.float32(np.int32(left)) >= least_curvature)
+        & (np.float32(np.int32(right)) >= least_curvature)
+        & (direction * left_value <= direction * right_value)
+    )
+    return gain if is_allowed else np.float32(0)
 
 
-@jit
+@jit_inner
 def side(word: int, l2: np.float32, low: np.float32, high: np.float32) -> tuple[np.float32, ...]:
-    """The value and the gain of a leaf with these packed sums, in float32."""
+    """The value and the gain of a leaf with these packed sums."""
     gradient = np.float32(np.int32(word >> 32))
     curvature = np.float32(np.int32(word)) + l2
     value = -gradient / curvature

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.row_vectors import TILE
 
 #: The columns whose codes lie side by side in a sample.
@@ -160,7 +160,7 @@ def draw(
     return end
 
 
-@jit
+@jit_inner
 def _whole_chance(size: float, factor: float) -> np.int32:
     """size × factor in units of 1 / _CERTAIN, rounded up so that only a size of 0 has no chance."""
     chance = np.float32(size) * np.float32(min(factor * _CERTAIN, 1e37))

@@ -22,21 +22,26 @@ class Settings:
     min_leaf_weight: float
     #: The most of the rows from which a tree's splits are chosen. Its values come from all rows.
     row_share: float
-    #: The share of the columns that each leaf may split on.
+    #: The share of the columns that a leaf, or a symmetric tree's level, may split on.
     column_share: float
-    #: The most columns that one tree reads. A wider table gives each tree a random choice.
-    most_columns: int = 128
+    #: How many of the first trees are symmetric. The later ones grow best first.
+    symmetric_trees: int = 0
+    #: The most columns that one tree reads. A wider table gives each tree a random choice,
+    #: which favours those that the latest trees split on.
+    most_columns: int = 64
     #: With more outputs than this, splits are chosen for so many random mixtures of them.
     most_channels: int = 4
 
     @classmethod
     def for_table(cls, rows: int, outputs: int = 1) -> "Settings":
         """The defaults for boosting on so many `rows`, with so many `outputs` in each leaf."""
+        sampled_rows = min(0.5 * rows, 6400 * rows**0.25)
         return cls(
-            leaves=int(np.clip(0.8 * rows**0.4, 4, 127)),
-            learning_rate=0.08 if rows < 50_000 else 0.15,
-            l2=2.0,
-            min_leaf_weight=float(np.clip(rows // 100, 3, 10)),
-            row_share=float(np.clip((150_000 / rows) ** 0.75, 0.1, 0.7)),
-            column_share=0.35,
+            leaves=32 if rows < 500 else 64 if rows * outputs < 15_000 else 128,
+            learning_rate=float(np.clip(0.0085 * rows**0.25, 0.08, 0.25)),
+            l2=float(np.clip(rows / 4000, 3, 20)),
+            min_leaf_weight=float(np.clip(rows // 20, 1, 5)),
+            row_share=sampled_rows / rows if rows >= 100 else 1.0,
+            column_share=float(np.clip(0.045 * rows**0.25, 0.4, 0.8)),
+            symmetric_trees=int(np.clip(3000 / rows**0.3, 60, 300)),
         )
