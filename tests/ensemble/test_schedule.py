@@ -30,7 +30,8 @@ def test_the_work_levels_off_and_then_follows_the_rows():
 
 @pytest.mark.parametrize("scarce", [{"rate": 0.003}, {"people": 40}])
 def test_many_rows_with_little_information_are_all_tested(scarce):
-    assert Schedule.of(cases_of(200_000, **scarce), 1) == Schedule()
+    schedule = Schedule.of(cases_of(200_000, **scarce), 1)
+    assert (schedule.folds, schedule.tested, schedule.refits) == (5, 0.2, True)
 
 
 @pytest.mark.parametrize("count", [45_000, 90_000, 200_000])

@@ -41,10 +41,10 @@ from weighup.outcomes.base import Outcome, TrainingSet
 from weighup.outcomes.head import Head
 
 _TREND_CASES = 20_000  # on which the shapes of a trend are compared
-_KNOT_CASES = 50_000  # at least, that place the knots
-#: Each of the two models that measure the noise has this share of the cases, or this many.
-_NOISE_SHARE, _NOISE_CASES = 1 / 8, 25_000
-_NOISE_HELD_OUT = 5000  # cases, to tune them and again to compare them
+#: Knots are placed by this many cells, of at least and at most so many cases.
+_KNOT_CELLS, _KNOT_CASES = 2_000_000, (10_000, 50_000)
+_MOST_TUNING = 50_000  # cases, for the one full pilot of dated ones
+_NOISE_HELD_OUT = 5000  # cases, to tune the models that measure the noise and to compare them
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +107,12 @@ class CrossFitter:
         levels = np.repeat([column.level_count for column in columns], widths)
         signs = np.repeat(directions or [0] * len(columns), widths)
         # The knots are stored, so they are placed by values that are nobody's own extreme.
-        step = max(len(cases) // _KNOT_CASES, 1)
+        step = -(-len(cases) // int(np.clip(_KNOT_CELLS // len(levels), *_KNOT_CASES)))
         inputs = cases.inputs[:, ::step].copy()
         inputs[list(cases.embeddings)] = 0
+        people = None if cases.unit.max() + 1 == len(cases) else cases.unit[::step]
         for place in np.flatnonzero(levels == 0):
-            inputs[place] = blurred(inputs[place], cases.unit[::step])
+            inputs[place] = blurred(inputs[place], people)
 
         @cache
         def terms_for(outputs: int) -> list[Term]:
@@ -196,7 +197,7 @@ class CrossFitter:
         """What the forward tests have taught or, if they were thinned, a full pilot does."""
         if self.schedule.forward < 1:
             last = forward[-1]
-            return self.fitter.fit(last.pilot, Tuning(), _some(last.tuning, _KNOT_CASES)).tuning
+            return self.fitter.fit(last.pilot, Tuning(), _some(last.tuning, _MOST_TUNING)).tuning
         latest = tests[-1].fit.tuning
         pooled = {
             learner: learner.pooled([test.fit.fits[learner].tuning for test in tests])
@@ -219,7 +220,7 @@ class CrossFitter:
 
     def noise(self, split: Split, weights: np.ndarray) -> Noise:
         """That of a stack with these weights, from two small ones that share no unit."""
-        share = min(_NOISE_SHARE, _NOISE_CASES / len(self.cases))
+        share = self.schedule.replica
         parts = (unit_lots(self.cases, self.seed + 1)[split.pilot] / share).astype(int)
         tuning = _some(split.tuning, _NOISE_HELD_OUT)
         inputs = self.cases.inputs.take(_some(split.test, _NOISE_HELD_OUT), axis=1)

@@ -20,8 +20,8 @@ from weighup.supervised.additive import Additive, fit_additive
 #: The models that stand in for a jackknife's folds.
 STAND_INS = 5
 #: The error falls as this power of the rows. That of a fixed set of parameters would fall as 0.5,
-#: but more rows bear more trees.
-_DECAY = 0.25
+#: but more rows bear more trees: it was 0.2 on a smooth simulated table, and 0 on flight delays.
+_DECAY = 0.125
 _LARGEST = 5.0  # logarithm of an error
 
 

@@ -30,6 +30,7 @@ _AMPLE_TESTED, _MOST_TESTED = 30_000, 100_000
 _USUAL_SHARE = 0.04  # of a very large table, for the test and again for the tuning
 #: If tuning takes more than this share of the cases, the members are fitted again with them.
 _SPARABLE = 0.1
+_LARGEST_REPLICA = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Schedule:
     """Each of the `folds` is tested on the share `tested` of the cases, and tuned on `tuning`.
 
     If it `refits`, a pilot's members are fitted again with the tuning cases. The tests of later
-    periods learn from the share `forward` of the cases before them.
+    periods learn from the share `forward` of the cases before them. Each of the two models that
+    measure the noise, where the folds cannot, has the share `replica`.
     """
 
     folds: int = FOLDS
@@ -45,6 +47,7 @@ class Schedule:
     tuning: float = 1 / FOLDS
     refits: bool = True
     forward: float = 1.0
+    replica: float = _LARGEST_REPLICA
 
     @classmethod
     def of(cls, cases: Cases, outputs: int, tests_all: bool = False) -> "Schedule":
@@ -63,9 +66,9 @@ class Schedule:
 
         tuning = max((_LEAST_TUNING / sizes).max(), usual_share)
         forward = min(max(_WORK / FOLDS / work, 2 * least_tested, 0.1), 1.0)
-        if tuning > _SPARABLE:
-            return cls(folds, tested, forward=forward)
-        return cls(folds, tested, tuning, refits=False, forward=forward)
+        replica = min(max(_WORK / 10 / work, least_tested), _LARGEST_REPLICA)
+        refits = tuning > _SPARABLE
+        return cls(folds, tested, 1 / FOLDS if refits else tuning, refits, forward, replica)
 
     @property
     def is_jackknife(self) -> bool:

@@ -43,7 +43,7 @@ def reasons(
             inputs, embeddings, batch.offset[block], scores[:, block], own, count
         )
 
-    blocks = row_blocks(rows, 4 * len(explainer.usual) * len(scores))
+    blocks = row_blocks(rows, 4 * len(explainer.usual) * len(scores), largest=2**22, shares=4)
     found = Contributions.joined(list(in_parallel(of_block, blocks)))
 
     phrases = {str(k): _worded(phrase) for k, phrase in enumerate(_phrases(outcome, found))}

@@ -86,6 +86,14 @@ def _locate(x: np.ndarray, knots: np.ndarray, scratch: np.ndarray) -> None:
 
 
 @jit
+def _is_zero(table: np.ndarray) -> bool:
+    largest = 0.0
+    for value in table.flat:
+        largest = max(largest, abs(value))
+    return largest == 0
+
+
+@jit
 def _add_curves(
     features: np.ndarray,
     knots: np.ndarray,
@@ -99,9 +107,11 @@ def _add_curves(
         sums = out[start : start + _CHUNK]
         for j in range(len(ends)):
             first = ends[j - 1] if j else 0
-            _locate(features[j, start : start + _CHUNK], knots[first : ends[j]], scratch)
             own = table[first + j :]
             missing = np.uint32(ends[j] - first)
+            if missing == 1 and _is_zero(own[:2]):  # a feature without a term
+                continue
+            _locate(features[j, start : start + _CHUNK], knots[first : ends[j]], scratch)
             if table.shape[1] == 1:  # a loop over one output would cost more than its work
                 for i in range(len(sums)):
                     low = np.uint32(positions[i])

@@ -92,17 +92,22 @@ def _binned(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     shares = np.linspace(0, 1, max(3, min(_BINS, len(y) // 20) // (y.max() + 1)))
     edges = [
-        np.quantile(own, shares, method="nearest")
+        _nearest_quantiles(own, shares)
         for k in range(y.max() + 1)
         if len(own := values[known & (y == k)])
     ]
     # An edge at a class's extreme fits that class by construction, so the pooled quantiles next to
     # it are used.
-    pooled = np.quantile(values[known], np.linspace(0, 1, max(len(y) // 5, 2)), method="nearest")
+    pooled = _nearest_quantiles(values[known], np.linspace(0, 1, max(len(y) // 5, 2)))
     cuts = np.unique(
         pooled[np.searchsorted(pooled, np.concatenate(edges)).clip(max=len(pooled) - 1)]
     )
     return np.where(known, 1 + np.searchsorted(cuts, values), 0)
+
+
+def _nearest_quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """As `np.quantile` gives them, which selects each by itself and so is far slower."""
+    return np.sort(values)[(shares * (len(values) - 1)).round().astype(np.intp)]
 
 
 def _only_with(codes: np.ndarray, y: np.ndarray) -> int | None:

@@ -6,6 +6,7 @@ and a useless line to nothing. Each variance is pulled towards that of its kind.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +33,8 @@ _INTERCEPT_PRECISION = 0.02  # keeps a class without rows finite
 _MANY, _MANY_SQUARES = 2, 8
 #: On many rows, a fit ends within this share of the loss that its own noise costs.
 _CLOSE_ENOUGH = 0.1
+_UPDATES_PER_PASS = 3
+_ROUGH_FROM = 5000  # rows, from which that holds for many classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +83,12 @@ class Additive:
         list(in_parallel(add_block, row_blocks(len(total), len(self.ends))))
         return total.T
 
+    @cached_property
+    def _bent(self) -> list[int]:
+        """The features whose curves are not flat at zero."""
+        tables = np.split(self.values, self.ends[:-1] + np.arange(1, len(self.ends)))
+        return [feature for feature, table in enumerate(tables) if table.any()]
+
     def add_changes(
         self,
         features: np.ndarray,
@@ -89,7 +98,7 @@ class Additive:
         out: np.ndarray,
     ) -> None:
         """Add to out[c] the scaled change in the scores if owner c's features were typical."""
-        for feature in range(len(self.ends)):
+        for feature in self._bent:
             usual = self.curve(feature, typical[feature : feature + 1])
             out[owners[feature]] += scale * (usual - self.curve(feature, features[feature])).T
 
@@ -113,7 +122,9 @@ def fit_additive(
     """Fit to the outcomes in `rows`. A Gaussian outcome should have a variance near 1."""
     columns = sum(len(term.kinds) for term in terms)
     many = _MANY_SQUARES if isinstance(family, Gaussian) else _MANY
-    if columns and len(rows) > many * hessian_rows(terms):
+    # Lines for many classes are a narrow design, and its products are quicker than curves.
+    is_narrow = _has_many_classes(_design(family, columns))
+    if columns and len(rows) > many * hessian_rows(terms) and not is_narrow:
         if start is None:
             some = slice(None, None, 2 * len(rows) // hessian_rows(terms))
             _, start = fit_additive(
@@ -147,6 +158,11 @@ def _design(family: Family, columns: int) -> Design:
     return Design(family, Scaling(np.zeros(columns), np.ones(columns)))
 
 
+def _has_many_classes(design: Design) -> bool:
+    """So many that their Hessian would take minutes."""
+    return design.vectors > 1 and (design.size > 1500 or design.vectors > 16)
+
+
 def _fit(
     terms: list[Term], likelihood: Likelihood, start: Estimate | None, precision: type = np.float32
 ) -> tuple[Additive, Estimate]:
@@ -167,6 +183,9 @@ def _fit(
         _FIRST_VARIANCES[evidence.kinds],
         1.0,
     )
+    if not evidence.is_exact:  # what a sample has flattened, all the rows may show
+        variances = np.maximum(first.variances, _FIRST_VARIANCES[evidence.kinds])
+        first = replace(first, variances=variances)
     estimate = evidence.maximise(first, steps=3 if start and evidence.is_exact else 7)
     intercept, slopes = design.unpack(estimate.theta)
     level = np.zeros(1) if family.shares_slopes else intercept  # thresholds are no part of a score
@@ -196,19 +215,22 @@ class _Evidence:
     def maximise(self, estimate: Estimate, steps: int) -> Estimate:
         likelihood, design = self.likelihood, self.likelihood.design
         theta, variances, noise = estimate.theta, estimate.variances, estimate.noise
-        if design.vectors > 1 and (design.size > 1500 or design.vectors > 16):
-            # The Hessian of so many classes would take minutes, so the first variances stand.
+        if _has_many_classes(design):  # so the first variances stand
             return Estimate(self._mode(theta, self._prior(variances, noise)), variances, noise)
         gaussian, free = isinstance(design.family, Gaussian), np.ones(design.size, dtype=bool)
         sums, anchor = likelihood.at(theta, self.precision), theta
         for step in range(steps):
-            prior = self._prior(variances, noise)
             damping = 1e-6 * sums.hessian.diagonal()  # outweighs float32's rounding
-            hessian = sums.hessian + np.diag(prior.precision + damping)
             pull = sums.hessian @ anchor + damping * theta - sums.gradient
-            target, free, curvature = solve_signed(hessian, pull, self.signed, free)
-            determined = np.zeros(design.size)
-            determined[free] = 1 - prior.precision[free] * np.square(curvature.root).sum(axis=1)
+            # A pass over many rows is dear, so the variances first settle on its quadratic model.
+            for updates_left in reversed(range(1 if self.is_exact else _UPDATES_PER_PASS)):
+                prior = self._prior(variances, noise)
+                hessian = sums.hessian + np.diag(prior.precision + damping)
+                target, free, curvature = solve_signed(hessian, pull, self.signed, free)
+                determined = np.zeros(design.size)
+                determined[free] = 1 - prior.precision[free] * np.square(curvature.root).sum(axis=1)
+                if updates_left:
+                    variances = self._update(target, determined.clip(0, 1), variances)
             is_last = step + 1 == steps
             if gaussian and self.is_exact:  # the loss is exactly its quadratic model
                 theta, move = target, target - anchor
@@ -232,13 +254,13 @@ class _Evidence:
     def _mode(self, theta: np.ndarray, prior: Prior) -> np.ndarray:
         """The posterior's mode, by gradients alone."""
         likelihood = self.likelihood
-        if self.is_exact:
+        if not isinstance(likelihood.source, Arrays) or likelihood.source.rows < _ROUGH_FROM:
             return find_mode(likelihood, prior, curvature=False).theta
         family = likelihood.design.family
         diagonal = likelihood.weight * family.typical_curvature(likelihood.totals) + prior.precision
         objective = LogPosterior(likelihood, prior)
         gap = _CLOSE_ENOUGH * len(theta) / 20  # a diagonal understates it
-        return run(QuasiNewton(diagonal), objective, theta, gap=gap, max_steps=30).state.point.x
+        return run(QuasiNewton(diagonal), objective, theta, gap=gap, max_steps=200).state.point.x
 
     def _residual_variance(self, loss: float, determined: np.ndarray) -> float:
         return max(2 * loss / max(self.likelihood.weight - determined.sum(), 1), 1e-6)

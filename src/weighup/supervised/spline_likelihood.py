@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from weighup.data.source import Arrays, Block, uniforms
-from weighup.features.splines import LEVEL, Term, curve_values, design_matrix, joined_knots
+from weighup.features.splines import Term, curve_values, design_matrix, joined_knots
 from weighup.inference.likelihood import Likelihood, Sums
 from weighup.numerics.interpolation import add_curves, sum_by_knot
 from weighup.numerics.threads import in_parallel, row_blocks
 
 _ROWS_PER_COLUMN = 30
 _FEWEST_ROWS = 4000
-_FEW_KNOTS = 10  # a number with no more has few values, and one of them may be rare
 
 
 def hessian_rows(terms: list[Term]) -> int:
@@ -80,7 +79,7 @@ class SplineLikelihood(Likelihood):
         losses, by_intercept, by_knot = zip(*in_parallel(of_block, self._row_blocks), strict=True)
         # A step too far is for the solver to undo.
         with np.errstate(invalid="ignore", over="ignore"):
-            by_term = np.split(sum(by_knot), (ends + np.arange(1, len(ends) + 1))[:-1])
+            by_term = self._by_term(sum(by_knot))
             by_slope = np.vstack(
                 [term.basis.T @ part for term, part in zip(self.terms, by_term, strict=True)]
             )
@@ -90,19 +89,32 @@ class SplineLikelihood(Likelihood):
 
     @cached_property
     def _rarity(self) -> np.ndarray:
-        """Each row's leverage if its residual were like any other's. It averages about 1."""
+        """Each row's leverage if its residual were like any other's. It averages 1.
+
+        A knot's is that within its own term, from the Gram matrix of the term's basis.
+        """
         features = self.source.whole.X.T
-        ones = np.ones((self.source.rows, 1))
-        leverage = np.zeros(ones.shape)
-        for term, x in zip(self.terms, features, strict=True):
-            columns = len(term.kinds)
-            if columns and (len(term.knots) <= _FEW_KNOTS or LEVEL in term.kinds):
-                ends = np.array([len(term.knots)])
-                counts = sum_by_knot(x[None], term.knots, ends, ones)
-                add_curves(x[None], term.knots, ends, len(ones) / counts.clip(1), leverage)
-            else:
-                leverage += columns
+        knots, ends = joined_knots(self.terms)
+
+        def counts_in(rows: slice) -> np.ndarray:
+            return sum_by_knot(features[:, rows], knots, ends, np.ones((rows.stop - rows.start, 1)))
+
+        counts = sum(in_parallel(counts_in, self._row_blocks))
+        by_knot = []
+        for term, own in zip(self.terms, self._by_term(counts), strict=True):
+            gram = term.basis.T @ (own * term.basis) + np.eye(len(term.kinds))
+            by_knot.append(np.vecdot(term.basis, np.linalg.solve(gram, term.basis.T).T))
+        table = np.concatenate(by_knot)[:, None]
+        leverage = np.full((self.source.rows, 1), 1 / self.source.rows)  # the intercept's
+
+        def add_leverage(rows: slice) -> None:
+            add_curves(features[:, rows], knots, ends, table, leverage[rows])
+
+        list(in_parallel(add_leverage, self._row_blocks))
         return leverage[:, 0] / leverage.mean()
+
+    def _by_term(self, table: np.ndarray) -> list[np.ndarray]:
+        return np.split(table, np.cumsum([len(term.basis) for term in self.terms[:-1]], dtype=int))
 
     def _sampled_hessian(
         self, eta: np.ndarray, slope_sizes: np.ndarray, precision: DTypeLike
