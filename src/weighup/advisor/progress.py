@@ -5,6 +5,7 @@ import threading
 import time
 
 _PATIENCE = 3.0  # seconds before anything is said
+_INTERVAL = 2.0  # seconds between lines, except on a terminal
 
 
 class Progress:
@@ -16,12 +17,14 @@ class Progress:
         self._done = 0.0
         self._lock = threading.Lock()
         self._open = False
+        self._next = _PATIENCE
 
     def advance(self, share: float) -> None:
         with self._lock:
             self._done += share
-            if self._shown and (seconds := time.monotonic() - self._start) > _PATIENCE:
+            if self._shown and (seconds := time.monotonic() - self._start) > self._next:
                 self._open = sys.stderr.isatty()
+                self._next = seconds if self._open else seconds + _INTERVAL
                 text = f"{self._task}: {self._done:.0%} after {seconds:.0f} s"
                 print(text, end="\r" if self._open else "\n", file=sys.stderr, flush=True)
 

@@ -6,12 +6,14 @@ are different cases, and stay apart.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from weighup.data.source import Block
 from weighup.dataset.batch import Batch, Embeddings
 from weighup.dataset.dataset import Dataset
+from weighup.dataset.gathered import Gathered, gather
 from weighup.numerics.hashing import row_hashes
 from weighup.numerics.threads import in_parallel, row_blocks
 
@@ -22,13 +24,15 @@ FEWEST_CASES = 10
 
 _MOST_UNPACKED = 50_000  # rows into which a table of counts is spread
 _HASHED_AT_ONCE = 2**15  # rows, which stay in the cache
+_MOST_COPIED = 2**22  # cells
 
 
 @dataclass(frozen=True, eq=False)
 class Cases:
     """`inputs` has shape (inputs, cases). Cases of one `unit` stay on one side of every split.
 
-    The weights average 1 over the independent cases. `of_row` is each given row's case.
+    The weights average 1 over the independent cases. `of_row` is each given row's case. The
+    inputs of a large table are `Gathered`: they stay in its columns until some are asked for.
     """
 
     inputs: np.ndarray
@@ -122,14 +126,10 @@ def _one_of_each(numbers: np.ndarray) -> np.ndarray:
 
 
 def _taken(inputs: Columns, rows: np.ndarray) -> np.ndarray:
-    taken = np.empty((len(inputs), len(rows)))
-
-    def take(lines: slice) -> None:
-        for j in range(len(inputs))[lines]:
-            np.asarray(inputs[j], float).take(rows, out=taken[j], mode="clip")
-
-    list(in_parallel(take, row_blocks(*taken.shape)))
-    return taken
+    lines = [np.asarray(line, float) for line in inputs]
+    if len(lines) * len(rows) <= _MOST_COPIED:
+        return gather(lines, rows)
+    return cast(np.ndarray, Gathered(lines, rows))
 
 
 def _alike_by_chance(inputs: Columns, pattern: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ class SplineLikelihood(Likelihood):
         losses, by_intercept, by_knot = zip(*in_parallel(of_block, self._row_blocks), strict=True)
         # A step too far is for the solver to undo.
         with np.errstate(invalid="ignore", over="ignore"):
-            by_term = self._by_term(sum(by_knot))
+            by_term = self._by_term(np.sum(by_knot, axis=0))
             by_slope = np.vstack(
                 [term.basis.T @ part for term, part in zip(self.terms, by_term, strict=True)]
             )
@@ -99,7 +99,7 @@ class SplineLikelihood(Likelihood):
         def counts_in(rows: slice) -> np.ndarray:
             return sum_by_knot(features[:, rows], knots, ends, np.ones((rows.stop - rows.start, 1)))
 
-        counts = sum(in_parallel(counts_in, self._row_blocks))
+        counts = np.sum(list(in_parallel(counts_in, self._row_blocks)), axis=0)
         by_knot = []
         for term, own in zip(self.terms, self._by_term(counts), strict=True):
             gram = term.basis.T @ (own * term.basis) + np.eye(len(term.kinds))
