@@ -1,1 +1,1 @@
-"""Growing decision trees on binned columns: boosted, or bagged."""
+"""Growing decision trees on binned columns."""

@@ -17,7 +17,7 @@ from weighup.supervised.trees.settings import Settings
 MOST_ROUNDS = 2000
 
 _CHECK_EVERY = 10  # rounds
-_PATIENCE = 40  # rounds without a gain
+_PATIENCE = 3.2  # the rounds that may pass without a gain, times the learning rate
 _LEAST_GAIN = 2e-4  # as a share of the loss
 _LONGEST_STEP = 1.0  # on a scale of logarithms, where the quadratic approximation soon fails
 
@@ -78,7 +78,9 @@ class Booster:
 
         best = 0
         least = np.inf
-        while len(trees) < most_rounds and len(trees) - best < _PATIENCE:
+        patience = max(_PATIENCE / self.settings.learning_rate, 2 * _CHECK_EVERY)
+        # The longer the gains have lasted, the smaller they are beside the loss's noise.
+        while len(trees) < most_rounds and len(trees) - best < max(patience, best / 8):
             newest = [run.next_tree() for _ in range(min(_CHECK_EVERY, most_rounds - len(trees)))]
             trees += newest
             loss = sum(in_parallel(loss_after_newest, watched))

@@ -1,4 +1,4 @@
-"""From the rows' gradients and curvatures to one tree, which boosting and bagging both repeat."""
+"""From the rows' gradients and curvatures to one tree."""
 
 import math
 from collections.abc import Callable

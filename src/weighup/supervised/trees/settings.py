@@ -30,7 +30,7 @@ class Settings:
     #: which favours those that the latest trees split on.
     most_columns: int = 64
     #: With more outputs than this, splits are chosen for so many random mixtures of them.
-    most_channels: int = 4
+    most_channels: int = 2
 
     @classmethod
     def for_table(cls, rows: int, outputs: int = 1) -> "Settings":
@@ -42,6 +42,6 @@ class Settings:
             l2=float(np.clip(rows / 4000, 3, 20)),
             min_leaf_weight=float(np.clip(rows // 20, 1, 5)),
             row_share=sampled_rows / rows if rows >= 100 else 1.0,
-            column_share=float(np.clip(0.045 * rows**0.25, 0.4, 0.8)),
-            symmetric_trees=int(np.clip(3000 / rows**0.3, 60, 300)),
+            column_share=float(np.clip(0.05 * rows**0.25, 0.4, 1.0)),
+            symmetric_trees=int(np.clip(3000 / rows**0.3, 100, 300)),
         )
