@@ -156,6 +156,8 @@ def simulate(rows, seed, folder):
     score = (level - 5.5) / 3 + random.normal(0, 1, rows)
     words = np.array(CORPUS["WORDS"])
     filler = [" ".join(random.choice(words, 5)) for _ in level]
+    life = np.ceil(np.random.default_rng([seed, 1]).exponential(10 * np.exp(-score)))
+    watched = 1 + np.arange(rows) % 24
     days = 30 * level + random.integers(0, 30, rows)
     return pl.DataFrame(
         {
@@ -175,6 +177,8 @@ def simulate(rows, seed, folder):
             "y_ordered": np.digitize(score, [-0.7, 0.7]),
             "y_count": random.poisson(np.exp(1 + score / 2)),
             "y_number": (10 + score).round(3),
+            "y_time": np.where(life <= watched, "bad", "good"),
+            "months": np.minimum(life, watched),
             "y_share": expit(score).round(5),
         }
     )
@@ -188,7 +192,7 @@ def tables(tmp_path_factory):
 
 
 def costs_for(outcome):
-    if outcome == "class":
+    if outcome in ("class", "time"):
         return {"accept": {"good": 0, "bad": 1}, "refuse": {"good": 1, "bad": 0}}
     if outcome == "ordered":
         return {"wait": {0: 0, 1: 1, 2: 3}, "act": {0: 3, 1: 1, 2: 0}}
@@ -218,8 +222,12 @@ class Trial:
 @pytest.fixture(scope="module", params=COMBINATIONS, ids="-".join)
 def trial(request, tables):
     model, outcome, column = request.param
-    past, new = (table.select("case_id", "noise", column, f"y_{outcome}") for table in tables)
+    names = ["case_id", "noise", column, f"y_{outcome}"]
     options = {"model": model, "outcome": outcome, "time": False}
+    if outcome == "time":
+        names.append("months")
+        options |= {"duration": "months", "ongoing": "good", "within": 8}
+    past, new = (table.select(names) for table in tables)
     return Trial(wu.fit(past, f"y_{outcome}", costs_for(outcome), **options), new, column)
 
 

@@ -99,6 +99,8 @@ CARD = {
     "Interval": "assessment.intervals.Interval",
     "Accuracy": "assessment.accuracy.Accuracy",
     "CapacityCurve": "assessment.what_if.CapacityCurve",
+    "SurvivalCurves": "assessment.censoring.SurvivalCurves",
+    "CurveGroup": "assessment.censoring.CurveGroup",
     "Leeway": "assessment.what_if.Leeway",
     "Group": "assessment.groups.Group",
     "ActionFigures": "assessment.action_figures.ActionFigures",
@@ -150,6 +152,10 @@ PARTS = {
     "Spread": "causal.assignment.Spread",
     "ActionEffects": "causal.differences.Effects",
     "Departure": "causal.differences.Departure",
+    "TimeToEventOutcome": "outcomes.time_to_event.outcome.TimeToEventOutcome",
+    "HazardHead": "outcomes.time_to_event.head.HazardHead",
+    "Hazards": "inference.families.hazards.Hazards",
+    "Baseline": "distributions.baseline.Baseline",
     "Roles": "dataset.roles.Roles",
     "Sketch": "guards.seen_rows.Sketch",
     **CARD,
@@ -254,6 +260,7 @@ OUTCOMES = Registry(
         "ordered": PARTS["OrderedOutcome"],
         "count": PARTS["CountOutcome"],
         "number": PARTS["NumberOutcome"],
+        "time": PARTS["TimeToEventOutcome"],
     }
 )
 

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +52,8 @@ class Advisor:
     data : A table, in any form that `fit` takes. A result is a frame of the same kind.
     costs : Costs to use in place of the fit's. They need no refit.
     reasons : How many reasons each case gets. By default 3, or 5 similar cases.
+    within : For time to an event, another span of time that the chances are for.
+    elapsed : For time to an event, the column that says how long each case has already run.
     allow_shift : Go on with a batch that looks unlike the training data.
     allow_seen : Also use the rows that the model has learned from.
     out : A file or a `DatabaseTable` for the result, which then need not fit in memory.
@@ -92,6 +94,8 @@ class Advisor:
         costs: Any = None,
         *,
         reasons: int | None = None,
+        within: float | None = None,
+        elapsed: str | None = None,
         allow_shift: bool = False,
         out: FilePath | DatabaseTable | None = None,
         scheduler: Any = None,
@@ -99,13 +103,16 @@ class Advisor:
     ) -> Any:
         """Each row's least-cost action, with its uncertainty and reasons."""
         options = StreamOptions(allow_shift, scheduler, reading)
-        parts = decide_in_parts(self._decider_for(costs), data, reasons, options, Tally())
+        decider = self.looking_ahead(within, elapsed)._decider_for(costs)
+        parts = decide_in_parts(decider, data, reasons, options, Tally())
         return _deliver(parts, data, out)
 
     def predict(
         self,
         data: Any,
         *,
+        within: float | None = None,
+        elapsed: str | None = None,
         allow_shift: bool = False,
         out: FilePath | DatabaseTable | None = None,
         scheduler: Any = None,
@@ -113,7 +120,8 @@ class Advisor:
     ) -> Any:
         """Each row's outcome probabilities, or its mean and 90% interval."""
         options = StreamOptions(allow_shift, scheduler, reading)
-        return _deliver(predict_in_parts(self.model, data, options), data, out)
+        model = self.looking_ahead(within, elapsed).model
+        return _deliver(predict_in_parts(model, data, options), data, out)
 
     def decide_one(
         self, case: Mapping[str, Any], *, reasons: int = 0, when: Any = None
@@ -156,6 +164,7 @@ class Advisor:
         costs: Any = None,
         *,
         current: str | None = None,
+        within: float | None = None,
         allow_shift: bool = False,
         allow_seen: bool = False,
         sample_rows: int | None = None,
@@ -165,7 +174,8 @@ class Advisor:
         user's own actions. A table of more than `sample_rows` is sampled as in `fit`.
         """
         options = NewCaseOptions(allow_shift, allow_seen, sample_rows, reading)
-        return evaluate(self.model, self.policy.with_costs(costs), data, current, options)
+        own = self.looking_ahead(within)
+        return evaluate(own.model, own.policy.with_costs(costs), data, current, options)
 
     def update(
         self,
@@ -183,6 +193,16 @@ class Advisor:
 
         options = NewCaseOptions(allow_shift, allow_seen, reading=reading)
         return Advisor(*update(self.model, self.policy, self.summary, data, forget, options))
+
+    def looking_ahead(self, within: float | None = None, elapsed: str | None = None) -> "Advisor":
+        """The advisor for another `within` or `elapsed`, as `decide_one` and `advise` need it."""
+        if within is None and elapsed is None:
+            return self
+        model = self.model.looking_ahead(within, elapsed)
+        if model.outcome == self.outcome and model.roles == self.model.roles:
+            return self
+        # The capacities were priced for the cases and the horizon of the fit.
+        return Advisor(model, replace(self.policy, demand={}, budget_price=None), self.summary)
 
     def _decider_for(self, costs: Any) -> Decider:
         return (

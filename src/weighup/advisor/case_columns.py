@@ -23,10 +23,12 @@ def case_columns(model: Model, costs: Costs | None) -> list[CaseColumn]:
     roles = model.roles
     required = [column.name for column in model.columns if not is_filled_by_clock(model, column)]
     optional = [*model.ids, roles.time, roles.group, roles.weight, *roles.protect]
-    if roles.exposure:
-        required.append(roles.exposure)
+    if roles.offset_column:
+        required.append(roles.offset_column)
     if costs is not None:
-        required += [name for name in costs.columns if not find_name(name, [model.outcome.name])]
+        required += [
+            name for name in costs.columns if not find_name(name, model.outcome.own_columns)
+        ]
         required += [limit.column for limit in costs.limit_of.values() if limit.column]
         optional += [limit.period for limit in costs.limit_of.values()]
 

@@ -31,7 +31,7 @@ def known_of(costs: Costs, columns: list[Column], rows: int) -> dict[str, Known]
 
 def costs_at_fit(costs: Costs, table: Table, outcome: Outcome, time: str | None) -> CaseCosts:
     """The costs of the past cases, which are read as new ones will be."""
-    outcome_names = [name for name in costs.columns if find_name(name, [outcome.name])]
+    outcome_names = [name for name in costs.columns if find_name(name, outcome.own_columns)]
     formulas = [*costs.formulas.values(), *costs.rules.values()]
     for key in keys_of(formulas, outcome_names):
         if not isinstance(key, Match):
@@ -45,7 +45,9 @@ def costs_at_fit(costs: Costs, table: Table, outcome: Outcome, time: str | None)
                 "only, fit without it, and give these costs when you decide."
             )
     labels = outcome.labels or None
-    return CaseCosts.of(costs, table, len(table), outcome.name, labels, known, time)
+    return CaseCosts.of(
+        costs, table, len(table), outcome.name, labels, known, time, outcome.duration
+    )
 
 
 def cautions(costs: Costs, table: Table, outcome: Outcome, cases: CaseCosts) -> list[str]:
@@ -83,7 +85,8 @@ def _names_never_held(
 
 
 def _known_in(table: Table, costs: Costs, outcome: Outcome) -> dict[str, Known]:
-    names = [name for name in (*costs.priced, *costs.ruled) if not find_name(name, [outcome.name])]
+    named = (*costs.priced, *costs.ruled)
+    names = [name for name in named if not find_name(name, outcome.own_columns)]
     weight = np.ones(len(table))
     own_names = dict.fromkeys(table.require(names, "the costs read"))
     return known_of(costs, [learn_column(table, name, weight) for name in own_names], len(table))

@@ -24,6 +24,10 @@ def fit(
     *,
     action: str | None = None,
     propensity: str | None = None,
+    duration: str | None = None,
+    ongoing: Any = None,
+    within: float | None = None,
+    entry: str | None = None,
     model: str = "best",
     outcome: str | None = None,
     order: str | Iterable[Any] | None = None,
@@ -53,8 +57,12 @@ def fit(
     costs : A path, a dict or a `Costs`. Without them the advisor predicts, and cannot decide.
     action : The column that says what was done to each past case, if that changes the outcome.
     propensity : The column with each case's known chance of the action that it got, if logged.
+    duration : The column that says how long each case was watched, if the outcome takes time.
+    ongoing : The target's value, or a list of them, for a case that had not ended by then.
+    within : The span of time that the chances are for, in the units of the duration.
+    entry : The column that says how long each case had run before it came to be watched.
     model : "best", "additive", "linear", "neighbors", "trees" or "network".
-    outcome : "class", "ordered", "count" or "number". By default it is told from the data.
+    outcome : "class", "ordered", "count", "number" or "time". By default it is told from the data.
     order : The ordered outcomes, lowest first: a list, or one text with commas.
     exposure : The column that a count is in proportion to, such as years insured.
     drop : Columns to keep out of the model.
@@ -100,6 +108,10 @@ def fit(
         seed=seed,
         action=action,
         propensity=propensity,
+        duration=duration,
+        ongoing=_labels(ongoing),
+        within=within,
+        entry=entry,
     )
     costs = None if costs is None else Costs.of(costs)
     most_columns = MOST_COLUMNS + len(options.drop)
@@ -108,6 +120,14 @@ def fit(
         Progress("Learning", progress) as meter,
     ):
         return _fit_pieces(pieces, str(target), costs, options, meter)
+
+
+def _labels(given: Any) -> list[str]:
+    """One label, such as "Current" or 0, or several, as a list of texts."""
+    if given is None:
+        return []
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    return [str(label) for label in ([given] if is_one else given)]
 
 
 def _order_in_frame(data: Any, target: str) -> list[Any] | None:

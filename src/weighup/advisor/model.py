@@ -107,6 +107,16 @@ class Model:
     def believe(self, batch: Batch) -> Distribution:
         return self.plan.believe(batch.inputs, batch.embeddings, batch.offset)
 
+    def looking_ahead(self, within: float | None, elapsed: str | None) -> "Model":
+        """The model whose chances are for another span, or for cases that have already run for as
+        long as the column `elapsed` says. Either may be None."""
+        outcome = self.outcome.with_horizon(within)
+        stack = self.stack if within is None else self.stack.with_horizon(within)
+        roles = self.roles
+        if elapsed is not None:
+            roles = replace(roles, entry=str(elapsed), exposure_unit=outcome.duration_unit)
+        return replace(self, outcome=outcome, stack=stack, roles=roles)
+
     def offering(self, costs: Costs) -> tuple["Model", Costs]:
         """The model as it decides under these costs, and those with every action spelled out."""
         costs.refuse_effects()

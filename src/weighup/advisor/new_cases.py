@@ -69,7 +69,7 @@ class NewCases:
         trial = Trial(
             outcome.name, outcome.focus, belief, dataset.y, sample, cases, protected=protected
         )
-        return trial.take(dataset.labelled_rows)
+        return outcome.for_test(trial.take(dataset.labelled_rows))
 
 
 def read_new_cases(model: Model, data: Any, options: NewCaseOptions) -> NewCases:
@@ -96,7 +96,7 @@ def _without_learned_rows(model: Model, cases: NewCases) -> NewCases:
     new = rows
     sources = []
     for sketch in model.sketches:
-        learned = sketch.learned_rows(cases.batch, dataset.y, new)
+        learned = sketch.learned_rows(cases.batch, model.outcome.identity(dataset.y), new)
         if not len(learned):
             continue
         new = new[~np.isin(new, learned)]

@@ -10,7 +10,7 @@ from weighup.dataset.result_tables import beside, id_columns, ids
 
 def model_id_columns(model: Model, columns: list[str]) -> list[str]:
     """A model's inputs, its outcome and its protected columns never name a case."""
-    hidden = [*model.column_names, model.outcome.name, *model.roles.protect]
+    hidden = [*model.column_names, *model.outcome.own_columns, *model.roles.protect]
     return id_columns(columns, model.ids, hidden)
 
 

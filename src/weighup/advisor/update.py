@@ -74,12 +74,13 @@ def update(
 
     name = Path(dataset.table.name).name
     added = round(dataset.stands_for[rows].sum())
-    sketch = Sketch.of(name, batch, dataset.y, rows, len(rows) / max(added, len(rows)))
+    identity = model.outcome.identity(dataset.y)
+    sketch = Sketch.of(name, batch, identity, rows, len(rows) / max(added, len(rows)))
     taught = Block(None, dataset.y[rows], _as_cases(weight[rows], new), batch.offset[rows])
     updated = replace(
         model,
         columns=columns,
-        stack=_corrected(model, new, batch, taught, trial.belief, forget),
+        stack=_corrected(model, new, batch, taught, belief[rows], forget),
         sketches=[*model.sketches, sketch],
         shortfall=shortfall,
     )
@@ -94,7 +95,7 @@ def update(
         tested=f"the {counted(added, 'new row')} of {name}, before they were learned from",
         assessment=replace(result, notes=[*new.notes, *result.notes]),
     )
-    corrected = updated.believe(batch)[rows]
+    corrected = new.trial(updated.believe(batch), None, weight).belief
     due = _refit_signs(summary, result, model.outcome, trial, corrected)
     return updated, policy, replace(summary, news=_news(summary, model.columns, columns, due))
 

@@ -13,6 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
+from weighup.assessment.censoring import SurvivalCurves
 from weighup.assessment.intervals import Sample
 from weighup.assessment.rules import Ledger, Rule
 from weighup.assessment.short_rule import Trait
@@ -61,6 +62,9 @@ class ActionTrial:
     #: If the beliefs are those of several models, the number of each row's.
     folds: np.ndarray | None = None
     protected: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict)
+    #: What the outcome adds to the assessment.
+    notes: list[str] = field(default_factory=list)
+    curves: SurvivalCurves | None = None
 
     def take(self, rows: np.ndarray) -> "ActionTrial":
         by_row = "belief adjusted as_done y weights known predicted expected observed foreseen"

@@ -7,6 +7,7 @@ import numpy as np
 
 from weighup.assessment import findings
 from weighup.assessment.accuracy import accuracy
+from weighup.assessment.censoring import SurvivalCurves
 from weighup.assessment.figures import Figures
 from weighup.assessment.groups import Group, groups
 from weighup.assessment.intervals import Interval, Sample
@@ -46,6 +47,9 @@ class Trial:
     simple: Distribution | None = None
     current: np.ndarray | None = None
     protected: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict)
+    #: What the outcome adds to the assessment.
+    notes: list[str] = field(default_factory=list)
+    curves: SurvivalCurves | None = None
 
     def take(self, rows: np.ndarray) -> "Trial":
         return Trial(
@@ -58,6 +62,8 @@ class Trial:
             None if self.simple is None else self.simple[rows],
             None if self.current is None else self.current[rows],
             {name: (positions[rows], names) for name, (positions, names) in self.protected.items()},
+            self.notes,
+            self.curves,
         )
 
     def ledger(self) -> Ledger:
@@ -66,6 +72,8 @@ class Trial:
 
 
 def assess(trial: Trial) -> Assessment:
+    if not trial.sample.weight.all():  # others stand in for the rows whose outcome is not known yet
+        trial = trial.take(np.flatnonzero(trial.sample.weight))
     labels = getattr(trial.belief, "labels", None)
     focus = None if labels is None else str(labels[trial.focus])
     result = Assessment(
@@ -73,6 +81,8 @@ def assess(trial: Trial) -> Assessment:
         focus,
         len(trial.y),
         accuracy(trial.belief, trial.y, trial.sample, trial.focus),
+        notes=trial.notes,
+        curves=trial.curves,
     )
     if trial.cases is None:
         return replace(result, groups=_groups(trial, None))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from weighup.assessment.accuracy import Accuracy
 from weighup.assessment.action_figures import ActionFigures
+from weighup.assessment.censoring import SurvivalCurves
 from weighup.assessment.groups import Group
 from weighup.assessment.intervals import Interval
 from weighup.assessment.rules import Rule
@@ -44,6 +45,8 @@ class Figures:
     saving_over: dict[str, Interval] = field(default_factory=dict)
     #: If the action changes the outcome, its effects, the overlap and a short rule.
     of_actions: ActionFigures | None = None
+    #: For time to an event, what was expected of the tested cases over time, and what came.
+    curves: SurvivalCurves | None = None
 
     @property
     def beats_constant(self) -> bool:

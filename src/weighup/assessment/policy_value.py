@@ -52,6 +52,8 @@ def assess_actions(trial: ActionTrial, column: str, subject: str, assignment: st
         len(trial.y),
         accuracy(trial.as_done[seen], trial.y[seen], sample, trial.focus),
         of_actions=figures,
+        notes=trial.notes,
+        curves=trial.curves,
     )
     if trial.cases is None:
         result = replace(result, groups=_groups(trial, None))

@@ -33,6 +33,7 @@ def rule_in_words(cases: CaseCosts, target: str, focus: int, prices: dict[str, f
     if (
         cases.labels is None
         or len(cases.labels) > 2
+        or cases.duration_names
         or np.isnan(by_class := typical.by_class()[:, 0]).any()
     ):
         return [

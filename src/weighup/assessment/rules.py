@@ -43,7 +43,7 @@ class Ledger:
 
     @cached_property
     def _realised(self) -> np.ndarray:
-        if self.cases.labels is None:
+        if self.cases.labels is None or self.cases.duration_names:
             return self.cases.realised(self.y)
         return self._under(self.y)
 

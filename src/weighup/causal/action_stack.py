@@ -46,6 +46,9 @@ class ActionStack:
         folds = [fold.outcome.plan.folds[0] for fold in self.folds]
         return ActionPlan(folds, self.heads[0], stack=self, options=options)
 
+    def with_horizon(self, within: float) -> "ActionStack":
+        return replace(self, heads=[head.with_horizon(within) for head in self.heads])
+
     def with_controls(self, inputs: np.ndarray) -> np.ndarray:
         return np.vstack([inputs, np.tile(self.controls[:, None], inputs.shape[1])])
 

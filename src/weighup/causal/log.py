@@ -49,7 +49,7 @@ class Log:
         parts += [taken, np.ones(len(taken)) if logged is None else logged]
         rows = replace(dataset.block, weight=weight)
         whole = Cases.of(
-            np.vstack(parts), rows, _clusters(dataset), dataset.times, batch.embeddings
+            np.vstack(parts), rows, _clusters(dataset), dataset.test_times, batch.embeddings
         )
         return cls(
             action=action,

@@ -73,7 +73,15 @@ class Evidence:
         weights = assignment.weights(assigned, taken, options.values)
         weights *= self.assigned.balancing(log.taken, log.logged)[own, None]
 
-        y, known = self.dataset.y[rows], np.ones(len(rows))
+        y = self.dataset.y[rows]
+        belief, adjusted = (
+            replace(each, beliefs=[outcome.as_watched(own, y) for own in each.beliefs])
+            for each in (belief, adjusted)
+        )
+        as_done = outcome.as_watched(as_done, y)
+        settled = outcome.settlement(y, self.weight[rows], as_done, nearest)
+        y, known = settled.y, settled.factor
+        cases = cases and cases.with_durations(settled.durations, as_done)
         table = self.dataset.table.take(rows)
         trial = ActionTrial(
             target=outcome.name,
@@ -94,6 +102,8 @@ class Evidence:
             passive=int(np.argmax([is_passive(name) for name in options.names])),
             traits=[trait.take(rows) for trait in _traits(self.batch)],
             cases=cases,
+            notes=settled.notes,
+            curves=settled.curves,
             protected={
                 name: split_by(table, column)
                 for name in self.dataset.roles.protect
@@ -106,7 +116,7 @@ class Evidence:
             return replace(trial, paid=_paid(trial, cases)[np.arange(len(rows)), nearest])
         # The choice's own formula reads the value that each case got.
         at_own_value = Costs(dict.fromkeys(["as done", "the same"], cases.costs.choice["cost"]))
-        cases = self.price(at_own_value).take(rows)
+        cases = self.price(at_own_value).take(rows).with_durations(settled.durations, as_done)
         return replace(trial, paid=_paid(trial, cases)[:, 0])
 
 

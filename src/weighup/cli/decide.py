@@ -10,6 +10,7 @@ from weighup.cli.options import (
     Data,
     Dates,
     Decimal,
+    Elapsed,
     IfExists,
     Model,
     NewCosts,
@@ -18,6 +19,7 @@ from weighup.cli.options import (
     Scheduler,
     Sheet,
     Sql,
+    Within,
 )
 
 
@@ -32,6 +34,8 @@ def decide(
         int | None,
         Option(metavar="N", min=0, help="Reasons for each case. [default: 3, or 5 neighbours]"),
     ] = None,
+    within: Within = None,
+    elapsed: Elapsed = None,
     allow_shift: AllowShift = False,
     scheduler: Scheduler = None,
     query: Sql = None,
@@ -51,7 +55,7 @@ def decide(
 
     cases = output.source(data, query)
     destination = output.destination(out, table, if_exists, cases, model, data, costs)
-    advisor = output.load_advisor(model)
+    advisor = output.load_advisor(model).looking_ahead(within, elapsed)
     decider = Decider(advisor.model, advisor.policy.with_costs(costs))
     if data == "-" and out in (None, "-") and output.input_is_json():
         from weighup.advisor.deciding.json_lines import answers

@@ -16,6 +16,7 @@ from weighup.cli.options import (
     SampleRows,
     Sheet,
     Sql,
+    Within,
 )
 
 
@@ -26,6 +27,7 @@ def evaluate(
     current: Annotated[
         str | None, Option(metavar="COL", help="The column with the actions that you take today.")
     ] = None,
+    within: Within = None,
     json: Json = False,
     allow_shift: AllowShift = False,
     allow_seen: AllowSeen = False,
@@ -44,6 +46,7 @@ def evaluate(
         output.source(data, query),
         costs,
         current=current,
+        within=within,
         allow_shift=allow_shift,
         allow_seen=allow_seen,
         sample_rows=sample_rows,

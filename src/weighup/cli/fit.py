@@ -16,6 +16,7 @@ from weighup.cli.options import (
     Scheduler,
     Sheet,
     Sql,
+    Within,
 )
 from weighup.errors import InputError
 
@@ -58,6 +59,17 @@ def fit(
     exposure: Annotated[
         Column,
         Option(metavar="COL", help="What a count is in proportion to, such as years insured."),
+    ] = None,
+    duration: Annotated[
+        Column, Option(metavar="COL", help="How long each case was watched, if endings take time.")
+    ] = None,
+    ongoing: Annotated[
+        Columns,
+        Option(metavar="VALUE", help="The target's value for a case still running. Repeatable."),
+    ] = None,
+    within: Within = None,
+    entry: Annotated[
+        Column, Option(metavar="COL", help="How long each case had run before it was watched.")
     ] = None,
     drop: Annotated[
         Columns, Option(metavar="COL", help="Ignore a column. Repeatable, as are the next four.")
@@ -137,6 +149,10 @@ def fit(
         outcome=outcome,
         order=order,
         exposure=exposure,
+        duration=duration,
+        ongoing=ongoing,
+        within=within,
+        entry=entry,
         drop=drop,
         keep=keep,
         increasing=increasing,

@@ -27,6 +27,13 @@ OutTable = Annotated[
 IfExists = Annotated[
     str, Option(metavar="WAY", help="If that table is there already: fail, append or replace.")
 ]
+Within = Annotated[
+    float | None,
+    Option(metavar="N", help="For time to an event, the span of time that the chances are for."),
+]
+Elapsed = Annotated[
+    str | None, Option(metavar="COL", help="For time to an event, how long each case has run.")
+]
 AllowShift = Annotated[
     bool, Option("--allow-shift", help="Go on even if the cases look unlike the training data.")
 ]

@@ -5,6 +5,7 @@ from weighup.cli.options import (
     Data,
     Dates,
     Decimal,
+    Elapsed,
     IfExists,
     Model,
     Out,
@@ -12,6 +13,7 @@ from weighup.cli.options import (
     Scheduler,
     Sheet,
     Sql,
+    Within,
 )
 
 
@@ -21,6 +23,8 @@ def predict(
     out: Out = None,
     table: OutTable = None,
     if_exists: IfExists = "fail",
+    within: Within = None,
+    elapsed: Elapsed = None,
     allow_shift: AllowShift = False,
     scheduler: Scheduler = None,
     query: Sql = None,
@@ -34,7 +38,7 @@ def predict(
 
     cases = output.source(data, query)
     destination = output.destination(out, table, if_exists, cases, model, data)
-    advisor = output.load_advisor(model)
+    advisor = output.load_advisor(model).looking_ahead(within, elapsed)
     reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
     options = StreamOptions(allow_shift, scheduler, reading, progress=True)
     output.deliver(predict_in_parts(advisor.model, cases, options), destination)

@@ -38,7 +38,7 @@ class UsualCells:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """`cells` has an entry for each of the model's `columns`. `offset` is the log exposure."""
+    """`cells` has an entry for each of the model's `columns`. `offset` is `Roles.offsets`."""
 
     table: Table
     columns: list[Column]

@@ -94,7 +94,7 @@ class Cases:
     def of_dataset(cls, dataset: Dataset, batch: Batch) -> "Cases":
         """`batch` has the dataset's rows, all of which are labelled."""
         inputs = batch.input_lines()
-        return cls.of(inputs, dataset.block, dataset.groups, dataset.times, batch.embeddings)
+        return cls.of(inputs, dataset.block, dataset.groups, dataset.test_times, batch.embeddings)
 
     def __len__(self) -> int:
         return len(self.y)

@@ -69,6 +69,12 @@ class Dataset:
         return self.roles.times(self.table)
 
     @cached_property
+    def test_times(self) -> np.ndarray | None:
+        """The labelled rows' times, but infinity for one that is too new to be tested on."""
+        testable = None if self.times is None else self.outcome.testable(self.y, self.times)
+        return self.times if testable is None else np.where(testable, self.times, np.inf)  # type: ignore[arg-type]
+
+    @cached_property
     def holders(self) -> Holders:
         return Holders(self.groups, self.given_weight)
 

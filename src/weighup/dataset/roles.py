@@ -1,5 +1,6 @@
 """The parts that particular columns play, as the user gave them or the fit found them."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -25,10 +26,12 @@ class Roles:
     increasing: list[str] = field(default_factory=list)
     decreasing: list[str] = field(default_factory=list)
     protect: list[str] = field(default_factory=list)
-    #: The unit in which the exposure was written, as `Column` has it.
+    #: The unit in which the exposure, or the entry, was written, as `Column` has it.
     exposure_unit: str | None = None
     #: Which of "time" and "group" the fit found, and the user did not name.
     found: list[str] = field(default_factory=list)
+    #: How long each case has already run, if the outcome takes time.
+    entry: str | None = None
     #: What was done to each past case, if that changes the outcome, and its known chance.
     action: str | None = None
     propensity: str | None = None
@@ -51,15 +54,15 @@ class Roles:
         roles: dict[str, Any] = found | {
             role: next(iter(found.get(role, ())), None) for role in single
         }
-        if roles["exposure"]:
-            roles["exposure_unit"] = table.unit(roles["exposure"])
+        if column := roles["exposure"] or roles["entry"]:
+            roles["exposure_unit"] = table.unit(column)
         return cls(**roles)
 
     @property
     def unused(self) -> set[str | None]:
         """Columns that the model must not read."""
         unused = {self.weight, self.exposure, self.group, *self.drop, *self.protect}
-        return (unused - set(self.keep)) | {self.action, self.propensity}
+        return (unused - set(self.keep)) | {self.action, self.propensity, self.entry}
 
     def direction(self, name: str) -> int:
         return (name in self.increasing) - (name in self.decreasing)
@@ -77,8 +80,21 @@ class Roles:
             )
         return weights
 
+    @property
+    def offset_column(self) -> str | None:
+        """The column that the head reads beside the scores, if there is one."""
+        return self.exposure or self.entry
+
+    def offset_of(self, number: float) -> float:
+        """`offsets` for one plain number of that column. It is NaN if that is not usable."""
+        if self.entry is not None:
+            return number if 0 <= number < math.inf else math.nan
+        return math.log(number) if number > 0 else math.nan
+
     def offsets(self, table: Table, counts: np.ndarray | None = None) -> np.ndarray:
-        """The logarithm of each row's exposure, which is 1 if there is no such column."""
+        """The logarithm of each row's exposure, or how long it has run, or else 0."""
+        if self.entry is not None:
+            return self._elapsed(table, self.entry)
         if self.exposure is None:
             return np.zeros(len(table))
         (column,) = table.require([self.exposure], "holds the exposure")
@@ -92,6 +108,16 @@ class Roles:
                 "nothing was counted. Fill it in."
             )
         return np.log(np.maximum(exposures, 1e-30))
+
+    def _elapsed(self, table: Table, name: str) -> np.ndarray:
+        (column,) = table.require([name], "says how long each case has run, 0 if it is new")
+        elapsed = table.strict_numbers(column, "the time that a case has run", self.exposure_unit)
+        for row in np.flatnonzero(~(elapsed >= 0))[:1]:
+            raise InputError(
+                f"{table.where(row, column)}: the time that a case has run must be a number of 0 "
+                "or more. Fill it in."
+            )
+        return elapsed
 
     def groups(self, table: Table) -> np.ndarray | None:
         """Each row's group. A row without one is a group of its own."""

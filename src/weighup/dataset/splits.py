@@ -55,10 +55,11 @@ def forward_splits(cases: Cases, seed: int = 0) -> list[Split]:
     """The later half in five periods, each tested on a model of what came before it.
 
     A model learns only the outcomes that were known when its period began, and no unit is on both
-    sides of a split. There are no splits if time leaves nothing to test on.
+    sides of a split. A case whose time is infinite is in none. There are no splits if time leaves
+    nothing to test on.
     """
     assert cases.time is not None
-    time, moments = cases.time, np.sort(cases.time)
+    time, moments = cases.time, np.sort(cases.time[np.isfinite(cases.time)])
     starts = np.unique(moments[(np.linspace(0.5, 0.9, FOLDS) * len(moments)).astype(int)])
     part = _dealt(cases, _PARTS, seed)
     splits = []

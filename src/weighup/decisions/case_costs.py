@@ -16,6 +16,7 @@ from weighup.decisions.formula import Formula, Match
 from weighup.decisions.periods import Groups
 from weighup.distributions.base import QUADRATURE_NODES, Distribution
 from weighup.distributions.by_action import ByAction
+from weighup.distributions.event_times import EventTimes
 from weighup.errors import InputError, WeighupWarning, listing
 
 
@@ -43,6 +44,11 @@ class CaseCosts:
     doubtful: np.ndarray | None = None
     #: If the action changes the outcome, those that cases like a row never got: (rows, actions).
     untried: np.ndarray | None = None
+    #: Those of the `outcome_names` that stand for how long a case runs.
+    duration_names: list[str] = field(default_factory=list)
+    #: In a test of costs that name it, how long each case did run, and what was believed of that.
+    durations: np.ndarray | None = None
+    believed: Distribution | None = None
 
     @classmethod
     def of(
@@ -54,13 +60,14 @@ class CaseCosts:
         labels: Sequence[Any] | None,
         known: Mapping[str, Known] | None = None,
         time: str | None = None,
+        duration: str | None = None,
     ) -> "CaseCosts":
         """`labels` are the classes, or None if the outcome is a number.
 
         `known` is what training showed of the columns that the costs name, and `time` is the column
-        that dates the cases.
+        that dates the cases. `duration` is the name of how long a case runs, if that is uncertain.
         """
-        is_outcome = _outcome_names(costs, target)
+        is_outcome = _outcome_names(costs, target) + _outcome_names(costs, duration)
         needed = [name for name in costs.columns if name not in is_outcome]
         if needed and table is None:
             raise InputError(f"The costs read {listing(needed)}. Pass the cases' columns as data=.")
@@ -80,7 +87,7 @@ class CaseCosts:
             for action, limit in costs.limit_of.items()
             if limit.is_grouped
         }
-        empty = cls.without_values(costs, target, labels)
+        empty = cls.without_values(costs, target, labels, duration)
         _warn_of_spare_outcomes(costs, labels or [])
         return replace(
             empty, rows=rows, values=values, matches=matches, rule_values=rule_values, groups=groups
@@ -88,12 +95,25 @@ class CaseCosts:
 
     @classmethod
     def without_values(
-        cls, costs: Costs, target: str | None, labels: Sequence[Any] | None
+        cls,
+        costs: Costs,
+        target: str | None,
+        labels: Sequence[Any] | None,
+        duration: str | None = None,
     ) -> "CaseCosts":
         """For one row, whose values are still to come."""
-        is_outcome = _outcome_names(costs, target)
-        _check_kind(costs, labels, is_outcome)
-        return cls(costs, 1, {}, is_outcome, labels, _formulas(costs, costs.actions, labels))
+        is_outcome, is_duration = _outcome_names(costs, target), _outcome_names(costs, duration)
+        _check_kind(costs, labels, is_outcome, is_duration)
+        formulas = _formulas(costs, costs.actions, labels)
+        return cls(
+            costs, 1, {}, is_outcome + is_duration, labels, formulas, duration_names=is_duration
+        )
+
+    def with_durations(self, durations: np.ndarray | None, believed: Distribution) -> "CaseCosts":
+        """For a test, in which each row's duration is known."""
+        if not self.duration_names:
+            return self
+        return replace(self, durations=durations, believed=believed)
 
     def given(self, belief: Distribution) -> "CaseCosts":
         """With the actions ruled out of which the belief knows nothing."""
@@ -117,6 +137,8 @@ class CaseCosts:
             groups={action: groups.take(rows) for action, groups in self.groups.items()},
             doubtful=None if self.doubtful is None else self.doubtful[rows],
             untried=None if self.untried is None else self.untried[rows],
+            durations=None if self.durations is None else self.durations[rows],
+            believed=None if self.believed is None else self.believed[rows],
         )
 
     def for_share(self, share: float) -> "CaseCosts":
@@ -162,9 +184,12 @@ class CaseCosts:
                 verdicts[:, place] = np.abs(np.sign(rule(self.rule_values)))
         return verdicts if self.untried is None else np.where(self.untried, 1.0, verdicts)
 
-    def _value(self, formula: Formula, outcomes: Any, label: int | None = None) -> np.ndarray:
+    def _value(
+        self, formula: Formula, outcomes: Any, label: int | None = None, durations: Any = None
+    ) -> np.ndarray:
         """`outcomes` are the outcome as a number, and `label` is its position if it is a class."""
         values: dict[Any, Any] = {**self.values, **dict.fromkeys(self.outcome_names, outcomes)}
+        values |= dict.fromkeys(self.duration_names, durations)
         for match in formula.matches:
             if match.column in self.outcome_names:
                 values[match] = match_labels([match.label], self.labels or [])[0] == label
@@ -173,13 +198,32 @@ class CaseCosts:
         value = formula(values)
         return np.broadcast_to(value, np.broadcast_shapes(value.shape, (self.rows, 1)))
 
-    def by_class(self) -> np.ndarray:
-        """The cost of each action under each class: (actions, rows, classes)."""
+    def by_class(self, belief: Distribution | None = None) -> np.ndarray:
+        """The cost of each action under each class: (actions, rows, classes).
+
+        One that depends on the duration is averaged over the times at which the class may come.
+        """
+        if not self.duration_names:
+            return self._by_class_at(None)
+        belief = self.believed if belief is None else belief
+        assert isinstance(belief, EventTimes)
+        assert self.labels is not None
+        costs = np.empty((len(self.formulas), self.rows, len(self.labels)))
+        for rows, timings in belief.timings():
+            own = self.take(rows)
+            for k, (label, (times, shares)) in enumerate(zip(self.labels, timings, strict=True)):
+                for a, action in enumerate(self.formulas):
+                    values = own._value(action[k], _label_number(label), k, times)
+                    # A formula need not be defined at a time at which nothing ends.
+                    costs[a, rows, k] = (np.where(shares > 0, values, 0) * shares).sum(axis=1)
+        return costs
+
+    def _by_class_at(self, durations: np.ndarray | None) -> np.ndarray:
         assert self.labels is not None
         numbers = [_label_number(label) for label in self.labels]
         return np.array(
             [
-                np.hstack([self._value(f, numbers[k], k) for k, f in enumerate(action)])
+                np.hstack([self._value(f, numbers[k], k, durations) for k, f in enumerate(action)])
                 for action in self.formulas
             ]
         )
@@ -195,14 +239,16 @@ class CaseCosts:
         """What each action did cost: (rows, actions). A class is given by its position."""
         if self.labels is None:
             return self.by_outcome(y[:, None])[:, :, 0].T
-        return self.by_class()[:, np.arange(self.rows), y.astype(np.intp)].T
+        durations = None if self.durations is None else self.durations[:, None]
+        return self._by_class_at(durations)[:, np.arange(self.rows), y.astype(np.intp)].T
 
     def scenarios(
         self, belief: Distribution, nodes: int = QUADRATURE_NODES
     ) -> tuple[np.ndarray, np.ndarray]:
         """Costs of shape (actions, rows, k) under k outcomes, and those outcomes' probabilities."""
         outcomes, probabilities = belief.nodes(nodes)
-        return self.by_outcome(outcomes) if self.labels is None else self.by_class(), probabilities
+        costs = self.by_outcome(outcomes) if self.labels is None else self.by_class(belief)
+        return costs, probabilities
 
     @property
     def is_linear(self) -> bool:
@@ -265,19 +311,25 @@ def _label_number(label: Any) -> float:
         return np.nan
 
 
-def _check_kind(costs: Costs, labels: Sequence[Any] | None, outcome_names: list[str]) -> None:
+def _check_kind(
+    costs: Costs, labels: Sequence[Any] | None, outcome_names: list[str], duration_names: list[str]
+) -> None:
     if costs.quantity and outcome_names:
         raise InputError(
             f"[quantity] reads {listing(outcome_names)}, which is not known when deciding. Use "
             "other columns."
         )
     grouping = [limit.column for limit in costs.limit_of.values()]
-    if unknowable := [name for name in outcome_names if name in (*costs.ruled, *grouping)]:
+    if unknowable := [
+        name for name in outcome_names + duration_names if name in (*costs.ruled, *grouping)
+    ]:
         raise InputError(
             f"A rule or a capacity reads {listing(unknowable)}, which is not known when deciding. "
             "Use other columns."
         )
     for match in (match for formula in costs.formulas.values() for match in formula.matches):
+        if match.column in duration_names:
+            raise InputError(f"The costs compare {match.column!r} with a name, but it is a number.")
         if match.column in outcome_names and match_labels([match.label], labels or [])[0] < 0:
             raise InputError(
                 f"The costs compare {match.column!r} with {match.label!r}, but the outcome is "
@@ -326,6 +378,8 @@ def _by_label(costs: Costs, action: str, given: Any, labels: Sequence[Any] | Non
         raise InputError(
             f"The action {action!r} has no cost for the outcome {listing(unnamed)}. It names "
             f"{listing(given) or 'none'}. Add the missing one to the costs, or correct it in the "
-            "table."
+            "table. If it means that a case has not ended yet, say so with --ongoing VALUE, and "
+            "name the column of how long each case was watched with --duration. The first such "
+            "value needs a cost too."
         )
     return [costs.formulas[entries[place]] for place in places]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weighup.data.source import Block
+from weighup.errors import InputError
 from weighup.features.extremes import blurred
 from weighup.features.splines import Term
 from weighup.inference.families.base import Family
@@ -52,6 +53,10 @@ class FoldData:
 
     def with_link(self) -> "FoldData":
         """The data for a learner that knows only the families that have a `link`."""
+        if not self.family.link and not self.family.shares_slopes:
+            raise InputError(
+                "This --model cannot learn such an outcome. Use best, additive or trees."
+            )
         held_out = self.held_out
         if held_out is not None:
             held_out = replace(held_out, y=working_response(self.family, self.rows, held_out))

@@ -1,6 +1,6 @@
 """The stacked model as it is stored: members for each fold, their weights, and a head."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,9 @@ class Stack:
     correction: Correction | None = None
     #: The model's uncertainty, if the folds are too few to be a jackknife.
     noise: Noise | None = None
+
+    def with_horizon(self, within: float) -> "Stack":
+        return replace(self, head=self.head.with_horizon(within))
 
     @cached_property
     def plan(self) -> ScoringPlan:

@@ -50,7 +50,7 @@ class Contrast:
             if cases.labels is None:
                 parts.append(_directions(belief[rows], cases.take(rows), *chosen))
             else:
-                parts.append(gains_on_rival(cases.take(rows).by_class(), *chosen))
+                parts.append(gains_on_rival(cases.take(rows).by_class(belief[rows]), *chosen))
         return cls(np.concatenate(parts))
 
     def take(self, rows: slice) -> "Contrast":

@@ -25,7 +25,7 @@ def refuse_unnamed_action(dataset: Dataset, costs: Costs) -> None:
     )
     sample = table.take(slice(0, None, 1 + len(table) // _LOOKED_AT))
     for name in table.columns:
-        if name in {outcome.name, *roles.keep, *roles.unused}:
+        if name in {*outcome.own_columns, *roles.keep, *roles.unused}:
             continue
         if (are_plain and not words_of(name) & _ACTION_WORDS) or not _holds_names(
             sample, name, actions

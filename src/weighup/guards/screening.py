@@ -51,7 +51,8 @@ def screen(
     table, roles, outcome = dataset.table, dataset.roles, dataset.outcome
     columns, aside, ids = [], [], []
     vouched = {*roles.keep, *roles.increasing, *roles.decreasing, roles.time}
-    skipped = {outcome.name, roles.weight, *roles.protect, *({roles.exposure} & roles.unused)}
+    skipped = {*outcome.own_columns, roles.weight, *roles.protect}
+    skipped |= {roles.offset_column} & roles.unused
     skipped |= {roles.action, roles.propensity}
     scores = outcome.association_scores(dataset.y)
     weight = dataset.weight

@@ -218,8 +218,10 @@ class Likelihood:
             hessian[count:, count:] = self.gram(block, np.abs(mixed.sum(axis=0)), precision)[1:, 1:]
             return hessian
         for a, b, curvature in curvatures:
-            part = self.gram(block, block.weight * np.abs(curvature), precision) * np.sign(
-                curvature.sum()
+            weight = block.weight * curvature
+            sides = [sign for sign in (1, -1) if (sign * weight > 0).any()] or [1]
+            part = sum(
+                sign * self.gram(block, (sign * weight).clip(0), precision) for sign in sides
             )
             hessian[np.ix_(design.places(a), design.places(b))] = part
             hessian[np.ix_(design.places(b), design.places(a))] = part

@@ -11,6 +11,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from weighup.assessment.assessment import Trial
+from weighup.assessment.censoring import SurvivalCurves
 from weighup.data.source import Block
 from weighup.data.table import Table
 from weighup.distributions.base import Distribution
@@ -55,6 +57,31 @@ class Target:
 
 
 @dataclass(frozen=True)
+class FollowUp:
+    """What the user said of cases that take time. Each field is the parameter of `fit`."""
+
+    duration: str
+    ongoing: list[str]
+    within: float | None
+    entry: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Settlement:
+    """Outcomes as a test counts them, and a `factor` for each row's weight.
+
+    That is 0 for a row whose outcome is not known yet, and above 1 for those that stand in for it.
+    """
+
+    y: np.ndarray
+    factor: np.ndarray
+    #: How long each case ran, if costs may depend on that.
+    durations: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+    curves: SurvivalCurves | None = None
+
+
+@dataclass(frozen=True)
 class Outcome(ABC):
     """`name` is the target column's. `labels` are the outcomes that the costs may name, if any.
 
@@ -85,6 +112,33 @@ class Outcome(ABC):
     def learn(cls, table: Table, name: str, named: list[str], order: list[str]) -> "Outcome":
         """From past cases. The costs have the `named` outcomes, and `order` is the user's."""
 
+    @classmethod
+    def learn_over_time(cls, table: Table, name: str, follow_up: FollowUp) -> "Outcome":
+        """From past cases of which some are still running."""
+        raise InputError(
+            "--duration is for time to an event. Leave out --outcome, or make it time."
+        )
+
+    @property
+    def duration(self) -> str | None:
+        """The column that says when the outcome came, if that is a part of it."""
+        return None
+
+    @property
+    def duration_unit(self) -> str | None:
+        return None
+
+    @property
+    def own_columns(self) -> list[str]:
+        """The columns that hold it, which a new case has no values for."""
+        return [self.name] if self.duration is None else [self.name, self.duration]
+
+    def with_horizon(self, within: float | None) -> "Outcome":
+        """The outcome as it stands after another span of time, or if that is None the same."""
+        raise InputError(
+            "--within and --elapsed are for a model of time to an event. Fit one with --duration."
+        )
+
     @abstractmethod
     def read(self, table: Table) -> np.ndarray:
         """Each row's outcome."""
@@ -99,6 +153,10 @@ class Outcome(ABC):
     def left_out(self, table: Table) -> list[str]:
         """Sentences that name the rows whose outcomes are such codes."""
         return []
+
+    def identity(self, y: np.ndarray) -> np.ndarray:
+        """The part of each outcome that stays the same if its case is given again."""
+        return y
 
     def with_focus(self, y: np.ndarray, weight: np.ndarray) -> "Outcome":
         return self
@@ -156,7 +214,25 @@ class Outcome(ABC):
         """−1 if the prediction falls as the score rises."""
         return 1
 
+    def testable(self, y: np.ndarray, times: np.ndarray) -> np.ndarray | None:
+        """Marks the cases that are old enough to test on, unless all are."""
+        return None
+
     # Judging beliefs.
+
+    def as_watched(self, belief: Distribution, y: np.ndarray) -> Distribution:
+        """The belief given that each case came to be watched at all."""
+        return belief
+
+    def settlement(
+        self, y: np.ndarray, weight: np.ndarray, belief: Distribution, kinds: np.ndarray | None
+    ) -> Settlement:
+        """The `belief` is `as_watched`. Rows stand in for others of their own kind, if possible."""
+        return Settlement(y, np.ones(len(y)))
+
+    def for_test(self, trial: Trial) -> Trial:
+        """The same rows, with their outcomes settled. `observed` and `losses` take these."""
+        return trial
 
     @abstractmethod
     def prediction(self, belief: Distribution) -> np.ndarray:

@@ -4,7 +4,7 @@ from weighup import catalog
 from weighup.data.table import Table
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
-from weighup.outcomes.base import Outcome
+from weighup.outcomes.base import FollowUp, Outcome
 from weighup.outcomes.numeric import distinct_numbers
 
 
@@ -15,12 +15,15 @@ def learn_outcome(
     kind: str | None,
     order: list[str],
     has_exposure: bool,
+    follow_up: FollowUp | None = None,
 ) -> Outcome:
-    """`kind` and `order` are the user's, if they gave any."""
+    """`kind`, `order` and `follow_up` are the user's, if they gave any."""
     if kind is not None and kind not in catalog.OUTCOMES:
         raise InputError(
             f"The outcome cannot be {kind!r}. Choose one of {listing(catalog.OUTCOMES)}."
         )
+    if follow_up:
+        kind = kind or "time"
     if has_exposure:
         kind = kind or "count"
         if not catalog.OUTCOMES[kind].takes_exposure:
@@ -36,6 +39,8 @@ def learn_outcome(
             f"{table.name}, column {name!r} is empty. Give past cases whose outcome is known."
         )
     outcome_type = catalog.OUTCOMES[kind or _default_kind(table, name, costs)]
+    if follow_up:
+        return outcome_type.learn_over_time(table, name, follow_up)
     return outcome_type.learn(table, name, costs.outcomes if costs else [], order)
 
 

@@ -1,6 +1,5 @@
 """What classes and ordered outcomes share: an outcome is the position of a label."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import ClassVar
@@ -21,7 +20,7 @@ from weighup.outcomes.head import FamilyHead, Head
 from weighup.wording import percent
 
 MOST_CLASSES = 100
-_NO_OUTCOME = {"nan", "#n/a", "n/a", "na", "null", "?", "-"}
+NO_OUTCOME = {"nan", "#n/a", "n/a", "na", "null", "?", "-"}
 
 
 @dataclass(frozen=True)
@@ -30,16 +29,16 @@ class Labelled(Outcome):
 
     trends_by_default: ClassVar[bool] = False
 
-    @abstractmethod
     def family(self) -> Family:
-        """The likelihood of the labels, given the scores."""
+        """The likelihood of the labels, given the scores. A type with its own `target` has none."""
+        raise NotImplementedError
 
     def read(self, table: Table) -> np.ndarray:
         column = self.column_in(table)
         positions, written = spellings(table, column)
         places = match_labels(written, self.labels)
         for position, (label, place) in enumerate(zip(written, places, strict=True)):
-            if place < 0 and label.casefold() not in _NO_OUTCOME:
+            if place < 0 and label.casefold() not in NO_OUTCOME:
                 row = int((positions == position).argmax())
                 raise InputError(
                     f"{table.where(row, column)}: the model knows the outcomes "
@@ -209,7 +208,7 @@ def labels_in(table: Table, name: str, named: list[str]) -> list[str]:
     labels = [
         label
         for label, place in zip(labels, match_labels(labels, named), strict=True)
-        if place >= 0 or label.casefold() not in _NO_OUTCOME
+        if place >= 0 or label.casefold() not in NO_OUTCOME
     ]
     if len(labels) < 2:
         raise one_outcome_error(table, name, labels)

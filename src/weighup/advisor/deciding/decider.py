@@ -83,7 +83,9 @@ class Decider:
         """The costs of a table's rows, before any is looked at for gaps."""
         outcome, time = self.model.outcome, self.model.roles.time
         labels = outcome.labels or None
-        return CaseCosts.of(self.costs, table, len(table), outcome.name, labels, self.known, time)
+        return CaseCosts.of(
+            self.costs, table, len(table), outcome.name, labels, self.known, time, outcome.duration
+        )
 
     def case_costs(self, batch: Batch, belief: Distribution) -> CaseCosts:
         """The costs of a batch's rows, with those marked that cannot be decided."""

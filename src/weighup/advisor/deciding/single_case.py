@@ -107,7 +107,9 @@ class SingleCaseDecider:
         self.rationer = decider.rationer
         self.rationer.check()
 
-        self.template = CaseCosts.without_values(costs, outcome.name, outcome.labels or None)
+        self.template = CaseCosts.without_values(
+            costs, outcome.name, outcome.labels or None, outcome.duration
+        )
         self.readers = [
             CellReader(place, column, model.spelling, model.usual_cells.has_blanks(column))
             for place, column in enumerate(model.columns)
@@ -178,7 +180,7 @@ class SingleCaseDecider:
 
         columns = [(each, own(each.column.name, "the model needs")) for each in self.readers]
         limits = self.grouped.values()
-        exposure = model.roles.exposure
+        exposure = model.roles.offset_column
         optional = filter(None, [time, *(limit.period for limit in limits)])
         grouping = [name for name in optional if find_name(name, names)]
         grouping += [limit.column for limit in limits if limit.column]
@@ -187,7 +189,7 @@ class SingleCaseDecider:
             columns=columns,
             priced=[(each, own(column_of(each.key), "the costs read")) for each in self.priced],
             ruled=[(each, own(column_of(each.key), "the rules read")) for each in self.ruled],
-            exposure=own(exposure, "is the exposure") if exposure else None,
+            exposure=own(exposure, "the model needs") if exposure else None,
             grouping={name: own(name, "a capacity names") for name in grouping},
             missing_time=None if keys is given else time,
         )
@@ -244,10 +246,11 @@ class SingleCaseDecider:
         for ruled, key in layout.ruled:
             rule_values[ruled.key] = ruled.read(case[key])
         if layout.exposure is not None:
-            exposure = number_of(case[layout.exposure], self.model.spelling)
-            if not exposure > 0:
+            offset = self.model.roles.offset_of(
+                number_of(case[layout.exposure], self.model.spelling)
+            )
+            if math.isnan(offset):
                 raise NotPlainError
-            offset = math.log(exposure)
         return Cells(inputs, notes, gaps, values, rule_values, offset)
 
     def _compiled(self, cells: Cells, scratch: Scratch, turn: Turn) -> int:

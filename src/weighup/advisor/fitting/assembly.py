@@ -110,7 +110,8 @@ def build_model(
     if learned.fitter.recipe.keeps_rows:
         described = describe_cases(dataset, learned.fitter.cases, learned.ids, summary.effects)
     sampled_share = len(past.whole) / past.sample.rows
-    sketch = Sketch.of(summary.table, batch, dataset.y, np.arange(len(dataset)), sampled_share)
+    identity = dataset.outcome.identity(dataset.y)
+    sketch = Sketch.of(summary.table, batch, identity, np.arange(len(dataset)), sampled_share)
     spelling = Spelling(**dataset.table.found)
     side_columns = _cost_columns(past, batch)
     return kind(

@@ -60,7 +60,7 @@ class Learned:
         if costs is not None:
             costs = costs.take(rows).for_share(len(rows) / len(dataset))
         simple = [test.simple_belief for test in tests if test.simple_belief is not None]
-        return Trial(
+        trial = Trial(
             target=dataset.outcome.name,
             focus=dataset.outcome.focus,
             belief=concatenate([test.belief for test in tests])[places],
@@ -72,6 +72,7 @@ class Learned:
                 name: split_by(dataset.table.take(rows), name) for name in dataset.roles.protect
             },
         )
+        return dataset.outcome.for_test(trial)
 
 
 def learn(

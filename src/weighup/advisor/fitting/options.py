@@ -1,7 +1,7 @@
 """The user's choices for one fit, checked once and then passed on as one object."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from weighup.data.table import Table
 from weighup.dataset.roles import Roles
 from weighup.ensemble.members.base import Recipe
 from weighup.errors import InputError, check_choice, check_range, listing
+from weighup.outcomes.base import FollowUp
 
 Names = str | Iterable[str]
 
@@ -36,11 +37,20 @@ class FitOptions:
     seed: int
     action: str | None = None
     propensity: str | None = None
+    duration: str | None = None
+    ongoing: list[str] = field(default_factory=list)
+    within: float | None = None
+    entry: str | None = None
 
     def __post_init__(self) -> None:
         if self.model not in catalog.MODELS:
             raise InputError(
                 f"There is no model {self.model!r}. Choose one of {listing(catalog.MODELS)}."
+            )
+        if self.duration is None and (self.ongoing or self.within is not None or self.entry):
+            raise InputError(
+                "--ongoing, --within and --entry are for time to an event. Name the column of how "
+                "long each case was watched with --duration."
             )
         if self.propensity and not self.action:
             raise InputError("--propensity is the chance of an action. Name that with --action.")
@@ -84,12 +94,25 @@ class FitOptions:
             decreasing=self.decreasing,
             action=self.action,
             propensity=self.propensity,
+            entry=self.entry,
         )
         if (roles.increasing or roles.decreasing) and not self.recipe.can_be_monotone:
             raise InputError(
                 f"The {self.model} model cannot be bound to a direction. Use another --model."
             )
         return roles
+
+    def follow_up_in(self, table: Table, target: str, roles: Roles) -> FollowUp | None:
+        if self.duration is None:
+            return None
+        (duration,) = table.require([str(self.duration)], "--duration names")
+        if duration in (target, roles.time, roles.entry, roles.weight, roles.group, roles.action):
+            raise InputError(
+                f"{duration!r} is the duration, so no other option can name it too. The target is "
+                "the column that says how each case ended, or that it has not."
+            )
+        within = None if self.within is None else check_range("within", self.within, 0)
+        return FollowUp(duration, self.ongoing, within, roles.entry)
 
     def kinds_in(self, table: Table) -> dict[str, str]:
         """The kinds that the user gave, by the table's own names."""

@@ -76,7 +76,10 @@ def read_past_cases(
 
     weighed = weighed_rows(table, weight)
     has_exposure = roles.exposure is not None
-    outcome = learn_outcome(weighed, target, costs, options.outcome, options.order, has_exposure)
+    follow_up = options.follow_up_in(table, target, roles)
+    outcome = learn_outcome(
+        weighed, target, costs, options.outcome, options.order, has_exposure, follow_up
+    )
     if target not in roles.keep:
         outcome = outcome.with_codes_of(weighed)
     if roles.increasing or roles.decreasing:
@@ -104,7 +107,7 @@ def _with_found_roles(past: PastCases, to_find: list[str]) -> PastCases:
     """The cases with their time and their group, of those `to_find`, where a column fits."""
     dataset = past.dataset
     table, outcome, roles = dataset.table, dataset.outcome, dataset.roles
-    taken = {outcome.name, roles.weight, roles.exposure, roles.time, roles.group}
+    taken = {*outcome.own_columns, roles.weight, roles.offset_column, roles.time, roles.group}
     taken |= {roles.action, roles.propensity}
     free = [name for name in table.columns if name not in taken]
     if "time" in to_find and (time := _time_among(dataset, free)):

@@ -12,7 +12,7 @@ from weighup.distributions.base import Distribution
 from weighup.inference.row_losses import MULTINOMIAL, ORDINAL, row_losses
 from weighup.numerics.products import read_only
 
-#: (a, b, ∂²loss/∂ηₐ∂η_b for each row), for a ≥ b. All rows of an entry have one sign.
+#: (a, b, ∂²loss/∂ηₐ∂η_b for each row), for a ≥ b.
 Curvatures = Iterator[tuple[int, int, np.ndarray]]
 
 

@@ -129,7 +129,7 @@ def _recommender(record: Record) -> None:
 
 
 def _roles(record: Record) -> None:
-    record.fields |= {"action": None, "propensity": None}
+    record.fields |= {"action": None, "propensity": None, "entry": None}
     record.fields |= {"exposure_unit": None, "found": []}
 
 

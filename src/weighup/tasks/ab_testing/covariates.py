@@ -187,7 +187,7 @@ def _sign_of_result(column: Column, values: np.ndarray, cases: Observations) -> 
         signs = leaks.of_classes({name: values}, categories, y, ["0", "1"]) if np.ptp(y) else {}
     if signs:
         return f"it all but gives {cases.target} away"
-    if column_names.words_of(name) & _AFTER and column.value_kind != "date":
+    if column_names.words_of(name) & _AFTER and not column.holds_moments:
         return "it is named like an outcome"
     return None
 
