@@ -19,6 +19,8 @@ TOPICS = [
     "false_alarms",
     "intervals",
     "returning",
+    "effects",
+    "effect_intervals",
     "experiments",
     "commands",
     "large_tables",

@@ -6,28 +6,25 @@ import numpy as np
 
 from weighup.assessment import action_findings
 from weighup.assessment.accuracy import accuracy
-from weighup.assessment.action_figures import ActionFigures, Overlap, Responders, ShortRule
+from weighup.assessment.action_effects import average_effects, listed_actions, overlap, responders
+from weighup.assessment.action_figures import ActionFigures, ShortRule
 from weighup.assessment.action_trial import ActionLedger, ActionTrial
 from weighup.assessment.assessment import Assessment
+from weighup.assessment.gain_curves import gain_curves, with_budget
 from weighup.assessment.groups import Group, groups
 from weighup.assessment.intervals import Interval
 from weighup.assessment.rule_wording import undecided_notes
-from weighup.assessment.short_rule import distinctive, short_rule
-from weighup.assessment.what_if import CapacityCurve, capacity_curves
-from weighup.decisions.allocation import Together, make_offers
-from weighup.decisions.budget import total_used
+from weighup.assessment.short_rule import short_rule
+from weighup.decisions.allocation import make_offers
 from weighup.decisions.case_costs import CaseCosts
-from weighup.decisions.decide import Decision, decide_cases, expected_costs, within_budget
+from weighup.decisions.decide import Decision, decide_cases, expected_costs
 from weighup.errors import InputError
 from weighup.wording import percent
 
 AS_DONE = "what was really done"
 _CURRENT = "the current rule"
-_MOST_LISTED = 7  # steps of a range
-_MOST_RESPONDERS = 4
-_LEAST_COMPARED = 0.25  # the share of the cases that could have got both, for an average effect
-_FIFTHS = 5
-_FEWEST_IN_A_FIFTH = 40
+_FOLDS = 5
+_CLOSE_RIVALS = 3
 _DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity or a budget
 
 
@@ -36,15 +33,15 @@ def assess_actions(trial: ActionTrial, column: str, subject: str, assignment: st
     labels = getattr(trial.as_done, "labels", None)
     seen = np.flatnonzero(trial.known > 0)
     sample = replace(trial.sample, weight=trial.sample.weight * trial.known).take(seen)
-    listed = _listed(trial)
+    listed = listed_actions(trial)
     figures = ActionFigures(
         column,
         subject,
         assignment,
         is_number=trial.numbers is not None,
-        average_effects=_average_effects(trial, listed),
-        overlap=_overlap(trial, listed),
-        responders=_responders(trial, listed),
+        average_effects=average_effects(trial, listed),
+        overlap=overlap(trial, listed),
+        responders=responders(trial, listed),
     )
     result = Assessment(
         trial.target,
@@ -62,100 +59,7 @@ def assess_actions(trial: ActionTrial, column: str, subject: str, assignment: st
     return replace(result, notes=[*action_findings.sentences(result), *result.notes])
 
 
-def _listed(trial: ActionTrial) -> list[int]:
-    """The actions that get a line of their own: of a range, a few that most cases could get."""
-    places = np.arange(len(trial.belief.actions))
-    if trial.cases is None or not trial.cases.costs.is_range:
-        return places.tolist()
-    shares = trial.tried.mean(axis=0)
-    places = places[shares >= shares.max() / 10]
-    return np.unique(places[np.linspace(0, len(places) - 1, _MOST_LISTED, dtype=int)]).tolist()
-
-
-def _difference(trial: ActionTrial, place: int, rival: int, of: np.ndarray) -> np.ndarray:
-    """`of` under one action less under another. It is NaN for a row on which they cannot be
-    compared, but a number that was not tried gives way to the nearest that was."""
-    if trial.numbers is None:
-        both = trial.tried[:, place] & trial.tried[:, rival]
-        return np.where(both, of[:, place] - of[:, rival], np.nan)
-    rows = np.arange(len(of))
-    own, other = (
-        trial.nearest(np.full(len(rows), each), trial.tried, np.empty(0)) for each in (place, rival)
-    )
-    return np.where(trial.tried.any(axis=1), of[rows, own] - of[rows, other], np.nan)
-
-
-def _average_effects(trial: ActionTrial, listed: list[int]) -> dict[str, Interval]:
-    return {trial.belief.actions[a]: _average_effect(trial, a, listed[0]) for a in listed}
-
-
-def _average_effect(trial: ActionTrial, place: int, rival: int) -> Interval:
-    """For the cases like which none got one of two named actions, it is the model's guess. The
-    interval then also reaches as far as if their effect were that of the other cases."""
-    compared = _difference(trial, place, rival, trial.outcomes)
-    rows = np.flatnonzero(~np.isnan(compared))
-    if place == rival:
-        return Interval(0.0, 0.0, 0.0)
-    if len(rows) < max(_LEAST_COMPARED * len(compared), 2):
-        return Interval(np.nan, -np.inf, np.inf)
-    # An average over the cases of the log is not a forecast for its next period.
-    sample = replace(trial.sample, periods=None)
-    known = sample.take(rows).interval(compared[rows])
-    if len(rows) == len(compared) or trial.numbers is not None:
-        return known
-    whole = sample.interval(trial.outcomes[:, place] - trial.outcomes[:, rival])
-    return Interval(whole.value, min(whole.low, known.low), max(whole.high, known.high))
-
-
-def _overlap(trial: ActionTrial, listed: list[int]) -> list[Overlap]:
-    taken, mean = trial.taken, trial.sample.mean
-    if trial.numbers is not None:
-        is_listed = np.isin(np.arange(len(trial.numbers)), listed)
-        taken = trial.nearest(taken, is_listed, np.empty(0))
-    return [
-        Overlap(trial.belief.actions[place], mean(taken == place), mean(trial.tried[:, place]))
-        for place in listed
-    ]
-
-
-def _responders(trial: ActionTrial, listed: list[int]) -> list[Responders]:
-    names = trial.belief.actions
-    pairs = [(place, trial.passive) for place in listed if place != trial.passive]
-    if trial.numbers is not None:
-        ordered = sorted(listed, key=trial.numbers.__getitem__)
-        quarter = (len(ordered) - 1) // 4
-        pairs = [(ordered[-1 - quarter], ordered[quarter])] if len(ordered) > 1 else []
-    found = []
-    for place, rival in pairs[:_MOST_RESPONDERS]:
-        foreseen = _difference(trial, place, rival, trial.foreseen)
-        rows = np.flatnonzero(~np.isnan(foreseen))
-        # The folds' constants differ a little, which is no difference between cases.
-        if len(rows) < _FIFTHS * _FEWEST_IN_A_FIFTH or _distinct(foreseen[rows]) <= _FIFTHS:
-            continue
-        direction = -1 if foreseen[rows].mean() < 0 else 1
-        fifths = np.array_split(
-            rows[np.argsort(direction * foreseen[rows], kind="stable")], _FIFTHS
-        )
-        measured = _difference(trial, place, rival, trial.outcomes)
-        sample = replace(trial.sample, periods=None)
-        traits = [trait.take(rows) for trait in trial.traits]
-        found.append(
-            Responders(
-                names[place],
-                names[rival],
-                [sample.take(own).mean(foreseen[own]) for own in fifths],
-                [sample.take(own).interval(measured[own]) for own in fifths],
-                distinctive(traits, np.isin(rows, fifths[-1])),
-            )
-        )
-    return found
-
-
-def _distinct(values: np.ndarray) -> int:
-    return len(np.unique((values / (np.abs(values).max() or 1)).round(6)))
-
-
-def priced_rows(trial: ActionTrial) -> ActionTrial:
+def _priced_rows(trial: ActionTrial) -> ActionTrial:
     """The rows on which costs can be compared, with only the tested actions allowed.
 
     A capacity or a budget counts cases, so weighted rows are dealt out in proportion to weight.
@@ -189,7 +93,7 @@ def _cases_of(trial: ActionTrial) -> CaseCosts:
 
 
 def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> Assessment:
-    trial = priced_rows(whole)
+    trial = _priced_rows(whole)
     cases, sample = _cases_of(trial), trial.sample
     assert trial.paid is not None
     assert result.of_actions is not None
@@ -202,7 +106,7 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
     paid = ledger.paid(taken)
     constant, constant_paid = ledger.best_constant()
     baseline = sample.mean(constant_paid)
-    saving = sample.interval(constant_paid - paid)
+    saving = _saving_over_best(ledger, paid)
 
     model = ledger.rule("model", "weighup", taken)
     rules = [
@@ -219,7 +123,8 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         if place in listed or name == constant:
             rules.append(rule)
             if rule.kind == "constant":
-                saving_over[rule.name] = sample.interval(ledger.paid(constants[name]) - paid)
+                over = sample.interval(ledger.paid(constants[name]) - paid)
+                saving_over[rule.name] = saving if name == constant else over
 
     figures = replace(
         result.of_actions,
@@ -227,10 +132,10 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         hidden_cause=_hidden_causes(ledger, taken, constant, saving, saving_over[AS_DONE]),
     )
     if uses is not None:
-        figures = _with_budget(figures, ledger, decision, baseline)
-    shown = listed if cases.costs.is_range else range(len(decision.actions))
-    nearest = taken
+        figures = with_budget(figures, ledger, decision, baseline)
+    nearest, about = taken, ""
     if cases.costs.is_range:
+        about = "about "
         is_listed = np.isin(np.arange(len(decision.actions)), listed)
         nearest = np.where(taken < 0, -1, trial.nearest(taken, is_listed, np.empty(0)))
     return replace(
@@ -246,10 +151,31 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         saving_over_current=saving_over.get(_CURRENT, saving_over[AS_DONE]),
         saving_over=saving_over,
         rules=rules,
-        actions={decision.actions[a]: {"all": sample.mean(nearest == a)} for a in shown},
+        actions={about + decision.actions[a]: {"all": sample.mean(nearest == a)} for a in listed},
         capacity_value=decision.capacity_value,
-        capacity_curves=_gain_curves(ledger, decision, baseline),
+        capacity_curves=gain_curves(ledger, decision, baseline),
     )
+
+
+def _saving_over_best(ledger: ActionLedger, paid: np.ndarray) -> Interval:
+    """Of several constants that are about as good, the one that looks best has also had luck.
+
+    So the interval reaches down to that over any of them, and up to that over the constant which
+    the other folds would have chosen for each.
+    """
+    sample = ledger.sample
+    saving = sample.interval(ledger.best_constant()[1] - paid)
+    rules = zip(ledger.constant_rules(), ledger.constants().values(), strict=True)
+    rivals = np.array([ledger.paid(actions) for rule, actions in rules if rule.kind == "constant"])
+    if len(rivals) < 2:
+        return saving
+    folds = sample.units % _FOLDS if ledger.trial.folds is None else ledger.trial.folds
+    by_fold = np.array([np.bincount(folds, sample.weight * own) for own in rivals])
+    chosen = (by_fold.sum(axis=1, keepdims=True) - by_fold).argmin(axis=0)
+    high = sample.interval(rivals[chosen[folds], np.arange(len(paid))] - paid).high
+    closest = np.argsort(by_fold.sum(axis=1))[:_CLOSE_RIVALS]
+    low = min(sample.interval(own - paid).low for own in rivals[closest])
+    return Interval(saving.value, min(saving.low, low), max(saving.high, high))
 
 
 def _untested(trial: ActionTrial) -> list[str]:
@@ -310,68 +236,6 @@ def _hidden_causes(
             ratio = interval.value**2 / square
             found[name] = float(np.sqrt(ratio**2 + 4 * ratio) - ratio) / 2
     return found
-
-
-def _gain_curves(ledger: ActionLedger, decision: Decision, baseline: float) -> list[CapacityCurve]:
-    """The saving against each capacity or, without any, against the share that gets an action."""
-    cases, trial = ledger.cases, ledger.trial
-    if cases.costs.budget or (trial.numbers is not None and not cases.costs.capacity):
-        return []
-    if cases.costs.capacity:
-        return capacity_curves(ledger, decision, baseline)
-    rows = np.arange(len(ledger.y))
-    offers = make_offers(decision.costs, cases)[0]
-    idle = ledger.constants()[decision.actions[trial.passive]]
-    active = np.where(np.arange(offers.shape[1]) == trial.passive, np.inf, offers)
-    can_move = np.isfinite(active).any(axis=1) & (idle == trial.passive) & ~decision.withheld
-    movers = np.random.default_rng(0).permutation(rows[can_move])  # so that ties are in no order
-    gains = offers[movers, trial.passive] - active[movers].min(axis=1)
-    movers = movers[np.argsort(-gains, kind="stable")]
-
-    untreated = np.where(can_move, trial.passive, decision.choice)
-    steps = ledger.paid(untreated) - ledger.paid(
-        np.where(can_move, active.argmin(axis=1), untreated)
-    )
-    weight = ledger.sample.weight / ledger.sample.weight.sum()
-    start = baseline - weight @ ledger.paid(untreated)
-    savings = start + np.append(0, np.cumsum((weight * steps)[movers]))
-    shares = weight @ (untreated != trial.passive) + np.append(0, np.cumsum(weight[movers]))
-    chosen = np.count_nonzero(decision.choice[movers] != trial.passive)
-    points = np.unique([*np.linspace(0, len(movers), 21, dtype=int), chosen])
-    others = [name for place, name in enumerate(decision.actions) if place != trial.passive]
-    name = others[0] if len(others) == 1 else f"anything but {decision.actions[trial.passive]}"
-    return [CapacityCurve(name, None, shares[points].tolist(), savings[points].tolist())]
-
-
-def _with_budget(
-    figures: ActionFigures, ledger: ActionLedger, decision: Decision, baseline: float
-) -> ActionFigures:
-    cases, uses = ledger.cases, ledger.uses
-    assert uses is not None
-    assert cases.costs.allowance is not None
-    offers = make_offers(decision.costs, cases)[0]
-    rationing = Together(cases.costs)
-    least, most = (
-        total_used(uses, rationing.choose(charged, cases.groups).choice) / cases.rows
-        for charged in (np.where(np.isfinite(offers), uses, np.inf), offers)
-    )
-    own = cases.costs.allowance.for_cases(cases.rows) / cases.rows
-    points = {own: baseline - ledger.sample.mean(ledger.paid(decision.choice))}
-    for budget in np.linspace(least, max(1.1 * most, 1.1 * own), 9)[1:].tolist():
-        costs = replace(
-            cases.costs, budget=cases.costs.budget | {"total": max(budget, 0) * cases.rows}
-        )
-        choice = within_budget(rationing, offers, uses, replace(cases, costs=costs))[0].choice
-        points.setdefault(budget, baseline - ledger.sample.mean(ledger.paid(choice)))
-    budgets = sorted(points)
-    return replace(
-        figures,
-        budget_value=decision.budget_value,
-        budget_limit=own,
-        budget_used=total_used(uses, decision.choice) / cases.rows,
-        budgets=budgets,
-        budget_savings=[points[budget] for budget in budgets],
-    )
 
 
 def _groups(trial: ActionTrial, decided: tuple[ActionLedger, np.ndarray] | None) -> list[Group]:

@@ -63,7 +63,7 @@ class Question:
         if len(side) and not np.ptp(side):
             words = trait.show(side[0])
         has_blanks = not answer and len(known) < len(trait.values)
-        return f"{trait.name} is {words}{' or blank' if has_blanks else ''}"
+        return f"{trait.name} is {words}{' (or blank)' if has_blanks else ''}"
 
 
 @dataclass(frozen=True, eq=False)

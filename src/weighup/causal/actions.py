@@ -14,7 +14,7 @@ from numpy.polynomial import legendre
 
 from weighup.data.names import find_name, label_key, match_labels
 from weighup.data.table import Table
-from weighup.decisions.choice import name_of, steps_between
+from weighup.decisions.choice import name_of, rounded_inwards, steps_between
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
 from weighup.features.column_names import words_of
@@ -201,7 +201,7 @@ class NumericAction(Action):
         if costs:
             names = list(costs.actions)
         else:
-            steps = steps_between(self.low, self.high)
+            steps = steps_between(*rounded_inwards(self.low, self.high))
             names = [
                 name_of(steps[place]) for place in np.linspace(0, len(steps) - 1, 5, dtype=int)
             ]
@@ -291,10 +291,11 @@ def _numeric(table: Table, column: str) -> NumericAction:
     # A value that hardly any case got, perhaps a mistyped one, does not count as seen.
     low = max(-shared_edge(-values), float(np.quantile(values, 0.002, method="lower")))
     high = min(shared_edge(values), float(np.quantile(values, 0.998, method="higher")))
+    low, high = (float(f"{end:.7g}") for end in (low, high))  # as every file format keeps them
     if low >= high:
         raise InputError(
             f"{table.name}, column {column!r} is {np.median(values):g} in nearly every row, so "
             "there is only one action. Give past cases that got others too."
         )
-    distinct = len(np.unique(values.clip(low, high)))
+    distinct = len(np.unique(values.clip(low, high).astype(np.float32)))
     return NumericAction(column, unit, low, high, min(distinct - 1, _HIGHEST_DEGREE))

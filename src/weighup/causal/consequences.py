@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtrc
 
-from weighup.causal.actions import Action, NamedAction
+from weighup.causal.actions import Action, NamedAction, is_passive
 from weighup.dataset.dataset import Dataset
 from weighup.features.association import class_scores, rank_scores
 from weighup.features.column_names import names_a_forerunner, words_of
@@ -33,6 +33,13 @@ class _Candidate:
     name: str
     values: np.ndarray
     scores: np.ndarray
+    levels: list[str]
+
+    def is_nothing(self, value: float) -> bool:
+        """Whether a value is 0, or a level such as "no"."""
+        if self.levels and not np.isnan(value):
+            return is_passive(self.levels[int(value)])
+        return bool(value == 0)
 
     @property
     def is_usual(self) -> np.ndarray:
@@ -91,7 +98,7 @@ def _candidate(column: Column, dataset: Dataset, rows: slice) -> _Candidate:
     is_blank = np.isnan(values)
     if column.has_features:  # only whether there is any text or picture can be judged here
         values = np.where(is_blank, np.nan, 1.0)
-    candidate = _Candidate(column.name, values, np.empty((len(values), 0)))
+    candidate = _Candidate(column.name, values, np.empty((len(values), 0)), column.level_names)
     if column.level_count:
         places = np.unique(values, return_inverse=True)[1]
         common = np.argsort(-np.bincount(places), kind="stable")[:_MOST_LEVELS]
@@ -130,7 +137,10 @@ def _plain_sign(column: _Candidate, action: Action, taken: np.ndarray, done: np.
             same = np.isnan(column.values) if is_blank else column.values == values[0]
             is_telling = len(values) * (1 - same[taken != place].mean()) >= _UNLIKELY
             # One value under an action that does something may be what makes a case eligible.
-            if is_telling and (is_blank or place == action.passive):
+            is_idle = place == action.passive or (
+                action.passive is None and column.is_nothing(values[0])
+            )
+            if is_telling and (is_blank or is_idle):
                 state = "blank" if is_blank else "the same"
                 return f"it is {state} for every case that got {action.names[place]!r}"
     elif np.square(column.scores.T @ done / len(done)).sum() > 0.998:

@@ -26,6 +26,7 @@ from weighup.outcomes.base import Outcome
 from weighup.outcomes.head import Head
 
 _MOST_EFFECTS = 60  # that differ between cases, counting each output: each is a stack
+_MOST_TESTED = 6_000_000  # pairs of a case and an action on offer
 _FEWEST_FOR_A_HEAD = 200  # cases of one action
 
 
@@ -49,7 +50,8 @@ class LearnedEffects:
         """The log's tested rows, the beliefs of folds that never saw them, and their splits."""
         cases, splits = self.log.cases, self.splits
         first = len(splits.random) if splits.forward else 0
-        tests = splits.every[first:]
+        step = 1 + len(cases) * len(options.names) // _MOST_TESTED
+        tests = [replace(split, test=split.test[::step]) for split in splits.every[first:]]
 
         def belief(k: int) -> ByAction:
             plan = replace(self.stack, folds=[self.folds[first + k]]).plan_for(options)

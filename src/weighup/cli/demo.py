@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 
 def demo(
-    name: Annotated[str, Argument(metavar="[NAME]", help="Which example to run.")] = "cancer",
+    name: Annotated[str, Argument(metavar="[NAME]", help="cancer or mailing.")] = "cancer",
     out: Annotated[str, Option(metavar="DIR", help="The folder for its files.")] = "weighup-demo",
 ) -> None:
     """Run an example, and leave its files for you to edit."""
@@ -21,7 +21,7 @@ def demo(
 
     example = lay_out(name, out)
     printing.say([*example.story, ""])
-    advisor = wu.fit(example.past, example.target, example.costs)
+    advisor = wu.fit(example.past, example.target, example.costs, action=example.action)
     with example.result("model.weighup") as model:
         wu.save(advisor, model)
     with example.result("report.html") as page:
@@ -31,14 +31,16 @@ def demo(
     with example.result("decisions.csv") as decisions:
         write_table(advice.table, decisions)
     printing.say([*sentences.of_decision(Tally.of(advice.decision)), "One case for each action:"])
-    chance = f"p_{advisor.outcome.labels[advisor.outcome.focus]}"
+    labels = advisor.outcome.labels
+    belief = f"p_{labels[advisor.outcome.focus]}" if labels else "mean"
     output.show(
         advice.table.unique("action", keep="first")
-        .sort(chance)
-        .select(*advisor.ids, "action", chance, "reasons")
+        .sort(belief)
+        .select(*advisor.ids, "action", belief, "reasons")
     )
+    roles = ["--target", example.target, *(["--action", example.action] if example.action else [])]
     commands = [
-        ["fit", example.past, "--target", example.target, "--costs", example.costs, "--out", model],
+        ["fit", example.past, *roles, "--costs", example.costs, "--out", model],
         ["decide", model, example.new],
     ]
     printing.say(

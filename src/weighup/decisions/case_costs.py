@@ -220,13 +220,16 @@ class CaseCosts:
 
     def _by_class_at(self, durations: np.ndarray | None) -> np.ndarray:
         assert self.labels is not None
-        numbers = [_label_number(label) for label in self.labels]
-        return np.array(
-            [
-                np.hstack([self._value(f, numbers[k], k, durations) for k, f in enumerate(action)])
-                for action in self.formulas
-            ]
-        )
+        fixed = [[np.nan if f.columns else f.of_floats({}) for f in own] for own in self.formulas]
+        shape = len(fixed), self.rows, len(self.labels)
+        costs = np.broadcast_to(np.array(fixed, float)[:, None], shape)
+        if not np.isnan(fixed).any():  # so the rows share one matrix, which is not copied
+            return costs
+        costs = costs.copy()
+        for action, k in np.argwhere(np.isnan(fixed)).tolist():
+            number = _label_number(self.labels[k])
+            costs[action, :, k] = self._value(self.formulas[action][k], number, k, durations)[:, 0]
+        return costs
 
     def by_outcome(self, outcomes: np.ndarray) -> np.ndarray:
         """The cost of each action under numeric outcomes of shape (rows, k): (actions, rows, k)."""

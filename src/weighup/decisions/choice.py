@@ -48,6 +48,17 @@ def name_of(value: float) -> str:
     return f"{value + 0.0:.12g}"
 
 
+def rounded_inwards(low: float, high: float) -> tuple[float, float]:
+    """The ends of a range, without the digits that are too fine to matter in it.
+
+    >>> rounded_inwards(1.002715, 2.99)
+    (1.003, 2.99)
+    """
+    unit = 10.0 ** (math.floor(math.log10(high - low)) - 3)
+    ends = math.ceil(low / unit - 1e-6), math.floor(high / unit + 1e-6)
+    return float(name_of(ends[0] * unit)), float(name_of(ends[1] * unit))
+
+
 def steps_between(low: float, high: float) -> list[float]:
     """The two ends, and round numbers between them.
 

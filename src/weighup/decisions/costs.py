@@ -13,7 +13,14 @@ from typing import Any
 from weighup.data.files import FilePath, decode, display_name, read_bytes
 from weighup.data.names import label_key, match_labels
 from weighup.decisions.budget import Allowance
-from weighup.decisions.choice import checked_choice, entry_at, name_of, rules_at, steps_between
+from weighup.decisions.choice import (
+    checked_choice,
+    entry_at,
+    name_of,
+    rounded_inwards,
+    rules_at,
+    steps_between,
+)
 from weighup.decisions.formula import Formula
 from weighup.decisions.limits import Limit
 from weighup.errors import InputError, listing
@@ -127,6 +134,7 @@ class Costs:
         values = self.choice.get("values")
         if values is None:
             start, end = self.choice["between"]
+            low, high = rounded_inwards(low, high)
             if max(start, low) >= min(end, high):
                 raise _nothing_seen(column, low, high)
             values = steps_between(max(start, low), min(end, high))

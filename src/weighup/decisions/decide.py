@@ -205,7 +205,7 @@ def expected_costs(
 def _by_block(
     belief: Distribution, cases: CaseCosts, f: Any, with_plausible: bool = False
 ) -> Iterator[tuple[slice, Any]]:
-    outcomes = QUADRATURE_NODES if cases.labels is None else 8 * len(cases.labels)
+    outcomes = QUADRATURE_NODES if cases.labels is None else len(cases.labels) + 14
     width = outcomes * len(cases.formulas)
     if isinstance(belief, ByAction):  # one action at a time, but all the plausible models at once
         width = len(cases.formulas) + (0 if cases.is_linear else outcomes)
@@ -270,6 +270,8 @@ def _doubts(
     for place, other in enumerate(belief.plausible or ()):
         if cases.labels is None:
             plausible[place] = _expected(other, cases, ROUGH_NODES).T
+        elif rows and not scenarios.strides[1]:  # the costs are the same in every row
+            np.matmul(scenarios[:, 0], other.mean().T, out=plausible[place])
         else:
             np.einsum("ark,rk->ar", scenarios, other.mean(), out=plausible[place])
 

@@ -1,11 +1,11 @@
-"""The demo's table and costs.
+"""The demos' tables and costs.
 
-The table is the Wisconsin Diagnostic Breast Cancer data of Wolberg, Street and Mangasarian, which
-comes with scikit-learn. Its file is read directly, as importing scikit-learn is slow.
+The cancer demo's table is the Wisconsin Diagnostic Breast Cancer data of Wolberg, Street and
+Mangasarian, which comes with scikit-learn. Its file is read directly, as importing that is slow.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distribution
@@ -17,6 +17,7 @@ import polars as pl
 from weighup.data.files import replacing
 from weighup.data.write import write_table
 from weighup.errors import InputError, is_machine_fault
+from weighup.tasks import mailing_demo
 
 _MEASURES = (
     "radius texture perimeter area smoothness compactness concavity concave_points symmetry "
@@ -35,6 +36,10 @@ treat = { benign = 12000, malignant = 0 }
 # [capacity]
 # further_test = "5%"
 """
+_STORY = [
+    "Discharge, test further or treat? The cases are 569 real breast biopsies (Wolberg, Street and",
+    "Mangasarian, University of Wisconsin). The costs are illustrative, and not medical advice.",
+]
 _WRITTEN = ".weighup-demo"  # a file with the checksum of each result that the demo wrote
 
 
@@ -46,6 +51,8 @@ class Example:
     costs: Path
     target: str
     story: list[str]
+    #: The column that says what was done, if that changes the outcome.
+    action: str | None = None
 
     @contextmanager
     def result(self, name: str) -> Iterator[Path]:
@@ -70,10 +77,26 @@ def _checksum(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
+@dataclass(frozen=True)
+class _Demo:
+    """`cases` names the files, and `tables` gives the past cases and the new ones."""
+
+    cases: str
+    tables: Callable[[], tuple[pl.DataFrame, pl.DataFrame]]
+    costs_file: str
+    costs: str
+    target: str
+    story: list[str]
+    action: str | None = None
+
+
 def lay_out(name: str, where: str) -> Example:
     """Write the example's files, but keep any that are there, as the user may have edited them."""
-    if name != "cancer":
-        raise InputError(f"There is no demo {name!r}. Run 'weighup demo cancer'.")
+    if name not in _DEMOS:
+        raise InputError(
+            f"There is no demo {name!r}. Run 'weighup demo cancer' or 'weighup demo mailing'."
+        )
+    demo = _DEMOS[name]
     folder = Path(where).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -83,28 +106,29 @@ def lay_out(name: str, where: str) -> Example:
         raise InputError(
             f"Cannot make the folder {folder}: {error.strerror}. Choose another with --out."
         ) from error
-    past = folder / "patients.csv"
-    new = folder / "new_patients.csv"
-    costs = folder / "costs.toml"
+    past = folder / f"{demo.cases}.csv"
+    new = folder / f"new_{demo.cases}.csv"
+    costs = folder / demo.costs_file
     story = [
-        "Discharge, test further or treat? The cases are 569 real breast biopsies (Wolberg, "
-        "Street and",
-        "Mangasarian, University of Wisconsin). The costs are illustrative, and not medical "
-        "advice.",
+        *demo.story,
         *(
             f"Using the {path} that is already there."
             for path in (past, new, costs)
             if path.exists()
         ),
     ]
-    table, is_new = _biopsies(), pl.int_range(pl.len()) % 5 == 0
-    for path, rows in ((past, table.filter(~is_new)), (new, table.filter(is_new))):
+    for path, rows in zip((past, new), demo.tables(), strict=True):
         if not path.exists():
             write_table(rows, path)
     if not costs.exists():
         with replacing(costs, "costs file") as stream:
-            stream.write(_COSTS.encode())
-    return Example(folder, past, new, costs, "diagnosis", story)
+            stream.write(demo.costs.encode())
+    return Example(folder, past, new, costs, demo.target, story, demo.action)
+
+
+def _patients() -> tuple[pl.DataFrame, pl.DataFrame]:
+    table, is_new = _biopsies(), pl.int_range(pl.len()) % 5 == 0
+    return table.filter(~is_new), table.filter(is_new)
 
 
 def _biopsies() -> pl.DataFrame:
@@ -127,3 +151,17 @@ def _biopsies() -> pl.DataFrame:
         .then(pl.lit("benign"))
         .otherwise(pl.lit("malignant")),
     )
+
+
+_DEMOS = {
+    "cancer": _Demo("patients", _patients, "costs.toml", _COSTS, "diagnosis", _STORY),
+    "mailing": _Demo(
+        cases="customers",
+        tables=mailing_demo.tables,
+        costs_file="mailing.toml",
+        costs=mailing_demo.COSTS,
+        target="spend",
+        story=mailing_demo.STORY,
+        action="mailing",
+    ),
+}

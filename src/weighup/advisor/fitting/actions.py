@@ -47,7 +47,8 @@ def fit_actions(
 ) -> tuple[Model, Policy, Summary]:
     """`advance` hears of each share of the work that is done."""
     _refuse_options(options)
-    (column,) = sample.table.require([str(options.action)], "--action names")
+    (target,) = sample.table.require([target], "is the target")
+    column = str(options.roles_in(sample.table, target).action)
     action = learn_action(sample.table, column, costs)
     costs = costs and action.bound(costs)
     past = read_past_cases(sample, target, costs, options)
@@ -87,6 +88,8 @@ def fit_actions(
     )
     notes = _cautions(effects.stack.action, costs, suspects, evidence.assignment)
     summary = replace(summary, cautions=[*left_out, *summary.cautions, *notes])
+    if not forward and len(rows) < len(dataset):
+        summary = replace(summary, tested=f"{len(rows):,} rows, {summary.tested}")
     model = assembly.build_model(
         learned, effects.stack, summary, partial(ActionModel, offered=costs)
     )
@@ -130,7 +133,7 @@ def _without_consequences(
 def _as_learned(
     past: PastCases, batch: Batch, chosen: Screened, effects: LearnedEffects
 ) -> Learned:
-    """The outcome's regression, as the rest of a fit knows one."""
+    """The outcome's regression, as the rest of a fit knows one. It has no folds to refit."""
     has_trend = any(
         each.name == past.dataset.roles.time and each.has_trend for each in batch.columns
     )

@@ -18,7 +18,7 @@ _AMPLE_FOR_CURVES = 200_000
 
 
 def refitted_member(learned: Learned) -> Literal["trees", "additive"] | None:
-    if learned.past.sample.is_whole:
+    if learned.past.sample.is_whole or not learned.fitted.folds:
         return None
     from weighup.ensemble.all_rows_trees import trees_learner
 

@@ -1,0 +1,75 @@
+"""How the saving of a policy depends on the share treated, a capacity or the budget."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from weighup.assessment.action_figures import ActionFigures
+from weighup.assessment.action_trial import ActionLedger
+from weighup.assessment.what_if import CapacityCurve, capacity_curves
+from weighup.decisions.allocation import Together, make_offers
+from weighup.decisions.budget import total_used
+from weighup.decisions.decide import Decision, within_budget
+
+
+def gain_curves(ledger: ActionLedger, decision: Decision, baseline: float) -> list[CapacityCurve]:
+    """The saving against each capacity or, without any, against the share that gets an action."""
+    cases, trial = ledger.cases, ledger.trial
+    if cases.costs.budget or (trial.numbers is not None and not cases.costs.capacity):
+        return []
+    if cases.costs.capacity:
+        return capacity_curves(ledger, decision, baseline)
+    rows = np.arange(len(ledger.y))
+    offers = make_offers(decision.costs, cases)[0]
+    idle = ledger.constants()[decision.actions[trial.passive]]
+    active = np.where(np.arange(offers.shape[1]) == trial.passive, np.inf, offers)
+    can_move = np.isfinite(active).any(axis=1) & (idle == trial.passive) & ~decision.withheld
+    movers = np.random.default_rng(0).permutation(rows[can_move])  # so that ties are in no order
+    gains = offers[movers, trial.passive] - active[movers].min(axis=1)
+    movers = movers[np.argsort(-gains, kind="stable")]
+
+    untreated = np.where(can_move, trial.passive, decision.choice)
+    steps = ledger.paid(untreated) - ledger.paid(
+        np.where(can_move, active.argmin(axis=1), untreated)
+    )
+    weight = ledger.sample.weight / ledger.sample.weight.sum()
+    start = baseline - weight @ ledger.paid(untreated)
+    savings = start + np.append(0, np.cumsum((weight * steps)[movers]))
+    shares = weight @ (untreated != trial.passive) + np.append(0, np.cumsum(weight[movers]))
+    chosen = np.count_nonzero(decision.choice[movers] != trial.passive)
+    points = np.unique([*np.linspace(0, len(movers), 21, dtype=int), chosen])
+    others = [name for place, name in enumerate(decision.actions) if place != trial.passive]
+    name = others[0] if len(others) == 1 else f"anything but {decision.actions[trial.passive]}"
+    return [CapacityCurve(name, None, shares[points].tolist(), savings[points].tolist())]
+
+
+def with_budget(
+    figures: ActionFigures, ledger: ActionLedger, decision: Decision, baseline: float
+) -> ActionFigures:
+    """The figures with the budget's use and worth, and the saving at some other budgets."""
+    cases, uses = ledger.cases, ledger.uses
+    assert uses is not None
+    assert cases.costs.allowance is not None
+    offers = make_offers(decision.costs, cases)[0]
+    rationing = Together(cases.costs)
+    least, most = (
+        total_used(uses, rationing.choose(charged, cases.groups).choice) / cases.rows
+        for charged in (np.where(np.isfinite(offers), uses, np.inf), offers)
+    )
+    own = cases.costs.allowance.for_cases(cases.rows) / cases.rows
+    points = {own: baseline - ledger.sample.mean(ledger.paid(decision.choice))}
+    for budget in np.linspace(least, max(1.1 * most, 1.1 * own), 9)[1:].tolist():
+        costs = replace(
+            cases.costs, budget=cases.costs.budget | {"total": max(budget, 0) * cases.rows}
+        )
+        choice = within_budget(rationing, offers, uses, replace(cases, costs=costs))[0].choice
+        points.setdefault(budget, baseline - ledger.sample.mean(ledger.paid(choice)))
+    budgets = sorted(points)
+    return replace(
+        figures,
+        budget_value=decision.budget_value,
+        budget_limit=own,
+        budget_used=total_used(uses, decision.choice) / cases.rows,
+        budgets=budgets,
+        budget_savings=[points[budget] for budget in budgets],
+    )
