@@ -25,6 +25,7 @@ def test_trees_learn_from_the_rows_beyond_the_sample(model, monkeypatch):
     table = checkered(80_000, 0)[0]
     advisor = wu.fit(table, "y", model=model, sample_rows=4000, progress=False)
     assert "The trees learned from every row" in repr(advisor)
+    assert advisor.summary.outcomes == dict(table["y"].value_counts().rows())
     of_sample = wu.fit(table.head(4000), "y", model=model, progress=False)
     assert np.abs(error(advisor)).mean() < 0.7 * np.abs(error(of_sample)).mean()
     assert abs(error(advisor).mean()) < 0.02
@@ -61,3 +62,23 @@ def test_dated_cases_keep_the_trees_that_the_forward_tests_chose():
     new = new.with_columns(day=200)
     own, other = (each.predict(new)["p_bad"] - chance for each in (advisor, of_sample))
     assert own.abs().mean() < other.abs().mean()
+
+
+@pytest.mark.parametrize("kind", ["number", "count", "ordered", "class"])
+def test_every_kind_of_outcome_keeps_its_level(kind):
+    random = np.random.default_rng(0)
+    a, b = random.uniform(-2, 2, (2, 40_000))
+    years = random.uniform(0.5, 2, len(a))
+    y = np.digitize(a * b + random.logistic(size=len(a)), [0, 2])
+    if kind == "number":
+        y = np.exp(y + random.normal(size=len(a)) / 4)
+    if kind == "count":
+        y = random.poisson(years * (1 + y))
+    table = pl.DataFrame({"a": a, "b": b, "years": years, "y": y})
+    options = {"count": {"exposure": "years"}, "ordered": {"order": "0,1,2"}}.get(kind, {})
+    advisor = wu.fit(table, "y", outcome=kind, sample_rows=5000, progress=False, **options)
+    assert "The trees learned from every row" in repr(advisor)
+    means = advisor.predict_dist(table).mean()
+    means = means @ np.arange(3) if means.ndim == 2 else means
+    for part in (a * b > 1, a * b < -1):
+        assert means[part].mean() == pytest.approx(y[part].mean(), abs=0.3 * y.std())

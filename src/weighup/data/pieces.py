@@ -47,6 +47,8 @@ class Pieces:
     stated: Spelling
     client: Any = None
     most_columns: int | None = None
+    #: Whether the next few pieces are worked on at once, which is quicker and takes more memory.
+    looks_ahead: bool = True
 
     def map(self, f: Callable[[Table, int], Result]) -> Iterator[Result]:
         """Yield f(table, number) for each piece in order. They must all have the same columns."""
@@ -57,7 +59,8 @@ class Pieces:
                 partial(task, part.compute() if is_lazy(part) else part, number)
                 for number, part in enumerate(self.parts)
             )
-            visits = ahead(tasks) if len(self.parts) > 1 else (each() for each in tasks)
+            at_once = self.looks_ahead and len(self.parts) > 1
+            visits = ahead(tasks) if at_once else (each() for each in tasks)
         else:
             from weighup.data.cluster import run_on
 

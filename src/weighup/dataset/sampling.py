@@ -113,14 +113,25 @@ def _stratified(
         else:
             chance = np.full(len(table), next(iter(chances.values())))
         rows = np.flatnonzero(uniforms(seed, int(starts[number]), len(table)) < chance)
-        return *compaction.apply(table.take(rows)), 1 / chance[rows], starts[number] + rows
+        return *compaction.apply(table.take(rows)), chance[rows], starts[number] + rows
 
-    tables, failed, weights, positions = zip(*pieces.map(choose), strict=True)
+    tables, failed, own_chances, positions = zip(*pieces.map(choose), strict=True)
     if any(failed):
         compaction = compaction.without(set().union(*failed))
-        tables, _, weights, positions = zip(*pieces.map(choose), strict=True)
+        tables, _, own_chances, positions = zip(*pieces.map(choose), strict=True)
     table = joined(list(tables), pieces.name)
-    return TableSample(table, np.concatenate(weights), np.concatenate(positions), starts)
+    weight = _weights(np.concatenate(own_chances), strata, chances)
+    return TableSample(table, weight, np.concatenate(positions), starts)
+
+
+def _weights(own: np.ndarray, counts: Counter[str], chances: dict[str, float]) -> np.ndarray:
+    """The rows that were drawn with one chance stand for exactly the rows that had it."""
+    weight = np.ones(len(own))
+    for chance in set(chances.values()) - {1.0}:
+        drawn = own == chance
+        rows = sum(count for key, count in counts.items() if chances[key] == chance)
+        weight[drawn] = rows / max(drawn.sum(), 1)
+    return weight
 
 
 def _affordable(columns: int) -> int:

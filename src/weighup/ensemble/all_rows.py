@@ -127,7 +127,9 @@ def refit_to_all_rows(
         sampled=whole.sampled,
         sampled_folds=fold_of_case[cases.of_row],
     )
-    source = _EncodedPieces(whole.pieces, encoder, lambda: advance(0.1))
+    # A piece's blocks of the design keep the threads busy, and take memory enough.
+    pieces = replace(whole.pieces, looks_ahead=False)
+    source = _EncodedPieces(pieces, encoder, lambda: advance(0.1))
     start = _mean_estimate([fold.fit.first.tuning for fold in fitted.folds])
     family = fitter.target.family
     curves, estimate = fit_to_source(terms, source, family, start, np.float64)

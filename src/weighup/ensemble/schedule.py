@@ -19,6 +19,8 @@ from weighup.dataset.splits import FOLDS, Split, random_splits
 
 #: The work of all the folds together, in cases of a table of 20 inputs and few classes.
 _WORK = 250_000
+#: In the same terms, the table that forward tests are thinned to, and a model of the noise.
+_FORWARD_WORK, _REPLICA_WORK = 100_000, 25_000
 _USUAL_INPUTS, _USUAL_OUTPUTS = 20, 4
 
 #: The least that is tested, of cases, of those without the commonest outcome, and of units.
@@ -65,8 +67,8 @@ class Schedule:
             tested = min(max(least_tested, _AMPLE_TESTED / count, usual_share) / folds, tested)
 
         tuning = max((_LEAST_TUNING / sizes).max(), usual_share)
-        forward = min(max(_WORK / FOLDS / work, 2 * least_tested, 0.1), 1.0)
-        replica = min(max(_WORK / 10 / work, least_tested), _LARGEST_REPLICA)
+        forward = min(max(_FORWARD_WORK / work, 2 * least_tested, 0.1), 1.0)
+        replica = min(max(_REPLICA_WORK / work, least_tested), _LARGEST_REPLICA)
         refits = tuning > _SPARABLE
         return cls(folds, tested, 1 / FOLDS if refits else tuning, refits, forward, replica)
 
