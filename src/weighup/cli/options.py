@@ -55,7 +55,8 @@ Sql = Annotated[
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 SampleRows = Annotated[
-    int | None, Option(metavar="N", help="The most rows to hold. [default: as memory allows]")
+    int | None,
+    Option(metavar="N", help="The most rows to hold. [default: as memory allows, to 2,000,000]"),
 ]
 AllowSeen = Annotated[
     bool, Option("--allow-seen", help="Go on even if the model seems to have learned these rows.")
