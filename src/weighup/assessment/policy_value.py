@@ -113,7 +113,12 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         model,
         replace(model, kind="current", name=AS_DONE, cost_per_case=sample.mean(trial.paid)),
     ]
-    saving_over = {AS_DONE: sample.interval(trial.paid - paid)}
+    over_done = sample.interval(trial.paid - paid)
+    if trial.folds is not None:
+        # Where actions tie, each fold picks the one that its own cases do least well with.
+        bad_luck = saving.high - sample.interval(constant_paid - paid).high
+        over_done = replace(over_done, high=over_done.high + bad_luck)
+    saving_over = {AS_DONE: over_done}
     if trial.current is not None:
         current = ledger.where_allowed(trial.current.astype(np.intp))
         rules.append(ledger.rule("current", _CURRENT, current))
