@@ -117,8 +117,9 @@ def on(day, cases):
 
 
 def test_a_killed_worker_loses_no_decision(server, cases):
+    victim = min(server.workers())
+
     def kill(until):
-        victim = min(server.workers())
         os.kill(victim, signal.SIGKILL)
         server.workers(besides=victim)
 
@@ -143,8 +144,10 @@ def test_a_model_is_replaced_with_no_request_lost(server, limited_advisor, revie
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits another process's files")
 def test_a_full_disk_acknowledges_nothing_that_is_not_logged(server, cases):
+    workers = server.workers()
+
     def limit_files(size):
-        for worker in server.workers():
+        for worker in workers:
             psutil.Process(worker).rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def fill(until):

@@ -13,7 +13,7 @@ from weighup.service.access import is_loopback
 from weighup.service.settings import Settings
 
 _MOST_EXPLORED = 0.5
-_PATIENCE_SECONDS = 120  # for a worker that is busy, or compiling, before it is taken for hung
+_PATIENCE_SECONDS = 15  # for a worker that gives no sign of life, before it is replaced
 
 
 def serve(
