@@ -54,6 +54,7 @@ class Advisor:
     reasons : How many reasons each case gets. By default 3, or 5 similar cases.
     within : For time to an event, another span of time that the chances are for.
     elapsed : For time to an event, the column that says how long each case has already run.
+    reason_codes : A TOML file or a dict with your own code and wording for each column's reason.
     allow_shift : Go on with a batch that looks unlike the training data.
     allow_seen : Also use the rows that the model has learned from.
     out : A file or a `DatabaseTable` for the result, which then need not fit in memory.
@@ -94,6 +95,7 @@ class Advisor:
         costs: Any = None,
         *,
         reasons: int | None = None,
+        reason_codes: Any = None,
         within: float | None = None,
         elapsed: str | None = None,
         allow_shift: bool = False,
@@ -103,7 +105,7 @@ class Advisor:
     ) -> Any:
         """Each row's least-cost action, with its uncertainty and reasons."""
         options = StreamOptions(allow_shift, scheduler, reading)
-        decider = self.looking_ahead(within, elapsed)._decider_for(costs)
+        decider = self.looking_ahead(within, elapsed)._decider_for(costs, reason_codes)
         parts = decide_in_parts(decider, data, reasons, options, Tally())
         return _deliver(parts, data, out)
 
@@ -204,10 +206,22 @@ class Advisor:
         # The capacities were priced for the cases and the horizon of the fit.
         return Advisor(model, replace(self.policy, demand={}, budget_price=None), self.summary)
 
-    def _decider_for(self, costs: Any) -> Decider:
-        return (
-            self._decider if costs is None else Decider(self.model, self.policy.with_costs(costs))
-        )
+    def scorecard(self) -> pl.DataFrame:
+        """The points that give an additive model's chances of two classes.
+
+        A case has the first row's `points`, and those of its `value` in each `column`. For a number
+        they are interpolated between the values `at`. At 600 points the odds against the outcome
+        in focus are 50 to 1, and they double every 20 points.
+        """
+        from weighup.advisor.scorecard import scorecard
+
+        return scorecard(self.model)
+
+    def _decider_for(self, costs: Any, reason_codes: Any = None) -> Decider:
+        if costs is None and reason_codes is None:
+            return self._decider
+        policy = self.policy.with_costs(costs).with_reason_codes(reason_codes, self.model)
+        return Decider(self.model, policy)
 
     @cached_property
     def _decider(self) -> Decider:

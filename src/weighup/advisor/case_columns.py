@@ -1,6 +1,6 @@
 """The columns that a new case brings, for those who must declare them: a service or an export."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from weighup.advisor.model import Model
 from weighup.data.names import find_name
@@ -10,12 +10,20 @@ from weighup.features.columns.base import Column
 
 @dataclass(frozen=True)
 class CaseColumn:
-    """`kind` is a `Column.value_kind`, or None if nothing is known of its values."""
+    """`learned` is what the fit learned of its values, if anything."""
 
     name: str
-    kind: str | None
     is_required: bool
-    levels: list[str] = field(default_factory=list)
+    learned: Column | None
+
+    @property
+    def levels(self) -> list[str]:
+        return [level for level in self.learned.level_names if level] if self.learned else []
+
+    @property
+    def takes_lists(self) -> bool:
+        """Whether a cell may be a list of texts, as one of tags is."""
+        return self.learned is not None and self.learned.has_features
 
 
 def case_columns(model: Model, costs: Costs | None) -> list[CaseColumn]:
@@ -37,12 +45,7 @@ def case_columns(model: Model, costs: Costs | None) -> list[CaseColumn]:
     for names, is_required in ((required, True), (optional, False)):
         for written in filter(None, names):
             name = find_name(written, [*found, *learned.keys() - found.keys()]) or written
-            if name in learned:
-                levels = [level for level in learned[name].level_names if level]
-                column = CaseColumn(name, learned[name].value_kind, is_required, levels)
-            else:
-                column = CaseColumn(name, None, is_required)
-            found.setdefault(name, column)
+            found.setdefault(name, CaseColumn(name, is_required, learned.get(name)))
     return list(found.values())
 
 

@@ -1,6 +1,7 @@
 """The main job: from a table of past cases and their costs to an advisor."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from weighup.advisor.advisor import Advisor
@@ -10,10 +11,11 @@ from weighup.advisor.fitting.options import FitOptions, Names
 from weighup.advisor.fitting.past_cases import read_past_cases
 from weighup.advisor.fitting.refitting import final_stack
 from weighup.advisor.progress import Progress
+from weighup.advisor.provenance import provenance_of
 from weighup.data.names import declared_order, find_name
 from weighup.data.pieces import Pieces, open_pieces
 from weighup.dataset.dataset import MOST_COLUMNS
-from weighup.dataset.sampling import draw
+from weighup.dataset.sampling import TableSample, draw
 from weighup.decisions.costs import Costs
 
 
@@ -119,7 +121,12 @@ def fit(
         open_pieces(data, [str(target)], scheduler, most_columns=most_columns, **reading) as pieces,
         Progress("Learning", progress) as meter,
     ):
-        return _fit_pieces(pieces, str(target), costs, options, meter)
+        seed = int(options.seed)
+        sample = draw(pieces, str(target), options.most_rows, seed, options.labelling_columns)
+        advisor = _fit_sample(sample, pieces, str(target), costs, options, meter)
+    columns = [advisor.outcome.name, *advisor.model.column_names]
+    record = provenance_of(data, sample.table, columns, options)
+    return replace(advisor, summary=replace(advisor.summary, provenance=[record]))
 
 
 def _labels(given: Any) -> list[str]:
@@ -137,11 +144,15 @@ def _order_in_frame(data: Any, target: str) -> list[Any] | None:
     return declared_order(data[own_name]) if own_name else None
 
 
-def _fit_pieces(
-    pieces: Pieces, target: str, costs: Costs | None, options: FitOptions, meter: Progress
+def _fit_sample(
+    sample: TableSample,
+    pieces: Pieces,
+    target: str,
+    costs: Costs | None,
+    options: FitOptions,
+    meter: Progress,
 ) -> Advisor:
     recipe, seed = options.recipe, int(options.seed)
-    sample = draw(pieces, target, options.most_rows, seed, options.labelling_columns)
     if options.action:
         from weighup.advisor.fitting.actions import fit_actions
 

@@ -20,6 +20,10 @@ from weighup.errors import InputError
 from weighup.wording import counted
 
 
+class LearnedRowsError(InputError):
+    """A table holds nothing but rows that the model has learned from."""
+
+
 @dataclass(frozen=True)
 class NewCaseOptions:
     """The guards to waive, the most rows to hold, and `read_table`'s options."""
@@ -52,10 +56,16 @@ class NewCases:
                 "Give cases whose outcome is known."
             )
 
-    def trial(self, belief: Distribution, cases: CaseCosts | None, weight: np.ndarray) -> Trial:
+    def trial(
+        self,
+        belief: Distribution,
+        cases: CaseCosts | None,
+        weight: np.ndarray,
+        periods: np.ndarray | None = None,
+    ) -> Trial:
         """The labelled rows, with the groups and protected columns of the fit.
 
-        The arguments are of all the rows.
+        The arguments are of all the rows. A censored row is stood in for within its period.
         """
         dataset = self.dataset
         table, outcome = dataset.table, dataset.outcome
@@ -65,7 +75,7 @@ class NewCases:
             if own := table.find(name):
                 protected[name] = split_by(table, own)
         groups = np.arange(len(table)) if dataset.groups is None else dataset.groups
-        sample = Sample(weight, groups)
+        sample = Sample(weight, groups, periods)
         trial = Trial(
             outcome.name, outcome.focus, belief, dataset.y, sample, cases, protected=protected
         )
@@ -102,7 +112,7 @@ def _without_learned_rows(model: Model, cases: NewCases) -> NewCases:
         new = new[~np.isin(new, learned)]
         sources.append(sketch.table)
         if not len(new):
-            raise InputError(
+            raise LearnedRowsError(
                 f"{dataset.table.name} largely repeats rows that the model has learned from, those "
                 f"of {sketch.table}. Testing on them would flatter it, and learning them again "
                 "would count them twice. Give new cases only. If these are new, go on with "

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from weighup.advisor.model import Model
 from weighup.decisions.costs import Costs
 from weighup.decisions.demand import Demand
 from weighup.decisions.rationing import Usage
 from weighup.errors import InputError
+from weighup.explain.reason_codes import ReasonCodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,18 @@ class Policy:
     budget_price: float | None = field(default=None, kw_only=True)
     #: The places that this process has handed out. An updated advisor goes on counting them.
     usage: Usage = field(default_factory=Usage, metadata={"stored": False})
+    #: The user's own codes and words for the reasons, which are given when deciding.
+    reason_codes: ReasonCodes | None = field(default=None, metadata={"stored": False})
+
+    def with_reason_codes(self, given: Any, model: Model) -> "Policy":
+        """The policy with these codes for the model's columns, or as it is if they are None."""
+        if given is None:
+            return self
+        if model.keeps_rows or model.action_reasons:
+            kind = "--model neighbors" if model.keeps_rows else "--action"
+            raise InputError(f"A model fitted with {kind} has no reason codes. Leave them out.")
+        codes = ReasonCodes.of(given, model.column_names, list(self.required_costs().actions))
+        return replace(self, reason_codes=codes)
 
     def with_costs(self, given: Any) -> "Policy":
         """The policy under these costs, or as it is if they are None."""

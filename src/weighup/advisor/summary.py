@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from weighup.advisor.provenance import Provenance
 from weighup.assessment.assessment import Assessment
 from weighup.assessment.intervals import Interval
+from weighup.assessment.performance import Validation
+from weighup.assessment.stability import Baseline
 from weighup.explain.effects import Effect
 from weighup.guards.screening import SetAside
 
@@ -35,3 +38,9 @@ class Summary:
     group: str | None = None
     #: The saving per case if the `group` column were an input and its people came back.
     saving_if_known: Interval | None = None
+    #: The record of the fit, and then of each update.
+    provenance: list[Provenance] = field(default_factory=list)
+    #: What the cases were like, for `monitor`.
+    baseline: Baseline | None = None
+    #: The `assessment`'s test, as a validator wants it.
+    validation: Validation | None = None

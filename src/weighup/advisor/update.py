@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from weighup.advisor.baseline import baseline_after_update
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.model import Model
 from weighup.advisor.new_cases import NewCaseOptions, NewCases, read_new_cases
 from weighup.advisor.policy import Policy
 from weighup.advisor.pricing import repriced
+from weighup.advisor.provenance import provenance_of
 from weighup.advisor.summary import Summary
+from weighup.advisor.validation import validation_of_test
 from weighup.assessment.assessment import Assessment, Trial, assess
 from weighup.data.source import Block
 from weighup.dataset.batch import Batch, first_inputs
@@ -89,11 +92,15 @@ def update(
         prices = {action: demand.usual_price() for action, demand in policy.demand.items()}
         summary = replace(summary, prices=summary.prices | prices)
 
+    record = provenance_of(data, dataset.table, [model.outcome.name, *model.column_names])
     summary = replace(
         summary,
         rows_added=summary.rows_added + added,
         tested=f"the {counted(added, 'new row')} of {name}, before they were learned from",
         assessment=replace(result, notes=[*new.notes, *result.notes]),
+        validation=validation_of_test(trial, result, dataset.table, rows, model.roles.time),
+        baseline=baseline_after_update(summary.baseline, updated, batch, weight),
+        provenance=[*summary.provenance, record],
     )
     corrected = new.trial(updated.believe(batch), None, weight).belief
     due = _refit_signs(summary, result, model.outcome, trial, corrected)

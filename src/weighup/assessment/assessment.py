@@ -97,6 +97,16 @@ def assess(trial: Trial) -> Assessment:
     )
 
 
+def with_known_costs(trial: Trial) -> Trial:
+    """The cases on which money is counted, as they compete for any capacity."""
+    usable = _computable(trial)
+    if not usable.any():
+        raise InputError(
+            "No row has a cost that can be computed. Check the columns that the formulas read."
+        )
+    return _evenly_weighted(trial if usable.all() else trial.take(np.flatnonzero(usable)))
+
+
 def _computable(trial: Trial) -> np.ndarray:
     assert trial.cases is not None
     if trial.cases.costs.quantity:

@@ -57,7 +57,7 @@ def groups(
     decided: tuple[Ledger, np.ndarray] | None,
 ) -> list[Group]:
     results = []
-    for value, rows in _large_enough(*split, sample):
+    for value, rows in large_enough(*split, sample):
         shares = sample.weight * rows / (sample.weight @ rows)
         actions, record = {}, None
         if decided:
@@ -73,7 +73,7 @@ def groups(
     return results
 
 
-def _large_enough(
+def large_enough(
     positions: np.ndarray, names: list[str], sample: Sample
 ) -> list[tuple[str, np.ndarray]]:
     """The largest groups' names and rows, and then all the others together.

@@ -16,6 +16,7 @@ from weighup.cli.options import (
     NewCosts,
     Out,
     OutTable,
+    ReasonCodes,
     Scheduler,
     Sheet,
     Sql,
@@ -36,6 +37,7 @@ def decide(
     ] = None,
     within: Within = None,
     elapsed: Elapsed = None,
+    reason_codes: ReasonCodes = None,
     allow_shift: AllowShift = False,
     scheduler: Scheduler = None,
     query: Sql = None,
@@ -54,9 +56,10 @@ def decide(
     from weighup.cli import output, printing
 
     cases = output.source(data, query)
-    destination = output.destination(out, table, if_exists, cases, model, data, costs)
+    destination = output.destination(out, table, if_exists, cases, model, data, costs, reason_codes)
     advisor = output.load_advisor(model).looking_ahead(within, elapsed)
-    decider = Decider(advisor.model, advisor.policy.with_costs(costs))
+    policy = advisor.policy.with_costs(costs).with_reason_codes(reason_codes, advisor.model)
+    decider = Decider(advisor.model, policy)
     if data == "-" and out in (None, "-") and output.input_is_json():
         from weighup.advisor.deciding.json_lines import answers
 

@@ -20,6 +20,9 @@ Out = Annotated[
         metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file. [default: standard output]"
     ),
 ]
+ReasonCodes = Annotated[
+    str | None, Option(metavar="FILE", help="Your own code and wording for each column's reason.")
+]
 OutTable = Annotated[
     str | None,
     Option(metavar="NAME", help="Write this table. --out is then a database's URL or SQLite file."),

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from weighup.cli.options import Model
+from weighup.cli.options import Model, ReasonCodes
 
 
 def serve(
@@ -24,6 +24,7 @@ def serve(
     explore: Annotated[
         str, Option(metavar="SHARE", help="Give this share of the cases, such as 2%, any action.")
     ] = "0",
+    reason_codes: ReasonCodes = None,
 ) -> None:
     """Answer cases over HTTP: POST /decide. The schema is at /openapi.json."""
     import gc
@@ -32,5 +33,12 @@ def serve(
 
     gc.set_threshold(20_000)  # unlike the other commands, this one runs for months
     server.serve(
-        model, host=host, port=port, workers=workers, log=log, state=state, explore=explore
+        model,
+        host=host,
+        port=port,
+        workers=workers,
+        log=log,
+        state=state,
+        explore=explore,
+        reason_codes=reason_codes,
     )

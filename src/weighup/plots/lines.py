@@ -33,7 +33,7 @@ _STYLE: Any = {
 
 
 @contextmanager
-def _chart(
+def chart(
     out: list[str],
     x_format: Format,
     y_format: Format,
@@ -72,7 +72,7 @@ def capacity(
 ) -> str:
     """The point at the share `marked` gets a dot and the label."""
     out: list[str] = []
-    with _chart(out, share, number, 2.6, 0.5) as axes:
+    with chart(out, share, number, 2.6, 0.5) as axes:
         axes.plot(shares, savings, color=BLUE, linewidth=2)
         axes.set(
             xlabel="capacity, as a share of the cases", ylabel="saving per case", xlim=(0, None)
@@ -96,7 +96,7 @@ def savings_along(
 ) -> str:
     """The saving against a budget, which the axis's `label` names. The `marked` one gets a dot."""
     out: list[str] = []
-    with _chart(out, number, number, 2.6, 0.5) as axes:
+    with chart(out, number, number, 2.6, 0.5) as axes:
         axes.plot(amounts, savings, color=BLUE, linewidth=2)
         axes.plot(marked, np.interp(marked, amounts, savings), "o", color=ORANGE, clip_on=False)
         axes.set(xlabel=label, ylabel="saving per case")
@@ -105,7 +105,7 @@ def savings_along(
 
 def calibration(promised: Sequence[float], observed: Sequence[float]) -> str:
     out: list[str] = []
-    with _chart(out, share, share, 2.9, 0.5) as axes:
+    with chart(out, share, share, 2.9, 0.5) as axes:
         top = 1.04 * max([*promised, *observed, 1e-3])
         axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1)
         axes.plot(promised, observed, "o-", color=BLUE, markersize=4, linewidth=1.5, clip_on=False)
@@ -130,7 +130,7 @@ def effect(
     `ticks` name the places on an axis that is not one of plain numbers.
     """
     out: list[str] = []
-    with _chart(out, number, y_format, 1.9, 0.26) as axes:
+    with chart(out, number, y_format, 1.9, 0.26) as axes:
         axes.plot(values, predictions, "o-", color=BLUE, markersize=3, linewidth=1.8, clip_on=False)
         axes.set(ylim=span)
         if ticks:
@@ -148,7 +148,7 @@ def effect(
 def map_of(points: np.ndarray, segments: np.ndarray, ringed: np.ndarray) -> str:
     """Points coloured by their segments, which are numbered from 1."""
     out: list[str] = []
-    with _chart(out, number, number, 3.0, 0.05) as axes:
+    with chart(out, number, number, 3.0, 0.05) as axes:
         axes.set(position=(0.01, 0.01, 0.98, 0.98), xticks=[], yticks=[])
         for segment in np.unique(segments):
             own, colour = points[segments == segment], PALETTE[(segment - 1) % len(PALETTE)]
@@ -166,7 +166,7 @@ def map_of(points: np.ndarray, segments: np.ndarray, ringed: np.ndarray) -> str:
 
 def fan_chart(*drawing: Any) -> str:
     out: list[str] = []
-    with _chart(out, "{:.10g}".format, number, 2.3, 0.42, width=5.5) as axes:
+    with chart(out, "{:.10g}".format, number, 2.3, 0.42, width=5.5) as axes:
         fan(axes, *drawing)
     return out[0]
 

@@ -1,6 +1,7 @@
 """The report on an advisor."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -16,14 +17,14 @@ from weighup.assessment.assessment import Assessment
 from weighup.assessment.what_if import HARMLESS, CapacityCurve
 from weighup.data.files import FilePath
 from weighup.data.read import open_table
-from weighup.errors import InputError
+from weighup.errors import InputError, check_choice
 from weighup.explain.effects import Effect
 from weighup.plots import lines
 from weighup.reporting.actions import ActionSections
 from weighup.reporting.templates import write_page
 from weighup.wording import amount, counted, percent
 
-_OTHER_PAGES = ("Exploration", "Forecast")
+_OTHER_PAGES = ("Exploration", "Forecast", "Monitoring")
 
 
 def report(
@@ -32,6 +33,10 @@ def report(
     data: Any = None,
     costs: Any = None,
     *,
+    for_: str = "manager",
+    challenger: Any = None,
+    by: str | Iterable[str] = (),
+    every: str | None = None,
     allow_shift: bool = False,
     allow_seen: bool = False,
     **reading: Any,
@@ -40,17 +45,34 @@ def report(
 
     Parameters
     ----------
-    advisor : An advisor, or the result of `explore` or of `forecast`, which gets its own page.
+    advisor : An advisor, or the result of `explore`, `forecast` or `monitor`, which gets its own
+        page. For a validator it may be a model's file, whose ID is then on the page.
     out : The HTML file to write.
     data : If it has outcomes, the figures are measured on it. If not, the page adds the actions
         that its cases get.
     costs : Costs to measure under, in place of the fit's. They need `data` with outcomes.
+    for_ : Who reads it: a "manager" or a "validator". The next three are for a validator.
+    challenger : Another advisor, or its file, to test beside this one on the `data`.
+    by : Columns of the `data` by whose groups to report, beside the protected ones.
+    every : "day", "week", "month", "quarter" or "year". By default months, if they are not many.
     allow_shift, allow_seen : As in `Advisor.evaluate`.
     reading : The options of `read_table`.
     """
     if type(advisor).__name__ in _OTHER_PAGES:
         import_module(f"weighup.reporting.{type(advisor).__name__.lower()}").write(advisor, out)
         return
+    check_choice("for", for_, ("manager", "validator"))
+    if for_ == "validator":
+        from weighup.advisor.new_cases import NewCaseOptions
+        from weighup.reporting import validator
+        from weighup.tasks.validation import Request, dossier
+
+        request = Request(costs, challenger, [by] if isinstance(by, str) else list(by), every)
+        options = NewCaseOptions(allow_shift, allow_seen, reading=reading)
+        validator.write(dossier(advisor, data, request, options), out)
+        return
+    if challenger is not None or by or every:
+        raise InputError("--challenger, --by and --every are for --for validator. Add that.")
     result, tested, batch = advisor.summary.assessment, advisor.summary.tested, []
     table = (
         None

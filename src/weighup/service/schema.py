@@ -84,15 +84,18 @@ def _post(summary: str, takes: str, gives: Schema) -> Schema:
     return _get(summary, {"200": _json(gives), **refusals}) | {"requestBody": body}
 
 
-def _cell(column: CaseColumn) -> Schema:
+def _cell(examples: list[str]) -> Schema:
     schema: Schema = _TEXT | {"type": ["number", "string", "boolean", "null"]}
-    if column.kind == "content":
+    return schema | {"examples": examples} if 0 < len(examples) <= _MOST_EXAMPLES else schema
+
+
+def _cell_of(column: CaseColumn) -> Schema:
+    schema = _cell(column.levels)
+    if column.takes_lists:
         schema["type"].append("array")
         schema |= {"items": _TEXT, "maxItems": bodies.MOST_ITEMS}
-    if column.kind in _DESCRIPTIONS:
-        schema["description"] = _DESCRIPTIONS[column.kind]
-    if 0 < len(column.levels) <= _MOST_EXAMPLES:
-        schema["examples"] = column.levels
+    if column.learned and (description := _DESCRIPTIONS.get(column.learned.value_kind)):
+        schema["description"] = description
     return schema
 
 
@@ -100,7 +103,7 @@ def _case(model: ServedModel) -> Schema:
     return {
         "type": "object",
         "description": "Null is a value that is unknown. Other keys are ignored, unless IDs.",
-        "properties": {column.name: _cell(column) for column in model.columns},
+        "properties": {column.name: _cell_of(column) for column in model.columns},
         "required": [column.name for column in model.columns if column.is_required],
     }
 
@@ -109,9 +112,10 @@ def _answer(model: ServedModel) -> Schema:
     names = list(model.blank_answer)
     own = names[names.index("action") :]  # any before it are IDs
     properties: Schema = {name: {"type": ["number", "null"]} for name in own}
-    if model.costs.actions:
+    if model.costs.actions and not model.costs.choice:
         properties["action"] = {"enum": [*model.costs.actions, None]}
-    properties["reasons"] = properties["notes"] = {"type": ["string", "null"]}
+    for name in own[own.index("reasons") :]:
+        properties[name] = {"type": ["string", "null"]}
     properties[MODEL_ID] = {"type": "string"}
     if model.exploration:
         properties[PROPENSITY] = {"type": "number", "description": "The chance of this action."}
@@ -124,8 +128,10 @@ def _outcome(model: ServedModel) -> Schema:
     outcome = model.model.outcome
     properties = {
         DECISION_ID: {"type": "string", "pattern": f"^{DECISION_ID_PATTERN}$"},
-        outcome.name: _cell(CaseColumn(outcome.name, None, True, outcome.labels)),
+        outcome.name: _cell(outcome.labels),
     }
+    if outcome.duration:
+        properties[outcome.duration] = _cell([])
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 

@@ -49,15 +49,18 @@ class ServedModel:
         if not isinstance(advisor, Advisor):
             raise InputError(f"{settings.model} is not a model from 'weighup fit'. Give one.")
         self.id = model_id(content)
-        self.model = model = advisor.model
-        self.costs = advisor.policy.required_costs()
+        policy = advisor.policy.with_reason_codes(settings.reason_codes, advisor.model)
+        uncounted = Decider(advisor.model, policy)
+        self.model = model = uncounted.model
+        self.costs = uncounted.costs
         self.columns = case_columns(model, self.costs)
         self.has_ids = settings.log is not None
-        self.needs_state = any(not limit.is_zero for limit in self.costs.limit_of.values())
+        is_limited = any(not limit.is_zero for limit in self.costs.limit_of.values())
+        self.needs_state = is_limited or self.costs.allowance is not None
         self._refuse_unfit(settings)
 
         self.exploration = Exploration(settings.explore) if settings.explore else None
-        policy = replace(advisor.policy, usage=state.usage_for(self.costs))
+        policy = replace(policy, usage=state.usage_for(self.costs))
         self.single = SingleCaseDecider(
             Decider(model, policy), self.exploration.around if self.exploration else None
         )
@@ -66,13 +69,13 @@ class ServedModel:
         )
         self.recent: deque[Record] = deque(maxlen=_RECENT_CASES)
         self._layouts: dict[tuple[str, ...], list[_Key]] = {}
-        self._logged_action = self._free_name("action")
-        self._logged_propensity = self._free_name(PROPENSITY)
+        self._logged_action = model.roles.action or self._free_name("action")
+        self._logged_propensity = model.roles.propensity or self._free_name(PROPENSITY)
         if self.needs_state:
             state.check()
 
         # A blank case that nothing counts loads the kernels, and shows any fault before a client.
-        trial = SingleCaseDecider(Decider(model, advisor.policy))
+        trial = SingleCaseDecider(uncounted)
         self.blank_answer = trial.decide(self._trial_case(), 1, None)
         trial.decide(self._trial_case() | self._typical_cells(), 1, None)
 
@@ -86,10 +89,13 @@ class ServedModel:
                 f"The cells of {listing(of_files)} name files, which a client must not make the "
                 "server open. Use 'weighup decide', or fit without them."
             )
-        if settings.explore and not self.costs.actions:
+        if settings.explore and (self.costs.quantity or "between" in self.costs.choice):
             raise InputError(
-                "--explore draws one of the named actions, and these costs name none. Leave it out."
+                "--explore draws one of a list of actions, and these costs set a quantity or have "
+                "a range. List the values in [choice], or leave it out."
             )
+        if settings.explore and self.costs.allowance:
+            raise InputError("Random actions would not keep to the [budget]. Leave --explore out.")
         reserved = {decision_log.DECISION_ID, decision_log.DECIDED_AT, decision_log.ANSWER}
         needed = [column.name for column in self.columns if column.is_required]
         if settings.log and (taken := reserved.intersection([*needed, self.model.outcome.name])):
@@ -104,17 +110,16 @@ class ServedModel:
 
     def _trial_case(self) -> Record:
         case: Record = {column.name: None for column in self.columns if column.is_required}
-        if self.model.roles.exposure:
-            case[self.model.roles.exposure] = 1.0
+        if column := self.model.roles.offset_column:
+            case[column] = 1.0
         return case
 
     def _typical_cells(self) -> Record:
         """Enough to reach the compiled path, which a case with gaps does not take."""
-        cells: Record = {column.name: 1.0 for column in self.columns if column.kind == "number"}
+        cells: Record = {column.name: 1.0 for column in self.columns if column.is_required}
         for column in self.model.columns:
             low, high = column.plain_range
-            if low <= high:
-                cells[column.name] = column.typical
+            cells[column.name] = column.typical if low <= high else None
         return cells | {each.name: each.levels[0] for each in self.columns if each.levels}
 
     def _layout(self, keys: tuple[str, ...]) -> list[_Key]:
@@ -124,7 +129,7 @@ class ServedModel:
         for column in self.columns:
             given = find_name(column.name, usable)
             if given is not None:
-                layout.append(_Key(given, column.name, column.kind == "content"))
+                layout.append(_Key(given, column.name, column.takes_lists))
             elif column.is_required:
                 raise RefusalError(
                     f"The case has no {column.name!r}. Add it, as null if it is unknown.",
@@ -133,8 +138,9 @@ class ServedModel:
         found = {key.given for key in layout}
         further_ids = results.model_id_columns(self.model, usable)
         layout += [_Key(given, given, False) for given in further_ids if given not in found]
-        if given := find_name(self.model.outcome.name, usable):
-            layout.append(_Key(given, self.model.outcome.name, False))
+        for name in self.model.outcome.own_columns:
+            if given := find_name(name, usable):
+                layout.append(_Key(given, name, False))
         if len(self._layouts) >= _MOST_LAYOUTS:
             self._layouts.clear()
         self._layouts[keys] = layout
@@ -194,32 +200,36 @@ class ServedModel:
 
     def outcome_lines(self, records: list[Record]) -> list[bytes]:
         """The log's lines for late outcomes."""
-        target = self.model.outcome.name
         outcomes = []
         for index, record in enumerate(records):
             decision = record.get(decision_log.DECISION_ID)
             if type(decision) is not str or not re.fullmatch(DECISION_ID_PATTERN, decision):
                 message = f"An outcome needs the {decision_log.DECISION_ID!r} of its answer."
                 raise RefusalError(message, decision_log.DECISION_ID, index=index)
-            given = find_name(target, [key for key in record if is_unicode(key)])
-            if given is None:
-                raise RefusalError(f"The outcome has no {target!r}. Add it.", target, index=index)
-            value = checked_cell(record[given], target, may_be_list=False)
-            outcomes.append({decision_log.OUTCOME_OF: decision, target: value})
+            outcome = {decision_log.OUTCOME_OF: decision}
+            for name in self.model.outcome.own_columns:
+                given = find_name(name, [key for key in record if is_unicode(key)])
+                if given is None:
+                    raise RefusalError(f"The outcome has no {name!r}. Add it.", name, index=index)
+                outcome[name] = checked_cell(record[given], name, may_be_list=False)
+            outcomes.append(outcome)
         if outcomes:
             self._check_outcomes(outcomes)
         return [orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in outcomes]
 
     def _check_outcomes(self, records: list[Record]) -> None:
         outcome = self.model.outcome
-        values = [record[outcome.name] for record in records]
-        if all(value in outcome.labels for value in values):
+        cells = {name: [each.get(name) for each in records] for name in outcome.own_columns}
+        if len(cells) == 1 and all(value in outcome.labels for value in cells[outcome.name]):
             return
+        if entry := self.model.roles.entry:
+            cells[entry] = [each.get(entry, 0) for each in records]
         try:
-            table = open_table({outcome.name: values})
-            outcome.read(replace(table, assumed=self.model.spelling))
+            outcome.read(replace(open_table(cells), assumed=self.model.spelling))
         except InputError:
             wanted = f"one of {listing(outcome.labels)}" if outcome.labels else f"a {outcome.kind}"
+            if outcome.duration:
+                wanted += f", with a time of 0 or more in {outcome.duration!r}"
             message = f"The value of {outcome.name!r} must be {wanted}."
             raise RefusalError(message, outcome.name) from None
 

@@ -25,6 +25,7 @@ def serve(
     log: FilePath | None = None,
     state: FilePath | None = None,
     explore: float | str = 0.0,
+    reason_codes: FilePath | None = None,
 ) -> None:
     """Answer cases over HTTP until the process is stopped.
 
@@ -37,6 +38,7 @@ def serve(
     log : A JSON Lines file, to which each case and its decision are added before the answer.
     state : The SQLite file in which capacities are counted. By default it is beside the model.
     explore : The share of the cases that get an action at random, such as 0.02 or "2%".
+    reason_codes : A TOML file with your own code and wording for each column's reason.
     """
     uvicorn = require_extra("uvicorn", "serve")
     for module in ("starlette", "prometheus_client", "orjson"):
@@ -52,6 +54,7 @@ def serve(
             log=os.fspath(log) if log else None,
             explore=_share(explore),
             workers=workers,
+            reason_codes=os.fspath(reason_codes) if reason_codes else None,
         )
         if settings.token is None and not is_loopback(host):
             raise InputError(

@@ -20,6 +20,7 @@ class Settings:
     #: The share of the cases that get an action at random.
     explore: float = 0.0
     workers: int = 1
+    reason_codes: str | None = None
 
     @property
     def token(self) -> str | None:

@@ -12,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from weighup.decisions.budget import Account
 from weighup.decisions.costs import Costs
 from weighup.decisions.rationing import Counter, Usage
 from weighup.errors import InputError
@@ -28,6 +29,7 @@ CREATE INDEX IF NOT EXISTS counters_in_order ON counters (capacity);
 
 #: A capacity, and the period or the value of a column that draws on it. Both are JSON.
 Address = tuple[str, str]
+_BUDGET = ('"budget"', "null")
 
 
 class State:
@@ -38,7 +40,7 @@ class State:
         self.lock = lock_beside(self.path)
         self._link: sqlite3.Connection | None = None
         #: The counters at hand, and what the file held for each when it was read.
-        self.counters: dict[Address, Counter] = {}
+        self.counters: dict[Address, Any] = {}
         self._as_read: dict[Address, str | None] = {}
 
     def check(self) -> None:
@@ -73,7 +75,7 @@ class State:
 
         "200 per day" and "250 per day" are one capacity, so a new limit goes on from today's count.
         """
-        usage = Usage()
+        usage = _StoredUsage(self)
         for action, limit in costs.limit_of.items():
             unit = [limit.period, limit.column] if limit.is_grouped else limit.written
             stored: Any = _StoredCounters(self, json.dumps([action, unit]))
@@ -90,20 +92,21 @@ class State:
                 self.counters.clear()
                 self._as_read.clear()
 
-    def checkpoint(self) -> dict[Address, Counter]:
+    def checkpoint(self) -> dict[Address, Any]:
         """For `back_to`, which undoes whatever has been counted since."""
         return {address: copy(counter) for address, counter in self.counters.items()}
 
-    def back_to(self, checkpoint: dict[Address, Counter]) -> None:
+    def back_to(self, checkpoint: dict[Address, Any]) -> None:
         self.counters = checkpoint
 
-    def counter_at(self, address: Address) -> Counter | None:
+    def counter_at(self, address: Address, kind: type = Counter) -> Any:
+        """The counter, or the budget's account, or None if it has not begun."""
         if address not in self.counters:
             query = "SELECT counter FROM counters WHERE capacity = ? AND key = ?"
             (stored,) = self.link.execute(query, address).fetchone() or (None,)
             self._as_read[address] = stored
             if stored is not None:
-                self.counters[address] = Counter(**json.loads(stored))
+                self.counters[address] = kind(**json.loads(stored))
         return self.counters.get(address)
 
     def save(self) -> None:
@@ -125,6 +128,20 @@ class State:
                         "ON CONFLICT (capacity, key) DO UPDATE SET counter = excluded.counter",
                         (*address, counter),
                     )
+
+
+class _StoredUsage(Usage):
+    """The budget's account is read from the file whenever it is asked for."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.counters = {}
+        self.luck = None
+
+    @property
+    def account(self) -> Account:  # type: ignore[override]
+        stored = self.state.counter_at(_BUDGET, Account)
+        return self.state.counters.setdefault(_BUDGET, stored or Account())
 
 
 class _StoredCounters:

@@ -5,6 +5,7 @@ A batch and a single case both come through here, so that they are decided, and 
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -61,7 +62,17 @@ class Decider:
             belief, cases, given=rationing or self.rationer.for_batch(cases.rows)
         )
 
-        if of_actions := model.action_reasons:
+        why: Any = None
+        coded = {}
+        if codes := self.policy.reason_codes:
+            weighed = decision.weighed()
+            against = Contrast.of(belief, cases, weighed, decision.charges) if count else None
+            rows = batch.inputs, batch.embeddings, batch.offset
+            blended = scores.mean(axis=0)
+            coded = codes.columns_for(
+                self.explainer, rows, blended, against, count, decision.action
+            )
+        elif of_actions := model.action_reasons:
             why = of_actions.of_batch(batch, scores, cases, decision, count)
         elif count and model.described_cases is not None:
             described = model.described_cases
@@ -76,7 +87,7 @@ class Decider:
         notes = batch.notes(action_notes(decision, cases), model.usual_cells)
 
         figures = model.decision_columns(decision, belief)
-        columns = figures | {"reasons": why, "notes": notes}
+        columns = figures | {"reasons": why, **coded, "notes": notes}
         return beside(results.case_names(model, batch), columns), decision
 
     def priced(self, table: Table) -> CaseCosts:

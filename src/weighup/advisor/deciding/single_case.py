@@ -230,7 +230,11 @@ class SingleCaseDecider:
             contrast: Grounds | None = self._contrast(scratch, choice) if reasons else None
         else:
             scores, contrast = self._in_general(cells, scores, turn, result, bool(reasons))
-        result["reasons"] = contrast and self._why(case, layout, cells, scores, reasons, contrast)
+        if self.decider.policy.reason_codes:
+            result |= self._coded_reasons(cells, scores, reasons, contrast, result["action"])
+        else:
+            why = contrast and self._why(case, layout, cells, scores, reasons, contrast)
+            result["reasons"] = why
         result["notes"] = "; ".join(cells.notes) or None
         return result
 
@@ -337,6 +341,16 @@ class SingleCaseDecider:
         if of_actions := self.model.action_reasons:
             return folds[:, :, 0], partial(of_actions.of_one, row, folds, cases, decision)
         return folds[:, :, 0], Contrast.of(belief, cases, decision.weighed(), decision.charges)
+
+    def _coded_reasons(
+        self, cells: Cells, scores: np.ndarray, count: int, contrast: Any, action: Any
+    ) -> dict[str, str | None]:
+        codes = self.decider.policy.reason_codes
+        assert codes is not None
+        rows: Any = np.array(cells.inputs, dtype=float)[:, None], {}, np.array([cells.offset])
+        blended, actions = scores.mean(axis=0)[:, None], np.array([action], dtype=object)
+        found = codes.columns_for(self.decider.explainer, rows, blended, contrast, count, actions)
+        return {name: texts[0] for name, texts in found.items()}
 
     def _why(
         self,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from weighup.advisor import cost_columns
+from weighup.advisor.baseline import baseline_of
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.fitting.cautions import cautions, how_tested
 from weighup.advisor.fitting.learning import Learned
@@ -17,6 +18,7 @@ from weighup.advisor.model import Model
 from weighup.advisor.policy import Policy
 from weighup.advisor.pricing import first_demand
 from weighup.advisor.summary import Summary
+from weighup.advisor.validation import validation_of_test
 from weighup.assessment.assessment import Assessment, Trial, assess
 from weighup.assessment.intervals import Interval
 from weighup.data.table import Spelling
@@ -45,6 +47,10 @@ def assemble(learned: Learned, stack: Stack, model_name: str) -> tuple[Model, Po
     found = effects(stack.plan, learned.batch.columns, learned.fitter.cases, outcome)
     if_known = saving_if_known(learned, assessment)
     summary = summarise(learned, found, model_name, assessment, if_known)
+    dataset = learned.past.dataset
+    rows = learned.tested_rows()[0]
+    validation = validation_of_test(trial, assessment, dataset.table, rows, dataset.roles.time)
+    summary = replace(summary, validation=validation)
     model = build_model(learned, stack, summary)
     return model, *with_policy(learned, model, summary, trial)
 
@@ -52,10 +58,13 @@ def assemble(learned: Learned, stack: Stack, model_name: str) -> tuple[Model, Po
 def with_policy(
     learned: Learned, model: Model, summary: Summary, trial: "Trial | ActionTrial"
 ) -> tuple[Policy, Summary]:
-    """The policy, with its capacities priced, and the card with any cautions about the costs."""
+    """The policy, with its capacities priced, and the card with its baseline and cautions."""
     past = learned.past
     dataset = past.dataset
     costs = past.case_costs.costs if past.case_costs else None
+    weight = dataset.weight_at(past.real_shares)
+    held_out = trial.belief, trial.sample.weight
+    summary = replace(summary, baseline=baseline_of(model, learned.batch, weight, held_out))
     policy = Policy(costs)
     if costs is None or not (costs.columns or costs.capacity):
         return policy, summary
@@ -63,7 +72,6 @@ def with_policy(
     of_costs = cost_columns.cautions(costs, dataset.table, dataset.outcome, cases)
     summary = replace(summary, cautions=[*summary.cautions, *of_costs])
     if costs.capacity:
-        weight = dataset.weight_at(past.real_shares)
         policy = Policy(costs, first_demand(model, learned.batch, cases, weight, trial))
     return policy, summary
 

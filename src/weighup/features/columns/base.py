@@ -187,6 +187,11 @@ class Column(ABC):
         """How many inputs the column gives a model."""
         return 1
 
+    @property
+    def input_names(self) -> list[str]:
+        """What each input is, for a person."""
+        return [self.name]
+
     def inputs(self, values: np.ndarray) -> list[np.ndarray]:
         return [values]
 

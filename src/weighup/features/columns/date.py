@@ -34,6 +34,13 @@ _CYCLES = {
 }
 _LENGTHS = {"season": _YEAR, "month": 12, "weekday": 7, "hour": 24}
 
+_POSITIONS = {
+    "season": f"days since 1970, modulo {_YEAR}",
+    "month": "month (January is 0)",
+    "weekday": "weekday (Monday is 0)",
+    "hour": "hours since midnight",
+}
+
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 #: The steps at which the report draws each cycle.
 _STEP_NAMES = {
@@ -87,6 +94,10 @@ class DateColumn(Continuous):
     @property
     def width(self) -> int:
         return 1 + len(self.cycles)
+
+    @property
+    def input_names(self) -> list[str]:
+        return [self.name, *(f"{self.name}: {_POSITIONS[cycle]}" for cycle in self.cycles)]
 
     def inputs(self, values: np.ndarray) -> list[np.ndarray]:
         seconds = self.filled(values)

@@ -1,0 +1,225 @@
+"""Where the outcomes are ripe: calibration, ranking and savings, against the fit's own."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from weighup.advisor.advisor import Advisor
+from weighup.advisor.deciding.decider import Decider
+from weighup.advisor.new_cases import LearnedRowsError, NewCaseOptions, NewCases, read_new_cases
+from weighup.advisor.summary import Summary
+from weighup.advisor.validation import are_old_enough, with_periods
+from weighup.assessment.discrimination import REACH
+from weighup.assessment.intervals import Interval
+from weighup.assessment.performance import PERIOD, Performance, Scoresheet
+from weighup.data.table import Table
+from weighup.dataset.dataset import read_dataset
+from weighup.distributions.base import Distribution
+from weighup.errors import InputError
+from weighup.tasks.monitoring.result import Finding
+from weighup.tasks.monitoring.windows import ALL, FALSE_ALARMS, Windows
+from weighup.wording import amount, counted, percent
+
+_PERIOD_COLUMN = "weighup's period"
+#: With fewer of a period's outcomes known, those that came first would mislead.
+_RIPE_SHARE = 0.8
+_FEWEST_JUDGED = 30  # cases
+#: A gap must be this share of the rarer outcome's chance, or of a number's standard deviation.
+_LEAST_GAP = 0.1
+#: The share of the quoted ranking or saving that must be lost.
+_LEAST_LOSS = 0.2
+_HEADLINES = {
+    "calibration": "the predictions were off",
+    "ranking": "the model told the cases apart less well",
+    "savings": "the savings fell short",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """`figures` has an entry for each window: None, if none of its outcomes is ripe."""
+
+    figures: list[Performance | None]
+    saving_per_case: Interval | None = None
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def judge_outcomes(advisor: Advisor, table: Table, windows: Windows, allow_seen: bool) -> Outcomes:
+    model = advisor.model
+    none: list[Performance | None] = [None] * len(windows)
+    target = table.find(model.outcome.name)
+    if target is None or table.kind(target) == "empty":
+        note = f"No case has its {model.outcome.name!r} yet, so the savings were not checked."
+        return Outcomes(none, notes=[note])
+
+    periods = windows.periods
+    is_known = are_old_enough(read_dataset(table, model.outcome, model.roles), periods.parts)
+    is_ripe = (windows.totals(is_known) / windows.totals(1.0))[: periods.count] >= _RIPE_SHARE
+    notes = []
+    if not is_ripe.all():
+        notes.append(
+            f"{windows.in_words(np.flatnonzero(~is_ripe).tolist())}, under {percent(_RIPE_SHARE)} "
+            "of the outcomes are known, so they were not judged."
+        )
+    if not is_ripe.any():
+        return Outcomes(none, notes=notes)
+
+    marked = replace(
+        table, cells=table.cells.with_columns(pl.Series(_PERIOD_COLUMN, periods.parts))
+    )
+    ripe = marked.take(np.flatnonzero(is_ripe[periods.parts]))
+    options = NewCaseOptions(allow_shift=True, allow_seen=allow_seen, sample_rows=len(table) + 100)
+    try:
+        new = read_new_cases(model, ripe, options)
+    except LearnedRowsError:
+        note = "The model has learned from these cases, so their outcomes were not judged."
+        return Outcomes(none, notes=[*notes, note])
+    judge = _judged_together if model.roles.action else _judged
+    judged = judge(advisor, new, windows)
+    return replace(judged, notes=[*notes, *new.notes, *judged.notes])
+
+
+def _judged_together(advisor: Advisor, new: NewCases, windows: Windows) -> Outcomes:
+    """If the action changes the outcome, a policy's value takes all the cases that there are."""
+    none: list[Performance | None] = [None] * len(windows)
+    try:
+        result = advisor.evaluate(new.dataset.table, allow_shift=True, allow_seen=True)
+    except InputError as error:
+        return Outcomes(none, notes=[f"The savings were not checked. {error}"])
+    notes = ["As the action changes the outcome, only the savings of all the periods are checked."]
+    sure = float(ndtri(1 - FALSE_ALARMS / 4)) / REACH
+    said = _shortfall(result.saving_per_case, advisor.summary, result.rows, sure)
+    findings = [Finding("value", f"The savings fell short: {said}.", [ALL], True)] if said else []
+    return Outcomes(none, result.saving_per_case, findings, [*notes, *result.notes])
+
+
+def _judged(advisor: Advisor, new: NewCases, windows: Windows) -> Outcomes:
+    model, policy = advisor.model, advisor.policy
+    belief = model.believe(new.batch)
+    cases = Decider(model, policy).case_costs(new.batch, belief) if policy.costs else None
+    period_of_row = new.dataset.table.cells[_PERIOD_COLUMN].to_numpy()
+    trial = new.trial(belief, cases, new.dataset.weight, period_of_row)
+    of_trial = period_of_row[new.dataset.labelled_rows]
+    trial = with_periods(trial, (of_trial, windows.period_names))
+
+    ripe, notes, findings = np.unique(of_trial).tolist(), [*trial.notes], []
+    short, shortfall = _unreported(new, belief, period_of_row, ripe)
+    if short and len(short) < len(ripe):
+        ripe = ripe[: -len(short)]
+        trial = trial.take(np.flatnonzero(np.isin(of_trial, ripe)))
+        notes.append(
+            f"{windows.in_words(short)}, {shortfall}. Those outcomes may not all be in yet, so "
+            "they were not judged."
+        )
+    elif short:
+        sentence = f"In {ALL}, {shortfall}. The outcomes may not all be in yet."
+        findings.append(Finding("feed", sentence, [ALL], True, model.outcome.name))
+
+    sheet = Scoresheet(trial)
+    ripe = np.unique(sheet.trial.protected[PERIOD][0]).tolist()
+    figures = [
+        sheet.part(windows.name(window), PERIOD, members) if set(members) & set(ripe) else None
+        for window, members in enumerate(windows.members)
+    ]
+    overall = figures[-1]
+    assert overall is not None
+    if not findings:
+        findings = _findings(advisor.summary, figures, windows, ripe[-1])
+    return Outcomes(figures, overall.saving_per_case, findings, notes)
+
+
+def _unreported(
+    new: NewCases, belief: Distribution, period_of_row: np.ndarray, periods: list[int]
+) -> tuple[list[int], str | None]:
+    """The last periods, if they are far short of an outcome, as if it were still to be reported."""
+    dataset = new.dataset
+    short: list[int] = []
+    problem = None
+    for period in reversed(periods):
+        rows = dataset.labelled_rows[period_of_row[dataset.labelled_rows] == period]
+        found = dataset.outcome.shortfall(dataset.y[rows], dataset.weight[rows], belief[rows])
+        if found is None:
+            break
+        short.insert(0, period)
+        problem = problem or found
+    return short, problem
+
+
+def _findings(
+    summary: Summary, figures: list[Performance | None], windows: Windows, newest: int
+) -> list[Finding]:
+    """`newest` is the last period that is ripe."""
+    sure = float(ndtri(1 - FALSE_ALARMS / 4 / 4 / len(windows))) / REACH
+    found = []
+    for kind, test in (("calibration", _gap), ("ranking", _lost_order), ("savings", _lost_saving)):
+        said = [
+            test(summary, own, sure) if own and own.rows >= _FEWEST_JUDGED else None
+            for own in figures
+        ]
+        is_flagged = np.array([sentence is not None for sentence in said])
+        if not is_flagged.any():
+            continue
+        flagged = windows.narrowest(is_flagged)
+        between = f". In {windows.name(flagged[-1])}, " if len(flagged) > 1 else ": "
+        sentence = f"{windows.in_words(flagged)}, {_HEADLINES[kind]}{between}{said[flagged[-1]]}."
+        is_current = bool(is_flagged[newest]) or windows.is_current(is_flagged)
+        found.append(Finding(kind, sentence, [windows.name(at) for at in flagged], is_current))
+    return found
+
+
+def _is_below(now: Interval, before: Interval, sure: float) -> bool:
+    """`sure` stretches the intervals, which are for 90%."""
+    doubt = np.hypot(now.high - now.value, before.value - before.low)
+    is_large = now.value < (1 - _LEAST_LOSS) * before.value
+    return bool(is_large and before.value - now.value > sure * doubt)
+
+
+def _gap(summary: Summary, figures: Performance, sure: float) -> str | None:
+    has_classes = summary.assessment.focus is not None
+    scale = min(figures.predicted, 1 - figures.predicted) if has_classes else figures.spread
+    test = summary.validation
+    # The model's own level is known only as well as its training cases could show it.
+    doubt = (figures.gap.high - figures.gap.value) * np.sqrt(1 + figures.rows / summary.rows)
+    gaps = [max(each.gap.low, -each.gap.high) for each in test.periods] if test else []
+    usual = min(max([0.0, *gaps]), 0.5 * scale)
+    if abs(figures.gap.value) < max(_LEAST_GAP * scale, usual + sure * doubt):
+        return None
+    if has_classes:
+        seen = f"{percent(figures.observed)} were {summary.assessment.focus!r}"
+        return f"{seen}, where it expected {percent(figures.predicted)}"
+    expected = amount(figures.predicted)
+    return (
+        f"the mean was {amount(figures.observed, figures.predicted)}, where it expected {expected}"
+    )
+
+
+def _lost_order(summary: Summary, figures: Performance, sure: float) -> str | None:
+    test = summary.validation
+    if test is None or figures.ranking is None or test.overall.ranking is None:
+        return None
+    # Within one period, the order that comes from the calendar is missing.
+    before = test.overall.ranking
+    of_periods = [each.ranking.value for each in test.periods if each.ranking]
+    if of_periods and (drop := before.value - float(np.median(of_periods))) > 0:
+        before = Interval(before.value - drop, before.low - drop, before.high - drop)
+    if not _is_below(figures.ranking, before, sure):
+        return None
+    measure = "Gini" if figures.gini else "rank correlation"
+    return f"its {measure} was {figures.ranking.value:.2f}, against {before.value:.2f} at the fit"
+
+
+def _lost_saving(summary: Summary, figures: Performance, sure: float) -> str | None:
+    return _shortfall(figures.saving_per_case, summary, figures.rows, sure)
+
+
+def _shortfall(saved: Interval | None, summary: Summary, rows: int, sure: float) -> str | None:
+    quoted = summary.assessment.saving_per_case
+    if saved is None or quoted is None or not _is_below(saved, quoted, sure):
+        return None
+    return (
+        f"its {counted(rows, 'case')} saved {amount(saved.value, quoted.value)} each, against "
+        f"{amount(quoted.value)} quoted"
+    )
