@@ -30,6 +30,7 @@ ESTIMATORS += [
     wu.LocalOutlierFactor(novelty=True),
     wu.GaussianMixture(2, covariance_type="diag"),
     wu.KernelPCA(2, kernel="rbf", n_landmarks=15),
+    wu.BoostedRegressor("poisson"),
     wu.LinearRegression("lasso"),
     wu.LogisticRegression("lasso", strength=1.0),
     wu.LinearRegression("ridge", inference="bayes"),
@@ -65,6 +66,8 @@ def expected_failures(estimator):
         reason = "the random start depends on the order of the rows"
     elif isinstance(estimator, wu.Perceptron | wu.MLPClassifier | wu.MLPRegressor):
         reason = "a row's copies are several shuffled steps, its weight is one"
+    elif isinstance(estimator, wu.BoostedClassifier | wu.BoostedRegressor):
+        reason = "some of a row's copies are held out, and all or none of its weight"
     names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     return dict.fromkeys(names, reason) if reason else {}
 

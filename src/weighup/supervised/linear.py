@@ -25,6 +25,7 @@ from weighup.errors import InputError, WeighupWarning, listing
 from weighup.inference.families.base import Family
 from weighup.inference.families.classes import Binomial, ClassFamily, Multinomial, Ordinal
 from weighup.inference.families.numbers import Gaussian, Poisson
+from weighup.supervised.counts import count_rows, log_exposure
 from weighup.supervised.linear_model import LinearModel
 
 
@@ -92,41 +93,15 @@ class PoissonRegression(_Regressor):
     def _outcomes(
         self, X: Any, y: Any, weights: np.ndarray, exposure: Any = None, updating: bool = False
     ) -> tuple[Family, Block]:
-        y, offset = check_numbers(y, len(weights), "y", least=0), _offset(exposure, len(weights))
-        if offset is not None and (unexposed := np.isneginf(offset)).any():
-            for row in np.flatnonzero(unexposed & (y * weights > 0))[:1]:
-                raise InputError(
-                    f"Row {row} (counting from 0) has a count but no exposure. Correct it, or "
-                    "drop the row."
-                )
-            weights, offset = weights * ~unexposed, np.where(unexposed, 0, offset)
-        if not weights @ y and not updating:
-            raise InputError(
-                "Every count is 0, so there is no rate to learn. Give rows with events too."
-            )
-        return Poisson(), Block(X, y, weights, offset)
+        return Poisson(), count_rows(X, y, weights, exposure, needs_events=not updating)
 
     def predict_dist(self, X: Any, exposure: Any = None) -> Distribution:
         """Poisson counts, or negative binomial ones where the rate is uncertain."""
         X = self._features(X)
-        return self.predictor_.distribution(X, _offset(exposure, X.shape[0]))
+        return self.predictor_.distribution(X, log_exposure(exposure, X.shape[0]))
 
     def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
         return self.predict_dist(X, exposure).mean()
-
-
-def _offset(exposure: Any, rows: int) -> np.ndarray | None:
-    if exposure is None:
-        return None
-    with np.errstate(divide="ignore"):
-        return np.log(
-            check_numbers(
-                np.full(rows, exposure) if np.isscalar(exposure) else exposure,
-                rows,
-                "exposure",
-                least=0,
-            )
-        )
 
 
 class _Classifier(ProbabilityClassifier, LinearModel):

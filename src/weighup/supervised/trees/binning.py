@@ -107,6 +107,14 @@ class Binned:
         codes = self.codes[:, rows] if isinstance(rows, slice) else self.codes.take(rows, axis=1)
         return Binned(self.binning, codes)
 
+    def upper_cuts(self) -> np.ndarray:
+        """Features (features, rows) that have these codes, and so reach the same leaves."""
+        binning = self.binning
+        features = np.full((binning.features, len(self)), np.inf)
+        for feature, cuts, codes in zip(binning.feature, binning.cuts, self.codes, strict=True):
+            features[feature] = np.minimum(features[feature], np.append(np.nan, cuts)[codes])
+        return features
+
     def beside(self, other: "Binned") -> "Binned":
         """The same rows with the `other`'s features too, which are numbered after these."""
         own = self.binning
