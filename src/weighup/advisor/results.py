@@ -26,5 +26,5 @@ def case_names(model: Model, batch: Batch) -> pl.DataFrame:
 def predictions(model: Model, batch: Batch) -> pl.DataFrame:
     """`predict`'s table."""
     columns = model.belief_columns(model.believe(batch))
-    notes = batch.notes([], model.usual_cells)
+    notes = batch.notes(model.outcome.row_notes(batch.offset), model.usual_cells)
     return beside(case_names(model, batch), {**columns, "notes": notes})

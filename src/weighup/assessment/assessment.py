@@ -92,9 +92,12 @@ def assess(trial: Trial) -> Assessment:
             "No row has a cost that can be computed. Check the columns that the formulas read."
         )
     trial = trial if usable.all() else trial.take(np.flatnonzero(usable))
-    return _with_money(
-        replace(result, rows_without_cost=int((~usable).sum())), _evenly_weighted(trial)
-    )
+    dealt = _evenly_weighted(trial)
+    result = _with_money(replace(result, rows_without_cost=int((~usable).sum())), dealt)
+    if dealt is trial or (trial.sample.weight % 1 == 0).all():
+        return result
+    share = len(trial.y) / len(dealt.y)  # weights that count no cases must not swell the groups
+    return replace(result, groups=[replace(g, rows=round(g.rows * share)) for g in result.groups])
 
 
 def with_known_costs(trial: Trial) -> Trial:

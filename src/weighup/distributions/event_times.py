@@ -42,7 +42,7 @@ class EventTimes(Categorical):
     ) -> Self:
         start, stop = baseline.entry_position(elapsed), baseline.position(elapsed + within)
         chances = _chances(baseline, scores, start, stop, by_interval=False)[0]
-        return cls(chances.T, labels, scores, elapsed, baseline, within)
+        return cls(np.minimum(chances, 1, out=chances).T, labels, scores, elapsed, baseline, within)
 
     def __post_init__(self) -> None:
         """The chances are computed, and need no check."""
@@ -68,7 +68,7 @@ class EventTimes(Categorical):
             lows, highs, masses = self._by_interval(rows, horizon)
             totals = masses.sum(axis=2, keepdims=True)
             shares = np.where(totals > 0, masses / np.maximum(totals, 1e-300), 1 / masses.shape[2])
-            middles = (lows + highs) / 2
+            middles = _mean_times(lows, highs, masses)
             running = horizon[:, None], np.ones((1, 1))
             yield rows, [running, *((middles, own) for own in shares)]
 
@@ -82,7 +82,9 @@ class EventTimes(Categorical):
             elapsed = self.elapsed[rows]
             horizon = elapsed + self.within
             lows, highs, masses = self._by_interval(rows, horizon)
-            missed = np.vecdot(masses.sum(axis=0), horizon[:, None] - (lows + highs) / 2)
+            missed = np.vecdot(
+                masses.sum(axis=0), horizon[:, None] - _mean_times(lows, highs, masses)
+            )
 
             lows, highs, masses = self._by_interval(
                 rows, np.maximum(elapsed, self.baseline.longest)
@@ -112,6 +114,16 @@ class EventTimes(Categorical):
         lows = baseline.starts[:count].clip(elapsed[:, None], until[:, None])
         highs = baseline.ends[:count].clip(elapsed[:, None], until[:, None])
         return lows, highs, masses.transpose(0, 2, 1)
+
+
+def _mean_times(lows: np.ndarray, highs: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """When the cases that end in each interval do so on average: early, if its hazard is high."""
+    if (lows == highs).all():
+        return lows
+    ending = masses.sum(axis=0)
+    halfway = 1 - ending.cumsum(axis=1) + ending / 2
+    hazard = (ending / np.maximum(halfway, 1e-300)).clip(0, 2)
+    return lows + (highs - lows) * (0.5 - hazard / 12)
 
 
 def _chances(

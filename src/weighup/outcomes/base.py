@@ -302,6 +302,10 @@ class Outcome(ABC):
     def result_columns(self, belief: Distribution) -> dict[str, np.ndarray]:
         """The columns that `predict` and `decide` give for a belief."""
 
+    def row_notes(self, offset: np.ndarray) -> list[tuple[np.ndarray, str]]:
+        """The rows that get each note on their beliefs. `offset` is a batch's."""
+        return []
+
     @property
     def subject(self) -> str:
         """What a `prediction` is of, within a sentence."""

@@ -118,6 +118,19 @@ def calibration(promised: Sequence[float], observed: Sequence[float]) -> str:
     return out[0]
 
 
+def over_time(groups: Sequence[tuple[Sequence[float], ...]], horizon: float) -> str:
+    """For each group its times, the shares that were expected at them, and those that were seen."""
+    out: list[str] = []
+    with chart(out, number, share, 2.7, 0.5) as axes:
+        for colour, (times, expected, observed) in zip(PALETTE, groups, strict=False):
+            axes.plot(times, expected, color=colour, linewidth=1.8)
+            axes.plot(times, observed, "o", color=colour, markersize=3, clip_on=False)
+        axes.axvline(horizon, color=GREY, linestyle="--", linewidth=1)
+        low, high = axes.get_ylim()
+        axes.set(xlabel="time", xlim=(0, None), ylim=(max(low, 0), min(high, 1)))
+    return out[0]
+
+
 def effect(
     values: Sequence[float],
     predictions: Sequence[float],

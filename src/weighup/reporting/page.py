@@ -21,6 +21,7 @@ from weighup.errors import InputError, check_choice
 from weighup.explain.effects import Effect
 from weighup.plots import lines
 from weighup.reporting.actions import ActionSections
+from weighup.reporting.survival import SurvivalSection
 from weighup.reporting.templates import write_page
 from weighup.wording import amount, counted, percent
 
@@ -131,7 +132,9 @@ def _write(
         findings=findings,
         curves=curves,
         harmless=HARMLESS,
+        has_costs=advisor.costs is not None,
         of_actions=ActionSections.of(result),
+        survival=SurvivalSection.of(result.curves, result.focus),
         calibration=Markup(lines.calibration(result.accuracy.promised, result.accuracy.observed)),
         panels=_panels(advisor.summary.effects, result.focus is not None),
         # The others are compared with weighup, so it stands first wherever it ranks.

@@ -84,7 +84,8 @@ class Decider:
             if count:
                 contrast = Contrast.of(belief, cases, decision.weighed(), decision.charges)
             why = reasons(self.explainer, batch, scores, count, contrast)
-        notes = batch.notes(action_notes(decision, cases), model.usual_cells)
+        first_notes = action_notes(decision, cases) + model.outcome.row_notes(batch.offset)
+        notes = batch.notes(first_notes, model.usual_cells)
 
         figures = model.decision_columns(decision, belief)
         columns = figures | {"reasons": why, **coded, "notes": notes}

@@ -335,7 +335,8 @@ class SingleCaseDecider:
         for name, (value,) in figures.items():
             value = value.item() if isinstance(value, np.generic) else value
             result[name] = None if value != value else value
-        cells.notes[:0] = [note for _, note in action_notes(decision, cases)]
+        first_notes = action_notes(decision, cases) + self.model.outcome.row_notes(row.offset)
+        cells.notes[:0] = [note for _, note in first_notes]
         if not explain:
             return folds[:, :, 0], None
         if of_actions := self.model.action_reasons:

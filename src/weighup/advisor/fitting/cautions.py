@@ -2,6 +2,8 @@
 
 from dataclasses import astuple
 
+import numpy as np
+
 from weighup.advisor.fitting.learning import Learned
 from weighup.advisor.fitting.past_cases import PastCases
 from weighup.advisor.fitting.refitting import sampling_sentence
@@ -14,7 +16,7 @@ from weighup.features.column_names import is_id_name, names_a_subject
 from weighup.guards.personal_traits import trait_caution
 from weighup.guards.ripeness import unripe_caution
 from weighup.guards.shift import differing
-from weighup.wording import amount, percent
+from weighup.wording import amount, counted, percent
 
 
 def cautions(learned: Learned, influences: list[float], if_known: Interval | None) -> list[str]:
@@ -55,6 +57,10 @@ def _of_time(learned: Learned) -> list[str]:
         sentences.append(
             f"Took {time!r} for the time of each case. If that is wrong, name another column "
             "with --time, or say --time none."
+        )
+    if dataset.test_times is not None and (young := int(np.isinf(dataset.test_times).sum())):
+        sentences.append(
+            f"The newest {counted(young, 'case')} are learned from, but are too young to test on."
         )
     if time in learned.batch.names:
         by_shape = {

@@ -19,6 +19,7 @@ from weighup.distributions.event_times import EventTimes
 from weighup.distributions.spells import Spells
 from weighup.errors import InputError, listing
 from weighup.features.association import class_scores
+from weighup.outcomes import leaks
 from weighup.outcomes.base import FollowUp, Settlement, Target, TrainingSet, falls_short
 from weighup.outcomes.head import Head
 from weighup.outcomes.labelled import Labelled
@@ -94,6 +95,13 @@ class TimeToEventOutcome(Labelled):
             watched = spells.duration - spells.entry
             usual = censoring.round_down(np.quantile(watched, 0.7), bool((watched % 1 == 0).all()))
             return replace(outcome, within=min(usual, testable) or testable, is_within_given=False)
+        soonest = (spells.duration - spells.entry)[spells.ending > 0].min()
+        if 0 < within < soonest:
+            raise InputError(
+                f"No case of {table.name} ended within {within:g}: the first did after "
+                f"{soonest:g}. Give --within in the units of {self.duration!r}, which are seconds "
+                "if its type is a span of time."
+            )
         if within > 0 and censoring.settle(spells, within, weight) is None:
             raise InputError(
                 f"Too few cases of {table.name} were watched for {within:g} "
@@ -161,6 +169,8 @@ class TimeToEventOutcome(Labelled):
         signs = running_columns(numbers, Spells.of(y), self.duration)
         if not np.ptp(y := np.floor(y)):
             return signs
+        if len(self.labels) > 2 and not y.all():  # a closing date goes with every ending alike
+            signs |= leaks.of_classes(columns, categories, y > 0, [self.labels[0], "an ending"])
         return signs | super().leak_signs(columns, categories, y, priced, amounts)
 
     # Fitting.
@@ -305,6 +315,11 @@ class TimeToEventOutcome(Labelled):
         assert isinstance(belief, EventTimes)
         mean, median = belief.remaining()
         return super().result_columns(belief) | {"remaining_mean": mean, "remaining_median": median}
+
+    def row_notes(self, offset: np.ndarray) -> list[tuple[np.ndarray, str]]:
+        if self.reach is None or not len(rows := np.flatnonzero(offset + self.within > self.reach)):
+            return []
+        return [(rows, f"few cases were watched beyond {self.reach:g}, so the last rates go on")]
 
     @property
     def subject(self) -> str:
