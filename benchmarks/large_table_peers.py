@@ -44,7 +44,7 @@ def fit_xgboost(train, held_out, classes):
         options,
         rows,
         ROUNDS,
-        evals=[(watched, "held out")],
+        evals=[(watched, "held_out")],
         early_stopping_rounds=PATIENCE,
         verbose_eval=False,
     )

@@ -7,12 +7,12 @@ that for AUC and independent rows it is DeLong's.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+import scipy
 
 from weighup.assessment.intervals import LEVEL, Interval, Sample
 
 #: How many standard errors a 90% interval reaches to each side.
-REACH = float(ndtri((1 + LEVEL) / 2))
+REACH = float(scipy.special.ndtri((1 + LEVEL) / 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,10 @@ class Ranking:
             doubt = float(1 - (1 - LEVEL) ** (1 / fewest)) / 2
             return Interval(area, max(area - doubt, 0.0), min(area + doubt, 1.0))
         reach = REACH * error / (area * (1 - area))
-        return Interval(area, *expit(logit(area) + np.array([-reach, reach])).tolist())
+        return Interval(
+            area,
+            *scipy.special.expit(scipy.special.logit(area) + np.array([-reach, reach])).tolist(),
+        )
 
     def ks(self) -> Interval:
         """The largest distance between the two kinds' distribution functions."""

@@ -8,7 +8,7 @@ probability. A chance difference between periods then cannot blow an interval up
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 #: The sizes of a period's true change that are weighed, in standard errors of one period.
 _SIZES = np.geomspace(0.05, 2000, 47)
@@ -66,7 +66,7 @@ class Drift:
         low, high = 0.0, (means + 3 * spreads).max()
         for _ in range(50):  # bisection
             middle = (low + high) / 2
-            if self.weights @ ndtr((middle - means) / spreads) < level:
+            if self.weights @ scipy.special.ndtr((middle - means) / spreads) < level:
                 low = middle
             else:
                 high = middle

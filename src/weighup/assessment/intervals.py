@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from weighup.assessment.drift import Drift
 
@@ -87,8 +87,8 @@ class Sample:
         below, above = self._margins(variance, third)
         if drift := self._drift(influence, seen, variance):
             level = (1 + LEVEL) / 2
-            below = drift.reach(-1, level, below / ndtri(level))
-            above = drift.reach(1, level, above / ndtri(level))
+            below = drift.reach(-1, level, below / scipy.special.ndtri(level))
+            above = drift.reach(1, level, above / scipy.special.ndtri(level))
         return Interval(value, value - below, value + above)
 
     def saving(
@@ -144,7 +144,7 @@ class Sample:
     def _margins(self, variance: float, third: float) -> tuple[float, float]:
         """How far the interval reaches below and above the mean, for chance alone."""
         freedom = self._freedom
-        t = stdtrit(freedom, (1 + LEVEL) / 2) * np.array([1, -1])
+        t = scipy.special.stdtrit(freedom, (1 + LEVEL) / 2) * np.array([1, -1])
         skew = float(np.clip(third / variance**1.5, -0.35, 0.35))
         if abs(skew) > 1e-6:
             t = 3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1)

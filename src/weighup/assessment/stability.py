@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chndtr, xlogy
+import scipy
 
 
 @dataclass(frozen=True)
@@ -126,8 +126,8 @@ class Change:
         pooled = (old.cases * before + new_cases * shares) / (old.cases + new_cases)
         is_used = pooled > 0
         pooled = np.where(is_used, pooled, 1)
-        deviance = old.cases * xlogy(before, before / pooled)
-        deviance += new_cases * xlogy(shares, shares / pooled)
+        deviance = old.cases * scipy.special.xlogy(before, before / pooled)
+        deviance += new_cases * scipy.special.xlogy(shares, shares / pooled)
 
         # An empty bin counts as half a case, or as the other side's share if that is less.
         old_shares = np.where(before > 0, before, np.minimum(0.5 / old.cases, shares))
@@ -152,4 +152,4 @@ class Change:
 
     def p_values(self, tolerated: np.ndarray) -> np.ndarray:
         """The chance of so large a change, if the populations' own PSI were `tolerated`."""
-        return 1 - chndtr(self.statistic, self.freedom, tolerated * self.size)
+        return 1 - scipy.special.chndtr(self.statistic, self.freedom, tolerated * self.size)

@@ -108,7 +108,10 @@ def _cell_notes(
     """Rows that are odd in this column, each with its note."""
     parts = []
     for note in column.notes(cells):
-        if len(note.rows):
+        if len(note.rows) and not note.quoted:
+            text = note_text(cells.name, None, note.remark)
+            parts.append((note.rows, _repeated(text, len(note.rows))))
+        elif len(note.rows):
             written = cells.table.text(cells.name, note.rows).str.strip_chars()
             parts.append((note.rows, note_text(cells.name, written, note.remark)))
     if not usual.has_blanks(column) and len(blank := column.blank_rows(cells.reading)):

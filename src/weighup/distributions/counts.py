@@ -6,8 +6,8 @@ With mean μ and dispersion a, the variance is μ + aμ².
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import betaincc, betaln, gammaincc, gammaln, ndtri, xlogy
 
 from weighup.distributions.base import QUADRATURE_NODES, Numeric
 from weighup.errors import InputError
@@ -45,9 +45,11 @@ class Counts(Numeric):
     def log_prob(self, y: ArrayLike) -> np.ndarray:
         y = np.asarray(y, dtype=float)
         k, size = np.maximum(y, 0), 1 / np.maximum(self.dispersion, _POISSON)
-        poisson = xlogy(k, self.rate) - self.rate - gammaln(k + 1)
-        mixed = xlogy(k, self.rate / (self.rate + size)) - size * np.log1p(self.rate / size)
-        mixed -= betaln(size, k + 1) + np.log(size + k)
+        poisson = scipy.special.xlogy(k, self.rate) - self.rate - scipy.special.gammaln(k + 1)
+        mixed = scipy.special.xlogy(k, self.rate / (self.rate + size)) - size * np.log1p(
+            self.rate / size
+        )
+        mixed -= scipy.special.betaln(size, k + 1) + np.log(size + k)
         value = np.where(self.dispersion > _POISSON, mixed, poisson)
         return np.where((y < 0) | (np.floor(y) < y), -np.inf, value)
 
@@ -60,7 +62,7 @@ class Counts(Numeric):
             self.rate[:, None], self.dispersion[:, None], levels
         )
         reachable = np.minimum(levels, 1 - 1e-15)
-        high = np.ceil(rate + self.std()[:, None] * ndtri(np.maximum(reachable, 0.5)))
+        high = np.ceil(rate + self.std()[:, None] * scipy.special.ndtri(np.maximum(reachable, 0.5)))
         low = np.full(high.shape, -1.0)
         while (short := _cdf(high, rate, dispersion) < reachable).any():
             low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)
@@ -93,6 +95,6 @@ def _cdf(k: np.ndarray, rate: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
     result = np.zeros(k.shape)
     mixed, poisson = ~(k < 0) & (dispersion > _POISSON), ~(k < 0) & ~(dispersion > _POISSON)
     odds = rate[mixed] * dispersion[mixed]
-    result[mixed] = betaincc(k[mixed] + 1, 1 / dispersion[mixed], odds / (1 + odds))
-    result[poisson] = gammaincc(k[poisson] + 1, rate[poisson])
+    result[mixed] = scipy.special.betaincc(k[mixed] + 1, 1 / dispersion[mixed], odds / (1 + odds))
+    result[poisson] = scipy.special.gammaincc(k[poisson] + 1, rate[poisson])
     return result

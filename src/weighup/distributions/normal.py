@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
 
 from weighup.distributions.base import Numeric
 from weighup.errors import InputError
@@ -62,10 +62,10 @@ class Normal(Numeric):
         return -0.5 * (z**2 + np.log(2 * np.pi))
 
     def _cdf(self, z: np.ndarray) -> np.ndarray:
-        return ndtr(z)
+        return scipy.special.ndtr(z)
 
     def _quantile(self, levels: np.ndarray) -> np.ndarray:
-        return ndtri(levels)
+        return scipy.special.ndtri(levels)
 
     def _tail_mean(self, z: np.ndarray) -> np.ndarray:
         """The integral of t · density(t) from z upwards."""

@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+import scipy.linalg  # noqa: F401 (its BLAS must be loaded before `serial_blas` can hold it)
 
 from weighup.data.source import Block
 from weighup.dataset.cases import Cases

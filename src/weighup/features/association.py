@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
-from scipy.special import chdtrc
+import scipy
 
 from weighup.data.names import label_key
 from weighup.data.table import Table
@@ -127,7 +127,7 @@ def _chance_of_differences(counts: np.ndarray, sums: np.ndarray) -> float:
     """The p-value of the groups' mean scores, by the chi-squared test that they are all equal."""
     apart = sums / counts[:, None] - sums.sum(axis=0) / counts.sum()
     statistic = counts @ np.square(apart).sum(axis=1)
-    return float(chdtrc((len(counts) - 1) * sums.shape[1], statistic))
+    return float(scipy.special.chdtrc((len(counts) - 1) * sums.shape[1], statistic))
 
 
 def _autocorrelation(counts: np.ndarray, sums: np.ndarray) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 _SINGULAR = 1e-13  # below this share of the largest eigenvalue, a Gram matrix holds only rounding
 
@@ -28,10 +28,14 @@ class Curvature:
         """Factorise by Cholesky, or by eigenvalues if that fails."""
         scale = _inverse_lengths(matrix.diagonal())
         scaled = matrix * scale * scale[:, None]
-        lower, failed = lapack.dpotrf(scaled.T, lower=True)
-        conditioning = 0.0 if failed else lapack.dpocon(lower, np.abs(scaled).sum(0).max(), "L")[0]
+        lower, failed = scipy.linalg.lapack.dpotrf(scaled.T, lower=True)
+        conditioning = (
+            0.0
+            if failed
+            else scipy.linalg.lapack.dpocon(lower, np.abs(scaled).sum(0).max(), "L")[0]
+        )
         if conditioning > _SINGULAR:
-            inverse = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+            inverse = scipy.linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
             return cls(
                 inverse.T * scale[:, None], np.empty((len(scale), 0)), conditioning, 1 / scale
             )

@@ -13,6 +13,7 @@ class Note:
 
     rows: np.ndarray
     remark: str | pl.Series
+    quoted: bool = True
 
 
 class Cell(NamedTuple):
