@@ -8,7 +8,8 @@ import sys
 from weighup.cli.main import run
 
 assert run("decide model.weighup new.csv --out out.csv".split()) == 0
-assert not {"scipy.special", "scipy.linalg", "sklearn", "pandas"} & set(sys.modules)
+slow = {"scipy.special", "scipy.linalg", "sklearn", "pandas"} & set(sys.modules)
+assert not slow, slow
 """
 
 

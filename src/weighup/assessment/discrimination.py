@@ -5,6 +5,7 @@ that for AUC and independent rows it is DeLong's.
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import scipy
@@ -12,7 +13,7 @@ import scipy
 from weighup.assessment.intervals import LEVEL, Interval, Sample
 
 #: How many standard errors a 90% interval reaches to each side.
-REACH = float(scipy.special.ndtri((1 + LEVEL) / 2))
+REACH = NormalDist().inv_cdf((1 + LEVEL) / 2)
 
 
 @dataclass(frozen=True, eq=False)
