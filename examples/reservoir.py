@@ -34,9 +34,22 @@ def one_year(stored, release, inflow):
     return left - spilled, (short**2 + (release - given) ** 2) / 100 + 0.5 * spilled
 
 
+def present_regime(past):
+    """The years since the flow's level most likely shifted, with five or more on either side.
+
+    The Nile's level holds for decades and then shifts. A level that is free to wander follows each
+    wet or dry year, and a plan that takes those for the future releases too unevenly.
+    """
+    splits = range(5, len(past) - 4)
+    squares = [k * past[:k].var() + (len(past) - k) * past[k:].var() for k in splits]
+    return past[splits[np.argmin(squares)] :]
+
+
 def planned(stored, past):
-    """The best release if coming years are like the forecast of the next."""
-    forecast = wu.DynamicLinearModel().fit(past).forecast()
+    """The best release if coming years are like those of the present regime."""
+    recent = present_regime(past)
+    spread = recent.std(ddof=1) * np.sqrt(1 + 1 / len(recent))
+    forecast = wu.StudentT([recent.mean()], spread, dof=len(recent) - 1)
     inflows = forecast.quantiles((np.arange(40)[None] + 0.5) / 40)[0].clip(0)
     state, action, draw = np.indices((len(STORES), len(RELEASES), 40)).reshape(3, -1)
     left, cost = one_year(STORES[state], RELEASES[action], inflows[draw])

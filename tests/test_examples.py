@@ -30,3 +30,5 @@ def test_an_example_ends_in_a_decision_or_a_picture(
     assert capsys.readouterr().out or list(tmp_path.glob("*.png"))
     if name in ("reservoir", "aviation", "device", "driving"):  # costs, on cases that were not seen
         assert names["ours"] < names["rule"] - 0.03 * abs(names["rule"])
+    if name == "reservoir":
+        assert names["ours"] < 0.95 * names["hindsight"]

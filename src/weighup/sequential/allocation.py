@@ -32,6 +32,7 @@ class _Program:
     rules: np.ndarray
     limits: np.ndarray
     tail: float | None
+    spend_all: bool
 
     def left(self, amounts: np.ndarray) -> np.ndarray:
         """The loss in each draw."""
@@ -46,7 +47,8 @@ class _Program:
         """The variables are the amounts, each risk's share left, and for a tail its edge and each
         draw's excess over that."""
         (measures, risks), draws = self.effects.shape, len(self.losses) if self.tail else 0
-        losses = self.losses * _SIZE / (self.losses.sum(axis=1).mean() or 1)
+        scale = _SIZE / (self.losses.sum(axis=1).mean() or 1)
+        losses = self.losses * scale
         unit = np.abs(self.costs).max() or 1
         extra = draws + bool(draws)
         rows = [
@@ -56,9 +58,10 @@ class _Program:
         low, high = np.hstack(
             [np.tile([[1], [np.inf]], risks), [[-np.inf], [budget / unit]], self.limits.T]
         )
-        # Of plans that lose alike, the cheaper one wins.
+        # Money that is spent counts as a loss. If it does not, it still settles ties.
+        price = 1e-5 / unit + (0 if self.spend_all else scale)
         goal = np.r_[
-            1e-5 * self.costs / unit, losses.mean(axis=0) * (1e-7 if draws else 1), np.zeros(extra)
+            price * self.costs, losses.mean(axis=0) * (1e-7 if draws else 1), np.zeros(extra)
         ]
         if self.tail:
             rows = [
@@ -92,7 +95,7 @@ class _Program:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Allocation(Printed):
-    """The `amounts` of each measure. `loss` is what was minimised: the mean, or the tail's mean."""
+    """The `amounts` of each measure. `loss` is what is left: its mean, or its tail's mean."""
 
     amounts: dict[Any, float]
     budget: float
@@ -110,7 +113,7 @@ class Allocation(Printed):
         return float(self.draws.mean())
 
     def loss_at(self, budget: float) -> float:
-        """The least loss with another budget, or NaN if it cannot meet the constraints."""
+        """The best plan's loss with another budget, or NaN if none meets the constraints."""
         amounts = self._program.solve(budget)
         return np.nan if amounts is None else self._program.objective(amounts)
 
@@ -121,7 +124,7 @@ class Allocation(Printed):
 
     @cached_property
     def curve(self) -> pl.DataFrame:
-        """The least loss at budgets from nothing to twice this one."""
+        """The best plan's loss at budgets from nothing to twice this one."""
         budgets = np.linspace(0, 2 * self.budget or self._program.costs.sum(), 21)
         return pl.DataFrame({"budget": budgets, "loss": [*map(self.loss_at, budgets)]}).drop_nans()
 
@@ -166,8 +169,9 @@ def allocate(
     most: Any = 1,
     tail: float | None = None,
     constraints: Sequence[tuple[Mapping[Any, float], str, float]] = (),
+    spend_all: bool = False,
 ) -> Allocation:
-    """Choose the measures that leave the least loss within a budget.
+    """Choose the measures, within a budget, whose cost and remaining loss add up to least.
 
     `losses` are forecast draws of each risk's loss, of shape (draws, risks). `effects` has, for
     each measure, the share of each risk that one unit removes, and `costs` that unit's cost. Both
@@ -179,6 +183,8 @@ def allocate(
     budget : The most that the measures may cost together.
     tail : With 0.05, it minimises the mean of the worst 5% of draws, and not of all.
     constraints : Further limits on the amounts, each like `({"radar": 1, "lidar": 1}, "<=", 1)`.
+    spend_all : Leave the least loss, even by measures that cost more than they save. Use it if the
+        budget is there to be spent, or if losses and costs are not in the same unit.
 
     >>> effects = {"sprinklers": [0.8, 0], "locks": [0, 0.5], "guard": [0.2, 0.6]}
     >>> plan = allocate([[100, 40]], effects, {"sprinklers": 30, "locks": 5, "guard": 25}, 40)
@@ -231,6 +237,7 @@ def allocate(
             (-1, 2),
         ),
         None if tail is None else check_range("tail", tail, 1e-100, 1),
+        spend_all,
     )
     if (amounts := program.solve(check_range("budget", budget, 0))) is None:
         if (amounts := program.solve(np.inf, cheapest=True)) is None:
