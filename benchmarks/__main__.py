@@ -35,6 +35,8 @@ TOPICS = [
     "structure",
     "ratings",
     "sequential",
+    "forecasts",
+    "forecast_speed",
     "networks",
     "encoders",
     "surface",

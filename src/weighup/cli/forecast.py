@@ -1,54 +1,152 @@
 """weighup forecast"""
 
 import sys
-from typing import Annotated
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from weighup.cli.options import Data, Dates, Decimal, Out, Report, Sheet
+from weighup.cli.options import Data, Dates, Decimal, Out, Report, Scheduler, Sheet, Sql
+from weighup.errors import InputError
+
+if TYPE_CHECKING:
+    from weighup.tasks.forecasting.forecast import Forecaster
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COL", help=text)
 
 
 def forecast(
     data: Data,
-    target: Annotated[str, Option(metavar="COL", help="The column to forecast.")],
-    time: Annotated[str, Option(metavar="COL", help="The column of dates, or of period numbers.")],
-    horizon: Annotated[int, Option(metavar="N", help="How many open periods ahead.")],
+    target: Annotated[str | None, _column("The column to forecast.")] = None,
+    time: Annotated[str | None, _column("The column of dates, or of period numbers.")] = None,
+    horizon: Annotated[int | None, Option(metavar="N", help="How many open periods ahead.")] = None,
     costs: Annotated[
+        str | None, Option(metavar="FILE", help="Costs, to get a quantity or an action.")
+    ] = None,
+    by: Annotated[list[str] | None, _column("One series for each value. Repeatable.")] = None,
+    every: Annotated[
         str | None,
-        Option(metavar="FILE", help="Costs, to get a quantity or an action for each period."),
+        Option(metavar="PERIOD", help="Add up each hour, day, week, month, quarter or year."),
+    ] = None,
+    missing: Annotated[
+        str | None, Option(metavar="zero|unknown", help="What a period without a row means.")
     ] = None,
     season: Annotated[
         list[float] | None,
         Option(metavar="N", help="A cycle to try, in periods. [default: from the dates]"),
     ] = None,
     regressor: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="A column that is known ahead, such as a price."),
+        list[str] | None, _column("A column that is known ahead, such as a price.")
+    ] = None,
+    holidays: Annotated[
+        str | None, Option(metavar="COUNTRY", help="Public holidays, such as US or DE-BY.")
+    ] = None,
+    zone: Annotated[
+        str | None, Option(metavar="NAME", help="The times' zone, such as Europe/Berlin.")
+    ] = None,
+    lead_time: Annotated[
+        int | None,
+        Option(metavar="N", help="Give one order for each series, which arrives in N periods."),
+    ] = None,
+    stock: Annotated[str | None, _column("The stock in hand and on order.")] = None,
+    pack: Annotated[
+        str | None, Option(metavar="N|COL", help="Order whole packs of this size.")
+    ] = None,
+    lost_sales: Annotated[
+        bool, Option("--lost-sales", help="Demand does not wait for an order to arrive.")
+    ] = False,
+    current: Annotated[str | None, _column("Your own past plan, to compare with.")] = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A saved forecaster, to which DATA adds the new rows."),
+    ] = None,
+    save: Annotated[
+        str | None, Option(metavar="FILE", help="Save the forecaster, with all its rows.")
+    ] = None,
+    totals: Annotated[
+        str | None, Option(metavar="FILE", help="Also write the totals by each --by column.")
     ] = None,
     out: Out = None,
     report: Report = None,
+    query: Sql = None,
+    scheduler: Scheduler = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
 ) -> None:
-    """Forecast a series, and with costs say how much to order."""
+    """Forecast one series or many, and with costs say how much to order."""
     import weighup as wu
     from weighup.cli import output, printing
+    from weighup.data.files import check_destination, locked
 
-    output.check_destinations(out, report, data, costs)
-    found = wu.forecast(
-        data,
-        target,
-        time,
-        horizon,
-        costs,
-        season=season or None,
-        regressors=regressor,
-        sheet=sheet,
-        decimal=decimal,
-        dates=dates,
-    )
+    output.check_destinations(out, report, data, costs, model)
+    if totals:
+        output.check_destinations(totals, None, data, costs, model, out, report)
+    if save:
+        check_destination(save, *filter(None, (data, costs, out, report, totals)))
+    source = output.source(data, query)
+    reading: dict[str, Any] = {
+        "scheduler": scheduler,
+        "sheet": sheet,
+        "decimal": decimal,
+        "dates": dates,
+    }
+    settings: dict[str, Any] = {
+        "by": by,
+        "every": every,
+        "missing": missing,
+        "season": season or None,
+        "regressors": regressor,
+        "holidays": holidays,
+        "zone": zone,
+        "lead_time": lead_time,
+        "stock": stock,
+        "pack": _number_or_name(pack),
+        "lost_sales": lost_sales,
+        "current": current,
+    }
+
+    def say_waiting() -> None:
+        printing.say([f"Waiting for another update of {save} to finish."], sys.stderr)
+
+    # The forecaster is loaded under the lock, so that a second update starts from the first's.
+    with locked(save, say_waiting) if save else nullcontext():
+        if model is not None:
+            forecaster = _load(model, settings | {"target": target, "time": time})
+            found = forecaster.update(source, **reading).forecast(horizon, costs)
+        elif target is None or time is None or horizon is None:
+            raise InputError("Give --target, --time and --horizon, or a saved --model.")
+        else:
+            found = wu.forecast(source, target, time, horizon, costs, **settings, **reading)
+        all_totals = found.all_totals() if totals else None
+        if save:
+            wu.save(found.forecaster, save)
     if report:
         wu.report(found, report)
+    if all_totals is not None:
+        output.deliver(all_totals, totals)
     output.deliver(found.table, out)
     printing.say(found.sentences(), sys.stderr)
+
+
+def _number_or_name(given: str | None) -> float | str | None:
+    return float(given) if given and given.replace(".", "", 1).isdecimal() else given
+
+
+def _load(path: str, settings: dict[str, Any]) -> "Forecaster":
+    """The saved forecaster. Any of these settings that was given must be its own."""
+    import weighup as wu
+
+    forecaster = wu.load(path)
+    if not isinstance(forecaster, wu.Forecaster):
+        raise InputError(f"{path} holds no forecaster. Make one with weighup forecast --save.")
+    for name, given in settings.items():
+        if given is not None and given is not False and given != getattr(forecaster.options, name):
+            flag = "regressor" if name == "regressors" else name.replace("_", "-")
+            raise InputError(
+                f"{path} was saved with another --{flag}. Only --horizon and --costs can change. "
+                "Leave it out, or forecast afresh from all the rows."
+            )
+    return forecaster

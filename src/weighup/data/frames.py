@@ -122,6 +122,11 @@ def of_same_kind(result: pl.DataFrame, given: Any) -> Any:
     return type(given)({cells.name: _for_pandas(cells) for cells in result})
 
 
+def empty_like(given: Any) -> Any:
+    """What stands for `given` in `of_same_kind`, without keeping its cells alive."""
+    return type(given)() if _is_pandas(given) else None
+
+
 def _is_pandas(given: Any) -> bool:
     return hasattr(given, "iloc") and not hasattr(given, "dask")
 

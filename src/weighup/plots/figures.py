@@ -74,14 +74,16 @@ def fan(
     from matplotlib import dates
 
     known = ~np.isnan(values)
-    ax.plot(times[known], values[known], color=GREY, linewidth=1)
+    ax.plot(times[known], values[known], color=GREY, linewidth=1, label="past")
     ahead = np.append(times[-1], coming)
     for level, strength in ((0.9, 0.15), (0.5, 0.25)):
         ends = (np.append(values[-1], end) for end in belief.interval(level))
-        ax.fill_between(ahead, *ends, color=BLUE, alpha=strength, linewidth=0)
-    ax.plot(ahead, np.append(values[-1], belief.quantile(0.5)), color=BLUE, linewidth=1.5)
+        label = f"{level:.0%} interval"
+        ax.fill_between(ahead, *ends, color=BLUE, alpha=strength, linewidth=0, label=label)
+    median = np.append(values[-1], belief.quantile(0.5))
+    ax.plot(ahead, median, color=BLUE, linewidth=1.5, label="median forecast")
     if quantities is not None:
-        ax.plot(coming, quantities, ".-", color=ORANGE, linewidth=1, markersize=3)
+        ax.plot(coming, quantities, ".-", color=ORANGE, linewidth=1, markersize=3, label="quantity")
     if times.dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))

@@ -177,9 +177,10 @@ def map_of(points: np.ndarray, segments: np.ndarray, ringed: np.ndarray) -> str:
     return out[0]
 
 
-def fan_chart(*drawing: Any) -> str:
+def fan_chart(*drawing: Any, small: bool = False) -> str:
     out: list[str] = []
-    with chart(out, "{:.10g}".format, number, 2.3, 0.42, width=5.5) as axes:
+    height, width = (1.9, 4) if small else (2.3, 5.5)
+    with chart(out, "{:.10g}".format, number, height, 0.42, width) as axes:
         fan(axes, *drawing)
     return out[0]
 

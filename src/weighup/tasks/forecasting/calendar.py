@@ -1,6 +1,5 @@
-"""A table's times as even periods: of a fixed length, of whole months, or of working days."""
+"""A table's times as numbered steps: of a fixed length, or so many to a month."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,214 +7,169 @@ import polars as pl
 
 from weighup.data.table import Table
 from weighup.errors import InputError
-from weighup.tasks.forecasting.clock import Clock
-from weighup.tasks.forecasting.opening_hours import OpeningHours
+from weighup.tasks.forecasting.clock import Clock, moments_of
+from weighup.tasks.forecasting.month_days import MonthDay, month_days
 
 MOST_STEPS = 2_000_000
-_DAY = 86_400
+DAY = 86_400
 _TOLERANCE = 0.2  # of a step, by which a reading may be early or late
+_MONDAY = 4 * DAY  # the first since 1970
+_SECONDS = {"hour": 3600, "day": DAY, "week": 7 * DAY}
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+
+
+class UnevenTimes(InputError):
+    """`share` of the gaps between times are no whole number of steps."""
+
+    share = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Calendar:
-    """Step k is `first + k · step` in the `unit`: "number", "second", "month" or "working day".
+    """Step k is `first + k · step` in the `unit`: "number", "second" or "month".
 
-    The series' positions are the steps that the `opening` keeps. `day` is the day of the month,
-    where 31 is the last.
+    Months are counted in parts, one for each of the `days` on which the series falls.
     """
 
     unit: str
     first: float
     step: float
-    day: int
-    opening: OpeningHours
     clock: Clock
+    days: tuple[MonthDay, ...] = ()
 
     @classmethod
-    def of(
-        cls, table: Table, column: str, known: np.ndarray, seasons: Sequence[float]
+    def of(cls, table: Table, column: str, zone: str | None) -> tuple["Calendar", np.ndarray]:
+        """The calendar that the times keep, and each row's step, from 0."""
+        clock, unit, counts = _read(table, column, zone, by_wall=False)
+        distinct, rows, places = np.unique(counts, return_index=True, return_inverse=True)
+        days: list[MonthDay] = [MonthDay(1)] if unit == "month" else []
+        if unit == "second":
+            dates = dates_of(clock.wall(distinct))
+            is_sparse = len(dates) > 1 and np.diff(dates).astype(int).min() > 1
+            if is_sparse and (found := month_days(dates)):
+                days, ranks = found
+                unit, distinct = (
+                    "month",
+                    dates.astype("datetime64[M]").astype(int) * len(days) + ranks,
+                )
+        step, steps = _even_steps(table, column, distinct, rows, DAY if unit == "second" else 1)
+        first = float(distinct[-1] - steps[-1] * step)
+        return cls(unit, first, step, clock, tuple(days)), steps[places]
+
+    @classmethod
+    def every(
+        cls, period: str, table: Table, column: str, zone: str | None
     ) -> tuple["Calendar", np.ndarray]:
-        """The calendar, and each row's position, which is −1 in a closed period.
-
-        Rows may come in any order, with gaps. Those marked `known` have a value. Times that are
-        plain numbers have no cycle but the `seasons` that the user gave.
-        """
-        if table.kind(column) == "number":
-            clock, times = Clock(), table.numbers(column).values
-            _check_times(table, column, times)
-            unit, counts, day = _of_numbers(times)
+        """A calendar of such periods, and the step within which each row falls."""
+        clock, unit, counts = _read(table, column, zone, by_wall=period != "hour")
+        if unit == "number" or (unit == "month" and period not in _MONTHS):
+            raise InputError(
+                f"{table.name}, column {column!r} has no dates by which to add up each {period}. "
+                "Leave out --every, or give dates."
+            )
+        days: tuple[MonthDay, ...] = ()
+        if period in _MONTHS:
+            months = counts if unit == "month" else dates_of(counts).astype("datetime64[M]")
+            unit, step, days = "month", _MONTHS[period], (MonthDay(1),)
+            starts = months.astype(int) // step * step
         else:
-            clock, times = Clock.of(table, column)
-            _check_times(table, column, times)
-            unit, counts, day = _in_units(times)
-        step = _step(unit, counts)
-        steps = _even_steps(table, column, counts, step)
-        first = float(counts.max() - steps.max() * step)
-        opening = OpeningHours.always()
-        if cycle := _cycle(unit, step, seasons):
-            # Steps are renumbered from the start of a day, and of a cycle.
-            before = int((first / step + 1e-6) // 1 % (cycle[0] * cycle[1]))
-            first, steps = first - before * step, steps + before
-            opening = OpeningHours.of(steps[known], *cycle)
-        positions = np.where(opening.opens(steps), opening.positions(steps), -1)
-        return cls(unit, first, step, day, opening, clock), positions
+            step = _SECONDS[period]
+            starts = counts - (clock.wall(counts) - _MONDAY) % step
+        _check_span(table, column, np.ptp(starts) / step)
+        steps = ((starts - starts.min()) / step).round().astype(np.intp)
+        return cls(unit, float(round(starts.min())), step, clock, days), steps
 
-    def seasons(self, given: Sequence[float] | None) -> list[float]:
-        """The periods, in positions, with which such a series might repeat."""
-        if given is not None:
-            return list(dict.fromkeys(map(self.opening.in_positions, given)))
-        cycles: dict[str, list[float]] = {
-            "month": [12],
-            "working day": [5, 260.9],
-            "second": [_DAY, 7 * _DAY, 365.25 * _DAY],
-        }
-        periods = self.seasons([cycle / self.step for cycle in cycles.get(self.unit, [])])
-        return [period for period in periods if period >= 2]
+    @property
+    def length(self) -> float:
+        """A step's usual length in seconds, or NaN if times are plain numbers."""
+        month = 365.25 * DAY / 12 / max(len(self.days), 1)
+        return self.step * {"second": 1, "month": month, "number": np.nan}[self.unit]
 
-    def is_open(self, positions: np.ndarray) -> np.ndarray:
-        return self.opening.opens(self.opening.steps(positions))
+    def wall(self, steps: np.ndarray) -> np.ndarray:
+        """The wall clock at these steps, in seconds. Plain numbers have none."""
+        counts = self.first + self.step * steps
+        if self.unit == "second":
+            return self.clock.wall(counts)
+        months, ranks = np.divmod(counts.astype(int), len(self.days))
+        dates = [day.dates(months.astype("datetime64[M]")).astype(int) for day in self.days]
+        return np.choose(ranks, dates) * float(DAY)
 
-    def coming(self, start: int, count: int) -> np.ndarray:
-        """The positions of the next open periods, from this one on."""
-        size = int(self.opening.kept.sum())
-        cycles = count // int(self.opening.is_open.sum()) + 1
-        while True:
-            positions = np.arange(start, start + cycles * size)
-            exists = self.times(positions).is_not_null().to_numpy()
-            if len(found := positions[self.is_open(positions) & exists]) >= count:
-                return found[:count]
-            cycles *= 2
+    def starts(self, steps: np.ndarray) -> np.ndarray:
+        """When these steps begin, in the clock's seconds."""
+        return self.wall(steps) if self.unit == "month" else self.first + self.step * steps
 
-    def closed(self) -> str | None:
-        """The periods that never had a value, in words."""
-        opening, named = self.opening, []
-        if opening.is_open.all():
-            return None
-        days = np.flatnonzero(~opening.kept.any(axis=1))
-        starts = self._moments(days * opening.kept.shape[1])
-        if self.unit == "month":
-            named += starts.dt.to_string("%B").to_list()
-        elif self.unit != "number":
-            named += [f"{name}s" for name in starts.dt.to_string("%A")]
-        elif len(days):
-            named.append(f"{len(days)} in every {len(opening.kept)}")
-        if not opening.kept.any(axis=0).all():
-            named.append("some times of every day")
-        if (opening.kept & ~opening.is_open).any():
-            named.append("some times of certain days")
-        return ", ".join(named)
-
-    def times(self, positions: np.ndarray) -> pl.Series:
-        moments = self._moments(self.opening.steps(positions))
-        return self.clock.zoned(moments) if moments.dtype == pl.Datetime else moments
-
-    def _moments(self, steps: np.ndarray) -> pl.Series:
+    def times(self, steps: np.ndarray) -> pl.Series:
+        """As the user writes them. An hour that the clocks skip is null."""
         counts = self.first + self.step * steps
         if self.unit == "number":
-            return pl.Series(
-                counts.astype(int) if self.first % 1 == self.step % 1 == 0 else counts.round(9)
-            )
-        if self.unit == "second":
-            moments = pl.Series((counts * 1e6).round().astype("datetime64[us]"))
-            return moments.dt.date() if self.first % _DAY == self.step % _DAY == 0 else moments
-        if self.unit == "working day":
-            return pl.Series(np.busday_offset(np.datetime64("1970-01-01"), counts.astype(int)))
-        months = counts.astype(int).astype("datetime64[M]")
-        return pl.Series(
-            np.minimum(
-                months.astype("datetime64[D]") + self.day - 1,
-                (months + 1).astype("datetime64[D]") - 1,
-            )
-        )
+            are_whole = self.first % 1 == self.step % 1 == 0
+            return pl.Series(counts.astype(int) if are_whole else counts.round(9))
+        if self.unit == "month" or (self.first % DAY == self.step % DAY == 0 and self.clock.local):
+            return pl.Series(dates_of(self.wall(steps)))
+        return self.clock.zoned(moments_of(counts))
 
 
-def _check_times(table: Table, column: str, times: np.ndarray) -> None:
-    if not np.isfinite(times).all():
-        row = int(np.isfinite(times).argmin())
+def dates_of(seconds: np.ndarray) -> np.ndarray:
+    return (seconds // DAY).astype(np.int64).astype("datetime64[D]")
+
+
+def _read(
+    table: Table, column: str, zone: str | None, by_wall: bool
+) -> tuple[Clock, str, np.ndarray]:
+    """The clock, the unit and each row's count of it. Numbers like 202403 are months."""
+    is_number = table.kind(column) == "number"
+    if is_number:
+        clock, counts = Clock(), table.numbers(column).values
+    else:
+        clock, counts = Clock.of(table, column, zone, by_wall)
+    if not np.isfinite(counts).all():
+        row = int(np.isfinite(counts).argmin())
         raise InputError(
             f"{table.where(row, column)}: every row needs a date or a number. Correct it."
         )
-    order = np.argsort(times, kind="stable")
-    is_repeat = np.diff(times[order]) == 0
-    if is_repeat.any():
-        at = int(is_repeat.argmax())
-        raise InputError(
-            f"{table.where(order[at + 1], column)}: {table.text(column)[int(order[at])]} is also "
-            f"in row {table.line(order[at])}. Give one row for each time: add them up, or keep "
-            "one series."
-        )
+    if not is_number:
+        return clock, "second", counts
+    years, months = np.divmod(counts, 100)
+    if ((years >= 1500) & (years <= 2500) & np.isin(months, range(1, 13))).all():
+        return clock, "month", (years - 1970) * 12 + months - 1
+    return clock, "number", counts
 
 
-def _step(unit: str, counts: np.ndarray) -> float:
-    """The commonest gap. But Mondays, Wednesdays and Fridays are days, of which some are closed."""
-    gaps = np.diff(np.sort(counts)).round(9)
+def _even_steps(
+    table: Table, column: str, counts: np.ndarray, rows: np.ndarray, unit: float
+) -> tuple[float, np.ndarray]:
+    """The step, and each of the rising times' own. `rows` are where those are in the table.
+
+    It is the commonest gap, and readings may be a little early or late. But times that are whole
+    numbers of a `unit`, such as days, may have gaps of any length.
+    """
+    gaps = np.diff(counts).round(9)
+    if not len(gaps):
+        return unit, np.zeros(1, np.intp)
     lengths, frequencies = np.unique(gaps, return_counts=True)
-    commonest = float(lengths[frequencies.argmax()])
-    if (lengths % 1).any() or lengths[-1] > 2**53:
-        return commonest
-    divisor = int(np.gcd.reduce(lengths.astype(np.int64)))
-    cycle = _cycle(unit, divisor, ())
-    if divisor == commonest or not cycle or np.ptp(counts) / divisor > MOST_STEPS:
-        return commonest
-    steps = (counts // divisor).astype(np.intp)
-    periods = OpeningHours.of(steps, *cycle).opens(np.arange(steps.min(), steps.max() + 1)).sum()
-    return float(divisor) if len(counts) > 0.8 * periods else commonest
-
-
-def _even_steps(table: Table, column: str, counts: np.ndarray, step: float) -> np.ndarray:
-    """Each row's step, from 0. Readings may be a little early or late."""
-    order = np.argsort(counts, kind="stable")
-    gaps = np.diff(counts[order]) / step
-    is_uneven = (np.abs(gaps - gaps.round()) > _TOLERANCE) | (gaps < 0.5)
+    step = float(lengths[frequencies.argmax()])
+    is_uneven = (np.abs(gaps / step - (gaps / step).round()) > _TOLERANCE) | (gaps < step / 2)
+    if is_uneven.mean() > 0.05 or step / unit in (2, 3, 4):
+        for grain in (unit, unit / 24, unit / 96) if unit > 1 else (unit,):
+            if not (lengths % grain).any() and lengths[-1] < 2**53:
+                step = grain * float(np.gcd.reduce((lengths // grain).astype(np.int64)))
+                is_uneven[:] = False
+                break
     if is_uneven.any():
-        at = int(is_uneven.argmax())
-        raise InputError(
-            f"{table.where(order[at + 1], column)}: {table.text(column)[int(order[at + 1])]} "
-            "is out of step with the other times. Add the rows up into even periods."
+        row = int(rows[is_uneven.argmax() + 1])
+        error = UnevenTimes(
+            f"{table.where(row, column)}: {table.text(column)[row]} is out of step with the other "
+            "times. Correct it, or add the rows up with --every hour, day, week or month."
         )
-    if gaps.sum() > MOST_STEPS:
+        error.share = float(is_uneven.mean())
+        raise error
+    _check_span(table, column, gaps.sum() / step)
+    return step, np.append(0, (gaps / step).round().cumsum()).astype(np.intp)
+
+
+def _check_span(table: Table, column: str, steps: float) -> None:
+    if steps > MOST_STEPS:
         raise InputError(
             f"{table.name}, column {column!r} spans more than {MOST_STEPS:,} steps. Check its "
             "first and last time."
         )
-    steps = np.empty(len(counts), np.intp)
-    steps[order] = np.append(0, gaps.round().cumsum())
-    return steps
-
-
-def _cycle(unit: str, step: float, seasons: Sequence[float]) -> tuple[int, int] | None:
-    """The days of the cycle in which periods may be closed, and the steps of each day.
-
-    Where the steps are months or numbers, each counts as a day.
-    """
-    if unit == "second":
-        return (7, int(_DAY // step)) if step >= 1 and _DAY % step == 0 else None
-    if unit == "number":
-        whole = [int(period) for period in seasons if period % 1 == 0 and period <= MOST_STEPS]
-        return (max(whole), 1) if whole else None
-    length = 12 if unit == "month" else 5
-    return (int(length // step), 1) if length % step == 0 else None
-
-
-def _of_numbers(times: np.ndarray) -> tuple[str, np.ndarray, int]:
-    """Numbers like 202403 are months."""
-    years, months = np.divmod(times, 100)
-    if ((years >= 1500) & (years <= 2500) & np.isin(months, range(1, 13))).all():
-        return "month", (years - 1970) * 12 + months - 1, 1
-    return "number", times, 1
-
-
-def _in_units(seconds: np.ndarray) -> tuple[str, np.ndarray, int]:
-    days = (seconds // _DAY).astype(int).astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    gaps = np.diff(np.sort(seconds)) / _DAY
-    if len(np.unique(months)) == len(months) and not (gaps % 7 == 0).all():
-        last = ((days + 1).astype("datetime64[M]") != months).all()
-        return (
-            "month",
-            months.astype(float),
-            31 if last else int((days - months)[seconds.argmax()].astype(int)) + 1,
-        )
-    if len(gaps) > 8 and np.median(gaps) == 1 == gaps.min() and np.is_busday(days).all():
-        return "working day", np.busday_count("1970-01-01", days).astype(float), 1
-    return "second", seconds, 1

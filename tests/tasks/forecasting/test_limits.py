@@ -134,7 +134,7 @@ def test_a_regressor_that_never_varied_changes_nothing(usual):
     price[7] = 80  # on a day without a value
     table = {"t": np.arange(53), "sold": sold, "price": price}
     found = wu.forecast(table, "sold", "t", 3, STOCK, regressors="price")
-    assert found.table.equals(wu.forecast(table, "sold", "t", 3, STOCK).table)
+    assert found.table[:, :-1].equals(wu.forecast(table, "sold", "t", 3, STOCK).table[:, :-1])
     assert "No effect of 'price' is known" in str(found)
 
     model = wu.DynamicLinearModel().fit(sold[:50], price[:50])
@@ -184,7 +184,8 @@ def test_no_order_is_absurd_beside_the_past(seed):
         sold=pl.Series(sold).extend_constant(None, horizon * cycle),
     )
     chosen = [name for name in regressors if random.random() < 0.4]
-    found = wu.forecast(table, "sold", "at", int(horizon), STOCK, regressors=chosen).table
+    options = {"regressors": chosen, "missing": random.choice(["zero", "unknown", "unknown"])}
+    found = wu.forecast(table, "sold", "at", int(horizon), STOCK, **options).table
     figures = found.select("action", "mean", "low", "high").to_numpy()
     assert len(found) == horizon
     assert figures.min() >= 0

@@ -1,0 +1,42 @@
+"""Whether a period without a row sold nothing, or was not measured."""
+
+import numpy as np
+
+from weighup.errors import InputError
+from weighup.wording import percent
+
+_SAMPLED_CELLS = 2_000_000
+
+
+def absent_means_zero(values: np.ndarray, absent: np.ndarray, source: str) -> bool:
+    """`values` has shape (series, periods), and `absent` marks the periods without a row that lie
+    between a series' first and last. Where the values leave it open, the user is asked."""
+    step = max(values.size // _SAMPLED_CELLS, 1)
+    values, absent = values[::step], absent[::step]
+    gaps = int(absent.sum())
+    known = values[~np.isnan(values)]
+    if not gaps or not len(known):
+        return False
+    if np.count_nonzero(known == 0) > 0.02 * gaps or np.mean(known < 0) > 0.1:
+        return False  # a table that writes its zeros, or a measure that has no floor
+
+    gappy = values[absent.any(axis=1) & (~np.isnan(values)).any(axis=1)]
+    known = gappy[~np.isnan(gappy)]
+    are_whole = not (known % 1).any()
+    ones = np.count_nonzero(known == 1)
+    if are_whole and ones >= max(2, 0.03 * min(gaps, len(known))):
+        return True  # counts that come right down to 1, and never reach 0
+
+    gap_share = gaps / (gaps + len(known))
+    if gaps < 5 or gap_share < 0.1:
+        return False
+    least, usual = np.nanquantile(gappy[:200], [0.05, 0.5], axis=1)
+    come_near_zero = np.mean(least < 0.35 * usual) > 0.3
+    are_packs = are_whole and np.ptp(known) > 0 and not (known % max(known.min(), 1)).any()
+    if come_near_zero or are_packs or (are_whole and gap_share > 0.5):
+        raise InputError(
+            f"{source} has no row for {percent(gap_share)} of the periods, and its values do not "
+            "show why. If nothing was sold then, give --missing zero. If the values are not known, "
+            "give --missing unknown (missing= in Python)."
+        )
+    return False

@@ -1,0 +1,1 @@
+"""The models of many series, their combination, and the calibration of its spread."""
