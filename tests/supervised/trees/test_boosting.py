@@ -9,8 +9,8 @@ import pytest
 from weighup.inference.families.classes import Binomial, Multinomial, Ordinal
 from weighup.inference.families.numbers import Gaussian, Poisson
 from weighup.supervised.trees import grower
-from weighup.supervised.trees.binning import Binning
-from weighup.supervised.trees.boosting import Booster, Rows
+from weighup.supervised.trees.binning import Binning, Rows
+from weighup.supervised.trees.boosting import Booster
 from weighup.supervised.trees.derivatives import write_derivatives
 from weighup.supervised.trees.settings import Settings
 

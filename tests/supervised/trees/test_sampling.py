@@ -1,32 +1,39 @@
 """The sample of rows that a tree's splits are chosen from."""
 
+import numba
 import numpy as np
 import pytest
 
 from weighup.numerics.row_vectors import TILE
-from weighup.supervised.trees import sampling
+from weighup.supervised.trees.sampling import draw, magnitudes, plan_sample, spare_rows
+from weighup.supervised.trees.state import CURVATURE_UNITS, GRADIENT_UNITS, Derivatives, Sample
+
+
+@numba.njit
+def draw_once(tiles, derivatives, rows, seed, columns, sample):
+    magnitudes(derivatives.channels[0], derivatives.mean_curvature[0], derivatives.magnitudes[0])
+    plan_sample(derivatives, rows, seed, sample)
+    draw(tiles, derivatives, len(columns) - 1, columns, sample)
+    return sample.stretches[0, 1]
 
 
 @pytest.mark.parametrize("spread", [0.1, 4.0])
 def test_a_samples_sums_are_unbiased_and_it_fits_its_room(spread):
     random = np.random.default_rng(0)
     rows = 8 * TILE - 5
-    gradient = random.lognormal(0, spread, (1, rows)).astype(np.float32)
-    curvature = random.lognormal(0, spread, rows).astype(np.float32)
+    derivatives = Derivatives.of_size((1, 1, rows), 1, 2, on_disk=False)
+    derivatives.gradient[:] = random.lognormal(0, spread, rows)
+    derivatives.curvature[:] = random.lognormal(0, spread, rows)
     tiles = random.integers(2, size=(8, 1, TILE), dtype=np.uint8)
-    marked = tiles.ravel()[:rows] == 1
-    spare = sampling.spare_rows(rows, 1)
-    scales = sampling.scales_for(*sampling.magnitudes(gradient, curvature), 300.0, spare)
-    codes = np.zeros((1, rows, sampling.GROUP), np.uint8)
-    packed = np.zeros((1, rows), np.int64)
-    scratch = np.empty((2, TILE + 1), np.uint32)
+    sample = Sample.of_size(rows, 1, 1, 1)
     sums = []
-    for phase in np.arange(2000) / 2000:
-        end = sampling.draw(
-            tiles, np.arange(1), gradient, curvature, scales, phase, codes, packed, 0, scratch
+    for seed in range(0, 2**16, 29):
+        end = draw_once(tiles, derivatives, 300.0, seed, np.arange(1), sample)
+        assert end <= 300 + spare_rows.py_func(rows, 1)
+        word = sample.packed[0, :end] @ sample.codes[0, :end, 0]
+        sums.append(
+            np.divide(divmod(word, 2**32), sample.scales[[GRADIENT_UNITS, CURVATURE_UNITS]])
         )
-        assert end <= 300 + spare
-        word = packed[0, :end] @ codes[0, :end, 0]
-        sums.append([(word >> 32) / scales.gradient_units, word % 2**32 / scales.curvature_units])
-    expected = [gradient[0, marked].sum(), curvature[marked].sum()]
+    marked = tiles.ravel()[:rows]
+    expected = [derivatives.gradient[0, 0] @ marked, derivatives.curvature[0, 0] @ marked]
     np.testing.assert_allclose(np.mean(sums, axis=0), expected, rtol=0.01)

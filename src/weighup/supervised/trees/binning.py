@@ -102,6 +102,11 @@ class Binned:
     def __len__(self) -> int:
         return self.codes.shape[1]
 
+    @property
+    def is_on_disk(self) -> bool:
+        """If the codes are mapped to a file, so is all else that a fit keeps for each row."""
+        return isinstance(self.codes, np.memmap)
+
     def take(self, rows: slice | np.ndarray) -> "Binned":
         """The rows in a slice, or at some positions."""
         codes = self.codes[:, rows] if isinstance(rows, slice) else self.codes.take(rows, axis=1)
@@ -124,6 +129,20 @@ class Binned:
             np.vstack([own.cuts, other.binning.cuts]),
         )
         return Binned(binning, np.vstack([self.codes, other.codes]))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Binned rows with their outcomes and weights.
+
+    The `offset` has shape (outputs, rows) or (rows,). It is added to the scores while the trees
+    grow, and is no part of the forest.
+    """
+
+    binned: Binned
+    y: np.ndarray
+    weight: np.ndarray
+    offset: np.ndarray | None = None
 
 
 def _cuts(values: np.ndarray, most_cuts: int) -> np.ndarray:

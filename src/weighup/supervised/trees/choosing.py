@@ -7,38 +7,42 @@ most. A leaf that it would not improve, or would leave with too light a side, st
 
 import numpy as np
 
-from weighup.numerics.atomics import increment
 from weighup.numerics.bins import CODES
 from weighup.numerics.jit import jit_inner
 from weighup.numerics.routing import COLUMN, LIMIT, SHIFT, SOURCE, TARGET
 from weighup.supervised.trees.histograms import side, split_gain
-from weighup.supervised.trees.workspace import (
+from weighup.supervised.trees.state import (
+    DEPTH,
+    L2,
+    LEAST_CURVATURE,
     LEVELS,
     LIGHTER,
     PENDING,
     RANDOM,
     SPLITS,
-    STOPPED,
-    Rules,
     Workspace,
 )
 
 
 @jit_inner
-def choose_split(work: Workspace, rules: Rules, turn: int) -> None:
-    """Make the split that creates the leaf number `turn`. At turn 0 that is the root."""
+def choose_split(work: Workspace, columns_tried: int, turn: int) -> bool:
+    """Make the split that creates the leaf number `turn`. At turn 0 that is the root.
+
+    Returns whether the tree may grow further, and so needs its new leaves searched.
+    """
     best = work.best
     counters = work.counters
+    depth = counters[DEPTH]
     if turn == 0:
         work.bounds[0, 0] = -np.inf
         work.bounds[1, 0] = np.inf
         work.slots[0] = 0
     elif counters[PENDING] == 0:
-        for child in range(2 if turn > 1 and not rules.depth else 1):
+        for child in range(2 if turn > 1 and not depth else 1):
             leaf = work.steps[turn - 2, SOURCE] if child else turn - 1
             _note_best(work.keys[child], best[:, leaf])
-        if rules.depth:
-            _begin_level(work, rules, turn)
+        if depth:
+            _begin_level(work, turn)
 
     leaves = turn
     while leaves:
@@ -46,18 +50,18 @@ def choose_split(work: Workspace, rules: Rules, turn: int) -> None:
         for leaf in range(leaves):
             chosen = np.int64(leaf) if best[0, leaf] > best[0, chosen] else chosen
         if best[0, chosen] == 0 or leaves == len(work.slots):
-            increment(counters, STOPPED)
-            return
-        _record_split(work, leaves, chosen, rules.l2)
+            return False
+        _record_split(work, leaves, chosen, work.limits[L2])
         best[0, chosen] = 0
         best[0, leaves] = 0
-        counters[PENDING] -= rules.depth > 0
+        counters[PENDING] -= depth > 0
         leaves += 1
         # The splits of the last level need no histograms after them, so they are made at once.
-        if leaves < len(work.slots) and not 0 < rules.depth <= counters[LEVELS]:
+        if leaves < len(work.slots) and not 0 < depth <= counters[LEVELS]:
             break
     if counters[PENDING] == 0:
-        _mark_columns(work.keys, rules.columns_tried, counters)
+        _mark_columns(work.keys, columns_tried, counters)
+    return True
 
 
 @jit_inner
@@ -73,7 +77,7 @@ def _note_best(keys: np.ndarray, best: np.ndarray) -> None:
 
 
 @jit_inner
-def _begin_level(work: Workspace, rules: Rules, leaves: int) -> None:
+def _begin_level(work: Workspace, leaves: int) -> None:
     """Give the level's split, noted as the newest leaf's best, to each leaf that gains by it."""
     best = work.best
     key = best[0, leaves - 1]
@@ -84,7 +88,7 @@ def _begin_level(work: Workspace, rules: Rules, leaves: int) -> None:
     for leaf in range(leaves if key else 0):
         low = work.bounds[0, leaf]
         high = work.bounds[1, leaf]
-        limits = (rules.l2, rules.least_curvature, low, high, direction)
+        limits = (work.limits[L2], work.limits[LEAST_CURVATURE], low, high, direction)
         gain = np.float32(0)
         for channel in range(work.sums.shape[1]):
             running = work.sums[work.slots[leaf], channel, column]

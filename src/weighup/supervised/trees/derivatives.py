@@ -6,10 +6,13 @@ other is asked for its `loss` and `curvatures`.
 
 import numpy as np
 
-from weighup.inference import row_losses
 from weighup.inference.families.base import Family
+from weighup.inference.row_losses import BINOMIAL, GAUSSIAN, MULTINOMIAL, ORDINAL, POISSON
 from weighup.numerics.elementary import exp
 from weighup.numerics.jit import jit
+
+#: The families of one score and no thresholds, whose derivatives a kernel can ask for.
+PLAIN_FAMILIES = (GAUSSIAN, BINOMIAL, POISSON)
 
 _CHUNK = 512  # rows whose classes' odds stay in the cache
 
@@ -29,11 +32,11 @@ def write_derivatives(
     curvature: np.ndarray,
 ) -> None:
     """Fill `gradient` and `curvature`, which are float32."""
-    if family.code in _OF_ONE_SCORE:
-        _OF_ONE_SCORE[family.code](scores[0], y, weight, gradient[0], curvature[0])
-    elif family.code == row_losses.MULTINOMIAL:
+    if family.code in PLAIN_FAMILIES:
+        write_plain_derivatives(family.code, scores[0], y, weight, gradient[0], curvature[0])
+    elif family.code == MULTINOMIAL:
         _multinomial(scores, y, weight, gradient, curvature, np.empty((2, _CHUNK)))
-    elif family.code == row_losses.ORDINAL:
+    elif family.code == ORDINAL:
         assert thresholds is not None
         edges = np.concatenate([[np.inf], thresholds, [-np.inf]])
         _ordinal(scores[0], y, weight, edges, gradient[0], curvature[0])
@@ -63,32 +66,29 @@ def _ask_family(
 
 
 @jit
-def _gaussian(
-    score: np.ndarray, y: np.ndarray, w: np.ndarray, gradient: np.ndarray, curvature: np.ndarray
+def write_plain_derivatives(
+    family: int,
+    score: np.ndarray,
+    y: np.ndarray,
+    w: np.ndarray,
+    gradient: np.ndarray,
+    curvature: np.ndarray,
 ) -> None:
-    for i in range(len(y)):
-        gradient[i] = w[i] * (score[i] - y[i])
-        curvature[i] = w[i]
-
-
-@jit
-def _binomial(
-    score: np.ndarray, y: np.ndarray, w: np.ndarray, gradient: np.ndarray, curvature: np.ndarray
-) -> None:
-    for i in range(len(y)):
-        chance = 1.0 / (1.0 + exp(-score[i]))
-        gradient[i] = w[i] * (chance - y[i])
-        curvature[i] = w[i] * chance * (1.0 - chance)
-
-
-@jit
-def _poisson(
-    score: np.ndarray, y: np.ndarray, w: np.ndarray, gradient: np.ndarray, curvature: np.ndarray
-) -> None:
-    for i in range(len(y)):
-        rate = exp(score[i])
-        gradient[i] = w[i] * (rate - y[i])
-        curvature[i] = w[i] * rate
+    """`family` is a code. For one that is not in PLAIN_FAMILIES, nothing is written."""
+    if family == GAUSSIAN:
+        for i in range(len(y)):
+            gradient[i] = w[i] * (score[i] - y[i])
+            curvature[i] = w[i]
+    elif family == BINOMIAL:
+        for i in range(len(y)):
+            chance = 1.0 / (1.0 + exp(-score[i]))
+            gradient[i] = w[i] * (chance - y[i])
+            curvature[i] = w[i] * chance * (1.0 - chance)
+    elif family == POISSON:
+        for i in range(len(y)):
+            rate = exp(score[i])
+            gradient[i] = w[i] * (rate - y[i])
+            curvature[i] = w[i] * rate
 
 
 @jit
@@ -147,10 +147,3 @@ def _multinomial(
                 chance = first[i] * total[i]
                 first[i] = weights[i] * (chance - (1.0 if labels[i] == k else 0.0))
                 second[i] = weights[i] * chance * max(1.0 - chance, 0.0)
-
-
-_OF_ONE_SCORE = {
-    row_losses.GAUSSIAN: _gaussian,
-    row_losses.BINOMIAL: _binomial,
-    row_losses.POISSON: _poisson,
-}

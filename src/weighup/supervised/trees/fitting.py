@@ -13,9 +13,9 @@ from weighup.data.source import Arrays, Block, Source
 from weighup.errors import InputError
 from weighup.inference.families.base import Family
 from weighup.supervised.forest import Forest
-from weighup.supervised.trees.binning import SAMPLE_ROWS, Binned, Binning
+from weighup.supervised.trees.binning import SAMPLE_ROWS, Binned, Binning, Rows
 from weighup.supervised.trees.blocks import zeros
-from weighup.supervised.trees.boosting import Booster, Rows
+from weighup.supervised.trees.boosting import Booster
 from weighup.supervised.trees.categories import LevelMeans, encode_categories
 from weighup.supervised.trees.predictor import BoostedPredictor
 from weighup.supervised.trees.settings import Settings

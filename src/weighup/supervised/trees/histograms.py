@@ -6,12 +6,8 @@ split. Only the lighter child of a split is counted. The other is its parent les
 
 import numpy as np
 
-from weighup.numerics.bins import CODES
 from weighup.numerics.jit import jit_inner
-from weighup.supervised.trees.sampling import GROUP
-
-#: A histogram's length in memory. At a power of two, all columns would share a few cache sets.
-STRIDE = CODES + 8
+from weighup.supervised.trees.state import GROUP, STRIDE
 
 
 @jit_inner

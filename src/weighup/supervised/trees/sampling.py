@@ -9,53 +9,29 @@ same on any number of threads. A *channel* is one such pair: a tree with several
 whose gradients are mixtures of the outputs' and whose curvature is their mean.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.row_vectors import TILE
+from weighup.supervised.trees.state import (
+    CURVATURE_UNITS,
+    GRADIENT_UNITS,
+    GROUP,
+    PER_CURVATURE,
+    PER_GRADIENT,
+    START,
+    TOTAL_CURVATURE,
+    Derivatives,
+    Sample,
+)
 
-#: The columns whose codes lie side by side in a sample.
-GROUP = 8
-
+_GRADIENT_SHARE = 0.7  # of a sample's rows. The others are drawn by their curvature
 _CHANCE_BITS = 16
 _CERTAIN = 1 << _CHANCE_BITS
 _LARGEST_SUM = 2.0**30  # half of an int32's range, which leaves room for the roundings
 
 
-class Scales(NamedTuple):
-    """A row's chance is |gradient| × `per_gradient` + curvature × `per_curvature`, up to 1.
-
-    The units say how many whole units stand for a gradient, or a curvature, of 1.
-    """
-
-    per_gradient: float
-    per_curvature: float
-    gradient_units: float
-    curvature_units: float
-
-
-def scales_for(gradient: float, curvature: float, rows: float | None, spare: float) -> Scales:
-    """The scales for a sample of at most so many `rows`, or of all, and `spare` rows by rounding.
-
-    `gradient` and `curvature` are the sums of their absolute values over all the rows.
-    """
-    if rows is None:
-        return Scales(np.inf, np.inf, _LARGEST_SUM / gradient, _LARGEST_SUM / curvature)
-    per_gradient = 0.7 * rows / gradient
-    per_curvature = 0.3 * rows / curvature
-    # A row that was not certain to be chosen has a weighted gradient below 1 / per_gradient.
-    largest_gradient = gradient + (rows + spare) / per_gradient
-    largest_curvature = curvature + (rows + spare) / per_curvature
-    return Scales(
-        per_gradient,
-        per_curvature,
-        _LARGEST_SUM / largest_gradient,
-        _LARGEST_SUM / largest_curvature,
-    )
-
-
+@jit_inner
 def spare_rows(rows: int, channels: int) -> int:
     """How many more of so many rows may be chosen than their chances add up to.
 
@@ -88,9 +64,9 @@ def mix_outputs(
                     out[i] = (out[i] if k else np.float32(0)) + factor * own[i]
 
 
-@jit
-def magnitudes(gradient: np.ndarray, curvature: np.ndarray) -> tuple[float, float]:
-    """The sums of the channels' absolute gradients, and of the curvature."""
+@jit_inner
+def magnitudes(gradient: np.ndarray, curvature: np.ndarray, out: np.ndarray) -> None:
+    """Write the sums of the channels' absolute gradients, and of the curvature."""
     first = 0.0
     second = 0.0
     for channel in range(len(gradient)):
@@ -98,70 +74,99 @@ def magnitudes(gradient: np.ndarray, curvature: np.ndarray) -> tuple[float, floa
             first += abs(gradient[channel, i])
     for i in range(len(curvature)):
         second += curvature[i]
-    return first, second
+    out[0] = first
+    out[1] = second
 
 
-@jit
-def draw(
-    tiles: np.ndarray,
-    columns: np.ndarray,
-    gradient: np.ndarray,
-    curvature: np.ndarray,
-    scales: Scales,
-    phase: float,
-    codes: np.ndarray,
-    packed: np.ndarray,
-    first: int,
-    scratch: np.ndarray,
-) -> int:
-    """Copy the chosen rows to `codes` and `packed` from the row `first` on, and say where they end.
+@jit_inner
+def plan_sample(derivatives: Derivatives, rows: float, seed: int, sample: Sample) -> bool:
+    """Set the scales for at most so many `rows`, or 0 for all, and give each block its stretch.
 
-    `codes` has shape (groups, rows, GROUP), and takes these `columns` of the tiles. `packed` has
-    shape (channels, rows). The choice is systematic: a row is chosen whenever the running sum of
-    the chances, which starts at `phase`, passes a whole number.
+    Returns whether the derivatives are finite.
     """
-    chances = scratch[0]
-    chosen = scratch[1]
-    running = np.int64(phase * _CERTAIN)
-    end = first
+    sizes = derivatives.magnitudes
+    blocks, channels, block_rows = derivatives.channels.shape
+    gradient = 1e-300
+    curvature = 1e-300
+    for block in range(blocks):
+        gradient += sizes[block, 0]
+        curvature += sizes[block, 1]
+    if not gradient + curvature < np.inf:
+        return False
+
+    scales = sample.scales
+    spare = spare_rows(block_rows, channels)
+    scales[TOTAL_CURVATURE] = curvature
+    scales[START] = seed & (_CERTAIN - 1)
+    scales[PER_GRADIENT] = _GRADIENT_SHARE * rows / gradient if rows else np.inf
+    scales[PER_CURVATURE] = (1 - _GRADIENT_SHARE) * rows / curvature if rows else np.inf
+    # A row that was not certain to be drawn has a weighted gradient below 1 / PER_GRADIENT.
+    most = rows + blocks * spare
+    scales[GRADIENT_UNITS] = _LARGEST_SUM / max(gradient + most / scales[PER_GRADIENT], 1e-60)
+    scales[CURVATURE_UNITS] = _LARGEST_SUM / max(curvature + most / scales[PER_CURVATURE], 1e-60)
+
+    start = 0
+    for block in range(blocks):
+        sample.stretches[block, 0] = start
+        expected = sizes[block, 0] * scales[PER_GRADIENT] + sizes[block, 1] * scales[PER_CURVATURE]
+        start += min(block_rows, int(expected) + spare) if rows else block_rows
+    return True
+
+
+@jit_inner
+def draw(
+    tiles: np.ndarray, derivatives: Derivatives, block: int, columns: np.ndarray, sample: Sample
+) -> None:
+    """Copy a block's chosen rows, with these `columns` of its `tiles`, to the sample.
+
+    The choice is systematic: a row is chosen whenever the running sum of the chances passes a
+    whole number.
+    """
+    gradient = derivatives.channels[block]
+    chances = sample.scratch[block, 0]
+    chosen = sample.scratch[block, 1]
+    per_gradient = np.float32(min(sample.scales[PER_GRADIENT] * _CERTAIN, 1e37))
+    per_curvature = np.float32(min(sample.scales[PER_CURVATURE] * _CERTAIN, 1e37))
+    gradient_units = sample.scales[GRADIENT_UNITS]
+    curvature_units = sample.scales[CURVATURE_UNITS]
+    running = np.int64(sample.scales[START])
+    end = sample.stretches[block, 0]
     for t in range(len(tiles)):
         start = t * TILE
-        second = curvature[start : start + TILE]
-        for i in range(len(second)):
-            chances[i] = _whole_chance(second[i], scales.per_curvature)
+        curvature = derivatives.mean_curvature[block, start : start + TILE]
+        for i in range(len(curvature)):
+            chances[i] = _whole_chance(curvature[i] * per_curvature)
         for channel in range(len(gradient)):
             own = gradient[channel, start:]
-            for i in range(len(second)):
-                chance = chances[i] + _whole_chance(abs(own[i]), scales.per_gradient)
-                chances[i] = min(chance, _CERTAIN)
+            for i in range(len(curvature)):
+                chances[i] = min(chances[i] + _whole_chance(abs(own[i]) * per_gradient), _CERTAIN)
 
         running &= _CERTAIN - 1
-        for i in range(len(second)):
+        for i in range(len(curvature)):
             chosen[np.uint64(running >> _CHANCE_BITS)] = i
             running += chances[i]
         count = int(running >> _CHANCE_BITS)
 
         for channel in range(len(gradient)):
             own = gradient[channel, start:]
-            words = packed[channel, end:]
+            words = sample.packed[channel, end:]
             for j in range(count):
                 i = chosen[j]
                 weight = _CERTAIN / chances[i]
-                high = np.int64(np.rint(own[i] * weight * scales.gradient_units))
-                low = np.int64(second[i] * weight * scales.curvature_units + 0.5)
+                high = np.int64(np.rint(own[i] * weight * gradient_units))
+                low = np.int64(curvature[i] * weight * curvature_units + 0.5)
                 words[j] = (high << 32) + low
         for place in range(len(columns)):
             source = tiles[t, columns[place]]
-            target = codes[place // GROUP, end:]
+            target = sample.codes[place // GROUP, end:]
             lane = np.uint64(place % GROUP)
             for j in range(count):
                 target[j, lane] = source[chosen[j]]
         end += count
-    return end
+    sample.stretches[block, 1] = end
 
 
 @jit_inner
-def _whole_chance(size: float, factor: float) -> np.int32:
-    """size × factor in units of 1 / _CERTAIN, rounded up so that only a size of 0 has no chance."""
-    chance = np.float32(size) * np.float32(min(factor * _CERTAIN, 1e37))
+def _whole_chance(chance: np.float32) -> np.int32:
+    """Rounded up, so that only a row with no derivatives at all is never drawn."""
     return np.int32(np.ceil(min(chance, np.float32(_CERTAIN))))
