@@ -167,19 +167,30 @@ def _cuts(values: np.ndarray, most_cuts: int) -> np.ndarray:
 
 def _even_gaps(gaps: np.ndarray, rows: int, wanted: int) -> np.ndarray:
     """At most `wanted` of the gaps between values, which give bins about equal shares of rows."""
-    counts = np.diff(gaps, prepend=0, append=rows).astype(float)
-    # A common value fills one bin however common it is, and leaves the other bins to the rest.
+    edges = np.concatenate([[0], gaps, [rows]])
+    counts = edges[1:] - edges[:-1]
     share = rows / (wanted + 1)
+    if counts.max() <= share + 1:  # no value is common
+        return _ends_of_bins(gaps, gaps / rows, wanted + 1)
+
+    # A common value fills one bin however common it is, and leaves the other bins to the rest.
     for _ in range(3):
         is_common = counts >= share
         share = counts[~is_common].sum() / max(wanted + 1 - is_common.sum(), 1) or share
     is_common = counts >= share
     filled = np.cumsum(np.minimum(counts, share))
-    beside_common = is_common[:-1] | is_common[1:]
-    # A cut ends each bin. One more comes before a common value that would share its bin.
-    for bins in (wanted + 1, wanted + 1 - 2 * is_common.sum()):
-        ends_bin = np.diff(np.floor(filled[:-1] * (bins / filled[-1]) + 1e-9), prepend=0) > 0
-        if bins > wanted // 2 and (ends_bin | beside_common).sum() <= wanted:
-            return gaps[ends_bin | beside_common]
-    ends_bin = np.diff(np.floor(filled[:-1] * ((wanted + 1) / filled[-1])), prepend=0) > 0
-    return gaps[ends_bin][:wanted]
+    before = filled[:-1] / filled[-1]
+    # If there is room, it shares its bin with no other value.
+    around_common = gaps[is_common[:-1] | is_common[1:]]
+    for bins in (wanted + 1, wanted + 1 - len(around_common)):
+        if bins > wanted // 2:
+            chosen = np.union1d(around_common, _ends_of_bins(gaps, before, bins))
+            if len(chosen) <= wanted:
+                return chosen
+    return _ends_of_bins(gaps, before, wanted + 1)
+
+
+def _ends_of_bins(gaps: np.ndarray, before: np.ndarray, bins: int) -> np.ndarray:
+    """The gaps at which each of so many `bins` is full, given the share `before` each gap."""
+    full = np.minimum((before * bins + 1e-9).astype(int), bins - 1)
+    return gaps[full > np.append(0, full[:-1])]

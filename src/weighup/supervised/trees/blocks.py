@@ -23,7 +23,7 @@ COPIES = 4
 
 def zeros(shape: tuple[int, ...], dtype: type, on_disk: bool) -> np.ndarray:
     """A new array. One `on_disk` is mapped to a nameless temporary file, which goes with it."""
-    if not (on_disk and math.prod(shape)):
+    if not on_disk or 0 in shape:
         return np.zeros(shape, dtype)
     with tempfile.TemporaryFile() as file:
         return np.memmap(file, dtype, "w+", shape=shape)

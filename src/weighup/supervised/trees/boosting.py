@@ -18,7 +18,6 @@ MOST_ROUNDS = 2000
 
 _PATIENCE = 3.2  # the rounds that may pass without a gain, times the learning rate
 _LEAST_GAIN = 2e-4  # as a share of the loss
-_LEAST_GAIN_ROWS = 0.0  # and as a number of held-out rows' losses
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,8 @@ class Booster:
             return self.family.loss(linear_predictors(scores, self.thresholds), *outcomes[block])[0]
 
         patience = max(_PATIENCE / self.settings.learning_rate, 2 * BATCH)
-        least_gain = max(_LEAST_GAIN, _LEAST_GAIN_ROWS / len(held_out.y))
+        # Less than one average row's loss is no evidence of a gain.
+        least_gain = max(_LEAST_GAIN, min(1 / len(held_out.y), 0.02))
         least_loss = np.inf
         rounds = 0
         best = 0

@@ -61,7 +61,8 @@ class Grower:
         channels = min(outputs, settings.most_channels)
         columns = min(len(binning.feature), settings.most_columns)
         sampled = max(min(settings.row_share * len(rows.y), MOST_SAMPLED_ROWS), 1)
-        room = int(sampled) + blocks * (spare_rows.py_func(block_rows, channels) + 1)
+        spare = spare_rows(block_rows, channels)
+        room = int(sampled) + blocks * (spare + 1)
         shards = min(thread_count(), blocks, max(1, room * columns // _SHARD_VALUES))
         on_disk = rows.binned.is_on_disk
         self._derivatives = Derivatives.of_size(shape, channels, settings.leaves, on_disk)
@@ -75,6 +76,7 @@ class Grower:
             l2=float(settings.l2),
             least_share=float(settings.min_leaf_weight / rows.weight.sum()),
             sampled_rows=float(sampled) if sampled < len(rows.y) else 0.0,
+            spare_rows=spare,
             columns_tried=min(max(round(settings.column_share * len(binning.feature)), 2), columns),
         )
 
@@ -91,9 +93,9 @@ class Grower:
         batch = batch._replace(sizes=batch.sizes[:count])
         if batch.columns.shape[1] < len(self._usefulness):
             # A tree's early splits say more about a column than its late ones.
-            tree, split = _splits_made(batch).nonzero()
+            trees, splits = _splits_made(batch).nonzero()
             self._usefulness *= _MEMORY
-            np.add.at(self._usefulness, batch.steps[tree, split, COLUMN], 1 / (split + 1))
+            np.add.at(self._usefulness, batch.steps[trees, splits, COLUMN], 1 / (splits + 1))
         return batch
 
     def _differentiate(self) -> None:

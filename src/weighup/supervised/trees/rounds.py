@@ -121,7 +121,7 @@ def run(
 
         following = phase + 1
         if phase == DIFFERENTIATE:
-            if not plan_sample(derivatives, constants.sampled_rows, batch.seeds[tree], sample):
+            if not plan_sample(derivatives, constants, batch.seeds[tree], sample):
                 following = DONE
         elif phase in (DRAW, SEARCH):
             if phase == DRAW:

@@ -21,6 +21,7 @@ from weighup.supervised.trees.state import (
     PER_GRADIENT,
     START,
     TOTAL_CURVATURE,
+    Constants,
     Derivatives,
     Sample,
 )
@@ -31,7 +32,6 @@ _CERTAIN = 1 << _CHANCE_BITS
 _LARGEST_SUM = 2.0**30  # half of an int32's range, which leaves room for the roundings
 
 
-@jit_inner
 def spare_rows(rows: int, channels: int) -> int:
     """How many more of so many rows may be chosen than their chances add up to.
 
@@ -79,13 +79,13 @@ def magnitudes(gradient: np.ndarray, curvature: np.ndarray, out: np.ndarray) -> 
 
 
 @jit_inner
-def plan_sample(derivatives: Derivatives, rows: float, seed: int, sample: Sample) -> bool:
-    """Set the scales for at most so many `rows`, or 0 for all, and give each block its stretch.
+def plan_sample(derivatives: Derivatives, constants: Constants, seed: int, sample: Sample) -> bool:
+    """Set the sample's scales, and give each block a stretch as long as it could need.
 
     Returns whether the derivatives are finite.
     """
     sizes = derivatives.magnitudes
-    blocks, channels, block_rows = derivatives.channels.shape
+    blocks, block_rows = derivatives.mean_curvature.shape
     gradient = 1e-300
     curvature = 1e-300
     for block in range(blocks):
@@ -95,7 +95,8 @@ def plan_sample(derivatives: Derivatives, rows: float, seed: int, sample: Sample
         return False
 
     scales = sample.scales
-    spare = spare_rows(block_rows, channels)
+    rows = constants.sampled_rows
+    spare = constants.spare_rows
     scales[TOTAL_CURVATURE] = curvature
     scales[START] = seed & (_CERTAIN - 1)
     scales[PER_GRADIENT] = _GRADIENT_SHARE * rows / gradient if rows else np.inf

@@ -41,6 +41,8 @@ class Constants(NamedTuple):
     least_share: float
     #: The most rows in a sample, or 0 for all of them.
     sampled_rows: float
+    #: How many more rows a block may give to it by rounding.
+    spare_rows: int
     #: How many columns, chosen at random, each search looks at.
     columns_tried: int
 
