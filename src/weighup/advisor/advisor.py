@@ -3,12 +3,12 @@
 import html
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from weighup.advisor import sentences
+from weighup.advisor import case_tables, sentences
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.deciding.streaming import StreamOptions, decide_in_parts, predict_in_parts
 from weighup.advisor.deciding.tally import Tally
@@ -27,10 +27,12 @@ from weighup.decisions.costs import Costs
 from weighup.decisions.decide import Decision
 from weighup.distributions.base import Distribution
 from weighup.features.columns.base import Column
+from weighup.history.join import OtherTables
 from weighup.outcomes.base import Outcome
 
 if TYPE_CHECKING:
     from weighup.advisor.deciding.single_case import SingleCaseDecider
+    from weighup.history.running import RunningHistory
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,9 @@ class Advisor:
     within : For time to an event, another span of time that the chances are for.
     elapsed : For time to an event, the column that says how long each case has already run.
     reason_codes : A TOML file or a dict with your own code and wording for each column's reason.
+    past : The earlier rows, if the fit had a `history`. Earlier rows of the `data` count too.
+    join : The tables that the fit joined, as they are now, in the fit's order.
+    as_of : When the outcomes were recorded, if the fit had a `known_after`.
     allow_shift : Go on with a batch that looks unlike the training data.
     allow_seen : Also use the rows that the model has learned from.
     out : A file or a `DatabaseTable` for the result, which then need not fit in memory.
@@ -98,13 +103,15 @@ class Advisor:
         reason_codes: Any = None,
         within: float | None = None,
         elapsed: str | None = None,
+        past: Any = None,
+        join: Any = None,
         allow_shift: bool = False,
         out: FilePath | DatabaseTable | None = None,
         scheduler: Any = None,
         **reading: Any,
     ) -> Any:
         """Each row's least-cost action, with its uncertainty and reasons."""
-        options = StreamOptions(allow_shift, scheduler, reading)
+        options = StreamOptions(allow_shift, scheduler, reading, others=OtherTables(past, join))
         decider = self.looking_ahead(within, elapsed)._decider_for(costs, reason_codes)
         parts = decide_in_parts(decider, data, reasons, options, Tally())
         return _deliver(parts, data, out)
@@ -115,26 +122,62 @@ class Advisor:
         *,
         within: float | None = None,
         elapsed: str | None = None,
+        past: Any = None,
+        join: Any = None,
         allow_shift: bool = False,
         out: FilePath | DatabaseTable | None = None,
         scheduler: Any = None,
         **reading: Any,
     ) -> Any:
         """Each row's outcome probabilities, or its mean and 90% interval."""
-        options = StreamOptions(allow_shift, scheduler, reading)
+        options = StreamOptions(allow_shift, scheduler, reading, others=OtherTables(past, join))
         model = self.looking_ahead(within, elapsed).model
         return _deliver(predict_in_parts(model, data, options), data, out)
 
     def decide_one(
-        self, case: Mapping[str, Any], *, reasons: int = 0, when: Any = None
+        self,
+        case: Mapping[str, Any],
+        *,
+        reasons: int = 0,
+        when: Any = None,
+        past: Any = None,
+        remember: bool = True,
     ) -> dict[str, Any]:
         """`decide` for one `case`, a dict of its cells, in microseconds. Its moment is `when`, else
         its time column, else the clock.
 
         It is safe from many threads and after a fork. A share is met on average. A capacity such as
         "200 per day" is never exceeded by this advisor in this process.
+
+        A model with a history or a join needs the `past` that `load_past` gives. The case is added
+        to it, unless `remember` is false.
         """
-        return self._single_case.decide(case, reasons, when)
+        if past is None and self.model.history is None:
+            return self._single_case.decide(case, reasons, when)
+        past = case_tables.running(self.model, past)
+        if past is None:
+            return self._single_case.decide(case, reasons, when)
+        decide = partial(self._single_case.decide, reasons=reasons, when=when)
+        return past.answer(past.stamped(case, when), decide, remember)
+
+    def load_past(
+        self, past: Any = None, *, join: Any = None, allow_shift: bool = False, **reading: Any
+    ) -> "RunningHistory":
+        """The running state for `decide_one`, which each case and each late outcome then update."""
+        return case_tables.load_past(self.model, OtherTables(past, join), allow_shift, reading)
+
+    def derive(
+        self,
+        data: Any,
+        *,
+        past: Any = None,
+        join: Any = None,
+        allow_shift: bool = False,
+        **reading: Any,
+    ) -> Any:
+        """The columns that the model derives for each row from its history and other tables."""
+        others = OtherTables(past, join)
+        return like(case_tables.derived(self.model, data, others, allow_shift, reading), data)
 
     def advise(
         self,
@@ -142,20 +185,36 @@ class Advisor:
         costs: Any = None,
         *,
         reasons: int | None = None,
+        past: Any = None,
+        join: Any = None,
         allow_shift: bool = False,
         **reading: Any,
     ) -> Advice:
         """`decide` on a table that fits in memory, together with the `Decision`."""
         decider = self._decider_for(costs)
-        batch = self.model.read(data, **reading)
+        cases = case_tables.described(
+            self.model, data, OtherTables(past, join), allow_shift, reading
+        )
+        batch = self.model.read(cases, **reading)
         if not allow_shift:
             self.model.refuse_shift(batch, decider.costs)
         table, decision = decider.decide(batch, reasons)
         return Advice(like(table, data), decision)
 
-    def predict_dist(self, data: Any, *, allow_shift: bool = False, **reading: Any) -> Distribution:
+    def predict_dist(
+        self,
+        data: Any,
+        *,
+        past: Any = None,
+        join: Any = None,
+        allow_shift: bool = False,
+        **reading: Any,
+    ) -> Distribution:
         """Each row's whole predictive distribution."""
-        batch = self.model.read(data, **reading)
+        cases = case_tables.described(
+            self.model, data, OtherTables(past, join), allow_shift, reading
+        )
+        batch = self.model.read(cases, **reading)
         if not allow_shift:
             self.model.refuse_shift(batch, None)
         return self.model.believe(batch)
@@ -167,6 +226,9 @@ class Advisor:
         *,
         current: str | None = None,
         within: float | None = None,
+        past: Any = None,
+        join: Any = None,
+        as_of: Any = None,
         allow_shift: bool = False,
         allow_seen: bool = False,
         sample_rows: int | None = None,
@@ -175,7 +237,9 @@ class Advisor:
         """How the model fares on new cases with known outcomes. `current` names the column of the
         user's own actions. A table of more than `sample_rows` is sampled as in `fit`.
         """
-        options = NewCaseOptions(allow_shift, allow_seen, sample_rows, reading)
+        options = NewCaseOptions(
+            allow_shift, allow_seen, sample_rows, reading, OtherTables(past, join, as_of)
+        )
         own = self.looking_ahead(within)
         return evaluate(own.model, own.policy.with_costs(costs), data, current, options)
 
@@ -184,6 +248,9 @@ class Advisor:
         data: Any,
         *,
         forget: float = 0.0,
+        past: Any = None,
+        join: Any = None,
+        as_of: Any = None,
         allow_shift: bool = False,
         allow_seen: bool = False,
         **reading: Any,
@@ -193,7 +260,9 @@ class Advisor:
         """
         from weighup.advisor.update import update
 
-        options = NewCaseOptions(allow_shift, allow_seen, reading=reading)
+        options = NewCaseOptions(
+            allow_shift, allow_seen, None, reading, OtherTables(past, join, as_of)
+        )
         return Advisor(*update(self.model, self.policy, self.summary, data, forget, options))
 
     def looking_ahead(self, within: float | None = None, elapsed: str | None = None) -> "Advisor":

@@ -1,13 +1,14 @@
 """The main job: from a table of past cases and their costs to an advisor."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Literal
 
 from weighup.advisor.advisor import Advisor
 from weighup.advisor.fitting.assembly import assemble
 from weighup.advisor.fitting.learning import learn
-from weighup.advisor.fitting.options import FitOptions, Names
+from weighup.advisor.fitting.options import FitOptions, Names, as_list
 from weighup.advisor.fitting.past_cases import read_past_cases
 from weighup.advisor.fitting.refitting import final_stack
 from weighup.advisor.progress import Progress
@@ -30,6 +31,10 @@ def fit(
     ongoing: Any = None,
     within: float | None = None,
     entry: str | None = None,
+    history: Names = (),
+    join: Any = None,
+    known_after: Any = None,
+    as_of: Any = None,
     model: str = "best",
     outcome: str | None = None,
     order: str | Iterable[Any] | None = None,
@@ -63,6 +68,11 @@ def fit(
     ongoing : The target's value, or a list of them, for a case that had not ended by then.
     within : The span of time that the chances are for, in the units of the duration.
     entry : The column that says how long each case had run before it came to be watched.
+    history : Key columns, such as the card. Each case is described by its key's earlier rows.
+    join : Other tables to describe each case by: a `Join`, "TABLE on KEY [at TIME]", or a list.
+    known_after : How long after its case an outcome is known: "36h", "7d", "6mo", a timedelta, or
+        a number of periods. Newer cases are left out, and a history may then use the outcomes.
+    as_of : When the outcomes were recorded, if that was later than the table's last row.
     model : "best", "additive", "linear", "neighbors", "trees" or "network".
     outcome : "class", "ordered", "count", "number" or "time". By default it is told from the data.
     order : The ordered outcomes, lowest first: a list, or one text with commas.
@@ -91,7 +101,7 @@ def fit(
     """
     if order is None and outcome == "ordered":
         order = _order_in_frame(data, str(target))
-    options = FitOptions(
+    asked = options = FitOptions(
         model=model,
         outcome=outcome,
         order=order.split(",") if isinstance(order, str) else [*map(str, order or ())],
@@ -114,19 +124,32 @@ def fit(
         ongoing=_labels(ongoing),
         within=within,
         entry=entry,
+        history=as_list(history),
+        join=join,
+        known_after=known_after,
+        as_of=as_of,
     )
     costs = None if costs is None else Costs.of(costs)
     most_columns = MOST_COLUMNS + len(options.drop)
     with (
         open_pieces(data, [str(target)], scheduler, most_columns=most_columns, **reading) as pieces,
         Progress("Learning", progress) as meter,
+        ExitStack() as stack,
     ):
+        notes = []
+        if options.has_stage:
+            from weighup.advisor.fitting.histories import planned
+
+            plan = stack.enter_context(planned(pieces, str(target), costs, options, reading))
+            pieces, options, notes = plan.pieces, plan.options, plan.notes
         seed = int(options.seed)
         sample = draw(pieces, str(target), options.most_rows, seed, options.labelling_columns)
         advisor = _fit_sample(sample, pieces, str(target), costs, options, meter)
     columns = [advisor.outcome.name, *advisor.model.column_names]
-    record = provenance_of(data, sample.table, columns, options)
-    return replace(advisor, summary=replace(advisor.summary, provenance=[record]))
+    record = provenance_of(data, sample.table, columns, asked)
+    cautions = [*notes, *advisor.summary.cautions]
+    summary = replace(advisor.summary, cautions=cautions, provenance=[record])
+    return replace(advisor, summary=summary)
 
 
 def _labels(given: Any) -> list[str]:

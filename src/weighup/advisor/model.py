@@ -19,6 +19,7 @@ from weighup.errors import InputError
 from weighup.features.columns.base import NO_ROWS, Column, EncodedCells
 from weighup.guards.seen_rows import Sketch
 from weighup.guards.shift import batch_problems
+from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.base import Outcome
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Model:
     sketches: list[Sketch] = field(default_factory=list)
     #: While updates bring too few of the class in focus: its count, expectation and variance.
     shortfall: list[float] = field(default_factory=list)
+    #: How some columns are derived from earlier rows and other tables, and when outcomes are known.
+    history: HistoryRecipe | None = None
 
     def __post_init__(self) -> None:
         # One blank case goes all the way through, so a file with mismatched parts fails to load.
@@ -81,6 +84,20 @@ class Model:
     @property
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def needs_tables(self) -> bool:
+        """Whether a case cannot be described without `--past` or `--join`."""
+        return self.history is not None and self.history.needs_tables
+
+    @property
+    def given_names(self) -> list[str]:
+        """The columns that a case must bring. Any others are derived from them."""
+        if self.history is None:
+            return self.column_names
+        derived = set(self.history.derived)
+        own = [name for name in self.column_names if name not in derived]
+        return list(dict.fromkeys([*own, *self.history.case_columns]))
 
     @property
     def usual_cells(self) -> UsualCells:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from weighup.advisor.case_tables import open_cases
 from weighup.advisor.model import Model
+from weighup.advisor.ripe_cases import RipeCases
 from weighup.assessment.assessment import Trial
 from weighup.assessment.groups import split_by
 from weighup.assessment.intervals import Sample
-from weighup.data.pieces import open_pieces
 from weighup.data.table import Table
 from weighup.dataset.batch import Batch
 from weighup.dataset.dataset import Dataset, read_dataset
@@ -17,6 +18,8 @@ from weighup.dataset.sampling import draw
 from weighup.decisions.case_costs import CaseCosts
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
+from weighup.history.join import OtherTables
+from weighup.history.spool import Spool
 from weighup.wording import counted
 
 
@@ -26,12 +29,13 @@ class LearnedRowsError(InputError):
 
 @dataclass(frozen=True)
 class NewCaseOptions:
-    """The guards to waive, the most rows to hold, and `read_table`'s options."""
+    """The guards to waive, the most rows to hold, `read_table`'s options, and other tables."""
 
     allow_shift: bool = False
     allow_seen: bool = False
     sample_rows: int | None = None
     reading: dict[str, Any] = field(default_factory=dict)
+    others: OtherTables = field(default_factory=OtherTables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +88,22 @@ class NewCases:
 
 def read_new_cases(model: Model, data: Any, options: NewCaseOptions) -> NewCases:
     outcome = model.outcome
-    with open_pieces(data, model.column_names, None, **options.reading) as pieces:
-        sample = draw(pieces, outcome.name, options.sample_rows)
+    others, ripe = options.others, None
+    with (
+        open_cases(model, data, others, options.allow_shift, **options.reading) as opened,
+        Spool() as spool,
+    ):
+        if model.history and model.history.delay:
+            ripe = RipeCases.of(model, opened.pieces, others.as_of, spool)
+        sample = draw(ripe.pieces if ripe else opened.pieces, outcome.name, options.sample_rows)
     batch = model.read(sample.table)
     if outcome.name not in model.roles.keep:
         outcome = outcome.with_codes_of(batch.table)
     dataset = read_dataset(batch.table, outcome, model.roles, sample.weight)
     sampled_from = None if sample.is_whole else sample.rows
-    cases = NewCases(dataset, batch, outcome.left_out(batch.table), sampled_from)
+    notes = [*opened.notes, *outcome.left_out(batch.table)]
+    notes += ripe.settled(model, dataset, batch) if ripe else []
+    cases = NewCases(dataset, batch, notes, sampled_from)
     return cases if options.allow_seen else _without_learned_rows(model, cases)
 
 

@@ -12,10 +12,12 @@ from weighup.cli.options import (
     Decimal,
     Elapsed,
     IfExists,
+    Joins,
     Model,
     NewCosts,
     Out,
     OutTable,
+    Past,
     ReasonCodes,
     Scheduler,
     Sheet,
@@ -38,6 +40,8 @@ def decide(
     within: Within = None,
     elapsed: Elapsed = None,
     reason_codes: ReasonCodes = None,
+    past: Past = None,
+    join: Joins = None,
     allow_shift: AllowShift = False,
     scheduler: Scheduler = None,
     query: Sql = None,
@@ -54,20 +58,27 @@ def decide(
     from weighup.advisor.deciding.streaming import StreamOptions, decide_in_parts
     from weighup.advisor.deciding.tally import Tally
     from weighup.cli import output, printing
+    from weighup.history.join import OtherTables
 
     cases = output.source(data, query)
-    destination = output.destination(out, table, if_exists, cases, model, data, costs, reason_codes)
+    others = OtherTables(past, join)
+    destination = output.destination(
+        out, table, if_exists, cases, model, data, *others.tables, costs, reason_codes
+    )
     advisor = output.load_advisor(model).looking_ahead(within, elapsed)
     policy = advisor.policy.with_costs(costs).with_reason_codes(reason_codes, advisor.model)
     decider = Decider(advisor.model, policy)
+    reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
     if data == "-" and out in (None, "-") and output.input_is_json():
         from weighup.advisor.deciding.json_lines import answers
 
         count = advisor.model.usual_reasons if reasons is None else reasons
-        printing.print_lines(answers(decider, sys.stdin.buffer, count, not allow_shift))
+        running = None
+        if others.tables or advisor.model.needs_tables:
+            running = advisor.load_past(past, join=join, allow_shift=allow_shift, **reading)
+        printing.print_lines(answers(decider, sys.stdin.buffer, count, not allow_shift, running))
         return
-    reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
-    options = StreamOptions(allow_shift, scheduler, reading, progress=True)
+    options = StreamOptions(allow_shift, scheduler, reading, True, others, output.say_aside)
     tally = Tally()
     output.deliver(decide_in_parts(decider, cases, reasons, options, tally), destination)
     printing.say(sentences.of_decision(tally), sys.stderr)

@@ -7,9 +7,11 @@ from typer import Option
 
 from weighup import catalog
 from weighup.cli.options import (
+    AsOf,
     Data,
     Dates,
     Decimal,
+    Joins,
     Json,
     Report,
     SampleRows,
@@ -108,6 +110,20 @@ def fit(
             help="When each case was, or none. The test is on later cases. [default: found]",
         ),
     ] = None,
+    history: Annotated[
+        Columns,
+        Option(
+            metavar="COL", help="Describe each case by the earlier rows with its COL. Repeatable."
+        ),
+    ] = None,
+    join: Joins = None,
+    known_after: Annotated[
+        str | None,
+        Option(
+            metavar="SPAN", help="How long an outcome takes to be known: 36h, 7d, 6mo, or periods."
+        ),
+    ] = None,
+    as_of: AsOf = None,
     rate: Annotated[
         Columns,
         Option(metavar="OUTCOME=SHARE", help="An outcome's share in real life, like fraud=0.5%."),
@@ -161,6 +177,10 @@ def fit(
         weight=weight,
         group=group,
         time=time,
+        history=history or (),
+        join=join,
+        known_after=known_after,
+        as_of=as_of,
         rates=_pairs(rate, "--rate fraud=0.5%"),
         kinds=_pairs(kind, "--as notes=text"),
         sample_rows=sample_rows,

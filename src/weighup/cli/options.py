@@ -64,3 +64,18 @@ SampleRows = Annotated[
 AllowSeen = Annotated[
     bool, Option("--allow-seen", help="Go on even if the model seems to have learned these rows.")
 ]
+Past = Annotated[
+    str | None, Option(metavar="TABLE", help="The earlier rows, if the fit had --history.")
+]
+Joins = Annotated[
+    list[str] | None,
+    Option(
+        metavar='"TABLE on KEY [at TIME]"',
+        help="Describe each case by another table's matching rows; with at, the earlier ones. "
+        "Repeatable, and given again in the fit's order.",
+    ),
+]
+AsOf = Annotated[
+    str | None,
+    Option(metavar="TIME", help="When the outcomes were recorded. [default: at the last row]"),
+]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from weighup.cli.printing import printable
+from weighup.cli.printing import printable, say
 from weighup.data.database_table import DatabaseTable
 from weighup.data.files import check_destination
 from weighup.data.query import Query
@@ -69,6 +69,11 @@ def source(data: str, query: str | None) -> Any:
             "An address is for a database, and needs --query. Give a local file otherwise."
         )
     return data if query is None else Query(data, query)
+
+
+def say_aside(lines: list[str]) -> None:
+    """On standard error, as standard output may carry a table."""
+    say(lines, sys.stderr)
 
 
 def input_is_json() -> bool:

@@ -7,9 +7,11 @@ from weighup.cli.options import (
     Decimal,
     Elapsed,
     IfExists,
+    Joins,
     Model,
     Out,
     OutTable,
+    Past,
     Scheduler,
     Sheet,
     Sql,
@@ -25,6 +27,8 @@ def predict(
     if_exists: IfExists = "fail",
     within: Within = None,
     elapsed: Elapsed = None,
+    past: Past = None,
+    join: Joins = None,
     allow_shift: AllowShift = False,
     scheduler: Scheduler = None,
     query: Sql = None,
@@ -35,10 +39,12 @@ def predict(
     """Give each case's chances, or its mean and 90% interval."""
     from weighup.advisor.deciding.streaming import StreamOptions, predict_in_parts
     from weighup.cli import output
+    from weighup.history.join import OtherTables
 
     cases = output.source(data, query)
-    destination = output.destination(out, table, if_exists, cases, model, data)
+    others = OtherTables(past, join)
+    destination = output.destination(out, table, if_exists, cases, model, data, *others.tables)
     advisor = output.load_advisor(model).looking_ahead(within, elapsed)
     reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
-    options = StreamOptions(allow_shift, scheduler, reading, progress=True)
+    options = StreamOptions(allow_shift, scheduler, reading, True, others, output.say_aside)
     output.deliver(predict_in_parts(advisor.model, cases, options), destination)

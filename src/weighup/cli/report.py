@@ -4,7 +4,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from weighup.cli.options import AllowSeen, AllowShift, Dates, Decimal, Model, NewCosts, Sheet
+from weighup.cli.options import (
+    AllowSeen,
+    AllowShift,
+    AsOf,
+    Dates,
+    Decimal,
+    Joins,
+    Model,
+    NewCosts,
+    Past,
+    Sheet,
+)
 
 
 def report(
@@ -29,6 +40,9 @@ def report(
         str | None,
         Option(metavar="PERIOD", help="For a validator: day, week, month, quarter or year."),
     ] = None,
+    past: Past = None,
+    join: Joins = None,
+    as_of: AsOf = None,
     allow_shift: AllowShift = False,
     allow_seen: AllowSeen = False,
     sheet: Sheet = None,
@@ -50,6 +64,9 @@ def report(
         challenger=challenger,
         by=by or (),
         every=every,
+        past=past,
+        join=join,
+        as_of=as_of,
         allow_shift=allow_shift,
         allow_seen=allow_seen,
         sheet=sheet,

@@ -6,7 +6,19 @@ from typing import Annotated
 
 from typer import Option
 
-from weighup.cli.options import AllowSeen, AllowShift, Data, Dates, Decimal, Model, Sheet, Sql
+from weighup.cli.options import (
+    AllowSeen,
+    AllowShift,
+    AsOf,
+    Data,
+    Dates,
+    Decimal,
+    Joins,
+    Model,
+    Past,
+    Sheet,
+    Sql,
+)
 from weighup.errors import InputError
 
 
@@ -19,6 +31,9 @@ def update(
     forget: Annotated[
         float, Option(metavar="SHARE", help="How much of the earlier updates' weight to drop.")
     ] = 0.0,
+    past: Past = None,
+    join: Joins = None,
+    as_of: AsOf = None,
     allow_shift: AllowShift = False,
     allow_seen: AllowSeen = False,
     query: Sql = None,
@@ -42,6 +57,9 @@ def update(
         advisor = output.load_advisor(model).update(
             output.source(data, query),
             forget=forget,
+            past=past,
+            join=join,
+            as_of=as_of,
             allow_shift=allow_shift,
             allow_seen=allow_seen,
             sheet=sheet,

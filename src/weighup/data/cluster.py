@@ -6,8 +6,9 @@ changes no answer.
 
 import asyncio
 import operator
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
@@ -46,8 +47,16 @@ def present_client() -> Any:
         return None
 
 
-def run_on(client: Any, task: Callable[[Any, int], Result], parts: list[Any]) -> Iterator[Result]:
-    """Yield task(part, number) in order. Only a few results wait at any time."""
+def run_on(
+    client: Any,
+    task: Callable[..., Result],
+    parts: Iterable[Any],
+    *extras: Callable[[int], Any],
+) -> Iterator[Result]:
+    """Yield task(part, number) in order. Only a few results wait at any time.
+
+    Each of the `extras` gives, from the number, one more argument. It is called in this process.
+    """
     from dask import delayed
 
     with _failures_named():
@@ -57,8 +66,12 @@ def run_on(client: Any, task: Callable[[Any, int], Result], parts: list[Any]) ->
     waiting = deque[Any]()
     for number, part in enumerate(parts):
         given = part if hasattr(part, "dask") else delayed(_held, pure=False)(part)
-        with _failures_named():
-            future = client.compute(delayed(operator.call, pure=False)(shared, given, number))
+        more = [extra(number) for extra in extras]
+        with _failures_named(), warnings.catch_warnings():
+            # What is sent is a piece's worth. Scattered instead, it would be lost with a worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            call = delayed(operator.call, pure=False)(shared, given, number, *more)
+            future = client.compute(call)
         waiting.append(future)
         if len(waiting) > ahead:
             yield from gathered(client, [waiting.popleft()])

@@ -33,6 +33,8 @@ from weighup.data.table import Spelling, Table
 from weighup.errors import InputError, listing
 
 Result = TypeVar("Result")
+#: From a piece's number, the step that turns its table into another. A worker may get that step.
+Stage = Callable[[int], Callable[[Table], Table]]
 
 #: About how large a piece is: of text, and of a table that is already in columns.
 BYTES, CELLS = 8 * 2**20, 2**20
@@ -49,6 +51,14 @@ class Pieces:
     most_columns: int | None = None
     #: Whether the next few pieces are worked on at once, which is quicker and takes more memory.
     looks_ahead: bool = True
+    stages: tuple[Stage, ...] = ()
+
+    def through(self, stage: Stage) -> "Pieces":
+        """The same pieces, each of which goes through this stage too whenever it is read."""
+        return replace(self, stages=(*self.stages, stage))
+
+    def _step(self, number: int) -> Callable[[Table], Table]:
+        return partial(_in_turn, [stage(number) for stage in self.stages])
 
     def map(self, f: Callable[[Table, int], Result]) -> Iterator[Result]:
         """Yield f(table, number) for each piece in order. They must all have the same columns."""
@@ -56,7 +66,7 @@ class Pieces:
         visits: Iterator[_Visit]
         if self.client is None:
             tasks = (
-                partial(task, part.compute() if is_lazy(part) else part, number)
+                partial(task, part.compute() if is_lazy(part) else part, number, self._step(number))
                 for number, part in enumerate(self.parts)
             )
             at_once = self.looks_ahead and len(self.parts) > 1
@@ -64,7 +74,7 @@ class Pieces:
         else:
             from weighup.data.cluster import run_on
 
-            visits = run_on(self.client, task, self.parts)
+            visits = run_on(self.client, task, self.parts, self._step)
         first = None
         for visit in visits:
             first = first or replace(visit, result=None)
@@ -100,7 +110,12 @@ class _Visit:
 
 
 def _visit(
-    f: Callable[[Table, int], Result], stated: Spelling, name: str, part: Any, number: int
+    f: Callable[[Table, int], Result],
+    stated: Spelling,
+    name: str,
+    part: Any,
+    number: int,
+    step: Callable[[Table], Table],
 ) -> _Visit:
     with gathering() as messages:
         if isinstance(part, partial):
@@ -109,7 +124,13 @@ def _visit(
             table = Table(to_polars(part), f"{name}, partition {number}")
     if stated != table.stated:
         table = replace(table, stated=stated)
-    return _Visit(table.name, table.columns, messages, f(table, number))
+    return _Visit(table.name, table.columns, messages, f(step(table), number))
+
+
+def _in_turn(steps: list[Callable[[Table], Table]], table: Table) -> Table:
+    for step in steps:
+        table = step(table)
+    return table
 
 
 def _check_alike(visit: _Visit, first: _Visit) -> None:

@@ -35,6 +35,8 @@ class Roles:
     #: What was done to each past case, if that changes the outcome, and its known chance.
     action: str | None = None
     propensity: str | None = None
+    #: How long after its time a case's outcome is known. The forward test leaves that gap.
+    known_after: float = 0.0
 
     @classmethod
     def of(cls, table: Table, target: str, **given: str | Iterable[str] | None) -> "Roles":

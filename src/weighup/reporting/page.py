@@ -19,6 +19,7 @@ from weighup.data.files import FilePath
 from weighup.data.read import open_table
 from weighup.errors import InputError, check_choice
 from weighup.explain.effects import Effect
+from weighup.history.join import OtherTables
 from weighup.plots import lines
 from weighup.reporting.actions import ActionSections
 from weighup.reporting.survival import SurvivalSection
@@ -38,6 +39,9 @@ def report(
     challenger: Any = None,
     by: str | Iterable[str] = (),
     every: str | None = None,
+    past: Any = None,
+    join: Any = None,
+    as_of: Any = None,
     allow_shift: bool = False,
     allow_seen: bool = False,
     **reading: Any,
@@ -56,7 +60,7 @@ def report(
     challenger : Another advisor, or its file, to test beside this one on the `data`.
     by : Columns of the `data` by whose groups to report, beside the protected ones.
     every : "day", "week", "month", "quarter" or "year". By default months, if they are not many.
-    allow_shift, allow_seen : As in `Advisor.evaluate`.
+    past, join, as_of, allow_shift, allow_seen : As in `Advisor.evaluate`.
     reading : The options of `read_table`.
     """
     if type(advisor).__name__ in _OTHER_PAGES:
@@ -69,23 +73,30 @@ def report(
         from weighup.tasks.validation import Request, dossier
 
         request = Request(costs, challenger, [by] if isinstance(by, str) else list(by), every)
-        options = NewCaseOptions(allow_shift, allow_seen, reading=reading)
+        options = NewCaseOptions(
+            allow_shift, allow_seen, None, reading, OtherTables(past, join, as_of)
+        )
         validator.write(dossier(advisor, data, request, options), out)
         return
     if challenger is not None or by or every:
         raise InputError("--challenger, --by and --every are for --for validator. Add that.")
     result, tested, batch = advisor.summary.assessment, advisor.summary.tested, []
-    table = (
-        None
-        if data is None
-        else open_table(data, [column.name for column in advisor.columns], **reading)
-    )
+    table = None if data is None else open_table(data, advisor.model.given_names, **reading)
     if (
         table is not None
         and (target := table.find(advisor.outcome.name))
         and table.kind(target) != "empty"
     ):
-        result = advisor.evaluate(table, costs, allow_shift=allow_shift, allow_seen=allow_seen)
+        result = advisor.evaluate(
+            table,
+            costs,
+            past=past,
+            join=join,
+            as_of=as_of,
+            allow_shift=allow_shift,
+            allow_seen=allow_seen,
+            **reading,
+        )
         tested = f"{counted(result.rows, 'case')} of {Path(table.name).name}"
     elif costs is not None:
         raise InputError(
@@ -93,7 +104,9 @@ def report(
             "keeps no rows. Give a table that has that column."
         )
     elif table is not None:
-        decision = advisor.advise(table, reasons=0, allow_shift=allow_shift).decision
+        decision = advisor.advise(
+            table, reasons=0, past=past, join=join, allow_shift=allow_shift, **reading
+        ).decision
         batch = [
             f"New cases in {Path(table.name).name}:",
             *sentences.of_decision(Tally.of(decision)),

@@ -21,7 +21,7 @@ from weighup.advisor.deciding.cell_readers import CellReader, CostReader
 from weighup.advisor.deciding.class_kernel import decide_classes
 from weighup.advisor.deciding.decider import Decider
 from weighup.data.names import find_name
-from weighup.data.plain_values import NotPlainError, number_of, shown
+from weighup.data.plain_values import NotPlainError, number_of
 from weighup.decisions.allocation import Rationing
 from weighup.decisions.case_costs import CaseCosts, column_of, keys_of
 from weighup.decisions.cost_cells import Known
@@ -366,7 +366,7 @@ class SingleCaseDecider:
         inputs = np.array(cells.inputs, dtype=float)[:, None]
         if model.described_cases is not None:
             return similar_cases(model.stack, inputs, {}, model.described_cases, count)[0]
-        texts = [f"{key} = {shown(case[key])}" for _, key in layout.columns]
+        texts = [reader.column.quote_cell(key, case[key]) for reader, key in layout.columns]
         if not isinstance(contrast, Contrast):
             return contrast(count, texts)
         return reasons_of_one(

@@ -6,6 +6,7 @@ row's costs, and `assignment` settles the prices. The last gives the results.
 
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,13 @@ import numpy as np
 import polars as pl
 
 from weighup.advisor import results
+from weighup.advisor.case_tables import open_cases
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.deciding.tally import Tally
 from weighup.advisor.model import Model
 from weighup.advisor.progress import Progress
 from weighup.data.joining import RowCounter, joined
-from weighup.data.pieces import Pieces, open_pieces
+from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
 from weighup.dataset.batch import Batch
@@ -28,6 +30,7 @@ from weighup.decisions.assignment import Assignment, assign_contenders, assign_i
 from weighup.decisions.costs import Costs
 from weighup.decisions.decide import expected_costs
 from weighup.errors import InputError
+from weighup.history.join import OtherTables
 
 _GUARDED = 50_000  # rows that stand for a large table before the guards
 _GUARDED_EMBEDDED = 500  # of those, if their cells must be embedded
@@ -35,17 +38,31 @@ _GUARDED_EMBEDDED = 500  # of those, if their cells must be embedded
 
 @dataclass(frozen=True)
 class StreamOptions:
-    """`reading` has `read_table`'s options. With `progress`, long work says how far it is."""
+    """`reading` has `read_table`'s options. With `progress`, long work says how far it is.
+
+    `others` are the tables that describe the cases, and `say` hears of cases that they lack.
+    """
 
     allow_shift: bool = False
     scheduler: Any = None
     reading: dict[str, Any] = field(default_factory=dict)
     progress: bool = False
+    others: OtherTables = field(default_factory=OtherTables)
+    say: Callable[[list[str]], None] = lambda lines: None
+
+    @contextmanager
+    def opened(self, model: Model, data: Any) -> Iterator[Pieces]:
+        with open_cases(
+            model, data, self.others, self.allow_shift, self.scheduler, **self.reading
+        ) as cases:
+            if cases.notes:
+                self.say(cases.notes)
+            yield cases.pieces
 
 
 def predict_in_parts(model: Model, data: Any, options: StreamOptions) -> Iterator[pl.DataFrame]:
     """`predict`'s table."""
-    with open_pieces(data, model.column_names, options.scheduler, **options.reading) as pieces:
+    with options.opened(model, data) as pieces:
         if not pieces.is_whole:
             model = _guarded(model, None, pieces, options)
 
@@ -59,9 +76,9 @@ def decide_in_parts(
     decider: Decider, data: Any, reasons: int | None, options: StreamOptions, tally: Tally
 ) -> Iterator[pl.DataFrame]:
     """`decide`'s table. The actions are added to the `tally`."""
-    names, costs = decider.model.column_names, decider.costs
+    costs = decider.costs
     with (
-        open_pieces(data, names, options.scheduler, **options.reading) as pieces,
+        options.opened(decider.model, data) as pieces,
         tempfile.TemporaryDirectory(prefix="weighup-") as folder,
     ):
         assignment = None

@@ -137,6 +137,7 @@ def build_model(
         shared=_shared_columns(dataset, batch, side_columns),
         described_cases=described,
         sketches=[sketch],
+        history=past.history and past.history.keeping({column.name for column in batch.columns}),
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
+from weighup.advisor.fitting.history_hint import history_hint
 from weighup.advisor.fitting.learning import Learned
 from weighup.advisor.fitting.past_cases import PastCases
 from weighup.advisor.fitting.refitting import sampling_sentence
@@ -27,6 +28,7 @@ def cautions(learned: Learned, influences: list[float], if_known: Interval | Non
         *_of_time(learned),
         unripe_caution(past.dataset),
         *_of_people(past, if_known),
+        None if past.history and past.history.aggregations else history_hint(past.dataset),
         *(sentence for column, cells in batch.by_column() for sentence in column.cautions(cells)),
         _of_codes(past, batch),
         *_of_privacy(past.dataset, batch, recipe),

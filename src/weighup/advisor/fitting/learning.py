@@ -109,7 +109,12 @@ def choose_columns(past: PastCases, recipe: Recipe) -> Screened:
     dataset = past.dataset
     screened = screen(dataset, past.kinds, past.priced, past.amounts)
     aside = screened.set_aside
-    columns = _private(screened.columns, dataset, recipe, aside)
+    columns = screened.columns
+    if past.history:
+        from weighup.history.column import adopted
+
+        columns = adopted(columns, past.history, dataset.table)
+    columns = _private(columns, dataset, recipe, aside)
     columns = _in_time(columns, dataset, _allowed_shapes(columns, dataset, recipe), aside)
     require_columns(dataset.table, columns, aside)
     return replace(screened, columns=columns)
@@ -194,7 +199,7 @@ def _cross_fitter(
     if past.real_shares:
         log_odds = np.log(np.array(past.real_shares) / dataset.label_shares)
     fitter = CrossFitter(
-        Cases.of_dataset(dataset, batch),
+        replace(Cases.of_dataset(dataset, batch), known_after=roles.known_after),
         columns,
         outcome,
         recipe,
@@ -212,6 +217,11 @@ def can_test_forward(cases: Cases, time_was_found: bool, seed: int) -> bool:
     tested = sum(len(split.test) for split in forward_splits(cases, seed))
     if time_was_found:
         return tested >= _LEAST_TESTED * len(cases)
+    if not tested and cases.known_after:
+        raise InputError(
+            "No case comes --known-after later than enough others, so there is none to test on. "
+            "Give a longer stretch of time, or say with --as-of when the outcomes were recorded."
+        )
     if not tested:
         raise InputError(
             "The time column leaves no later cases to test on. Give more periods, or leave out "

@@ -1,7 +1,8 @@
 """The user's choices for one fit, checked once and then passed on as one object."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from numbers import Integral
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from weighup.data.table import Table
 from weighup.dataset.roles import Roles
 from weighup.ensemble.members.base import Recipe
 from weighup.errors import InputError, check_choice, check_range, listing
+from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.base import FollowUp
 
 Names = str | Iterable[str]
@@ -41,8 +43,20 @@ class FitOptions:
     ongoing: list[str] = field(default_factory=list)
     within: float | None = None
     entry: str | None = None
+    history: Names = ()
+    join: Any = None
+    known_after: Any = None
+    as_of: Any = None
+    #: What the last four come to, once the stage has been planned.
+    stage: HistoryRecipe | None = None
 
     def __post_init__(self) -> None:
+        if self.as_of is not None and self.known_after is None:
+            raise InputError("--as-of says which outcomes are ripe, so it needs --known-after.")
+        if self.duration is not None and self.known_after is not None:
+            raise InputError(
+                "--duration says how much of each outcome is known. Leave out --known-after."
+            )
         if self.model not in catalog.MODELS:
             raise InputError(
                 f"There is no model {self.model!r}. Choose one of {listing(catalog.MODELS)}."
@@ -56,6 +70,14 @@ class FitOptions:
             raise InputError("--propensity is the chance of an action. Name that with --action.")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"The seed is {self.seed!r}. Give a whole number of 0 or more.")
+
+    @property
+    def has_stage(self) -> bool:
+        """Whether the table must first go through the stage of histories, joins and ripeness."""
+        has_joins = self.join is not None and not (
+            isinstance(self.join, list | tuple) and not self.join
+        )
+        return bool(as_list(self.history)) or has_joins or self.known_after is not None
 
     @property
     def recipe(self) -> Recipe:
@@ -76,8 +98,9 @@ class FitOptions:
     @property
     def labelling_columns(self) -> list[str]:
         """The columns whose cells may be labels, however much they look like numbers."""
-        protected = [self.protect] if isinstance(self.protect, str) else list(self.protect or ())
-        return [str(name) for name in (*self.kinds, *protected, self.group, self.action) if name]
+        keys = [each.key.columns for each in self.stage.aggregations] if self.stage else []
+        names = [*self.kinds, *as_list(self.protect), self.group, self.action, *chain(*keys)]
+        return [str(name) for name in names if name]
 
     def roles_in(self, table: Table, target: str) -> Roles:
         roles = Roles.of(
@@ -100,6 +123,8 @@ class FitOptions:
             raise InputError(
                 f"The {self.model} model cannot be bound to a direction. Use another --model."
             )
+        if self.stage and self.stage.delay:
+            return replace(roles, known_after=self.stage.delay.longest)
         return roles
 
     def follow_up_in(self, table: Table, target: str, roles: Roles) -> FollowUp | None:
@@ -121,6 +146,11 @@ class FitOptions:
         for name, kind in kinds.items():
             check_choice(name, kind, tuple(catalog.COLUMNS))
         return kinds
+
+
+def as_list(names: Names | None) -> list[str]:
+    """One name or several."""
+    return [names] if isinstance(names, str) else [*map(str, names or ())]
 
 
 def _unless_declined(table: Table, name: str | Literal[False] | None) -> str | None:

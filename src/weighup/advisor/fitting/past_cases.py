@@ -15,6 +15,7 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError
 from weighup.guards.action_column import refuse_unnamed_action
+from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.detection import learn_outcome
 
 
@@ -30,6 +31,8 @@ class PastCases:
     kinds: dict[str, str]
     #: The classes' shares in real life, if the user gave them.
     real_shares: list[float]
+    #: How its derived columns were made, if it has any.
+    history: HistoryRecipe | None = None
 
     def with_roles(self, roles: Roles) -> "PastCases":
         return replace(self, dataset=replace(self.dataset, roles=roles))
@@ -99,7 +102,7 @@ def read_past_cases(
     real_shares = []
     if options.rates:
         real_shares = outcome.real_shares(options.rates, dataset.label_shares).tolist()
-    past = PastCases(sample, whole, dataset, case_costs, kinds, real_shares)
+    past = PastCases(sample, whole, dataset, case_costs, kinds, real_shares, options.stage)
     return _with_found_roles(past, options.roles_to_find)
 
 

@@ -17,7 +17,7 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from weighup.data.plain_values import NotPlainError
+from weighup.data.plain_values import NotPlainError, shown
 from weighup.data.table import Reading, Spelling, Table
 from weighup.decisions.cost_cells import Known
 from weighup.errors import InputError
@@ -283,6 +283,10 @@ class Column(ABC):
     def quote(self, name: str, cells: pl.Series, pushes: Pushes | None) -> pl.Series:
         """How a reason names each of these cells. `name` is the table's own for the column."""
         return f"{name} = " + cells.fill_null("blank")
+
+    def quote_cell(self, name: str, cell: Any) -> str:
+        """`quote` for one Python value."""
+        return f"{name} = {shown(cell)}"
 
     def grids(self, inputs: np.ndarray, is_shared: Callable[[np.ndarray], bool]) -> list[Grid]:
         """Where the report may draw its effect, given its own `inputs` for the training cases.

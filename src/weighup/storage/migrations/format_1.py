@@ -130,7 +130,7 @@ def _recommender(record: Record) -> None:
 
 def _roles(record: Record) -> None:
     record.fields |= {"action": None, "propensity": None, "entry": None}
-    record.fields |= {"exposure_unit": None, "found": []}
+    record.fields |= {"exposure_unit": None, "found": [], "known_after": 0.0}
 
 
 def _leeway(record: Record) -> None:
@@ -165,6 +165,7 @@ def _advisor(record: Record) -> None:
         "described_cases": old["precedents"],
         "sketches": [],  # so the rows that it learned from cannot be recognised
         "shortfall": [],
+        "history": None,
     }
     policy = {"costs": old["costs"], "demand": _demand(old["costs"], card["prices"])}
     policy["budget_price"] = None

@@ -1,0 +1,135 @@
+"""Opening new cases as a model needs them: with their derived columns, if it has a history."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from weighup.advisor.model import Model
+from weighup.data.pieces import Pieces, open_pieces
+from weighup.data.table import Table
+from weighup.errors import InputError
+from weighup.history.join import OtherTables
+from weighup.history.recipe import HistoryRecipe
+
+if TYPE_CHECKING:
+    from weighup.history.running import RunningHistory
+
+_NO_STAGE = "This model was fitted without --history or --join, so it uses no other rows."
+
+
+@dataclass(frozen=True, eq=False)
+class OpenCases:
+    """`notes` count the cases that a joined table does not have."""
+
+    pieces: Pieces
+    notes: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def open_cases(
+    model: Model,
+    data: Any,
+    others: OtherTables,
+    allow_shift: bool = False,
+    scheduler: Any = None,
+    **reading: Any,
+) -> Iterator[OpenCases]:
+    """`open_pieces`, and then the model's stage. `reading` has `read_table`'s options."""
+    recipe = model.history
+    _refuse_unused(model, others)
+    with open_pieces(data, model.given_names, scheduler, **reading) as pieces:
+        if recipe is None or not recipe.needs_tables:
+            yield OpenCases(pieces)
+            return
+        from weighup.history.spool import Spool
+        from weighup.history.stage import open_sources, staged
+
+        with open_sources(recipe, others, pieces.client, reading) as sources, Spool() as spool:
+            result = staged(recipe, pieces, sources, spool, checked=not allow_shift)
+            yield OpenCases(result.pieces, result.notes)
+
+
+def described(
+    model: Model, data: Any, others: OtherTables, allow_shift: bool, reading: dict[str, Any]
+) -> Any:
+    """Cases that fit in memory, in a form that `Model.read` takes."""
+    if model.history is None or not model.history.needs_tables:
+        _refuse_unused(model, others)
+        return data
+    with open_cases(model, data, others, allow_shift, **reading) as cases:
+        return cases.pieces.whole()
+
+
+def derived(
+    model: Model, data: Any, others: OtherTables, allow_shift: bool, reading: dict[str, Any]
+) -> pl.DataFrame:
+    """The derived columns alone, with a null for whatever is unknown."""
+    if model.history is None or not model.needs_tables:
+        raise InputError(_NO_STAGE)
+    names = model.history.derived
+    with open_cases(model, data, others, allow_shift, **reading) as cases:
+        frames = list(cases.pieces.map(lambda table, _: _columns_of(table, names)))
+    return pl.concat(frames)
+
+
+def _columns_of(table: Table, names: list[str]) -> pl.DataFrame:
+    columns = [table.cells.get_column(name) for name in names if name in table.columns]
+    for place, column in enumerate(columns):
+        if column.dtype == pl.Float32:
+            values = column.to_numpy()
+            if not np.isfinite(values).all():
+                columns[place] = pl.select(pl.when(column.is_finite()).then(column)).to_series()
+    return pl.DataFrame(columns)
+
+
+def running(model: Model, past: Any) -> "RunningHistory | None":
+    """The running state that `decide_one` was given, if the model needs one."""
+    if not model.needs_tables:
+        _refuse_unused(model, OtherTables(past))
+        return None
+    recipe = getattr(past, "recipe", None)
+    if recipe is model.history:
+        return past
+    if isinstance(recipe, HistoryRecipe):
+        raise InputError(
+            "This past was loaded by another advisor. Load it with this one's load_past."
+        )
+    if past is None:
+        raise InputError(
+            "This model describes each case by other rows, and its file holds none. Load them once "
+            "with past = advisor.load_past(...), and call decide_one(case, past=past)."
+        )
+    return load_past(model, OtherTables(past), False, {})
+
+
+def load_past(
+    model: Model, others: OtherTables, allow_shift: bool, reading: dict[str, Any]
+) -> "RunningHistory":
+    from weighup.history.running import RunningHistory
+    from weighup.history.stage import open_sources
+
+    recipe = model.history
+    if recipe is None or not recipe.needs_tables:
+        raise InputError(_NO_STAGE)
+    with open_sources(recipe, others, None, reading) as sources:
+        return RunningHistory(recipe, sources, allow_shift)
+
+
+def _refuse_unused(model: Model, others: OtherTables) -> None:
+    """A table that would be ignored is a sign of the wrong model, or of a misunderstanding."""
+    recipe = model.history
+    if others.past is not None and not (recipe and recipe.needs_tables):
+        raise InputError(
+            "This model was fitted without --history, so it cannot use --past. Leave that out, or "
+            "fit again with --history."
+        )
+    if others.joins and not (recipe and recipe.joins):
+        raise InputError(
+            "This model was fitted without --join, so it cannot use one. Leave it out."
+        )
+    if others.as_of is not None and not (recipe and recipe.delay):
+        raise InputError("--as-of is for a model that was fitted with --known-after. Leave it out.")

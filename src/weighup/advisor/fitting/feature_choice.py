@@ -1,0 +1,232 @@
+"""Trying every candidate feature on a sample of the cases, and keeping those that add something."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from weighup.advisor.fitting.options import FitOptions, as_list
+from weighup.advisor.fitting.past_cases import read_past_cases
+from weighup.data.formats.parts import held
+from weighup.data.names import find_name, match_labels
+from weighup.data.pieces import Pieces
+from weighup.data.source import uniforms
+from weighup.data.table import Table
+from weighup.dataset.dataset import Dataset
+from weighup.dataset.sampling import TableSample
+from weighup.decisions.costs import Costs
+from weighup.errors import InputError, listing
+from weighup.features.columns.base import Column
+from weighup.features.missing_codes import missing_codes
+from weighup.features.spellings import spellings
+from weighup.guards.screening import screen
+from weighup.history import selection
+from weighup.history.quantities import Quantity
+from weighup.history.recipe import Aggregation, Feature, HistoryRecipe
+from weighup.history.spool import Spool
+from weighup.history.stage import Sources, staged
+from weighup.history.times import Timescale
+from weighup.numerics.threads import in_parallel
+from weighup.wording import counted
+
+_MOST_FEATURES = 30
+_MOST_OUTCOMES = 3  # labels that are counted, and scores that the features must predict
+_MOST_SCREENED = 20_000  # cases
+#: A window that spans the log needs that much past ever after, so it must gain more.
+_LONG_HANDICAP = 0.8
+#: Stands for the derived columns, so that a table of nothing but keys and times can be screened.
+_STAND_IN = "(derived columns)"
+
+
+@dataclass(frozen=True, eq=False)
+class Glimpse:
+    """A sample of the labelled cases, and the `columns` of theirs that pass the guards."""
+
+    dataset: Dataset
+    columns: list[Column]
+
+    @classmethod
+    def of(
+        cls, sample: TableSample, target: str, costs: Costs | None, options: FitOptions
+    ) -> "Glimpse":
+        table = sample.table
+        stand_in = pl.Series(_STAND_IN, uniforms(0, 0, len(table)))
+        sample = replace(sample, table=replace(table, cells=table.cells.with_columns(stand_in)))
+        options = replace(options, keep=[*as_list(options.keep), _STAND_IN])
+        # The costs of actions are read later, against the actions themselves.
+        past = read_past_cases(sample, target, None if options.action else costs, options)
+        columns = screen(past.dataset, past.kinds, past.priced, past.amounts).columns
+        return cls(past.dataset, [column for column in columns if column.name != _STAND_IN])
+
+    @property
+    def group(self) -> str | None:
+        return self.dataset.roles.group
+
+    @property
+    def outcome_name(self) -> str:
+        return self.dataset.outcome.name
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {column.name: column.value_kind for column in self.columns}
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns' names, those that say most about the outcome first."""
+        if len(self.columns) <= 4:
+            return [column.name for column in self.columns]
+        bins = np.array([self._binned(column) for column in self.columns])
+        order = self.order
+        gains = selection.gains_alone(bins[:, order], self.scores[:, order])
+        return [self.columns[place].name for place in np.argsort(-gains, kind="stable")]
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.dataset.outcome.association_scores(self.dataset.y).T[:_MOST_OUTCOMES]
+
+    @property
+    def order(self) -> np.ndarray:
+        """An order in which each stretch of cases can be held out: by time, or else by group."""
+        dataset = self.dataset
+        if dataset.times is not None:
+            return np.argsort(dataset.times, kind="stable")
+        units = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
+        return np.argsort(uniforms(0, 0, units.max() + 1)[units], kind="stable")
+
+    def binned(self) -> np.ndarray:
+        bins = [self._binned(column) for column in self.columns]
+        return np.array(bins, np.uint8).reshape(-1, len(self.dataset))
+
+    def _binned(self, column: Column) -> np.ndarray:
+        if column.has_features:  # which would be costly to read, and have no bins
+            return np.zeros(len(self.dataset), np.uint8)
+        values = column.read(self.dataset.table, column.name).values
+        return selection.binned(values, is_category=column.level_count > 0)
+
+    def times(self, recipe: HistoryRecipe, scale: Timescale | None) -> np.ndarray | None:
+        """The times that the cases have, on this scale."""
+        if scale is None:
+            return None
+        times = scale.read(self.dataset.table, str(recipe.time))
+        return times[np.isfinite(times)]
+
+    def outcome_quantities(self, table: Table) -> list[Quantity]:
+        """How earlier outcomes are totalled, in a table that may have unripe ones too."""
+        outcome = self.dataset.outcome
+        (name,) = table.require([outcome.name], "holds the outcome")
+        if not outcome.labels:
+            unit = table.unit(name)
+            codes = missing_codes(table.numbers(name, unit).values, name)
+            return [Quantity(name, is_outcome=True, unit=unit, missing_codes=codes)]
+        written = spellings(table, name)[1]
+        places = match_labels(written, outcome.labels)
+        waiting = [text for text, place in zip(written, places, strict=True) if place < 0][:20]
+        # The commonest is what an outcome is when nothing is reported, so the others are counted.
+        counted_labels = np.argsort(-self.dataset.label_shares, kind="stable")[1:]
+        return [
+            Quantity(name, is_outcome=True, levels=outcome.labels, level=level, waiting=waiting)
+            for level in counted_labels[:_MOST_OUTCOMES].tolist()
+        ]
+
+
+def choose_features(
+    recipe: HistoryRecipe, sources: Sources, glimpse: Glimpse, kept: list[str]
+) -> tuple[HistoryRecipe, list[str]]:
+    """The recipe with the chosen features, and sentences on them. The user vouches for `kept`."""
+    table = glimpse.dataset.table
+    with Spool() as spool:
+        cases = Pieces(table.name, [held(table)], table.stated)
+        result = staged(recipe, cases, sources, spool, checked=False, cases_count=False)
+        cells = result.pieces.whole().cells
+    leaks, notes = _leaks(recipe, cells, glimpse, kept)
+    offered = [
+        (each, feature)
+        for each in recipe.aggregations
+        for feature in each.features
+        if feature.name not in leaks
+    ]
+    order = glimpse.order
+    values = [cells.get_column(feature.name).to_numpy() for _, feature in offered]
+    bins = np.array(list(in_parallel(lambda each: selection.binned(each[order]), values)))
+    handicaps = np.array([_LONG_HANDICAP if each.spans_log else 1.0 for _, each in offered])
+    chosen, alone = selection.select(
+        glimpse.binned()[:, order], bins, glimpse.scores[:, order], handicaps, _MOST_FEATURES
+    )
+    alone[bins.min(axis=1) == bins.max(axis=1)] = -np.inf
+
+    by_source: dict[str, list[int]] = {}
+    for place, (aggregation, _) in enumerate(offered):
+        by_source.setdefault(_source(recipe, aggregation), []).append(place)
+    for source, places in by_source.items():
+        if count := len(set(places) & set(chosen)):
+            notes.append(
+                f"Of {counted(len(places), 'column')} made from {source}, {count} helped on "
+                "held-out cases."
+            )
+        else:
+            # The model still reads what the user asked for, so that its commands are as expected.
+            chosen.append(max(places, key=lambda place: alone[place]))
+            notes.append(
+                f"None of {counted(len(places), 'column')} made from {source} clearly helped on "
+                "held-out cases. The best is kept, but you could do without."
+            )
+    return recipe.keeping({offered[place][1].name for place in chosen}), notes
+
+
+def _source(recipe: HistoryRecipe, aggregation: Aggregation) -> str:
+    if aggregation.join is None:
+        return f"the history of {aggregation.key.columns[0]!r}"
+    return recipe.joins[aggregation.join].label
+
+
+def _leaks(
+    recipe: HistoryRecipe, cells: pl.DataFrame, glimpse: Glimpse, kept: list[str]
+) -> tuple[set[str], list[str]]:
+    """The features that look filled in afterwards, as those of a table without times may be.
+
+    If one aggregate of a column gives the outcome away, the others go with it.
+    """
+    dataset = glimpse.dataset
+    chances = np.maximum(
+        _MOST_SCREENED / len(dataset), 200 / dataset.outcome.stratum_sizes(dataset.y)
+    )
+    rows = np.flatnonzero(uniforms(0, 0, len(dataset)) < chances)
+
+    def sign_of(feature: Feature) -> str | None:
+        values = cells.get_column(feature.name).to_numpy()[rows].astype(float)
+        values[np.isinf(values)] = np.nan
+        if np.isnan(values).all():
+            return None
+        # Each is judged beside a constant, since its own relatives would make it look honest.
+        judged = {"aggregate": values, "constant": np.zeros(len(rows))}
+        return dataset.outcome.leak_signs(judged, set(), dataset.y[rows]).get("aggregate")
+
+    names, notes = set(), []
+    for each in recipe.aggregations:
+        if each.scale is not None or each.join is None:
+            continue
+        joined = recipe.joins[each.join]
+        columns = {
+            f.name: f.quantity is not None and each.quantities[f.quantity].column
+            for f in each.features
+        }
+        blamed: dict[str, str] = {}
+        for feature in each.features:
+            column = columns[feature.name]
+            if find_name(column or joined.key.label, kept) or not (sign := sign_of(feature)):
+                continue
+            if not column:
+                raise InputError(
+                    f"The rows of {joined.label} look added after the outcome: as to a case's "
+                    f'number of them, {sign}. Give their time with "{joined.written} at TIME", or '
+                    f"leave the table out. If they are truly known by then, say --keep "
+                    f"{joined.key.label}."
+                )
+            blamed.setdefault(column, sign)
+        names |= {name for name, column in columns.items() if column in blamed}
+        for column, sign in blamed.items():
+            notes.append(
+                f"Set aside {listing([column])} of {joined.label}: {sign}, so it looks filled in "
+                "afterwards. If it is truly known when you decide, bring it back with --keep."
+            )
+    return names, notes

@@ -1,0 +1,305 @@
+"""Planning the stage before a fit: which rows are ripe, and which derived columns earn a place.
+
+A sample is read and screened as the fit will, so that a leak, or a column that is dropped or
+protected, is never aggregated either.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from weighup.advisor.fitting import joined_tables
+from weighup.advisor.fitting.feature_choice import Glimpse, choose_features
+from weighup.advisor.fitting.joined_tables import SAMPLED_ROWS, Joins
+from weighup.advisor.fitting.options import FitOptions, as_list
+from weighup.data.names import find_name
+from weighup.data.pieces import Pieces
+from weighup.data.table import Spelling, Table
+from weighup.dataset.sampling import TableSample, draw
+from weighup.dataset.time_column import find_time
+from weighup.decisions.costs import Costs
+from weighup.errors import InputError, listing
+from weighup.features import column_names
+from weighup.history import planning
+from weighup.history.join import OtherTables
+from weighup.history.keys import Key
+from weighup.history.planning import Log
+from weighup.history.recipe import Aggregation, HistoryRecipe
+from weighup.history.ripe_rows import RipeRows
+from weighup.history.spool import Spool
+from weighup.history.stage import Staged, staged
+from weighup.history.times import Delay, Timescale
+from weighup.wording import counted
+
+_FEW_KEYS = 50  # with no more, a key that is nobody's own stays an input too
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    """The ripe rows with their derived columns, the options to fit them with, and what to tell."""
+
+    pieces: Pieces
+    options: FitOptions
+    notes: list[str]
+
+
+@contextmanager
+def planned(
+    pieces: Pieces, target: str, costs: Costs | None, options: FitOptions, reading: dict[str, Any]
+) -> Iterator[Planned]:
+    """The result's pieces can be read within the `with` block."""
+    with ExitStack() as stack:
+        spool = stack.enter_context(Spool())
+        given = OtherTables(join=options.join).joins
+        sample = draw(pieces, _if_present(pieces, target), SAMPLED_ROWS, int(options.seed))
+        joins = joined_tables.open_joins(stack, given, sample.table, pieces, reading)
+        table = joins.cases
+        (target,) = table.require([target], "is the target")
+        keys = list(dict.fromkeys(table.require(as_list(options.history), "--history names")))
+        recipe, notes = _with_time(table, target, keys, joins, options)
+        joined_tables.refuse_later_lookups(
+            joins, given, recipe.time or _time(table, target, options)
+        )
+
+        hidden = [*options.drop, *as_list(options.protect)]
+        kept, kinds = as_list(options.keep), dict(options.kinds)
+        options = _for_cases(options, table, keys, joins, recipe)
+        sample = replace(sample, table=table)
+        ripe_sample = sample
+        if recipe.delay:
+            ripe = RipeRows.of(joins.sources.looked_up(pieces), recipe, options.as_of, spool)
+            if ripe.none_is_ripe:
+                raise ripe.refusal()
+            ripe_sample = _up_to(sample, recipe, ripe.until)
+            notes += ripe.notes()
+
+        if keys or len(joins.sources.lookups) < len(given):
+            glimpse = Glimpse.of(ripe_sample, target, costs, options)
+            if glimpse.group in keys and options.group is None:
+                options = replace(options, group=False)
+            recipe = _with_candidates(recipe, sample, keys, joins, glimpse, hidden, kinds)
+            sources = replace(joins.sources, past=pieces)
+            recipe, choice_notes = choose_features(recipe, sources, glimpse, kept)
+            notes += choice_notes
+
+        result = staged(recipe, pieces, joins.sources, spool, checked=False)
+        recipe = _with_match_rates(recipe, result, table)
+        notes += [*result.notes, *_what_it_needs(recipe)]
+        described = ripe.among(result.pieces) if recipe.delay else result.pieces
+        yield Planned(described, _with_derived(options, recipe), notes)
+
+
+def _if_present(pieces: Pieces, target: str) -> str | None:
+    """The target may yet be looked up in a joined table."""
+    return pieces.first().find(target)
+
+
+def _time(table: Table, target: str, options: FitOptions) -> str | None:
+    if options.time is None:
+        return find_time(table, [name for name in table.columns if name != target])
+    if options.time is False or (str(options.time).lower() == "none" and not table.find("none")):
+        return None
+    return table.require([str(options.time)], "--time names")[0]
+
+
+def _with_time(
+    table: Table, target: str, keys: list[str], joins: Joins, options: FitOptions
+) -> tuple[HistoryRecipe, list[str]]:
+    """A recipe without features, which has the time and the delay if anything needs them."""
+    if target in keys:
+        raise InputError(f"{target!r} is the target, so --history cannot name it too.")
+    dated = [each.label for each in joins.tables if each.time]
+    if not keys and not dated and options.known_after is None:
+        return HistoryRecipe(None, None, None, Spelling(), joins.tables), []
+    time = _time(table, target, options)
+    if time is None:
+        need = (
+            "--history" if keys else f"Joining {dated[0]} at a time" if dated else "--known-after"
+        )
+        raise InputError(f"{need} needs to know when each case was. Name that column with --time.")
+    if time in keys:
+        raise InputError(
+            f"--history and --time both name {time!r}. Give --history a key, like card."
+        )
+    scale = Timescale.learn(table, time)
+    delay = None if options.known_after is None else Delay.of(options.known_after, scale, time)
+    notes = []
+    if options.time is None:
+        notes.append(
+            f"Took {time!r} for the time of each case. If that is wrong, name another column with "
+            "--time."
+        )
+    return HistoryRecipe(time, scale, delay, Spelling(**table.found), joins.tables), notes
+
+
+def _for_cases(
+    options: FitOptions, table: Table, keys: list[str], joins: Joins, recipe: HistoryRecipe
+) -> FitOptions:
+    """The options as they bear on the cases' own table.
+
+    A key is no input, as its levels' effects would be people's histories in the model file.
+    """
+
+    def own(names: Any) -> list[str]:
+        return [name for name in as_list(names) if not joined_tables.only_joined(name, joins)]
+
+    asked = [*as_list(options.keep), *as_list(options.increasing), *as_list(options.decreasing)]
+    drop = own(options.drop)
+    for key in keys:
+        is_thing = table.column(key).n_unique() <= _FEW_KEYS and not column_names.names_a_subject(
+            key
+        )
+        if not is_thing and find_name(key, asked) is None:
+            drop.append(key)
+    time = options.time
+    if recipe.time and recipe.scale:
+        # One snapshot has a time to look back from, but none to test forward on.
+        times = recipe.scale.read(table, recipe.time)
+        time = recipe.time if len(np.unique(times[np.isfinite(times)])) > 1 else False
+    return replace(
+        options,
+        drop=drop,
+        keep=own(options.keep),
+        protect=own(options.protect),
+        kinds={name: options.kinds[name] for name in own(options.kinds)},
+        time=time,
+        stage=recipe,
+    )
+
+
+def _up_to(sample: TableSample, recipe: HistoryRecipe, until: float) -> TableSample:
+    assert recipe.scale is not None
+    rows = np.flatnonzero(~(recipe.scale.read(sample.table, str(recipe.time)) > until))
+    table = sample.table.take(rows)
+    return replace(
+        sample, table=table, weight=sample.weight[rows], positions=sample.positions[rows]
+    )
+
+
+def _with_candidates(
+    recipe: HistoryRecipe,
+    sample: TableSample,
+    keys: list[str],
+    joins: Joins,
+    glimpse: Glimpse,
+    hidden: list[str],
+    kinds: dict[str, str],
+) -> HistoryRecipe:
+    """`hidden` columns are dropped or protected, and `kinds` are the user's."""
+    table, delay = sample.table, recipe.delay
+    own = [name for name in glimpse.inputs if name not in (*recipe.derived, recipe.time, *keys)]
+    quantities = planning.quantities_of(table, own, glimpse.kinds)
+    outcomes = glimpse.outcome_quantities(table) if delay else []
+    categories = [name for name in own if glimpse.kinds[name] == "category"]
+
+    aggregations: list[Aggregation] = []
+    for place, name in enumerate(keys):
+        key = Key.learn(table, [name])
+        _require_repeats(table, key, sample.is_whole)
+        log = Log(table, sample.rows, key, [name], recipe.time, recipe.scale, quantities + outcomes)
+        pairs = [*keys[place + 1 :], *categories]
+        aggregations += planning.aggregations_for(
+            log, glimpse.times(recipe, recipe.scale), delay, pairs
+        )
+
+    tables = list(joins.tables)
+    for place, (joined, rows) in enumerate(zip(joins.tables, joins.samples, strict=True)):
+        if joined.looked_up:
+            continue
+        other = rows.table
+        target = other.find(glimpse.outcome_name)
+        skipped = {*joined.columns, joined.time, target, *map(other.find, hidden)}
+        names = [name for name in other.columns if name not in skipped]
+        their_kinds = {other.find(name) or name: kind for name, kind in kinds.items()}
+        quantities = planning.quantities_of(other, names, their_kinds)
+        scale = _shared_scale(recipe, other, joined.time)
+        if target and scale and delay:  # earlier cases' outcomes, which take as long to be known
+            quantities += [
+                replace(each, column=target) for each in glimpse.outcome_quantities(other)
+            ]
+        log = Log(
+            other,
+            rows.rows,
+            joined.key,
+            joined.columns,
+            joined.time,
+            scale,
+            quantities,
+            joined.label,
+            place,
+        )
+        aggregations += planning.aggregations_for(log, glimpse.times(recipe, scale), delay)
+        tables[place] = replace(joined, spelling=Spelling(**other.found))
+    return replace(
+        recipe, spelling=Spelling(**table.found), joins=tables, aggregations=aggregations
+    )
+
+
+def _require_repeats(table: Table, key: Key, is_whole: bool) -> None:
+    codes, known = key.read(table, key.columns)
+    if is_whole and len(np.unique(codes[known])) == known.sum():
+        raise InputError(
+            f"No value of {key.label!r} occurs twice in {table.name}, so no case has a history. "
+            "Give --history a column that repeats, such as the card or the customer."
+        )
+
+
+def _shared_scale(recipe: HistoryRecipe, table: Table, time: str | None) -> Timescale | None:
+    """How a joined table's times are compared with the cases'."""
+    if time is None or recipe.scale is None:
+        return None
+    scale = Timescale.learn(table, time)
+    if scale.dated != recipe.scale.dated:
+        dates, numbers = (time, recipe.time) if scale.dated else (recipe.time, time)
+        raise InputError(
+            f"{dates!r} holds dates and {numbers!r} plain numbers, so the rows of {table.name} "
+            "cannot be placed before or after a case. Write both alike."
+        )
+    return Timescale(scale.dated, scale.by_day or recipe.scale.by_day)
+
+
+def _with_match_rates(recipe: HistoryRecipe, result: Staged, sample: Table) -> HistoryRecipe:
+    for place, share in result.matched.items():
+        if not share:
+            joined = recipe.joins[place]
+            raise InputError(
+                f"No case's {joined.key.label} is in {joined.label}, column "
+                f"{listing(joined.columns)}. Check that both tables write it alike."
+            )
+    aggregations = []
+    for each in recipe.aggregations:
+        if each.join is None:
+            matched = planning.returning_share(each, sample, str(recipe.time), recipe.delay)
+        else:
+            matched = result.matched[each.join]
+        aggregations.append(replace(each, matched=matched))
+    return replace(recipe, aggregations=aggregations)
+
+
+def _what_it_needs(recipe: HistoryRecipe) -> list[str]:
+    notes = []
+    if recipe.histories and recipe.scale:
+        reach = max(each.reach(recipe.delay) for each in recipe.histories)
+        notes.append(
+            f"To decide, give the rows of the last {recipe.scale.words(reach)} with --past."
+        )
+        if recipe.delay is None:
+            notes.append(
+                "Earlier outcomes are not used. To use them, say with --known-after how long one "
+                "takes to be known."
+            )
+    if recipe.joins:
+        notes.append(
+            f"To decide, give the {counted(len(recipe.joins), 'table')} with --join again."
+        )
+    return notes
+
+
+def _with_derived(options: FitOptions, recipe: HistoryRecipe) -> FitOptions:
+    """The aggregates are numbers, and have been screened already or cannot leak."""
+    names = [feature.name for feature in recipe.features]
+    kinds = {**options.kinds, **dict.fromkeys(names, "number")}
+    return replace(options, keep=[*as_list(options.keep), *names], kinds=kinds, stage=recipe)

@@ -1,0 +1,149 @@
+"""What a fit makes of each `--join`: a look-up, or a log whose rows are aggregated."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from weighup.data.names import find_name
+from weighup.data.pieces import Pieces
+from weighup.data.table import Spelling, Table
+from weighup.dataset.sampling import TableSample, draw
+from weighup.errors import InputError, listing
+from weighup.features import column_names
+from weighup.history.join import Join, require_key
+from weighup.history.keys import Key
+from weighup.history.lookup import Lookup, looked_up
+from weighup.history.recipe import JoinedTable
+from weighup.history.stage import OpenJoin, Sources, open_table
+from weighup.wording import counted
+
+SAMPLED_ROWS = 80_000  # of each table, from which the features are planned and chosen
+_MOST_LATER = 0.01  # the share of the cases that a looked-up date may follow, by some slip
+
+
+@dataclass(frozen=True, eq=False)
+class Joins:
+    """For each join, what the recipe keeps and a sample of its table. `sources` has them whole."""
+
+    tables: list[JoinedTable]
+    samples: list[TableSample]
+    sources: Sources
+    #: The cases' sample, with the looked-up columns.
+    cases: Table
+
+
+def open_joins(
+    stack: ExitStack, given: list[Join], cases: Table, pieces: Pieces, reading: dict[str, Any]
+) -> Joins:
+    """`cases` are a sample of the `pieces`. The tables stay open as long as the `stack`."""
+    tables: list[JoinedTable] = []
+    samples, sources = [], Sources(None, [])
+    for place, join in enumerate(given):
+        label = join.label(place)
+        if label in [table.label for table in tables]:
+            label = f"{label} {place + 1}"
+        require_key(join, label)
+        own = open_table(stack, join.table, list(join.pairs.values()), pieces.client, reading)
+        sample = draw(own, None, SAMPLED_ROWS)
+        table = sample.table
+        key = Key.learn(cases, cases.require(join.pairs, "--join matches on"))
+        keys = table.require(join.pairs.values(), "--join matches on")
+        time = table.require([join.time], "--join names after 'at'")[0] if join.time else None
+        joined = JoinedTable(label, key, keys, time, Spelling())
+        if time is None and (found := _as_lookup(own, sample, joined, cases)):
+            joined, sources.lookups[place] = found
+            cases = sources.lookups[place].beside(cases)
+        elif time is None and not join.is_declared_undated:
+            _refuse_dated(table, joined)
+        tables.append(joined)
+        samples.append(sample)
+        sources.joins.append(OpenJoin(own, keys, time))
+    return Joins(tables, samples, sources, cases)
+
+
+def _as_lookup(
+    pieces: Pieces, sample: TableSample, joined: JoinedTable, cases: Table
+) -> tuple[JoinedTable, Lookup] | None:
+    """The look-up in a table that has one row for each key, or None if it has many."""
+    table = sample.table
+    columns = []
+    for column in table.columns:
+        name = column if cases.find(column) is None else f"{column} in {joined.label}"
+        if column not in joined.columns and _is_usable(table, column):
+            columns.append(looked_up(table, column, name))
+    if not columns:
+        return None
+    joined = replace(joined, looked_up=columns)
+    lookup = Lookup.of(replace(table, found={}), joined, joined.columns)
+    joined = replace(joined, spelling=Spelling(**table.found))
+    if lookup.has_one_row_per_key and not sample.is_whole:
+        lookup = Lookup.of(pieces.whole(), joined, joined.columns)
+    return (joined, lookup) if lookup.has_one_row_per_key else None
+
+
+def _is_usable(table: Table, column: str) -> bool:
+    try:
+        return table.kind(column) != "empty" and len(table.text(column, np.arange(1))) > 0
+    except InputError:
+        return False
+
+
+def _dates_rows(table: Table, column: str) -> bool:
+    if not _is_usable(table, column):
+        return False
+    if table.kind(column) == "date":
+        return not column_names.names_a_birth(column)
+    return table.kind(column) == "number" and column_names.names_a_moment(column)
+
+
+def _refuse_dated(table: Table, joined: JoinedTable) -> None:
+    dated = [name for name in table.columns if name not in joined.columns]
+    if dated := [name for name in dated if _dates_rows(table, name)]:
+        likeliest = max(dated, key=column_names.claim_to_date_cases)
+        raise InputError(
+            f"{table.name} has many rows for each {joined.key.label}, with times in "
+            f"{listing(dated)}. Rows from after a case would give its outcome away. Join it as "
+            f'"{joined.written} at {likeliest}", so that only earlier rows count. If every row was '
+            'known before every case, write "at none".'
+        )
+
+
+def refuse_later_lookups(joins: Joins, given: list[Join], time: str | None) -> None:
+    """A looked-up row that is dated after its case was not there when that was decided."""
+    cases = joins.cases
+    if time is None or cases.kind(time) != "date":
+        return
+    day = 86_400
+    case_days = cases.clock(time).values // day
+    for joined, join in zip(joins.tables, given, strict=True):
+        for column in [] if join.is_declared_undated else joined.looked_up:
+            if column.kind != "date" or _lies_ahead(column.column):
+                continue
+            later = int((cases.clock(column.name).values // day > case_days).sum())
+            if later > _MOST_LATER * len(cases) or (
+                later and later > _found(cases, column.name) / 5
+            ):
+                raise InputError(
+                    f"In {joined.label}, {column.column!r} is later than the case for "
+                    f"{counted(later, 'case')}, so its row was written after the case was decided. "
+                    f'Join it as "{joined.written} at {column.column}", so that only earlier rows '
+                    'count. If every row was known before its case, write "at none".'
+                )
+
+
+def _found(cases: Table, name: str) -> int:
+    return cases.column(name).count()
+
+
+def _lies_ahead(name: str) -> bool:
+    """Whether such a date is known before it comes, as a due date is."""
+    ahead = ("due", "expiry", "expires", "expiration", "maturity", "renewal", "until", "next")
+    return not column_names.words_of(name).isdisjoint(ahead)
+
+
+def only_joined(name: str, joins: Joins) -> bool:
+    """Whether a name is that of an aggregated table's column, and of none of the cases'."""
+    in_joined = any(find_name(name, sample.table.columns) for sample in joins.samples)
+    return in_joined and joins.cases.find(name) is None
