@@ -133,5 +133,5 @@ def _traits(batch: Batch) -> list[Trait]:
     return [
         Trait(column.name, cells.values, column.level_names, column.show)
         for column, cells in batch.by_column()
-        if column.value_kind in ("number", "category")
+        if column.level_count or (column.can_trend and not column.holds_moments)
     ]

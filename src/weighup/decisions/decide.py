@@ -18,7 +18,7 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.decisions.doubts import doubts_of_cases
 from weighup.decisions.rationing import InTurn
-from weighup.distributions.base import QUADRATURE_NODES, Distribution, Numeric
+from weighup.distributions.base import QUADRATURE_NODES, Distribution, Numeric, concatenate
 from weighup.distributions.by_action import ByAction
 from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError
@@ -267,7 +267,13 @@ def _doubts(
     rows, actions = expected.shape
     scenarios, chances = cases.scenarios(belief)
     plausible = np.empty((belief.plausible.count if belief.plausible else 0, actions, rows))
-    for place, other in enumerate(belief.plausible or ()):
+    others = belief.plausible or ()
+    if others and cases.duration_names:  # they also differ in when each class comes
+        repeated = cases.take(np.tile(np.arange(rows), len(plausible)))
+        together = _expected(concatenate(list(others)), repeated, ROUGH_NODES)
+        plausible[:] = together.reshape(len(plausible), rows, actions).swapaxes(1, 2)
+        others = ()
+    for place, other in enumerate(others):
         if cases.labels is None:
             plausible[place] = _expected(other, cases, ROUGH_NODES).T
         elif rows and not scenarios.strides[1]:  # the costs are the same in every row
