@@ -6,9 +6,6 @@ pipeline of an encoder and a logistic regression, with the default stack on weig
 two worker processes, with the array already on them; answers agree within 1e-6.
 """
 
-import contextlib
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,13 +14,13 @@ import dask.array as da
 import distributed
 import numpy as np
 import polars as pl
-import psutil
 from dask_ml import cluster, linear_model
 from sklearn import compose, pipeline, preprocessing
 from sklearn.linear_model import LogisticRegression
 
 import weighup as wu
 from benchmarks import simulated
+from benchmarks.processes import measured
 from benchmarks.race import HEADER, Race, duration
 
 COSTS = """[actions]
@@ -52,23 +49,9 @@ def write(path, hundred_thousands):
     return path
 
 
-def measured(folder, *words, cap=np.inf):
+def weighup(folder, *words, cap=np.inf):
     """A command's seconds and peak memory."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "weighup", *map(str, words)],
-        cwd=folder,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            peak = max(peak, process.memory_info().rss)
-        if peak > cap:
-            process.kill()
-        time.sleep(0.02)
-    assert process.returncode == 0, f"{words} failed at {peak >> 20} MiB"
-    return time.perf_counter() - start, peak
+    return measured(folder, "-m", "weighup", *words, cap=cap)
 
 
 def growth(folder):
@@ -91,8 +74,8 @@ def growth(folder):
         ],
     }
     for task, words in commands.items():
-        measured(folder, *words(files[0]))
-        (short, small), (long, large) = (measured(folder, *words(file)) for file in files)
+        weighup(folder, *words(files[0]))
+        (short, small), (long, large) = (weighup(folder, *words(file)) for file in files)
         yield [
             f"{task}, ten times the rows",
             f"{short:.1f} to {long:.1f} s, {small >> 20} to {large >> 20} MiB",
@@ -101,9 +84,7 @@ def growth(folder):
             f"{large / small:.2f}x the memory",
             "under 1.5x" + ", missed" * (large > 1.5 * small),
         ]
-    seconds, peak = measured(
-        folder, "fit", large := write(folder / "large.csv", 100), *fit, cap=CAP
-    )
+    seconds, peak = weighup(folder, "fit", large := write(folder / "large.csv", 100), *fit, cap=CAP)
     yield [
         f"linear `fit` of {large.stat().st_size / 2**30:.1f} GiB under a cap of {CAP >> 20} MiB",
         f"{seconds:.0f} s, {peak >> 20} MiB",
