@@ -29,6 +29,7 @@ TOPICS = [
     "least_squares",
     "lasso",
     "families",
+    "survival",
     "bayes",
     "neighbors",
     "margins",

@@ -6,6 +6,7 @@ import pytest
 
 import weighup as wu
 from weighup.cli.main import run
+from weighup.numerics.concordance import concordance
 
 MONTHS = np.arange(1, 25)
 FLAGS = {"duration": "months", "ongoing": "Current", "within": 12}
@@ -95,6 +96,25 @@ def test_a_cost_is_averaged_over_when_each_ending_comes(fitted, book):
     np.testing.assert_allclose(fitted.decide(table)["cost_approve"], expected, atol=1e-9)
 
 
+def test_confidence_allows_for_doubt_about_the_timing_alone(small):
+    """Every loan ends within the horizon, so only when it does can sway the choice."""
+    ended = simulate(1500, 3, ripe=True)[0].drop("issued").with_columns(status=pl.lit("over"))
+    costs = {"keep": f"months - {ended['months'].mean()}", "sell": 0}
+    advisor = wu.fit(ended, "status", costs, **FLAGS | {"within": 24})
+    decided = advisor.decide(small).sort(pl.col("cost_keep").abs())
+    assert decided["confidence"].head(20).mean() < 0.8
+    assert decided["confidence"].tail(20).mean() == 1
+
+
+def test_support_is_ranked_better_than_by_proportional_hazards(shared_data):
+    """Published for this split: a concordance of 0.583 for Cox, and 0.618 for DeepSurv."""
+    table = pl.read_csv(shared_data / "support" / "support.csv.gz", infer_schema_length=None)
+    past, new = (table.filter(split=name).drop("split") for name in ("train", "test"))
+    advisor = wu.fit(past, "event", duration="duration", ongoing=0, within=365)
+    risk = -advisor.predict(new)["remaining_mean"].to_numpy()
+    assert concordance(risk, new["duration"].to_numpy(), new["event"].to_numpy() == 1) > 0.61
+
+
 def test_the_saving_on_unripe_loans_is_what_they_show_once_ripe(fitted):
     """A plain weighting would miss that the newest are the riskiest."""
     unripe, ripe = (simulate(60_000, 1, ripe=is_ripe)[0] for is_ripe in (False, True))
@@ -163,6 +183,23 @@ def test_columns_that_ran_on_with_the_case_are_set_aside(small):
     table = small.with_columns(fee=fee, total=pl.col("months") * fee, last_seen=closed)
     aside = wu.fit(table, "status", **FLAGS).summary.set_aside
     assert {each.column for each in aside if each.kind == "leak"} == {"total", "last_seen"}
+
+
+def test_a_history_does_not_read_how_long_earlier_cases_went_on_to_last():
+    """A customer's frailty shows only in durations that were not yet known at the next case."""
+    random = np.random.default_rng(0)
+    customer, age = random.integers(0, 300, 3000), random.integers(1, 900, 3000)
+    life = np.ceil(random.exponential(400 * random.lognormal(0, 1.5, 300)[customer]))
+    table = {
+        "at": np.datetime64("2024-01-01") - age,
+        "customer": [f"c{number}" for number in customer],
+        "x": random.normal(size=3000),
+        "span": np.minimum(life, age),
+        "status": np.where(life <= age, "bad", "open"),
+    }
+    flags = {"duration": "span", "ongoing": "open", "within": 100}
+    advisor = wu.fit(table, "status", time="at", history="customer", drop="customer", **flags)
+    assert advisor.summary.assessment.accuracy.skill.value < 0.03
 
 
 def test_an_update_learns_from_cases_too_new_for_the_horizon(fitted):

@@ -214,8 +214,7 @@ class CaseCosts:
             for k, (label, (times, shares)) in enumerate(zip(self.labels, timings, strict=True)):
                 for a, action in enumerate(self.formulas):
                     values = own._value(action[k], _label_number(label), k, times)
-                    # A formula need not be defined at a time at which nothing ends.
-                    costs[a, rows, k] = (np.where(shares > 0, values, 0) * shares).sum(axis=1)
+                    costs[a, rows, k] = _averaged(values, shares)
         return costs
 
     def _by_class_at(self, durations: np.ndarray | None) -> np.ndarray:
@@ -278,6 +277,17 @@ class CaseCosts:
         )
         usable = (under >= 0) & (over >= 0) & (under + over > 0)
         return np.where(usable, under, np.nan), np.where(usable, over, np.nan)
+
+
+def _averaged(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each row's mean over some times. A formula need not be defined at one that has no share."""
+    if values.shape[1] == 1:
+        return values[:, 0]
+    with np.errstate(invalid="ignore"):
+        means = np.einsum("rk,rk->r", values, shares)
+    if np.isfinite(means).all():
+        return means
+    return np.einsum("rk,rk->r", np.where(shares > 0, values, 0), shares)
 
 
 def keys_of(formulas: Iterable[Formula], outcome_names: list[str]) -> list[str | Match]:

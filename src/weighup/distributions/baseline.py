@@ -7,6 +7,8 @@ import numpy as np
 
 from weighup.distributions.spells import Spells, rounded
 
+_MOST_HORIZONS = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
@@ -53,6 +55,21 @@ class Baseline:
     def entry_position(self, times: np.ndarray) -> np.ndarray:
         """The same for a case that is known to be running. A new one may still end at once."""
         return np.where(times > 0, self.position(times), 0.0) if times.any() else 0.0 * times
+
+    def window(self, elapsed: np.ndarray, within: float) -> tuple[np.ndarray, np.ndarray]:
+        """The positions now and a span later. New cases share theirs, which are remembered."""
+        if elapsed.any():
+            return self.entry_position(elapsed), self.position(elapsed + within)
+        stop = self._horizons.get(within)
+        if stop is None:
+            stop = self.position(np.array([within])).item()
+            if len(self._horizons) < _MOST_HORIZONS:
+                self._horizons[within] = stop
+        return np.zeros(len(elapsed)), np.full(len(elapsed), stop)
+
+    @cached_property
+    def _horizons(self) -> dict[float, float]:
+        return {}
 
     def exposure(self, spells: Spells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each spell's ending, and the positions from and to which it was at risk.

@@ -40,7 +40,7 @@ class EventTimes(Categorical):
         baseline: Baseline,
         within: float,
     ) -> Self:
-        start, stop = baseline.entry_position(elapsed), baseline.position(elapsed + within)
+        start, stop = baseline.window(elapsed, within)
         chances = _chances(baseline, scores, start, stop, by_interval=False)[0]
         return cls(np.minimum(chances, 1, out=chances).T, labels, scores, elapsed, baseline, within)
 
@@ -67,8 +67,8 @@ class EventTimes(Categorical):
             horizon = self.elapsed[rows] + self.within
             lows, highs, masses = self._by_interval(rows, horizon)
             totals = masses.sum(axis=2, keepdims=True)
-            shares = np.where(totals > 0, masses / np.maximum(totals, 1e-300), 1 / masses.shape[2])
             middles = _mean_times(lows, highs, masses)
+            shares = np.divide(masses, np.maximum(totals, 1e-300), out=masses)
             running = horizon[:, None], np.ones((1, 1))
             yield rows, [running, *((middles, own) for own in shares)]
 
