@@ -54,6 +54,7 @@ SHAPES = [
     ([0, 1, 0, 7], 1, 1),
     ([255, 30], 3, 3),
     ([9] * 6, 3, 1),
+    ([0, 20, 5], 11, 11),
     ([256, 1500], 2, 2),  # too many leaves for a byte, and too many cuts for one column
 ]
 

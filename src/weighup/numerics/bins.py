@@ -3,7 +3,7 @@
 import numpy as np
 
 from weighup.numerics.jit import jit
-from weighup.numerics.row_vectors import TILE, count_ones
+from weighup.numerics.row_vectors import count_ones
 from weighup.numerics.simd import LANES, below, broadcast, load
 
 #: The codes that a byte can hold, and the cuts between those that stand for numbers.
@@ -30,19 +30,18 @@ def encode(
     Column c holds the codes of features[feature[c]]. Two comparisons with a run of cuts find one.
     """
     rows = min(codes.shape[1], features.shape[1] - first)
-    for start in range(0, rows, TILE):  # so that a table stored by rows stays in the cache
-        for column in range(len(feature)):
-            values = features[feature[column], first + start : first + rows]
-            out = codes[column, start:]
-            cuts = table[column]
-            for i in range(min(TILE, rows - start)):
-                value = np.float64(values[i])
-                is_missing = value != value
-                number = broadcast(-np.inf if is_missing else value)
-                run = 0
-                for lane in range(0, _RUN, LANES):
-                    run += _RUN * count_ones(below(load(cuts, (CODES + lane,)), number))
-                code = run + 1
-                for lane in range(0, _RUN, LANES):
-                    code += count_ones(below(load(cuts, (run + lane,)), number))
-                out[i] = 0 if is_missing else code
+    for column in range(len(feature)):
+        values = features[feature[column], first : first + rows]
+        out = codes[column]
+        cuts = table[column]
+        for i in range(rows):
+            value = values[i]
+            is_missing = value != value
+            number = broadcast(-np.inf if is_missing else value)
+            run = 0
+            for lane in range(0, _RUN, LANES):
+                run += _RUN * count_ones(below(load(cuts, (CODES + lane,)), number))
+            code = run + 1
+            for lane in range(0, _RUN, LANES):
+                code += count_ones(below(load(cuts, (run + lane,)), number))
+            out[i] = 0 if is_missing else code

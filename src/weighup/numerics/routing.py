@@ -22,7 +22,7 @@ from weighup.numerics.row_vectors import (
     move_range,
     store_tile,
 )
-from weighup.numerics.simd import trailing_zeros
+from weighup.numerics.simd import ALL_LANES, LANES, load, store, trailing_zeros
 
 #: The fields of a step. Only `add_changes` reads LAST, the last leaf below the split.
 SOURCE, TARGET, COLUMN, SHIFT, LIMIT, LAST = range(6)
@@ -73,6 +73,43 @@ def add_scores(
                 total = out[first_output[t] + k, start : start + TILE]
                 for i in range(len(total)):
                     total[i] += own[leaves[i]]
+
+
+@jit
+def add_vector_scores(
+    features: np.ndarray,
+    feature: np.ndarray,
+    table: np.ndarray,
+    steps: np.ndarray,
+    starts: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+    tile: np.ndarray,
+    leaves: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """`add_scores` for trees that each add to all of many outputs, which then fill the lanes.
+
+    `values` has shape (leaves, outputs), padded to whole vectors, and `totals` is scratch space for
+    TILE such rows.
+    """
+    for start in range(0, features.shape[1], TILE):
+        rows = min(TILE, features.shape[1] - start)
+        encode(features, feature, table, tile, start)
+        for i in range(rows):
+            for k in range(totals.shape[1]):
+                totals[i, k] = 0.0
+        for t in range(len(starts) - 1):
+            route(tile, steps[starts[t] : starts[t + 1]], leaves)
+            own = values[starts[t] + t :]
+            for k in range(0, totals.shape[1], LANES):
+                for i in range(rows):
+                    store(
+                        totals, (i, k), load(totals, (i, k)) + load(own, (leaves[i], k)), ALL_LANES
+                    )
+        for k in range(len(out)):
+            for i in range(rows):
+                out[k, start + i] += totals[i, k]
 
 
 @jit

@@ -9,8 +9,11 @@ import numpy as np
 from weighup.numerics import routing
 from weighup.numerics.bins import CODES, MOST_CUTS, search_table
 from weighup.numerics.row_vectors import TILE, WORD, aligned
+from weighup.numerics.simd import LANES
 
 MOST_LEAVES = 2**16
+
+_MANY_OUTPUTS = 4  # from which a leaf's values are added as vectors
 
 
 class _Layout(NamedTuple):
@@ -110,9 +113,18 @@ class Forest:
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """From features of shape (features, rows) to scores of shape (outputs, rows)."""
+        features = np.ascontiguousarray(features, float)
         total = np.repeat(self.intercept[:, None], features.shape[1], axis=1)
         tile, leaves, _ = self._scratch(features)
-        routing.add_scores(features, *self._layout[:-1], total, tile, leaves)
+        if self.values.shape[1] == len(total) >= _MANY_OUTPUTS:
+            feature, table, steps, starts = self._layout[:4]
+            values = self._padded_values
+            totals = _aligned_zeros(TILE, values.shape[1])
+            routing.add_vector_scores(
+                features, feature, table, steps, starts, values, total, tile, leaves, totals
+            )
+        else:
+            routing.add_scores(features, *self._layout[:-1], total, tile, leaves)
         return total
 
     def add_changes(
@@ -129,6 +141,7 @@ class Forest:
         """
         if out.shape[1:] != (len(self.intercept), features.shape[1]) or owners.max() >= len(out):
             raise ValueError("a forest does not match its columns")
+        features = np.ascontiguousarray(features, float)
         scratch = self._scratch(features)
         *shared, split = self._layout
         usual = typical[self.feature]
@@ -148,6 +161,14 @@ class Forest:
         leaves: np.ndarray = np.empty((2, TILE), kind)
         tile = aligned(np.zeros(len(used) * TILE + WORD, np.uint8), (len(used), TILE))
         return tile, leaves[0], leaves[1]
+
+    @cached_property
+    def _padded_values(self) -> np.ndarray:
+        """The layout's values with a row for each leaf, padded to whole vectors."""
+        outputs, leaves = self._layout.values.shape
+        padded = _aligned_zeros(leaves, -(-outputs // LANES) * LANES)
+        padded[:, :outputs] = self._layout.values.T
+        return padded
 
     @cached_property
     def _layout(self) -> _Layout:
@@ -174,6 +195,10 @@ class Forest:
         return _Layout(
             feature, search_table(cuts), steps[split], self._starts, values, first_output, split
         )
+
+
+def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    return aligned(np.zeros(8 * rows * columns + WORD, np.uint8), (rows, 8 * columns)).view(float)
 
 
 def _byte_columns(feature: np.ndarray, threshold: np.ndarray) -> tuple[np.ndarray, ...]:

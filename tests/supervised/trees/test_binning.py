@@ -25,23 +25,23 @@ def test_a_few_values_of_any_size_are_coded_by_their_rank(features):
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
 @pytest.mark.parametrize("order", "CF")
 def test_codes_count_the_cuts_below_a_value(kind, order):
-    features = np.random.default_rng(0).normal(size=(3, 3000)).astype(kind, order=order)
+    features = np.random.default_rng(0).normal(size=(3, 51_000)).astype(kind, order=order)
     binning = Binning.of(features)
     codes = binning.apply(features).codes
     for values, cuts, own in zip(features, binning.cuts, codes, strict=True):
         np.testing.assert_array_equal(own, 1 + np.searchsorted(cuts, values))
-        assert np.bincount(own).max() <= 13  # of 3000 / 255
+        assert np.bincount(own).max() <= 202  # of 51,000 / 255
 
 
 def test_values_that_repeat_are_all_kept_apart():
-    days = np.random.default_rng(1).permutation(np.tile(np.arange(730.0), 10))
+    days = np.random.default_rng(1).permutation(np.tile(np.arange(730.0), 30))
     assert distinct_codes(days) == 730
 
 
 def test_a_common_value_has_a_bin_to_itself_and_leaves_the_others_to_the_rest():
     random = np.random.default_rng(2)
-    values = np.concatenate([random.normal(size=5000), np.zeros(20_000), np.full(100, 0.99)])
+    values = np.concatenate([random.normal(size=15_000), np.zeros(20_000), np.full(100, 0.99)])
     codes = Binning.of(values[None]).apply(values[None]).codes[0]
     assert (codes == codes[-1]).sum() == 100
-    assert (codes == codes[6000]).sum() == 20_000
+    assert (codes == codes[16_000]).sum() == 20_000
     assert len(np.unique(codes)) > 240

@@ -163,10 +163,10 @@ def test_monotone_bounds_hold_where_the_data_go_the_other_way(symmetric):
 
 @pytest.mark.parametrize("classes", [2, 7])
 def test_the_forest_is_the_same_on_any_number_of_threads(classes, monkeypatch):
-    features, signal = simulated(60_000)
+    features, signal = simulated(150_000)
     y = np.digitize(signal, np.linspace(0, 2, classes - 1))
     family = (Binomial if classes == 2 else Multinomial)(np.arange(classes))
-    settings = replace(Settings.for_table(60_000), symmetric_trees=3)
+    settings = replace(Settings.for_table(150_000), symmetric_trees=3)
     booster = Booster(family, np.zeros(family.predictors), settings)
     monkeypatch.setattr(grower, "_SHARD_VALUES", 1000)
     forests = []

@@ -16,8 +16,9 @@ from weighup.numerics.threads import in_parallel, row_blocks
 SAMPLE_ROWS = 100_000
 
 _MOST_COLUMNS = 4  # for one feature
-_REPEATS = 8  # the rows for each distinct value, on average, from which values count as repeating
+_REPEATS = 8  # the rows for each distinct value, on average and for each column that they fill
 _LEAST_ROWS = 3  # in a bin, on average, so that a cut does not give away one row's value
+_FEW_CUTS = 62  # for values that do not repeat, in a small table: more would only cost time
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +34,10 @@ class Binning:
     cuts: np.ndarray
 
     @classmethod
-    def of(
-        cls, features: np.ndarray, weight: np.ndarray | None = None, most_cuts: int = MOST_CUTS
-    ) -> "Binning":
+    def of(cls, features: np.ndarray, weight: np.ndarray | None = None) -> "Binning":
         """Choose cuts for `features` of shape (features, rows), in which NaN is missing.
 
-        Rows whose `weight` is 0 are ignored. `most_cuts` limits those of a feature whose values
-        do not repeat.
+        Rows whose `weight` is 0 are ignored.
 
         >>> Binning.of(np.repeat([[1.0, 2.0, 4.0]], 5, axis=1)).cuts[0, :3]
         array([1.5, 3. , inf])
@@ -52,7 +50,7 @@ class Binning:
             rows = rows[places.astype(np.intp).clip(max=len(rows) - 1)]
 
         def of_features(some: slice) -> list[np.ndarray]:
-            return [_cuts(values[rows], most_cuts) for values in features[some]]
+            return [_cuts(values[rows]) for values in features[some]]
 
         shares = row_blocks(len(features), 8 * len(rows))
         by_feature = [cuts for share in in_parallel(of_features, shares) for cuts in share]
@@ -77,7 +75,7 @@ class Binning:
         return Binning(self.features, self.feature, cuts)
 
     def apply(self, features: np.ndarray) -> "Binned":
-        """The codes of `features` of shape (features, rows), which are float32 or float64."""
+        """The codes of `features` of shape (features, rows)."""
         if len(features) != self.features:
             raise ValueError("the features are not those that were binned")
         table = search_table(self.cuts)
@@ -85,10 +83,12 @@ class Binning:
 
         def encode_block(rows: slice) -> None:
             block = np.empty((len(codes), rows.stop - rows.start), np.uint8)
-            encode(features, self.feature, table, block, rows.start)
+            numbers = np.ascontiguousarray(features[:, rows], float)
+            encode(numbers, self.feature, table, block, 0)
             codes[:, rows] = block
 
-        list(in_parallel(encode_block, row_blocks(features.shape[1], len(codes), largest=2**21)))
+        blocks = row_blocks(features.shape[1], len(codes), largest=max(2**17, 256 * len(codes)))
+        list(in_parallel(encode_block, blocks))
         return Binned(self, codes)
 
 
@@ -145,18 +145,20 @@ class Rows:
     offset: np.ndarray | None = None
 
 
-def _cuts(values: np.ndarray, most_cuts: int) -> np.ndarray:
+def _cuts(values: np.ndarray) -> np.ndarray:
     """Rising, finite cuts, each halfway between two neighbouring values."""
     ordered = np.sort(values)
     ordered = ordered[: np.searchsorted(ordered, np.inf, side="right")]  # NaN sorts last
     # A cut can go before each of these positions.
     gaps = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    if len(ordered) >= _REPEATS * len(gaps) and len(gaps) <= _MOST_COLUMNS * MOST_CUTS:
+    rows = len(ordered)
+    columns = -(-len(gaps) // MOST_CUTS)
+    if columns <= _MOST_COLUMNS and rows >= _REPEATS * columns * len(gaps):
         wanted = len(gaps)
     else:
-        wanted = min(most_cuts, max(len(ordered) // _LEAST_ROWS, 16))
+        wanted = max(min(rows // _LEAST_ROWS, _FEW_CUTS), min(rows // 48, MOST_CUTS), 16)
     if len(gaps) > wanted:
-        gaps = _even_gaps(gaps, len(ordered), wanted)
+        gaps = _even_gaps(gaps, rows, wanted)
 
     largest = np.finfo(float).max
     low = ordered[gaps - 1].astype(float).clip(-largest, largest)

@@ -46,7 +46,9 @@ class Blocks(NamedTuple):
         """For trees of up to so many `leaves`. The scores start at the intercept and offset."""
         codes = rows.binned.codes
         columns, total = codes.shape
-        count = len(row_blocks(total, columns // 2 + 8 * len(intercept), largest=2**22, shares=4))
+        # Threads meet hundreds of times a round, so they need more work than usual to be of use.
+        work = columns // 8 + 2 * len(intercept)
+        count = len(row_blocks(total, work, shares=4))
         size = -(-total // count)
         shape = (count, -(-size // TILE), columns, TILE)
         on_disk = rows.binned.is_on_disk

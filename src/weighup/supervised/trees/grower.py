@@ -68,7 +68,7 @@ class Grower:
         self._derivatives = Derivatives.of_size(shape, channels, settings.leaves, on_disk)
         self._sample = Sample.of_size(room, columns, channels, blocks)
         self._work = Workspace.of_size(room, columns, channels, settings.leaves, shards)
-        self._progress = np.zeros(rounds.PROGRESS_SIZE, np.int64)
+        self._progress = np.zeros(rounds.TAKEN + blocks, np.int64)
         self._constants = Constants(
             family=family.code if family.code in PLAIN_FAMILIES else -1,
             learning_rate=float(settings.learning_rate),
@@ -122,8 +122,9 @@ class Grower:
         blocks = len(self._outcomes)
         state = (self._progress, self._blocks, self._derivatives, self._sample, self._work)
         rounds.open_rounds(self._progress, first, end, blocks)
-        threads = range(min(blocks, thread_count()) if blocks > 1 else 1)
-        list(in_parallel(lambda _: rounds.run(*state, batch, self._constants), threads))
+        threads = min(blocks, thread_count()) if blocks > 1 else 1
+        places = [thread / threads for thread in range(threads)]
+        list(in_parallel(lambda place: rounds.run(place, *state, batch, self._constants), places))
         if self._progress[rounds.ROUND] < end:
             raise InputError(
                 "The outcomes, weights or offsets are too large to fit trees to. Rescale them."

@@ -24,9 +24,9 @@ class BoostedPredictor:
         def of_block(rows: slice) -> np.ndarray:
             features = X[rows].T
             if self.encodings:
-                features = np.ascontiguousarray(features)
+                features = np.ascontiguousarray(features, float)
                 features = np.vstack([features, *(each.of(features) for each in self.encodings)])
             return self.forest.scores(features)
 
         work = X.shape[1] + len(self.forest.sizes) // 4
-        return np.hstack(list(in_parallel(of_block, row_blocks(len(X), work, largest=2**21))))
+        return np.hstack(list(in_parallel(of_block, row_blocks(len(X), work, largest=2**20))))

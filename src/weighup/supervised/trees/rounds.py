@@ -48,8 +48,9 @@ DIFFERENTIATE, DRAW, DIVIDE, SEARCH, ROUTE, UPDATE, DONE = range(7)
 #: The places in `progress`. Tasks are numbered through all the phases, and the first three count
 #: them. Threads contend for those, so each has a cache line to itself.
 OPENED, CLAIMED, FINISHED = 0, 8, 16
-PHASE, FIRST_TASK, LAST_TASK, TURN, ROUND, END_ROUND = range(24, 30)
-PROGRESS_SIZE = 32
+PHASE, TASKS, LAST_TASK, TURN, ROUND, END_ROUND = range(24, 30)
+#: From here on, each block or shard has a 1 if a thread has taken it in this phase.
+TAKEN = 32
 
 _PATIENCE = 20_000_000  # looks at a counter, which take about 10 ms
 
@@ -59,12 +60,14 @@ def open_rounds(progress: np.ndarray, first: int, end: int, blocks: int) -> None
     progress[:] = 0
     progress[ROUND] = first
     progress[END_ROUND] = end
+    progress[TASKS] = blocks
     progress[LAST_TASK] = blocks - 1
     progress[OPENED] = blocks
 
 
 @jit
 def run(
+    place: float,
     progress: np.ndarray,
     blocks: Blocks,
     derivatives: Derivatives,
@@ -73,7 +76,11 @@ def run(
     batch: Batch,
     constants: Constants,
 ) -> None:
-    """Take part in the open rounds. If a gradient overflows, ROUND is left short of END_ROUND."""
+    """Take part in the open rounds. If a gradient overflows, ROUND is left short of END_ROUND.
+
+    Each thread has its own `place` from 0 to 1. It prefers the blocks and shards from there on,
+    whose rows it is likely to have in its cache.
+    """
     waited = 0
     while waited < _PATIENCE and read_counter(progress, PHASE) != DONE:
         task = read_counter(progress, CLAIMED)
@@ -84,7 +91,9 @@ def run(
         phase = progress[PHASE]
         tree = progress[ROUND]
         last_task = progress[LAST_TASK]
-        part = task - progress[FIRST_TASK]
+        part = int(place * progress[TASKS])
+        while not increment_from(progress, TAKEN + part, 0):
+            part = (part + 1) % progress[TASKS]
 
         if phase == DIFFERENTIATE:
             gradient = derivatives.channels[part]
@@ -140,7 +149,9 @@ def run(
 
         tasks = len(work.counted) if following in (DIVIDE, SEARCH) else len(blocks.tiles)
         progress[PHASE] = following
-        progress[FIRST_TASK] = last_task + 1
+        progress[TASKS] = tasks
+        for part in range(tasks):
+            progress[TAKEN + part] = 0
         progress[LAST_TASK] = last_task + tasks
         for _ in range(0 if following == DONE else tasks):
             increment(progress, OPENED)
