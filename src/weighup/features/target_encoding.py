@@ -2,9 +2,14 @@
 
 The shrinkage is empirical Bayes: the variance within levels over the variance between them. A
 training row's own outcome must not reach its own number, so rows are encoded from the other folds.
+A well-filled level is the exception. Its one mean says no more than its code does, whereas means
+that each leave out a fold vary against that fold's outcomes, and deep trees would fit that.
 """
 
 import numpy as np
+
+#: A level with so many rows, spread over the folds, hardly depends on any one of them.
+_SETTLED_ROWS = 100
 
 
 def level_means(
@@ -23,6 +28,8 @@ def level_means(
     cells, size = folds * (levels + 1) + places, count * (levels + 1)
     weight = weight * (places < levels)
     weights = np.bincount(cells, weight, size).reshape(count, -1)
+    rows = np.bincount(places, weight > 0, levels + 1)
+    is_settled = (rows >= _SETTLED_ROWS) & (3 * weights.max(axis=0) <= weights.sum(axis=0))
     tables, own = [], []
     for outcome in outcomes:
         centred = outcome - weight @ outcome / max(weight.sum(), 1e-300)
@@ -30,9 +37,8 @@ def level_means(
         sums = np.bincount(cells, weight * centred, size).reshape(count, -1)
         prior = _prior_rows(weights.sum(axis=0), sums.sum(axis=0))
         tables.append(sums.sum(axis=0) / (weights.sum(axis=0) + prior))
-        own.append(
-            ((sums.sum(axis=0) - sums) / (weights.sum(axis=0) - weights + prior)).ravel()[cells]
-        )
+        out_of_fold = (sums.sum(axis=0) - sums) / (weights.sum(axis=0) - weights + prior)
+        own.append(np.where(is_settled, tables[-1], out_of_fold).ravel()[cells])
     return np.array(tables), np.array(own)
 
 
