@@ -144,6 +144,7 @@ PARTS = {
     "Stack": "ensemble.stack.Stack",
     "Noise": "ensemble.noise.Noise",
     "Members": "ensemble.stack.FoldModel",
+    "Derived": "ensemble.derived_features.Derived",
     "FoldFeatures": "ensemble.fold_features.FoldFeatures",
     "AdditiveMember": "ensemble.members.additive.AdditiveMember",
     "TreesMember": "ensemble.members.trees.TreesMember",

@@ -62,7 +62,7 @@ class _PieceEncoder:
             features = np.empty((len(self.terms), len(folds[rows])))
             for place, fold in enumerate(self.folds):
                 own = folds[rows] == place
-                features[:, own] = fold.of(inputs[:, rows][:, own], embeddings)
+                features[:, own] = fold.underived(inputs[:, rows][:, own], embeddings)
             block = Block(
                 design_matrix(self.terms, features),
                 self.reader.transform(y[rows]),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weighup.data.source import Block
+from weighup.ensemble.derived_features import Derived, with_derived
 from weighup.errors import InputError
 from weighup.features.extremes import blurred
 from weighup.features.splines import Term
@@ -14,7 +15,7 @@ from weighup.inference.families.numbers import Gaussian
 
 @dataclass(frozen=True, eq=False)
 class FoldData:
-    """`rows.X` has shape (cases, features): the inputs, then level means, then the ridges' scores.
+    """`rows.X` has shape (cases, features): the inputs, level means, ridges' scores, derived ones.
 
     A feature is NaN where it is missing. `terms`, `directions` and `is_number` have an entry for
     each feature.
@@ -27,7 +28,7 @@ class FoldData:
     terms: list[Term]
     directions: np.ndarray
     is_number: np.ndarray
-    #: How many columns of text or media have their ridge's scores among the last features.
+    #: How many columns of text or media have their ridge's scores before the derived features.
     ridges: int
     #: The feature that is time itself, if its trend must stay a straight line.
     straight_trend: int | None
@@ -38,11 +39,32 @@ class FoldData:
     total_cases: int
     seed: int
     threads: int
+    #: How many of the last features are derived from the others.
+    derived: int = 0
 
     @property
     def features(self) -> np.ndarray:
         """Shape (features, cases)."""
         return self.rows.X.T
+
+    def with_derived(self, derived: list[Derived]) -> "FoldData":
+        """The data with these further features, which have no curve and no direction."""
+        if not derived:
+            return self
+
+        def extended(rows: Block) -> Block:
+            return replace(rows, X=with_derived(rows.X.T, derived).T)
+
+        count = len(derived)
+        return replace(
+            self,
+            rows=extended(self.rows),
+            held_out=None if self.held_out is None else extended(self.held_out),
+            terms=self.terms + [Term.empty()] * count,
+            directions=np.pad(self.directions, (0, count)),
+            is_number=np.append(self.is_number, [True] * count),
+            derived=count,
+        )
 
     def linear_terms(self) -> list[Term]:
         """The terms without their bends: a line for each number, and a flag for each level."""

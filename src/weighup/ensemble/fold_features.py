@@ -1,17 +1,18 @@
 """From a model's inputs to the features that one fold's members read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from weighup.dataset.batch import Embeddings
+from weighup.ensemble.derived_features import Derived, with_derived
 from weighup.ensemble.embedding_ridge import EmbeddingRidge
 from weighup.features.target_encoding import level_places
 
 
 @dataclass(frozen=True, eq=False)
 class FoldFeatures:
-    """The features are the inputs, then level means, then the `ridges`' scores.
+    """The features are the inputs, then level means, the `ridges`' scores and the `derived` ones.
 
     `tables` are the target encodings of the inputs `encoded`, each of shape (outputs, levels + 1).
     """
@@ -19,9 +20,14 @@ class FoldFeatures:
     encoded: np.ndarray
     tables: list[np.ndarray]
     ridges: list[EmbeddingRidge]
+    derived: list[Derived] = field(default_factory=list)
 
     def of(self, inputs: np.ndarray, embeddings: Embeddings) -> np.ndarray:
         """Shape (features, rows). A column whose cells are all blank needs no embedding."""
+        return with_derived(self.underived(inputs, embeddings), self.derived)
+
+    def underived(self, inputs: np.ndarray, embeddings: Embeddings) -> np.ndarray:
+        """The features before the derived ones, which are all that an additive model reads."""
         means = [
             table[:, level_places(inputs[place], table.shape[1] - 1)]
             for place, table in zip(self.encoded, self.tables, strict=True)
@@ -47,7 +53,13 @@ class FoldFeatures:
         features[places] = np.isnan(features[places])
 
     def owners(self, of_inputs: np.ndarray) -> np.ndarray:
-        """Each feature's column, given each input's."""
+        """Each underived feature's column, given each input's."""
         sources = [*self.encoded, *(each.input for each in self.ridges)]
         widths = [*map(len, self.tables), *(len(each.level) for each in self.ridges)]
         return np.append(of_inputs, np.repeat(of_inputs[sources], widths))
+
+    def operand_owners(self, of_inputs: np.ndarray) -> np.ndarray:
+        """The columns that some derived feature is made from, given each input's column."""
+        owners = self.owners(of_inputs)
+        operands = {place for each in self.derived for place in (each.left, each.right)}
+        return np.unique(owners[[place for place in operands if place < len(owners)]])

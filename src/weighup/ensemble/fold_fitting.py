@@ -7,7 +7,9 @@ import numpy as np
 
 from weighup.data.source import Block
 from weighup.dataset.cases import Cases
+from weighup.ensemble.derived_features import Derived
 from weighup.ensemble.embedding_ridge import EmbeddingRidge, fit_ridge
+from weighup.ensemble.feature_search import choose_derived
 from weighup.ensemble.fold_data import FoldData, baseline, linked_family, working_response
 from weighup.ensemble.fold_features import FoldFeatures
 from weighup.ensemble.members.base import Fitted, Learner
@@ -29,6 +31,8 @@ class Tuning:
 
     of_learners: dict[Learner, Any] = field(default_factory=dict)
     strengths: dict[int, float] = field(default_factory=dict)
+    #: The derived features, or None if they are yet to be chosen.
+    derived: list[Derived] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +49,9 @@ class FoldFit:
     @property
     def tuning(self) -> Tuning:
         of_learners = {learner: fit.tuning for learner, fit in self.fits.items()}
-        return Tuning(
-            of_learners, {each.input: each.strength for each in self.model.features.ridges}
-        )
+        features = self.model.features
+        strengths = {each.input: each.strength for each in features.ridges}
+        return Tuning(of_learners, strengths, features.derived)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +88,13 @@ class FoldFitter:
         """A pilot has no `tuning` yet, and is given held-out cases to `tune_on`."""
         encoder, data = self.prepared(train, tuning, tune_on)
         fits: dict[Learner, Fitted] = {}
+        has_chosen = tuning.derived is not None
         for learner in self.learners:
             first = next(iter(fits.values()), None)
+            if learner.reads_derived and first is not None and not has_chosen:
+                encoder = replace(encoder, derived=self._derived(data, first))
+                data = data.with_derived(encoder.derived)
+                has_chosen = True
             if fitted := learner.fit(data, tuning.of_learners.get(learner), first):
                 fits[learner] = fitted
         return FoldFit(FoldModel(encoder, [fit.member for fit in fits.values()]), fits)
@@ -116,10 +125,18 @@ class FoldFitter:
             seed=self.seed,
             threads=self.threads,
         )
-        return encoder, data
+        derived = tuning.derived or []
+        return replace(encoder, derived=derived), data.with_derived(derived)
+
+    def _derived(self, data: FoldData, first: Fitted) -> list[Derived]:
+        """None is made from a monotone input or from time, whose shapes it could undo."""
+        is_free = self.directions == 0
+        is_free[[*self.trend.inputs, *self.cases.embeddings]] = False
+        times = None if self.cases.time is None else self.cases.time[data.cases]
+        return choose_derived(data, first, self.levels, is_free, times)
 
     def terms_for(self, features: FoldFeatures) -> list[Term]:
-        """The additive model's term for each feature. Level means stand in for missing effects."""
+        """The additive model's term for each underived feature. Level means stand in for levels."""
         terms = list(self.terms)
         for place, table in zip(features.encoded, features.tables, strict=True):
             has_own_effects = len(self.terms[place].kinds) > 0

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from weighup.ensemble.derived_features import OPERATIONS, combine
+from weighup.ensemble.fold_features import FoldFeatures
 from weighup.ensemble.scoring_plan import ScoringPlan
 from weighup.features.splines import add_interpolated
 from weighup.numerics.jit import jit
@@ -25,26 +27,41 @@ class _Placed(NamedTuple):
 
 
 class RowScorer:
-    """Its features are the inputs, the inputs as the folds know them, and all the level means.
+    """Its features are the inputs, the inputs as the folds know them, look-ups and derived ones.
 
     An update's correction is scored as one more fold, which is then added to the others.
     """
 
     def __init__(self, plan: ScoringPlan, inputs: int) -> None:
         placed: list[_Placed] = []
-        sources: list[int] = []  # each level mean's input
+        sources: list[int] = []  # each look-up's input
         tables: list[np.ndarray] = []
+        derived: list[tuple[int, int, int]] = []  # each one's operation and its operands' places
+
+        def look_up(place: int, table: np.ndarray) -> int:
+            sources.append(place)
+            tables.append(table)
+            return 2 * inputs + len(tables) - 1
+
+        first_derived = 2 * inputs + sum(_lookup_count(fold.features) for fold in plan.folds)
         for number, fold in enumerate(plan.folds):
-            first_mean = 2 * inputs + len(sources)
+            places = list(range(inputs, 2 * inputs))
             for place, table in zip(fold.features.encoded, fold.features.tables, strict=True):
-                sources += [inputs + place] * len(table)
-                tables += list(table)
-            places = np.r_[inputs : 2 * inputs, first_mean : 2 * inputs + len(sources)]
-            placed += [_Placed(part.model, part.weight, places, number) for part in fold.parts]
+                places += [look_up(inputs + place, means) for means in table]
+            for feature in fold.features.derived:
+                operation = list(OPERATIONS).index(feature.operation)
+                right = places[feature.right]
+                if feature.table is not None:
+                    right = look_up(right, feature.table)
+                derived.append((operation, places[feature.left], right))
+                places.append(first_derived + len(derived) - 1)
+            own = np.array(places)
+            placed += [_Placed(part.model, part.weight, own, number) for part in fold.parts]
         if plan.correction is not None:
             placed.append(_Placed(plan.correction, 1.0, np.arange(inputs), len(plan.folds)))
 
-        self._size = 2 * inputs + len(sources)
+        self._size = first_derived + len(derived)
+        self._derived = np.array(derived, np.intp).reshape(-1, 3)
         outputs = len(placed[0].model.intercept)
         self._intercepts = np.zeros((len(plan.folds) + 1, outputs))
         for each in placed:
@@ -67,10 +84,15 @@ class RowScorer:
         features = np.full(self._size, np.nan)
         scores = np.empty(self._intercepts.shape)
         walks = np.empty((2, len(self._trees[-1])), np.int64)
-        model = (*self._lookups, *self._curves, *self._trees, self._intercepts)
+        model = (*self._lookups, self._derived, *self._curves, *self._trees, self._intercepts)
         arguments = (*model, features, walks, scores)
         _score(*arguments)  # so that the kernel is loaded before any case waits on it
         return features, scores[:-1], lambda: _score(*arguments)
+
+
+def _lookup_count(features: FoldFeatures) -> int:
+    typical = [each for each in features.derived if each.table is not None]
+    return sum(map(len, features.tables)) + len(typical)
 
 
 def _end_to_end(parts: list[np.ndarray], padding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -138,6 +160,7 @@ def _score(
     sources: np.ndarray,
     table_ends: np.ndarray,
     tables: np.ndarray,
+    derived: np.ndarray,
     curves: np.ndarray,
     knot_ends: np.ndarray,
     knots: np.ndarray,
@@ -161,6 +184,10 @@ def _score(
         unseen = table_ends[k + 1] - 1
         entry = min(table_ends[k] + int(code), unseen) if code >= 0 else unseen
         features[2 * inputs + k] = tables[entry]
+    first_derived = 2 * inputs + len(sources)
+    for k in range(len(derived)):
+        value = combine(derived[k, 0], features[derived[k, 1]], features[derived[k, 2]])
+        features[first_derived + k] = value
     for row in range(len(scores)):
         for k in range(outputs):
             scores[row, k] = intercepts[row, k]

@@ -13,6 +13,7 @@ import numpy as np
 
 from weighup.dataset.batch import Embeddings
 from weighup.distributions.base import Distribution, Plausible
+from weighup.ensemble.derived_features import with_derived
 from weighup.ensemble.fold_features import FoldFeatures
 from weighup.ensemble.members.base import Member
 from weighup.ensemble.noise import Noise
@@ -22,6 +23,7 @@ from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
 
 _PLAUSIBLE_MODELS = 50
+_SWAPPED_ROWS = 4096  # fewer are scored with several columns' swaps side by side
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,50 @@ class Part:
 class FoldPlan:
     features: FoldFeatures
     parts: list[Part]
+
+    def add_changes(
+        self,
+        features: np.ndarray,
+        usual: np.ndarray,
+        of_inputs: np.ndarray,
+        scale: float,
+        out: np.ndarray,
+    ) -> None:
+        """Add to out[c] the scaled change in the scores if column c's features were `usual`.
+
+        `of_inputs` has each input's column. `out` has a spare last entry, which is of no use.
+        """
+        derived = self.features.derived
+        owners = self.features.owners(of_inputs)
+        # A derived feature has two columns, and no usual value while only one of them does. So
+        # their changes in the trees go to the spare entry, and are found by scoring again.
+        operands = self.features.operand_owners(of_inputs)
+        spare = len(out) - 1
+        all_owners = np.append(owners, np.full(len(derived), spare))
+        sole_owners = (
+            np.where(np.isin(all_owners, operands), spare, all_owners) if derived else owners
+        )
+        for part in self.parts:
+            is_trees = isinstance(part.model, Forest)
+            told = sole_owners if is_trees else all_owners
+            part.model.add_changes(features, usual, told, scale * part.weight, out)
+        if not derived:
+            return
+
+        def of_trees(features: np.ndarray) -> np.ndarray:
+            trees = [part for part in self.parts if isinstance(part.model, Forest)]
+            return np.sum([part.weight * part.model.scores(features) for part in trees], axis=0)
+
+        actual = of_trees(features)
+        count, rows = len(owners), features.shape[1]
+        step = max(_SWAPPED_ROWS // max(rows, 1), 1)
+        for start in range(0, len(operands), step):
+            columns = operands[start : start + step]
+            is_swapped = (owners[:, None] == columns)[:, :, None]
+            swapped = np.where(is_swapped, usual[:count, None, None], features[:count, None, :])
+            scores = of_trees(with_derived(swapped.reshape(count, -1), derived))
+            by_column = scores.reshape(len(scores), len(columns), rows).swapaxes(0, 1)
+            out[columns] += scale * (by_column - actual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,12 +170,10 @@ class ScoringPlan:
             usual_features = fold.features.of(usual[:, None], embeddings)
             if out is None:
                 outputs = len(fold.parts[0].model.scores(usual_features))
-                out = np.zeros((owners.max() + 1, outputs, inputs.shape[1]))
-            feature_owners = fold.features.owners(owners)
-            for part in fold.parts:
-                scale = part.weight / len(self.folds)
-                part.model.add_changes(features, usual_features[:, 0], feature_owners, scale, out)
+                out = np.zeros((owners.max() + 2, outputs, inputs.shape[1]))
+            fold.add_changes(features, usual_features[:, 0], owners, 1 / len(self.folds), out)
         assert out is not None
+        out = out[:-1]
         if self.correction is not None:
             self.correction.add_changes(inputs, usual, owners, 1.0, out)
         return out

@@ -25,7 +25,9 @@ class AdditiveLearner(Learner):
 
     def fit(self, data: FoldData, tuning: Estimate | None, first: Fitted | None) -> Fitted:
         family = data.family
-        curves, estimate = fit_additive(data.terms, data.features, data.rows, family, tuning)
+        count = len(data.terms) - data.derived
+        features = data.features[:count]
+        curves, estimate = fit_additive(data.terms[:count], features, data.rows, family, tuning)
         thresholds = estimate.theta[: family.predictors] if family.shares_slopes else None
         return Fitted(AdditiveMember(curves), estimate, thresholds)
 

@@ -5,7 +5,7 @@ A `Recipe` lists the learners behind one name for `--model`.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -62,6 +62,8 @@ class Learner(ABC):
 
     #: The share of the recipe's first member that its own scores start from, and leave out.
     head_start: float = 0.0
+    #: Whether features are to be derived for it from what the first member misses.
+    reads_derived: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, data: FoldData, tuning: Any, first: Fitted | None) -> Fitted | None:

@@ -77,7 +77,12 @@ def _members(record: Record) -> None:
             model = Record("TreesMember", {"forest": model})
         members.append(model)
     features = {"encoded": old["encoded"], "tables": old["tables"], "ridges": old["specialists"]}
+    features["derived"] = []
     record.fields = {"features": Record("FoldFeatures", features), "members": members}
+
+
+def _ridge_sum(record: Record) -> None:
+    record.fields["derived"] = 0
 
 
 def _stack(record: Record) -> None:
@@ -192,6 +197,7 @@ CHANGES: dict[str, Callable[[Record], None]] = {
     "Costs": _costs,
     "Column": _column,
     "Members": _members,
+    "Specialists": _ridge_sum,
     "Stack": _stack,
     "Forest": _forest,
     "MoleculeEncoder": _without_chirality,
