@@ -10,13 +10,16 @@ loss, or else with its best loss.
 A cell has the time to fit, and the log loss or root mean squared error on a held-out fifth of the
 table. *Fit* is the time of the quickest peer within 0.5% over weighup's or, in brackets, that of
 the peer with the best loss if none comes so near. *Scoring* is the same for `predict_proba` or
-`predict` on up to 250,000 training rows, against each peer in turn. Calls of over a second are
-timed once.
+`predict` on up to 250,000 training rows, against each peer in turn. Every library runs on one
+thread and its CPU time is taken, once for calls of over a second.
 """
 
+import os
 import statistics
+import time
 from functools import partial
 from typing import NamedTuple
+from unittest.mock import patch
 
 import catboost
 import lightgbm
@@ -27,7 +30,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 import weighup as wu
 from benchmarks import simulated, tables
-from benchmarks.race import duration, timed
+from benchmarks.race import duration
 
 NEAR = 1.005
 PATIENCE = 20
@@ -90,7 +93,7 @@ def fit_lightgbm(X, y, is_number, is_tuned):
     options = {"learning_rate": rate, "num_leaves": 2**depth - 1, "reg_lambda": 10}
     options |= {"subsample": 0.5, "subsample_freq": 1}
     kind = lightgbm.LGBMRegressor if is_number else lightgbm.LGBMClassifier
-    model = kind(n_estimators=ROUNDS, verbosity=-1, **(options if is_tuned else {}))
+    model = kind(n_estimators=ROUNDS, n_jobs=1, verbosity=-1, **(options if is_tuned else {}))
     rows, (X_stop, y_stop) = parted(X, y)
     stop = lightgbm.early_stopping(PATIENCE, verbose=False)
     return model.fit(*rows, eval_X=X_stop, eval_y=y_stop, callbacks=[stop])
@@ -103,6 +106,7 @@ def fit_xgboost(X, y, is_number, is_tuned):
     model = kind(
         n_estimators=ROUNDS,
         early_stopping_rounds=PATIENCE,
+        n_jobs=1,
         enable_categorical=True,
         **(options if is_tuned else {}),
     )
@@ -115,12 +119,21 @@ def fit_catboost(X, y, is_number, is_tuned):
     options = {"learning_rate": 1.5 * rate, "depth": depth, "iterations": 1000}
     options |= {"max_ctr_complexity": 1, "one_hot_max_size": 16, "border_count": 128}
     kind = catboost.CatBoostRegressor if is_number else catboost.CatBoostClassifier
-    model = kind(verbose=0, allow_writing_files=False, **(options if is_tuned else {}))
+    model = kind(
+        thread_count=1, verbose=0, allow_writing_files=False, **(options if is_tuned else {})
+    )
     rows, stop_on = parted(X, y)
     categories = list(X.select_dtypes("category"))
     return model.fit(
         *rows, cat_features=categories, eval_set=stop_on, early_stopping_rounds=PATIENCE
     )
+
+
+def timed(run):
+    with patch.dict(os.environ, WEIGHUP_NUM_THREADS="1"):
+        start = time.process_time()
+        answer = run()
+        return time.process_time() - start, answer
 
 
 def median_time(run):
@@ -148,6 +161,8 @@ def row(task):
     def entered(fit, *setting):
         seconds, model = median_time(partial(fit, X_train, y[train], is_number, *setting))
         predict = model.predict if is_number else model.predict_proba
+        if fit is fit_catboost:
+            predict = partial(predict, thread_count=1)
         score = root_mean_squared_error if is_number else log_loss
         return Result(seconds, score(y[test], predict(X.iloc[test])), predict)
 

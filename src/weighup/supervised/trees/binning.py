@@ -34,10 +34,15 @@ class Binning:
     cuts: np.ndarray
 
     @classmethod
-    def of(cls, features: np.ndarray, weight: np.ndarray | None = None) -> "Binning":
+    def of(
+        cls,
+        features: np.ndarray,
+        weight: np.ndarray | None = None,
+        most_cuts: int = _MOST_COLUMNS * MOST_CUTS,
+    ) -> "Binning":
         """Choose cuts for `features` of shape (features, rows), in which NaN is missing.
 
-        Rows whose `weight` is 0 are ignored.
+        Rows whose `weight` is 0 are ignored. No feature gets more than `most_cuts`.
 
         >>> Binning.of(np.repeat([[1.0, 2.0, 4.0]], 5, axis=1)).cuts[0, :3]
         array([1.5, 3. , inf])
@@ -50,7 +55,7 @@ class Binning:
             rows = rows[places.astype(np.intp).clip(max=len(rows) - 1)]
 
         def of_features(some: slice) -> list[np.ndarray]:
-            return [_cuts(values[rows]) for values in features[some]]
+            return [_cuts(values[rows], most_cuts) for values in features[some]]
 
         shares = row_blocks(len(features), 8 * len(rows))
         by_feature = [cuts for share in in_parallel(of_features, shares) for cuts in share]
@@ -145,7 +150,7 @@ class Rows:
     offset: np.ndarray | None = None
 
 
-def _cuts(values: np.ndarray) -> np.ndarray:
+def _cuts(values: np.ndarray, most_cuts: int) -> np.ndarray:
     """Rising, finite cuts, each halfway between two neighbouring values."""
     ordered = np.sort(values)
     ordered = ordered[: np.searchsorted(ordered, np.inf, side="right")]  # NaN sorts last
@@ -153,10 +158,11 @@ def _cuts(values: np.ndarray) -> np.ndarray:
     gaps = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
     rows = len(ordered)
     columns = -(-len(gaps) // MOST_CUTS)
-    if columns <= _MOST_COLUMNS and rows >= _REPEATS * columns * len(gaps):
+    if len(gaps) <= most_cuts and rows >= _REPEATS * columns * len(gaps):
         wanted = len(gaps)
     else:
         wanted = max(min(rows // _LEAST_ROWS, _FEW_CUTS), min(rows // 48, MOST_CUTS), 16)
+        wanted = min(wanted, most_cuts)
     if len(gaps) > wanted:
         gaps = _even_gaps(gaps, rows, wanted)
 

@@ -12,6 +12,7 @@ from weighup.data.memory import memory_limit
 from weighup.data.source import Arrays, Block, Source
 from weighup.errors import InputError
 from weighup.inference.families.base import Family
+from weighup.numerics.bins import MOST_CUTS
 from weighup.supervised.forest import Forest
 from weighup.supervised.trees.binning import SAMPLE_ROWS, Binned, Binning, Rows
 from weighup.supervised.trees.blocks import zeros
@@ -99,7 +100,9 @@ def _binned_table(
     )
     if encodings:
         means = np.vstack(own_values)
-        binned = binned.beside(Binning.of(means, table.weight).apply(means))
+        # A category's means for all the outputs share about one column's worth of cuts.
+        binning = Binning.of(means, table.weight, most_cuts=MOST_CUTS // len(outcomes))
+        binned = binned.beside(binning.apply(means))
     return Rows(binned, table.y, table.weight, table.offset), encodings
 
 

@@ -33,19 +33,28 @@ def with_codes(X: Any, known: Labels | None = None) -> tuple[Any, Labels]:
     else:
         names = [name for name in frame.columns if str(name) in known]
     labels: Labels = {}
+    columns = []
     for name in names:
         positions, found = _labels_of(frame.get_column(name).to_native())
-        labels[str(name)] = found if known is None else known[str(name)]
-        code_of = {label: code for code, label in enumerate(labels[str(name)])}
+        own = sorted(set(found) - {""}) if known is None else known[str(name)]
+        labels[str(name)] = own
+        code_of = {label: code for code, label in enumerate(own)}
         codes = np.array([*(code_of.get(label, np.nan) for label in found), np.nan])
-        column = nw.new_series(name, codes[positions], backend=frame.implementation)
-        frame = frame.with_columns(column)
-    return frame.to_native(), labels
+        columns.append(nw.new_series(name, codes[positions], backend=frame.implementation))
+    return frame.with_columns(columns).to_native() if columns else X, labels
 
 
 def _labels_of(cells: Any) -> tuple[np.ndarray, list[str]]:
-    """As the main job reads them, so that spellings which differ in case or padding are one."""
-    from weighup.data.read import open_table
+    """Each cell's position among the distinct ones, or −1 if it is null, and their keys.
 
-    positions, labels = open_table({"labels": cells}).labels("labels")
-    return positions, [label_key(label) for label in labels]
+    As in the main job, spellings that differ in case or padding have one key.
+    """
+    if hasattr(cells, "factorize"):  # pandas
+        positions, distinct = cells.factorize()
+    else:
+        import polars as pl
+
+        text = cells.cast(pl.String)
+        distinct = text.drop_nulls().unique()
+        positions = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    return np.asarray(positions), [label_key(label) for label in distinct.to_list()]
