@@ -47,6 +47,10 @@ class Task:
     dates: tuple[str, ...] = ()
     first_rows: bool = False
 
+    @property
+    def title(self):
+        return self.name.split("/")[0] if self.name.endswith(".csv") else self.name
+
     def load(self):
         if self.name.endswith(".csv"):
             data = pd.read_csv(DATA / self.name, keep_default_na=False, na_values=[""])

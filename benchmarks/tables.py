@@ -56,17 +56,3 @@ def splits(table, count):
     for seed in range(count):
         order = np.random.default_rng(seed).permutation(len(table))
         yield table.iloc[order[len(table) // 4 :]], table.iloc[order[: len(table) // 4]]
-
-
-def with_categories(train, test):
-    """Both parts with text as pandas categories, which LightGBM reads. Dates become numbers."""
-    train, test = train.copy(), test.copy()
-    for name in train.select_dtypes(exclude=["number", "bool"]):
-        if name == "time":
-            for part in (train, test):
-                part[name] = np.array(part[name].str[:19], dtype="datetime64[s]").astype(float)
-        else:
-            train[name] = train[name].astype("category")
-            known = test[name].where(test[name].isin(train[name].cat.categories))
-            test[name] = known.astype(train[name].dtype)
-    return train, test
