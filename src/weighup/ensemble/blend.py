@@ -12,6 +12,8 @@ from weighup.optimize.quasi_newton import QuasiNewton
 # Prior standard deviations, which keep a few held-out rows from overruling the members.
 _SHARE_SPREAD, _TOTAL_SPREAD, _INTERCEPT_SPREAD = 0.25, 0.12, 0.1
 _FREE_SPREAD = 2.0
+#: A later member with less of the weight is not worth its time in every decision, and gets none.
+_LEAST_SHARE = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,9 @@ def fit_blend(
     start = np.append(np.full(members, -np.log(members)), usual)
     x = run(QuasiNewton(weight.sum()), objective, start, gap=1e-4, max_steps=200).state.point.x
     weights = np.exp(x[:members].clip(max=5))
-    return weights, x[members:] - weights.sum() * centre
+    total = weights.sum()
+    weights[1:][weights[1:] < _LEAST_SHARE * total] = 0
+    return weights * (total / weights.sum()), x[members:] - total * centre
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,11 +65,11 @@ class FoldPlan:
             is_trees = isinstance(part.model, Forest)
             told = sole_owners if is_trees else all_owners
             part.model.add_changes(features, usual, told, scale * part.weight, out)
-        if not derived:
+        trees = [part for part in self.parts if isinstance(part.model, Forest)]
+        if not derived or not trees:
             return
 
         def of_trees(features: np.ndarray) -> np.ndarray:
-            trees = [part for part in self.parts if isinstance(part.model, Forest)]
             return np.sum([part.weight * part.model.scores(features) for part in trees], axis=0)
 
         actual = of_trees(features)

@@ -49,6 +49,7 @@ class Stack:
         for fold in self.folds:
             weighted = zip(weights.tolist(), fold.members, strict=True)
             parts = [Part(weight, member.lowered()) for weight, member in weighted]
+            parts[1:] = [part for part in parts[1:] if part.weight]
             folds.append(FoldPlan(fold.features, parts))
         if correction is None:
             return ScoringPlan(folds, self.head, noise=self.noise)
