@@ -1,9 +1,12 @@
 """The speed of forecasts
 
-The first rows are a random 400 series of each set of "Forecasts of many series", or 100 of the
+The first rows are a random 400 series of each set of "Forecasts of many series", or 50 of the
 hourly ones, beside AutoETS on all the cores. weighup's time has its reading of the long table, its
 tests on past origins and its orders. The others are the whole command on a simulated Parquet file,
-with its start-up, and its peak memory.
+with its start-up, and its peak memory, which is never counted below the benchmark's own 0.4 GB.
+
+Where the target is missed, the series are few and short. Most of the time then goes to learning the
+weights, the trees and the calibration anew at each test origin, which AutoETS does not do.
 """
 
 import os
@@ -22,7 +25,7 @@ from benchmarks.forecast_sets import SETS
 from benchmarks.forecasts import COSTS, PEER_PYTHON, PEER_SCRIPT, saved_past, series_of
 from benchmarks.race import duration, timed
 
-RACED = {"m3 yearly": 400, "m3 monthly": 400, "carparts": 400, "m4_hourly": 100}
+RACED = {"m3 yearly": 400, "m3 monthly": 400, "carparts": 400, "m4_hourly": 50}
 
 
 def race(name, count):

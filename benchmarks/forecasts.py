@@ -8,13 +8,21 @@ Croston, SBA, TSB and ADIDA with Poisson or normal errors; and the 0.8 quantile 
 it, and the best peer is chosen in hindsight. M3 has no dates here, so its series are dated to end
 together. online_retail is each product's sales without returns, 12 trading days or 4 weeks ahead.
 
+The targets are a cost 3% below the best peer's on average, on no set over 2% above it, and
+intervals that hold 87% to 93% at each step. Of M3's four parts the smallest misses the second,
+and several sets miss the third at some steps. All of a set's series share one origin's luck.
+
 MASE is that of the median. "Held" is the share of values within the 90% intervals, at the steps
 where it is least and most. An interval of whole units must hold more than 90%, so for counts the
 figure in brackets gives each end's own value only the share of its chance that lies within the 90%.
 
-statsforecast gets an environment of its own: `python -m venv .venv/peers`, then
-`.venv/peers/bin/pip install statsforecast==2.1.1`. Its forecasts take ten minutes, and are kept in
-.benchmark_cache. `WEIGHUP_PEER_PYTHON` names another interpreter.
+statsforecast gets an environment of its own: `python -m venv .benchmark_cache/venv`, and with its
+pip `install statsforecast==2.1.1`. `WEIGHUP_PEER_PYTHON` names another interpreter. Its forecasts
+take eleven minutes, and are kept in .benchmark_cache.
+
+Published MASE, from the fev benchmark: 0.831 for TiRex on M3 monthly, 0.755 for TimesFM-2.0 on
+hospital, and 0.839 for TiRex on carparts, where a forecast of 0 scores 0.796. On M4 hourly the
+competition's best entry has 0.801, and its winner 0.893.
 """
 
 import os
@@ -29,7 +37,7 @@ from benchmarks.forecast_sets import SETS
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".benchmark_cache"
-PEER_PYTHON = os.environ.get("WEIGHUP_PEER_PYTHON", ROOT / ".venv" / "peers" / "bin" / "python")
+PEER_PYTHON = os.environ.get("WEIGHUP_PEER_PYTHON", CACHE / "venv" / "bin" / "python")
 PEER_SCRIPT = Path(__file__).with_name("forecast_peers.py")
 COSTS = {"quantity": {"under": 4, "over": 1}}
 

@@ -33,9 +33,7 @@ def write(found: Result, out: FilePath) -> None:
     others = [int(s) for s in largest[panel.counts[largest] > 0] if not panel.notes.get(int(s))]
 
     def shown(series: int, is_drawn: bool) -> _Series:
-        name = ", ".join(
-            "(blank)" if key is None else str(key) for key in panel.rows.keys.row(series)
-        )
+        name = panel.rows.series_name(series)
         chart = None
         if is_drawn and panel.counts[series]:
             chart = Markup(lines.fan_chart(*found.drawing(series), small=True))

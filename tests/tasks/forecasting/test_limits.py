@@ -197,3 +197,20 @@ def test_a_capacity_per_week_counts_the_coming_weeks():
     costs = wu.Costs({"overtime": 10, "as usual": "sold"}, capacity={"overtime": "1 per week"})
     found = wu.forecast(table, "sold", "at", 18, costs).table
     assert found.filter(action="overtime")["at"].dt.weekday().to_list() == [7, 7, 7]
+
+
+@pytest.mark.parametrize(("day", "slip"), [(150, 99_999), (199, 99_999), (190, -9999)])
+def test_one_wild_value_is_named_and_does_not_rule_the_forecast(day, slip):
+    sold = np.random.default_rng(0).poisson(500, 200)
+    sold[day] = slip
+    row = wu.forecast({"t": range(200), "sold": sold}, "sold", "t", 1, STOCK).table.row(
+        0, named=True
+    )
+    assert row["action"] == pytest.approx(529, rel=0.08)
+    assert f"{slip:,} of {day}" in row["notes"]
+
+
+def test_a_mistyped_last_year_is_refused_by_its_row():
+    days = [*every("1d", date(2024, 1, 1), date(2024, 3, 1))["at"], datetime(2042, 3, 2)]
+    with pytest.raises(wu.InputError, match=r"row 62.*far later"):
+        wu.forecast({"at": days, "sold": np.arange(62) % 3 + 1}, "sold", "at", 7)

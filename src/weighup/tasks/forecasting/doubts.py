@@ -7,7 +7,7 @@ from weighup.tasks.forecasting.models.rolling import Origin
 from weighup.tasks.forecasting.options import ForecastOptions
 from weighup.tasks.forecasting.panel import Panel
 from weighup.tasks.forecasting.savings import Backtest
-from weighup.wording import counted, percent
+from weighup.wording import amount, counted, percent
 
 _NEW = 6  # values, or fewer
 _SILENT = 6  # periods without a value, after which a count is taken as discontinued
@@ -38,6 +38,14 @@ def note_doubts(panel: Panel, coming: Origin, tested: Backtest | None) -> None:
         values = counted(int(panel.counts[series]), "value")
         panel.notes[int(series)].append(f"It has only {values}, so its forecast is rough.")
 
+    wild = coming.facts[local.WILD]
+    for series, value in zip(coming.series[wild != 0], wild[wild != 0], strict=True):
+        period = int(np.argmax(panel.values[series] == value))
+        panel.notes[int(series)].append(
+            f"Its {amount(value)} of {panel.times[period]} is far beyond its other values, and is "
+            "not expected again."
+        )
+
     since = coming.facts[local.SINCE_SALE].astype(int)
     for series, silence in zip(coming.series[since >= 6], since[since >= 6], strict=True):
         before = panel.values[series, panel.starts[series] : panel.stops[series] - silence][-100:]
@@ -50,7 +58,7 @@ def note_doubts(panel: Panel, coming: Origin, tested: Backtest | None) -> None:
         ours, naive = tested.by_series
         worst = int(np.argmax(ours - naive))
         if len(ours) >= 20 and ours[worst] - naive[worst] > 0.1 * np.abs(ours).sum() > 0:
-            name = ", ".join(map(str, panel.rows.keys.row(worst)))
+            name = panel.rows.series_name(worst)
             share = percent(ours[worst] / np.abs(ours).sum())
             panel.notes[worst].append(f"It made {share} of the whole cost in the past tests.")
             panel.sentences.append(

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data.frames import empty_like
+from weighup.dataset.result_tables import beside
 from weighup.decisions.costs import Costs
 from weighup.tasks.forecasting import wording
 from weighup.tasks.forecasting.actions import actions_of
@@ -177,9 +178,8 @@ def _forecast(
     tested = backtest(shop, rolled.tests, int(history.series.cycle_lengths[1]))
     note_doubts(panel, rolled.coming, tested)
     notes = [" ".join(panel.notes.get(series, ())) or None for series in range(len(panel.values))]
-    table = actions.table.with_columns(
-        notes=pl.Series(notes, dtype=pl.String).gather(actions.series)
-    )
+    notes_by_row = pl.Series(notes, dtype=pl.String).gather(actions.series)
+    table = beside(actions.table, {"notes": notes_by_row})
     lines = [
         wording.subject(panel, seasons, options),
         *wording.cover(options),

@@ -32,7 +32,7 @@ class Terms:
         quantity = np.where(self.may_be_negative, quantity, np.maximum(quantity, 0))
         with np.errstate(all="ignore"):
             packs = (quantity / self.pack).round(9)
-        quantity[np.isnan(self.pack)] = np.nan
+            quantity = np.where(self.pack == 0, quantity, packs * self.pack)
         between = np.flatnonzero((self.pack > 0) & (np.floor(packs) < packs))
         if len(between):
             own, costs = belief[between], self.costs.take(between)

@@ -10,7 +10,6 @@ import polars as pl
 
 from weighup.errors import InputError
 from weighup.numerics.jit import jit
-from weighup.numerics.threads import row_blocks
 from weighup.tasks.forecasting.absent_rows import absent_means_zero
 from weighup.tasks.forecasting.calendar import DAY, Calendar
 from weighup.tasks.forecasting.opening_hours import Opening, never_seen
@@ -137,6 +136,7 @@ def panel_of(rows: Rows, options: ForecastOptions) -> Panel:
     has_value[codes[~np.isnan(rows.values)]] = True
     known = np.setdiff1d(periods.steps[has_value], periods.unfinished)
     _need_values(rows, target, len(known), "period")
+    _refuse_stray_end(rows, options, periods, known)
     opening = Opening.of(periods.calendar, known, options)
     width = len(opening.steps) - options.steps
     _check_size(rows, len(opening.steps), options.steps)
@@ -169,6 +169,19 @@ def _need_values(rows: Rows, target: str, count: int, noun: str) -> None:
         raise InputError(
             f"{rows.name}, column {target!r} has {counted(count, noun)}. Give 4 or more, beside a "
             "column of times."
+        )
+
+
+def _refuse_stray_end(
+    rows: Rows, options: ForecastOptions, periods: Periods, known: np.ndarray
+) -> None:
+    """A last time far beyond all the others is a slip, and the forecast would start from it."""
+    if len(known) >= 12 and known[-1] - known[-2] > known[-2] - known[0]:
+        time = rows.names[options.time]
+        cells, cell = rows.columns[time].cells, int(np.argmax(periods.steps == known[-1]))
+        raise InputError(
+            f"{cells.where(cell, time)}: {cells.text(time)[cell]} is far later than every other "
+            "time. Correct it, or remove its rows."
         )
 
 
@@ -228,6 +241,7 @@ def _settle_absent_rows(
         panel.absent_is_zero = options.missing == "zero"
     else:
         panel.absent_is_zero = added or absent_means_zero(values, inside, panel.rows.name)
+    _settle_returns(panel)
     if panel.absent_is_zero:
         absent = np.logical_and(begun, ~has_row, out=begun)
         busy = has_row.sum(axis=0)
@@ -240,15 +254,21 @@ def _settle_absent_rows(
                 f"Periods without a row were taken as 0: {zeros:,}. If they are not known, give "
                 "--missing unknown."
             )
-        returns = np.count_nonzero(values < 0)
-        if 0 < returns < 0.2 * np.count_nonzero(values > 0):
-            for block in row_blocks(*values.shape):
-                np.maximum(values[block], 0, out=values[block])
-            panel.sentences.append(f"Periods with more returns than sales count as 0: {returns:,}.")
     elif gaps := int(np.maximum(panel.stops - panel.starts, 0).sum() - panel.counts.sum()):
         panel.sentences.append(
             f"Periods without a value were treated as unknown, not as 0: {gaps:,}."
         )
+
+
+def _settle_returns(panel: Panel) -> None:
+    """A few negative values among sales are returns. Sales have zeros, or rows only when not 0."""
+    values = panel.values
+    returns = np.count_nonzero(values < 0)
+    if returns and returns < 0.2 * np.count_nonzero(
+        values > 0 if panel.absent_is_zero else values == 0
+    ):
+        np.maximum(values, 0, out=values)
+        panel.sentences.append(f"Periods with more returns than sales count as 0: {returns:,}.")
 
 
 def _settle_ends(panel: Panel, options: ForecastOptions) -> None:

@@ -25,7 +25,7 @@ class Periods:
 
     @classmethod
     def of(cls, rows: Rows, options: ForecastOptions) -> "Periods":
-        """Unless `every` says so, only whole amounts at ragged times are taken for transactions."""
+        """Unless `every` says so, only small counts at ragged times are taken for transactions."""
         time = rows.names[options.time]
         cells = rows.columns[time].cells
         if options.every:
@@ -33,7 +33,8 @@ class Periods:
         sample = np.flatnonzero(rows.series <= rows.series_count * _SAMPLE // len(rows.series))
         sample = sample[~np.isnan(rows.values[sample])]
         values = rows.values[sample]
-        are_sales = len(values) and not (values % 1).any() and np.mean(values <= 0) < 0.2
+        are_sales = len(values) and not (values % 1).any()
+        are_sales = are_sales and np.mean(values <= 0) < 0.2 and np.mean(values == 1) > 0.02
         try:
             calendar, steps = Calendar.of(cells, time, options.zone)
         except UnevenTimes as error:

@@ -170,7 +170,7 @@ class Result:
         panel, coming, steps = self.panel, self.rolled.coming, self.options.steps
         quantities = None
         if series is None and self.has_total:
-            end, start = panel.ends[0], max(panel.ends[0] - max(6 * steps, 100), 0)
+            end, start = panel.ends[0], max(panel.ends[0] - max(6 * steps, 50), 0)
             recent = panel.values[:, start:]
             values = np.where(np.isnan(recent).all(axis=0), np.nan, np.nansum(recent, axis=0))
             (sums,) = self.paths.totals(np.zeros(len(coming.series), int), over_steps=False)
@@ -180,7 +180,7 @@ class Result:
             if series not in coming.series:
                 raise InputError(f"There is no forecast of series number {series}.")
             end = panel.ends[series]
-            start = max(panel.stops[series] - max(6 * steps, 100), panel.starts[series])
+            start = max(panel.stops[series] - max(6 * steps, 50), panel.starts[series])
             values = panel.values[series, start : panel.stops[series]]
             first = int(np.searchsorted(coming.series, series)) * steps
             belief = coming.belief[first : first + steps]

@@ -72,6 +72,13 @@ class Rows:
     def series_count(self) -> int:
         return max(self.keys.height, 1)
 
+    def series_name(self, series: int) -> str:
+        """Such as "store 7, item tea"."""
+        keys = self.keys.row(series, named=True)
+        return ", ".join(
+            f"{name} {'(blank)' if key is None else key}" for name, key in keys.items()
+        )
+
     def slices(self) -> list[slice]:
         return [slice(start, start + _SLICE) for start in range(0, len(self.values), _SLICE)]
 

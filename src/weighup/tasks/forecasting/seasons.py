@@ -103,7 +103,9 @@ def _every(period: float, steps: np.ndarray, open_share: float) -> Season:
 def _open_periods(wall: np.ndarray, cycle: float) -> float:
     """How many periods a usual day or week has."""
     counts = np.unique(wall // cycle, return_counts=True)[1]
-    return float(np.median(counts[1:-1]) if len(counts) > 2 else counts.max())
+    if len(counts) > 2:
+        return float(np.median(counts[1:-1]))
+    return cycle * (len(wall) - 1) / np.ptp(wall)
 
 
 def _daily(wall: np.ndarray, step: float) -> list[Season]:

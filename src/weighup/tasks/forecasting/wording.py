@@ -21,7 +21,9 @@ def subject(panel: Panel, seasons: list[Season], options: ForecastOptions) -> st
     source = f"{values} of {Path(rows.name).name}"
     if options.by:
         source += f", in {len(panel.values):,} series"
-    parts = [season.name for season in seasons] + [repr(name) for name in options.regressors]
+    periods = panel.values.shape[1]
+    parts = [each.name for each in seasons if periods >= 0.99 * each.length * each.cycles_needed]
+    parts += [repr(name) for name in options.regressors]
     allowing = f", allowing for {in_a_list(list(dict.fromkeys(parts)))}" if parts else ""
     return f"Forecast {rows.names[options.target]} from {source}{allowing}."
 

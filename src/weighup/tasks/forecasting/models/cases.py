@@ -55,7 +55,8 @@ class Cases:
     def known_at(self, back: int) -> np.ndarray:
         """The steps whose outcomes were known so many periods before the end."""
         steps = np.arange(self.actual.shape[1])
-        return ~np.isnan(self.actual) & (steps < self.back[:, None] - back)
+        is_fresh = self.facts[local.GAP] <= len(steps)  # or the case is unlike most forecasts
+        return ~np.isnan(self.actual) & (steps < self.back[:, None] - back) & is_fresh
 
 
 @dataclass(frozen=True, eq=False)

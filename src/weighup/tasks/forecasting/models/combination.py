@@ -43,10 +43,13 @@ class Combination:
 
     @classmethod
     def fit(cls, cases: Cases, scale: np.ndarray, known: np.ndarray, series: int) -> "Combination":
-        errors = np.where(known, (cases.members - cases.actual) / scale, 0)
+        errors = np.empty((len(cases), len(local.MEMBERS), known.shape[1]))
+        np.subtract(
+            cases.members.transpose(1, 0, 2), np.nan_to_num(cases.actual)[:, None], out=errors
+        )
+        errors *= (known / scale)[:, None]
         # A miss by all the models tells little of which is best.
-        errors /= np.sqrt(np.maximum(np.abs(errors).mean(axis=0) / 1.5, 1))
-        errors = np.ascontiguousarray(errors.transpose(1, 0, 2))
+        errors /= np.sqrt(np.maximum(np.abs(errors).mean(axis=1, keepdims=True) / 1.5, 1))
         share, is_sparse = independent_share(cases, known), _is_sparse(cases)
         stretch, models = stretches(known.shape[1]), len(local.MEMBERS)
         pooled = np.empty((2, stretch[-1] + 1, models))

@@ -16,6 +16,7 @@ from weighup.tasks.forecasting.models.effects import Factors, Scratch, Shared, f
 from weighup.tasks.forecasting.models.lanes import line_through
 from weighup.tasks.forecasting.models.noise import error_size, lump_size
 from weighup.tasks.forecasting.models.smoothing import FITTED, Smoother, smooth
+from weighup.tasks.forecasting.models.wild_values import cap, tame
 
 #: The members, in the order of their forecasts.
 MEMBERS = (
@@ -58,8 +59,9 @@ ROWS = 11
     RECENT_MEAN,
     MIDDLE_MEAN,
     LONG_MEAN,
-) = range(20)
-FACTS = 20
+    WILD,
+) = range(21)
+FACTS = 21
 
 _SMOOTHED_PERIODS = 1024  # and at least six cycles
 
@@ -100,7 +102,7 @@ class Workspace(NamedTuple):
             DampedTrend.of(),
             Discounts.of(periods),
             Shared.none(series.factors, series.regressors.shape[1]),
-            np.empty((6, max(periods, FITTED))),
+            np.empty((7, max(periods, FITTED))),
             np.empty(series.cycle_levels.max(), np.intp),
             np.empty((ROWS, periods)),
         )
@@ -121,24 +123,6 @@ def _adjust(
         weight = min(2 * effect[t] / usual, 1.0) if multiplies else 1.0
         adjusted[t] = value if is_known else 0.0
         trust[t] = weight if is_known else 0.0
-
-
-@jit
-def _cap_wild_values(y: np.ndarray, trust: np.ndarray) -> None:
-    """No value counts for more than three times the third largest, unless the series ends so."""
-    first = second = third = 0.0
-    sales = 0
-    for t in range(len(y)):
-        value = y[t] * trust[t]
-        sales += value > 0
-        if value > third:
-            third = min(value, second)
-            second = max(min(value, first), second)
-            first = max(value, first)
-    has_moved = len(y) > 1 and min(y[-1], y[-2]) > 3 * third
-    if sales >= 8 and not has_moved:
-        for t in range(len(y)):
-            y[t] = min(y[t], 3 * third / max(trust[t], 1e-9))
 
 
 @jit
@@ -272,7 +256,7 @@ def _forecast_one(
     )
     _adjust(recent, effect[skip:n], multiplies, adjusted, trust)
     if multiplies:
-        _cap_wild_values(adjusted, trust)
+        cap(adjusted, trust)
     _describe(recent, adjusted, trust, facts)
 
     smoothed, growth = out[_SMOOTHED, :steps], out[GROWTH, :steps]
@@ -357,7 +341,8 @@ def forecast_locally(
         gap = origins[k] - stop
         X = series.regressors[which[k], :, start:]
         is_signed = series.is_signed[which[k]]
-        y = values[start:stop]
+        y = work.rows[6, : stop - start]
+        facts[k, WILD] = tame(values[start:stop], y)
         _forecast_one(y, start, X, is_signed, shared, series, work, gap + horizon, facts[k])
         facts[k, GAP] = gap
         for row in range(ROWS):

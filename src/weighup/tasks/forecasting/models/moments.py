@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.tasks.forecasting.models import local
 from weighup.tasks.forecasting.models.cases import Cases
 
@@ -61,6 +62,11 @@ class Moments:
 
 def error_scale(cases: Cases, mean: np.ndarray) -> np.ndarray:
     """About how far a value falls from the mean, zeros included, so that errors can be pooled."""
+    blocks = row_blocks(len(cases), 16 * mean.shape[1])
+    return np.concatenate(list(in_parallel(lambda rows: _scale(cases[rows], mean[rows]), blocks)))
+
+
+def _scale(cases: Cases, mean: np.ndarray) -> np.ndarray:
     moments = Moments.of(cases, mean)
     chance, size = moments.chance, moments.size
     variance = chance * (moments.spread(USUAL_WEIGHTS) ** 2 + (1 - chance) * size**2)

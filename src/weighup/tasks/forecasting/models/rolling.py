@@ -12,7 +12,7 @@ import numpy as np
 from weighup.tasks.forecasting.models import local
 from weighup.tasks.forecasting.models.boosted import Boosted
 from weighup.tasks.forecasting.models.calibration import Calibration
-from weighup.tasks.forecasting.models.cases import History
+from weighup.tasks.forecasting.models.cases import Cases, History
 from weighup.tasks.forecasting.models.combination import Combination
 from weighup.tasks.forecasting.models.dependence import Scores, lasting_share
 from weighup.tasks.forecasting.models.distribution import Demand
@@ -24,6 +24,7 @@ _LEARNING_STEPS = 500_000  # and the steps that they forecast
 _TESTED_STEPS = 2_000_000
 _CALIBRATING_STEPS = 80_000
 _JOINT_STEPS = 30_000
+_LIKE, _ENOUGH_CASES = 0.7, 500  # the least share of a series' present length, and of such cases
 _USUAL_TRUST = 0.5
 
 
@@ -88,9 +89,9 @@ def roll(history: History, steps: int, stride: int, joint: bool = False) -> Roll
         means = combined[:now] + trust * corrections[:now]
         means = np.maximum(means, np.where(cases.is_signed[:now], -np.inf, combined[:now] / 4))
 
-        sample = np.sort(random_order[random_order < start][: _CALIBRATING_STEPS // steps + 1])
-        calibration = Calibration.fit(past[sample], means[sample], known[sample])
         own = cases[start:now]
+        sample = _like(own, past, random_order[random_order < start])
+        calibration = Calibration.fit(past[sample], means[sample], known[sample])
         belief = calibration.belief(own, means[start:now])
         naive, facts = own.forecasts[local.NAIVE].copy(), own.facts[:, :, 0].copy()
         lasting = 0.0
@@ -130,6 +131,21 @@ def _origins(
         sample = np.sort(np.random.default_rng(0).choice(usable, max(room, 1), replace=False))
     wanted = [(back, sample) for back in backs] + [(back, usable) for back in (*tests, 0)]
     return tests[::-1], sorted(wanted, key=lambda origin: -origin[0])
+
+
+def _like(due: Cases, past: Cases, order: np.ndarray) -> np.ndarray:
+    """Some past cases to calibrate on, taken in this order.
+
+    Forecasts from a much shorter past err more, so where there are enough others they are left out.
+    """
+    counts = past.facts[local.COUNT, order, 0]
+    shortest, short = np.quantile(due.facts[local.COUNT], [0.02, 0.1])
+    is_like = counts >= _LIKE * short
+    if shortest >= 6:  # or else new series are due, and the others' starts are like them
+        is_like &= counts >= _LIKE * (counts + past.back[order] - due.back[0])
+    if is_like.sum() >= _ENOUGH_CASES:
+        order = order[is_like]
+    return np.sort(order[: _CALIBRATING_STEPS // past.actual.shape[1] + 1])
 
 
 def _trust(
