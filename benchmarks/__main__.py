@@ -38,6 +38,7 @@ TOPICS = [
     "sequential",
     "forecasts",
     "forecast_speed",
+    "trees",
     "networks",
     "encoders",
     "surface",
