@@ -7,6 +7,9 @@ Clinic's mgus2 in five folds, the last three from R's `survival`. The forest is 
 of 100 trees with 15 cases or more to a leaf, on all cores. Against it, weighup's time is that of
 the whole `fit`, with its own test, and of the predictions. The unripe loans are simulated.
 
+On support and mgus2 the differences from the forest are within their paired standard errors of
+about 0.4 points. On the small tables, weighup's time is the fixed cost of its ten fits.
+
 scikit-survival is under the GPL, and lifelines holds pandas back, so they run in an environment of
 their own: `python -m venv peers && peers/bin/pip install lifelines scikit-survival`, and then
 `SURVIVAL_PEERS=peers/bin/python make bench TOPICS=survival`.

@@ -195,6 +195,15 @@ class Likelihood:
         ones = np.ones((int(self.design.has_intercept), len(weight)))
         return gram(X, scaling.shift, scaling.scale, weight, ones, precision)
 
+    def _signed_gram(self, block: Block, weight: np.ndarray, precision: DTypeLike) -> np.ndarray:
+        """`gram`, for weights that may be negative."""
+        if weight.max(initial=0) <= 0:
+            return -self.gram(block, -weight, precision)
+        if weight.min() >= 0:
+            return self.gram(block, weight, precision)
+        above, below = np.maximum(weight, 0), np.maximum(-weight, 0)
+        return self.gram(block, above, precision) - self.gram(block, below, precision)
+
     def _hessian(self, block: Block, eta: np.ndarray, precision: DTypeLike) -> np.ndarray:
         design = self.design
         if design.family.couples_rows:
@@ -218,11 +227,7 @@ class Likelihood:
             hessian[count:, count:] = self.gram(block, np.abs(mixed.sum(axis=0)), precision)[1:, 1:]
             return hessian
         for a, b, curvature in curvatures:
-            weight = block.weight * curvature
-            sides = [sign for sign in (1, -1) if (sign * weight > 0).any()] or [1]
-            part = sum(
-                sign * self.gram(block, (sign * weight).clip(0), precision) for sign in sides
-            )
+            part = self._signed_gram(block, block.weight * curvature, precision)
             hessian[np.ix_(design.places(a), design.places(b))] = part
             hessian[np.ix_(design.places(b), design.places(a))] = part
         return hessian
