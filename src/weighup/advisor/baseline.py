@@ -63,7 +63,7 @@ def steady_scores(model: Model, batch: Batch, rows: np.ndarray) -> tuple[np.ndar
 
     The season and the trend move every case alike, and that is no drift.
     """
-    inputs = batch.inputs[:, rows]
+    inputs = np.array(batch.input_lines(rows))
     if _heeds_calendar(model):
         is_dated = np.array([follows_calendar(model, column) for column in model.columns])
         usual = usual_inputs(model.columns)[:, None]
