@@ -87,7 +87,7 @@ def planned(
 
         result = staged(recipe, pieces, joins.sources, spool, checked=False)
         recipe = _with_match_rates(recipe, result, table)
-        notes += [*result.notes, *_what_it_needs(recipe)]
+        notes += [*result.notes, *_what_it_needs(recipe, options)]
         described = ripe.among(result.pieces) if recipe.delay else result.pieces
         yield Planned(described, _with_derived(options, recipe), notes)
 
@@ -211,7 +211,8 @@ def _with_candidates(
             continue
         other = rows.table
         target = other.find(glimpse.outcome_name)
-        skipped = {*joined.columns, joined.time, target, *map(other.find, hidden)}
+        of_outcome = glimpse.dataset.outcome.own_columns
+        skipped = {*joined.columns, joined.time, *map(other.find, [*of_outcome, *hidden])}
         names = [name for name in other.columns if name not in skipped]
         their_kinds = {other.find(name) or name: kind for name, kind in kinds.items()}
         quantities = planning.quantities_of(other, names, their_kinds)
@@ -279,14 +280,14 @@ def _with_match_rates(recipe: HistoryRecipe, result: Staged, sample: Table) -> H
     return replace(recipe, aggregations=aggregations)
 
 
-def _what_it_needs(recipe: HistoryRecipe) -> list[str]:
+def _what_it_needs(recipe: HistoryRecipe, options: FitOptions) -> list[str]:
     notes = []
     if recipe.histories and recipe.scale:
         reach = max(each.reach(recipe.delay) for each in recipe.histories)
         notes.append(
             f"To decide, give the rows of the last {recipe.scale.words(reach)} with --past."
         )
-        if recipe.delay is None:
+        if recipe.delay is None and options.duration is None:
             notes.append(
                 "Earlier outcomes are not used. To use them, say with --known-after how long one "
                 "takes to be known."

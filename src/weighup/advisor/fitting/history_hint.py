@@ -15,7 +15,7 @@ def history_hint(dataset: Dataset) -> str | None:
     roles, table = dataset.roles, dataset.table
     if roles.time is None:
         return None
-    skipped = {dataset.outcome.name, roles.time, roles.group, roles.action, *roles.protect}
+    skipped = {*dataset.outcome.own_columns, roles.time, roles.group, roles.action, *roles.protect}
     named = [name for name in table.columns if name not in skipped and _is_named_as_key(name)]
     keys = [name for name in (*filter(None, [roles.group]), *named) if _repeats(dataset, name)]
     if not keys:
