@@ -24,7 +24,7 @@ AMOUNT, BAD = 0, 1
 OF_QUANTITY = {
     None: STATISTICS[:4],
     AMOUNT: ("total", "mean", "ratio", "excess", "last"),
-    BAD: ("total", "share", "last", "since_marked", "since_first_marked"),
+    BAD: ("total", "share", "last_share", "since_marked", "since_first_marked"),
 }
 FEATURES = [
     Feature(f"{statistic} {quantity} {window}", statistic, window, quantity)
@@ -97,6 +97,7 @@ def by_brute_force(rows, delay):
             "ratio": own / mean if mean > 0 else np.nan,
             "excess": own - mean,
             "last": fmean(latest) if latest else np.nan,
+            "last_share": sum(latest) / ages.count(min(ages)) if inside else np.nan,
             "since_marked": min(marked, default=np.nan),
             "since_first_marked": max(marked, default=np.nan),
         }[feature.statistic]

@@ -22,7 +22,9 @@ def test_a_past_with_a_stretch_missing_is_refused(card_advisor, earlier, today, 
         card_advisor.decide(today, past=earlier.filter(rows))
     with pytest.raises(wu.InputError, match=message):
         card_advisor.decide_one(today.row(0, named=True), past=earlier.filter(rows))
-    assert len(card_advisor.decide(today, past=earlier.filter(rows), allow_shift=True)) == len(today)
+    assert len(card_advisor.decide(today, past=earlier.filter(rows), allow_shift=True)) == len(
+        today
+    )
 
 
 def test_a_history_model_needs_a_past(card_advisor, today):
@@ -57,7 +59,9 @@ def test_a_past_without_its_outcomes_is_refused(card_advisor, earlier, today):
     with pytest.raises(wu.InputError, match="there are none"):
         card_advisor.decide(today, past=earlier.with_columns(fraud=None))
     with pytest.raises(wu.InputError, match="not 'chargeback'"):
-        card_advisor.decide(today, past=earlier.with_columns(pl.col("fraud").replace("yes", "chargeback")))
+        card_advisor.decide(
+            today, past=earlier.with_columns(pl.col("fraud").replace("yes", "chargeback"))
+        )
 
 
 def test_a_sample_of_later_cases_is_not_taken_for_all_that_happened(card_advisor, earlier, later):

@@ -23,7 +23,9 @@ def plain_advisor(earlier, card_costs):
 def test_a_history_finds_what_no_single_row_shows(card_advisor, plain_advisor, earlier, later):
     is_fraud = later["fraud"] == "yes"
     found = average_precision_score(is_fraud, card_advisor.predict(later, past=earlier)["p_yes"])
-    assert found > 0.7 > 0.4 > average_precision_score(is_fraud, plain_advisor.predict(later)["p_yes"])
+    assert (
+        found > 0.7 > 0.4 > average_precision_score(is_fraud, plain_advisor.predict(later)["p_yes"])
+    )
 
 
 def test_a_fit_says_when_a_repeating_key_and_a_time_go_unused(plain_advisor, card_advisor):
@@ -50,20 +52,30 @@ def test_the_file_holds_the_recipe_and_nobody_s_history(card_advisor, earlier, t
     assert wu.load(path).decide(today, past=earlier).equals(expected)
 
 
-def test_a_past_that_holds_the_cases_and_later_rows_changes_nothing(card_advisor, payments, earlier, today):
-    assert card_advisor.decide(today, past=payments).equals(card_advisor.decide(today, past=earlier))
+def test_a_past_that_holds_the_cases_and_later_rows_changes_nothing(
+    card_advisor, payments, earlier, today
+):
+    assert card_advisor.decide(today, past=payments).equals(
+        card_advisor.decide(today, past=earlier)
+    )
 
 
 def test_outcomes_among_the_cases_count_only_once_they_are_known(card_advisor, earlier, later):
     newest = AT > later["at"].max() - pl.duration(days=3)
     flipped = later.with_columns(fraud=pl.when(newest).then(pl.lit("yes")).otherwise("fraud"))
-    assert card_advisor.derive(flipped, past=earlier).equals(card_advisor.derive(later, past=earlier))
+    assert card_advisor.derive(flipped, past=earlier).equals(
+        card_advisor.derive(later, past=earlier)
+    )
 
 
-def test_files_in_pieces_and_in_any_spelling_give_the_frame_s_answers(card_advisor, earlier, today, tmp_path, monkeypatch):
+def test_files_in_pieces_and_in_any_spelling_give_the_frame_s_answers(
+    card_advisor, earlier, today, tmp_path, monkeypatch
+):
     expected = card_advisor.predict(today, past=earlier)["p_yes"]
     spelt = earlier.reverse().with_columns(
-        AT.dt.to_string("%d/%m/%Y %H:%M:%S"), pl.col("card") * 1.0, pl.col("terminal").str.to_lowercase()
+        AT.dt.to_string("%d/%m/%Y %H:%M:%S"),
+        pl.col("card") * 1.0,
+        pl.col("terminal").str.to_lowercase(),
     )
     spelt.write_csv(tmp_path / "past.csv")
     today.write_csv(tmp_path / "today.csv")
@@ -78,7 +90,9 @@ def test_a_cluster_gives_the_same_answers(card_advisor, earlier, later, monkeypa
 
     expected = card_advisor.predict(later, past=earlier)["p_yes"].to_list()
     cases, past = (dd.from_pandas(each.to_pandas(), npartitions=3) for each in (later, earlier))
-    with Client(processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None) as client:
+    with Client(
+        processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None
+    ) as client:
         found = card_advisor.predict(cases, past=past, scheduler=client)
     assert list(found["p_yes"]) == pytest.approx(expected)
 
@@ -108,10 +122,13 @@ def test_a_history_goes_with_an_action(earlier, today):
     random = np.random.default_rng(0)
     checked = random.random(len(earlier)) < 0.5
     table = earlier.with_columns(
-        step=np.where(checked, "check", "pass"), lost=(earlier["fraud"] == "yes") & ~checked
+        step=np.where(checked, "check", "pass"),
+        lost=(earlier["fraud"] == "yes").to_numpy() & ~checked,
     ).drop("fraud")
     costs = {"pass": {"false": 0, "true": 20}, "check": {"false": 1, "true": 21}}
-    advisor = wu.fit(table, "lost", costs, action="step", history="card", known_after="3d", model="additive")
+    advisor = wu.fit(
+        table, "lost", costs, action="step", history="card", known_after="3d", model="additive"
+    )
     assert set(advisor.decide(today, past=table)["action"]) == {"pass", "check"}
 
 
@@ -134,7 +151,9 @@ class TestKnownAfter:
     @pytest.fixture(scope="class")
     @staticmethod
     def advisor(loans):
-        return wu.fit(loans.head(4000), "risk", known_after="30d", as_of="2024-06-01", model="linear")
+        return wu.fit(
+            loans.head(4000), "risk", known_after="30d", as_of="2024-06-01", model="linear"
+        )
 
     def test_unripe_rows_do_not_train(self, loans):
         advisor = wu.fit(loans, "risk", known_after="30d", model="linear")
@@ -167,7 +186,10 @@ def test_learned_rows_are_recognised_whatever_their_past(card_advisor, earlier, 
 
 def test_an_update_and_a_report_take_the_past(card_advisor, earlier, later, tmp_path):
     updated = card_advisor.update(later, past=earlier)
-    assert updated.summary.rows_added == (later["at"] <= later["at"].max() - np.timedelta64(3, "D").item()).sum()
+    assert (
+        updated.summary.rows_added
+        == (later["at"] <= later["at"].max() - np.timedelta64(3, "D").item()).sum()
+    )
     wu.report(card_advisor, tmp_path / "page.html", later, past=earlier)
     assert "this card" in (tmp_path / "page.html").read_text()
 

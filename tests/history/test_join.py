@@ -14,7 +14,11 @@ def book():
     count = 1500
     income, habit = random.normal(size=(2, count))
     customers = pl.DataFrame(
-        {"customer": np.arange(count) + 1000, "income": income, "plan": random.choice(["a", "b"], count)}
+        {
+            "customer": np.arange(count) + 1000,
+            "income": income,
+            "plan": random.choice(["a", "b"], count),
+        }
     )
     who = random.integers(0, count, 12 * count)
     repayments = pl.DataFrame(
@@ -40,7 +44,10 @@ def book():
 @pytest.fixture(scope="module")
 def joins(book):
     _, customers, repayments = book
-    return [wu.Join(customers, on="customer"), wu.Join(repayments, "customer", "paid_on", "repayments")]
+    return [
+        wu.Join(customers, on="customer"),
+        wu.Join(repayments, "customer", "paid_on", "repayments"),
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +63,9 @@ def fit_with(cases, join, **options):
 def test_both_tables_are_learned_from_and_no_case_is_multiplied(advisor, book):
     assert advisor.summary.rows == len(book[0])
     strongest = sorted(advisor.summary.effects, key=lambda effect: -effect.importance)
-    assert {"income", "days_late"} <= {word for each in strongest[:3] for word in each.column.split()}
+    assert {"income", "days_late"} <= {
+        word for each in strongest[:3] for word in each.column.split()
+    }
     assert advisor.summary.assessment.accuracy.skill.low > 0.25
 
 
@@ -70,6 +79,7 @@ def test_a_row_of_the_case_s_own_day_or_later_does_not_count(advisor, book, join
 
 def test_single_cases_are_decided_as_a_table_is_and_new_rows_count(advisor, book, joins):
     loans, customers, repayments = book
+    loans = loans.with_columns(pl.col("applied").dt.to_string("%F %T"))
     past = advisor.load_past(join=[customers, repayments.tail(-200)])
     for row in repayments.head(200).to_dicts():
         past.add_row(row, join=1)
@@ -95,7 +105,9 @@ def test_a_joined_table_that_is_out_of_date_is_refused(advisor, book):
 
 def test_unmatched_cases_are_counted_and_keys_that_disagree_are_blank(book):
     loans, customers, _ = book
-    twice = pl.concat([customers.head(-30), customers.head(2), customers[2:3].with_columns(income=9.0)])
+    twice = pl.concat(
+        [customers.head(-30), customers.head(2), customers[2:3].with_columns(income=9.0)]
+    )
     advisor = fit_with(loans, wu.Join(twice, "customer"))
     assert "30 of 1,500 cases have no customer" in repr(advisor)
     assert "the rows of 1 key disagree" in repr(advisor)
@@ -123,7 +135,9 @@ def test_a_dated_table_is_not_joined_blindly(book):
 
 def test_the_leak_guards_apply_to_a_table_without_times(book):
     loans, customers, repayments = book
-    is_bad = pl.col("customer").cast(int).is_in(loans.filter(risk="bad")["customer"].cast(int).to_list())
+    is_bad = (
+        pl.col("customer").cast(int).is_in(loans.filter(risk="bad")["customer"].cast(int).to_list())
+    )
     undated = repayments.drop("paid_on")
     with pytest.raises(wu.InputError, match="look added after the outcome"):
         fit_with(loans, wu.Join(undated.filter(is_bad), "customer"))
@@ -162,9 +176,13 @@ def test_the_command_line_joins_files_by_their_own_names_and_spelling(book, tmp_
             raise SystemExit(main())
         return stop.value.code or 0
 
-    assert run("fit", "loans.csv", "--target", "risk", "--model", "linear", "--out", "m.weighup") == 0
+    assert (
+        run("fit", "loans.csv", "--target", "risk", "--model", "linear", "--out", "m.weighup") == 0
+    )
     assert run("predict", "m.weighup", "loans.csv", "--out", "p.csv") == 0
     expected = wu.load("m.weighup").predict(loans, join=["people.csv", repayments])
-    assert pl.read_csv("p.csv")["p_bad"].to_list() == pytest.approx(expected["p_bad"].to_list(), abs=1e-5)
+    assert pl.read_csv("p.csv")["p_bad"].to_list() == pytest.approx(
+        expected["p_bad"].to_list(), abs=1e-5
+    )
     assert run("predict", "m.weighup", "loans.csv", "--out", "paid.parquet") != 0
     assert pl.read_parquet("paid.parquet").equals(repayments)

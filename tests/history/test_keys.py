@@ -13,7 +13,9 @@ KEY = Key(["key"])
 
 def codes_of(cells, key=KEY):
     codes, known = key.read(Table(pl.DataFrame({"key": cells})), ["key"])
-    return [code if is_known else None for code, is_known in zip(codes.tolist(), known, strict=True)]
+    return [
+        code if is_known else None for code, is_known in zip(codes.tolist(), known, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -34,7 +36,10 @@ def test_a_key_is_the_same_however_it_is_written(spellings):
 
 
 def test_long_numbers_that_a_float_would_confuse_stay_apart():
-    assert len(set(codes_of(["90071992547409921", "90071992547409922", "9" * 25, "9" * 24 + "8"]))) == 4
+    assert (
+        len(set(codes_of(["90071992547409921", "90071992547409922", "9" * 25, "9" * 24 + "8"])))
+        == 4
+    )
 
 
 def test_blanks_are_nobody_s_key():

@@ -7,20 +7,19 @@ import weighup as wu
 
 
 def test_single_cases_with_late_outcomes_are_decided_as_a_table_is(card_advisor, earlier, later):
-    later = later.head(700)
+    later = later.head(700).with_columns(pl.col("at").dt.to_string("%F %T"))
     expected = card_advisor.decide(later, past=earlier).drop("row").to_dicts()
     past = card_advisor.load_past(earlier)
     waiting = []
     for case, wanted in zip(later.to_dicts(), expected, strict=True):
-        while waiting and waiting[0]["at"] + timedelta(days=2) < case["at"]:
+        now = datetime.fromisoformat(case["at"])
+        while waiting and waiting[0]["at"][:10] < str(now - timedelta(days=1))[:10]:
             if (late := waiting.pop(0))["fraud"] == "yes":  # only frauds are ever reported
                 past.add_outcome(late)
         waiting.append(case)
         unlabelled = {name: cell for name, cell in case.items() if name != "fraud"}
         answer = card_advisor.decide_one(unlabelled, past=past, reasons=3)
-        assert answer["action"] == wanted["action"]
-        if not card_advisor.model.history.features or "last known fraud" not in str(card_advisor.model.column_names):
-            assert answer == pytest.approx(wanted)
+        assert answer == pytest.approx(wanted)
 
 
 def test_a_case_that_is_not_remembered_or_fails_leaves_no_trace(card_advisor, earlier, today):
@@ -48,7 +47,10 @@ def test_a_case_without_a_time_takes_it_from_when(card_advisor, earlier, today):
 
 def test_once_outcomes_stop_coming_what_rests_on_them_is_unknown(card_advisor, earlier, later):
     past = card_advisor.load_past(earlier)
-    answers = [card_advisor.decide_one(case, past=past) for case in later.drop("fraud").head(900).to_dicts()]
+    answers = [
+        card_advisor.decide_one(case, past=past)
+        for case in later.drop("fraud").head(900).to_dicts()
+    ]
     assert answers[0]["action"] is not None
     assert answers[-1]["action"] is None
     assert "have not been added" in answers[-1]["notes"]

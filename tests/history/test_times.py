@@ -21,7 +21,9 @@ def test_a_delay_is_read(given, hours):
     assert Delay.of(given, DATED, "at").cutoff(0) == -3600 * hours
 
 
-@pytest.mark.parametrize(("given", "dated"), [(7, True), ("6m", True), ("-1d", True), ("7d", False)])
+@pytest.mark.parametrize(
+    ("given", "dated"), [(7, True), ("6m", True), ("-1d", True), ("7d", False)]
+)
 def test_an_unclear_delay_is_refused(given, dated):
     with pytest.raises(InputError, match="--known-after is"):
         Delay.of(given, Timescale(dated), "at")

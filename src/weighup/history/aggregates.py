@@ -12,7 +12,7 @@ from weighup.history.recipe import STATISTICS
 from weighup.numerics.jit import jit_exact
 
 COUNT, NEW, SINCE_FIRST, SINCE_LAST, TOTAL, MEAN, SHARE, RATIO, EXCESS, LAST = range(10)
-SINCE_MARKED, SINCE_FIRST_MARKED = range(10, len(STATISTICS))
+LAST_SHARE, SINCE_MARKED, SINCE_FIRST_MARKED = range(10, len(STATISTICS))
 
 #: A line's first places, and the three that each quantity has from `first_place` on.
 TIME, MARK = 0, 1
@@ -107,9 +107,11 @@ def _statistic(
         return 1.0 if stop == start else 0.0
     if stop == start:
         return np.nan
-    if statistic == MEAN:
+    if statistic in (LAST, LAST_SHARE):
+        start = lines_below(ledger, TIME, stop, ledger[stop - 1, TIME], stop - 1)
+    if statistic in (MEAN, LAST):
         return _mean(ledger, place, start, stop)
-    if statistic == SHARE:
+    if statistic in (SHARE, LAST_SHARE):
         return _between(ledger, place + SUM, start, stop) / (stop - start)
     if statistic == RATIO:
         mean = _mean(ledger, place, start, stop)
@@ -120,9 +122,6 @@ def _statistic(
         return time - ledger[start, TIME]
     if statistic == SINCE_LAST:
         return time - ledger[stop - 1, TIME]
-    if statistic == LAST:
-        first_tied = lines_below(ledger, TIME, stop, ledger[stop - 1, TIME], stop - 1)
-        return _mean(ledger, place, first_tied, stop)
 
     # A flag's running total goes up by 1 at each marked line.
     marked = _between(ledger, place + SUM, start, stop)

@@ -70,8 +70,12 @@ class Candidates:
 
         for window in windows[-2:] if quantity.is_outcome else self._two_longest[:1]:
             known = "known " if quantity.is_outcome else ""
-            name = f"this {self.key}'s last {known}{label}{self._where} within {window.span}"
-            features.append(Feature(name, "last", window.length, place, spans_log=window.spans_log))
+            last = f"this {self.key}'s last {known}row{self._where} within {window.span}"
+            name = f"{'share of ' if quantity.levels else ''}{label} in {last}"
+            statistic = "last_share" if quantity.levels else "last"
+            features.append(
+                Feature(name, statistic, window.length, place, spans_log=window.spans_log)
+            )
             if quantity.levels:
                 since = self._since("since_marked", f"last {known}{label}", window)
                 features.append(replace(since, quantity=place))

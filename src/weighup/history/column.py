@@ -97,13 +97,13 @@ class HistoryColumn(NumberColumn):
     def _words(self, value: float) -> str:
         feature = self.feature
         if not math.isfinite(value):
-            return f"{self.name} = none"
+            return f"{self.name} is blank"
         before, after = feature.phrase or (f"{self.name} is ", "")
         if feature.statistic == "new":
             return after if value else before
         if feature.statistic.startswith("since") and self.scale:
             return before + self.scale.words(value * feature.unit) + after
-        if feature.statistic == "share":
+        if feature.statistic.endswith("share"):
             return before + percent(value) + after
         if feature.statistic == "ratio":
             return before + (f"{value:.2g}" if abs(value) < 10 else f"{value:,.0f}") + after

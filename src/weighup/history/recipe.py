@@ -22,6 +22,7 @@ STATISTICS = (
     "ratio",  # of the case's own value to the mean
     "excess",  # of the case's own value over the mean
     "last",  # the value of the latest row, or the mean of those that tie for it
+    "last_share",  # the same of a flag, for which a blank counts as 0
     "since_marked",  # the time since the latest row whose flag was 1
     "since_first_marked",  # and since the earliest, which says how long trouble has gone on
 )
