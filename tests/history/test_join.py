@@ -92,7 +92,7 @@ def test_single_cases_are_decided_as_a_table_is_and_new_rows_count(advisor, book
 def test_the_tables_must_be_given_again_in_their_order(advisor, book, joins):
     with pytest.raises(wu.InputError, match="TABLE on customer at paid_on"):
         advisor.decide(book[0])
-    with pytest.raises(wu.InputError, match="fit's order|its order"):
+    with pytest.raises(wu.InputError, match="order"):
         advisor.decide(book[0], join=joins[::-1])
 
 

@@ -20,6 +20,9 @@ from weighup.history.windows import Sampled, whole_window, windows_for
 _MOST_NUMBERS, _MOST_LEVELS, _MOST_PAIRS = 12, 12, 4
 _FEW_LEVELS = 12  # in a column whose levels are counted
 _FEWEST_ROWS = 20  # of a level, for its name to be stored
+#: A joined table is looked back on for this many times its span at the fit. Every case of the fit
+#: may have rows in it, and a later case whose rows had all aged out would be unlike any of them.
+_JOINED_SPANS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +87,11 @@ def _dated_candidates(
             f"{log.scale.show(last)}, so no case has an earlier row. Check the times."
         )
     counted, averaged = np.quantile(case_times, [1 / 3, 2 / 3]) - start
-    whole = whole_window(log.scale, last - start)
-    finite = windows_for(log.scale, rows, min(averaged, 0.8 * whole.length))
+    finite = windows_for(log.scale, rows, min(averaged, 0.8 * (last - start)))
+    span = (last - start) * (1 if log.join is None else _JOINED_SPANS)
+    whole = whole_window(log.scale, span)
     wait = delay.longest if delay else 0.0
-    of_outcomes = whole_window(log.scale, last - start - wait) if wait < last - start else whole
+    of_outcomes = whole_window(log.scale, span - wait) if wait < span else whole
     return Candidates(
         log.key.label, log.label, log.scale, (*finite, whole), of_outcomes, wait, start, counted
     )
@@ -141,7 +145,7 @@ def quantities_of(table: Table, names: Collection[str], kinds: dict[str, Any]) -
 
 
 def _levels_of(table: Table, name: str) -> list[Quantity]:
-    """Each common level of a column that has few. Of two, the rarer says it all."""
+    """The common levels of a column that has few, but for the commonest: the rest imply it."""
     if table.column(name).n_unique() > 20 * _FEW_LEVELS:
         return []
     positions, labels = table.labels(name)
@@ -150,5 +154,4 @@ def _levels_of(table: Table, name: str) -> list[Quantity]:
     if len(labels) < 2 or counts[common[:_FEW_LEVELS]].sum() < counts.sum() / 2:
         return []
     levels = [labels[place] for place in common[:_FEW_LEVELS]]
-    first = len(levels) == 2
-    return [Quantity(name, levels=levels, level=place) for place in range(first, len(levels))][:4]
+    return [Quantity(name, levels=levels, level=place) for place in range(1, len(levels))][:4]

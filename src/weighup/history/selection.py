@@ -69,6 +69,7 @@ def select(
         hopeful = np.arange(count)
         for turn in range(_MOST_ROUNDS if count else 0):
             bands = _bands(scores[0] - residuals[0])
+            _take_step(bands, residuals, 1.0)  # or any feature would get credit for the bands alone
             gains = _gains(features, hopeful, bands, residuals)
             best_gains = gains.max(axis=1) * handicaps[hopeful]
             if turn == 0 and count == len(features):
@@ -80,7 +81,7 @@ def select(
                 break
             place = int(hopeful[best])
             is_crossed = gains[best, 1] > gains[best, 0]
-            _take_step(features[place] + _MOST_BINS * bands * is_crossed, residuals)
+            _take_step(features[place] + _MOST_BINS * bands * is_crossed, residuals, _STEP)
             if place >= len(given) and place - len(given) not in chosen:
                 chosen.append(place - len(given))
             if len(chosen) == most:
@@ -127,10 +128,10 @@ def _held_out_gain(sums: np.ndarray) -> np.ndarray:
     return (2 * means * sums[..., 1:] - means**2 * sums[..., :1]).sum(axis=(1, 2, 3, 4))
 
 
-def _take_step(cells: np.ndarray, residuals: np.ndarray) -> None:
+def _take_step(cells: np.ndarray, residuals: np.ndarray, step: float) -> None:
     counts = np.bincount(cells) + _SHRINKAGE
     for residual in residuals:
-        residual -= (_STEP * np.bincount(cells, residual) / counts)[cells]
+        residual -= (step * np.bincount(cells, residual) / counts)[cells]
 
 
 @jit

@@ -10,7 +10,7 @@ import numpy as np
 
 from weighup.data.memory import memory_limit
 
-_MOST_HELD = 2**30  # bytes
+_MOST_HELD = 2**28  # bytes
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,7 +85,7 @@ def windows_for(scale: Timescale, rows: Sampled, longest: float) -> list[Window]
 
 
 def whole_window(scale: Timescale, span: float) -> Window:
-    """One that just holds a `span`. Later cases look back no further than the fit's could."""
+    """One that just holds a `span`, in whole units."""
     count, _ = scale.count_and_unit(span) if span > 0 else (1.0, "")
     unit = span / count if span > 0 else DAY if scale.dated else 1.0
     length = (math.floor(count) + 1) * round(unit)

@@ -32,8 +32,9 @@ from weighup.wording import counted
 _MOST_FEATURES = 30
 _MOST_OUTCOMES = 3  # labels that are counted, and scores that the features must predict
 _MOST_SCREENED = 20_000  # cases
-#: A window that spans the log needs that much past ever after, so it must gain more.
+#: A window that spans the cases' log needs that much --past ever after, so it must gain more.
 _LONG_HANDICAP = 0.8
+_CLEAR_GAIN = 20.0  # in cases' variances
 #: Stands for the derived columns, so that a table of nothing but keys and times can be screened.
 _STAND_IN = "(derived columns)"
 
@@ -86,9 +87,9 @@ class Glimpse:
 
     @property
     def order(self) -> np.ndarray:
-        """An order in which each stretch of cases can be held out: by time, or else by group."""
+        """An order in which each stretch of cases can be held out: by group, or else by time."""
         dataset = self.dataset
-        if dataset.times is not None:
+        if dataset.groups is None and dataset.times is not None:
             return np.argsort(dataset.times, kind="stable")
         units = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
         return np.argsort(uniforms(0, 0, units.max() + 1)[units], kind="stable")
@@ -148,7 +149,9 @@ def choose_features(
     order = glimpse.order
     values = [cells.get_column(feature.name).to_numpy() for _, feature in offered]
     bins = np.array(list(in_parallel(lambda each: selection.binned(each[order]), values)))
-    handicaps = np.array([_LONG_HANDICAP if each.spans_log else 1.0 for _, each in offered])
+    handicaps = np.array(
+        [_LONG_HANDICAP if f.spans_log and a.join is None else 1.0 for a, f in offered]
+    )
     chosen, alone = selection.select(
         glimpse.binned()[:, order], bins, glimpse.scores[:, order], handicaps, _MOST_FEATURES
     )
@@ -158,6 +161,13 @@ def choose_features(
     for place, (aggregation, _) in enumerate(offered):
         by_source.setdefault(_source(recipe, aggregation), []).append(place)
     for source, places in by_source.items():
+        # How often and how lately are kept if they help by themselves. The rough model is too
+        # coarse to see what they add to their relatives, and the real one is not.
+        for statistic in ("count", "since_last"):
+            alike = [place for place in places if offered[place][1].statistic == statistic]
+            if (best := alone[alike].max(initial=0)) > _CLEAR_GAIN:
+                nearly_best = [place for place in alike if alone[place] > 0.9 * best]
+                chosen.append(max(nearly_best, key=lambda place: offered[place][1].window))
         if count := len(set(places) & set(chosen)):
             notes.append(
                 f"Of {counted(len(places), 'column')} made from {source}, {count} helped on "

@@ -32,7 +32,6 @@ from weighup.history.ripe_rows import RipeRows
 from weighup.history.spool import Spool
 from weighup.history.stage import Staged, staged
 from weighup.history.times import Delay, Timescale
-from weighup.wording import counted
 
 _FEW_KEYS = 50  # with no more, a key that is nobody's own stays an input too
 
@@ -293,9 +292,7 @@ def _what_it_needs(recipe: HistoryRecipe, options: FitOptions) -> list[str]:
                 "takes to be known."
             )
     if recipe.joins:
-        notes.append(
-            f"To decide, give the {counted(len(recipe.joins), 'table')} with --join again."
-        )
+        notes.append("To decide, give each --join again.")
     return notes
 
 
