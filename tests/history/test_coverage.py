@@ -11,8 +11,8 @@ AT = pl.col("at")
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (AT < pl.datetime(2024, 3, 6), r"ends at 2024-03-05 .*5 days before"),
-        (AT > pl.datetime(2024, 3, 9), "begins at 2024-03-09.*too late"),
+        (pl.datetime(2024, 3, 6) > AT, r"ends at 2024-03-05 .*5 days before"),
+        (pl.datetime(2024, 3, 9) < AT, "begins at 2024-03-09.*too late"),
         (~AT.is_between(pl.datetime(2024, 3, 6), pl.datetime(2024, 3, 9)), "no row for 3 days"),
         (AT.is_null(), "no dated row"),
     ],
@@ -35,9 +35,9 @@ def test_a_history_model_needs_a_past(card_advisor, today):
 
 
 def test_the_past_that_the_fit_asks_for_is_enough(card_advisor, payments, later):
-    day = later.filter(AT > pl.datetime(2024, 3, 29))
+    day = later.filter(pl.datetime(2024, 3, 29) < AT)
     reach = pl.duration(seconds=int(card_advisor.model.history.reach))
-    enough = payments.filter(AT >= day["at"][0] - reach)
+    enough = payments.filter(day["at"][0] - reach <= AT)
     assert card_advisor.predict(day, past=enough).equals(card_advisor.predict(day, past=payments))
 
 

@@ -61,7 +61,7 @@ def test_a_past_that_holds_the_cases_and_later_rows_changes_nothing(
 
 
 def test_outcomes_among_the_cases_count_only_once_they_are_known(card_advisor, earlier, later):
-    newest = AT > later["at"].max() - pl.duration(days=3)
+    newest = later["at"].max() - pl.duration(days=3) < AT
     flipped = later.with_columns(fraud=pl.when(newest).then(pl.lit("yes")).otherwise("fraud"))
     assert card_advisor.derive(flipped, past=earlier).equals(
         card_advisor.derive(later, past=earlier)
@@ -224,3 +224,13 @@ def test_json_lines_bring_cases_and_late_outcomes(card_advisor, earlier, today):
     assert found[1] == {"row": 2, "added": "late_outcome"}
     expected = card_advisor.predict(today.head(2), past=earlier)["p_yes"].to_list()
     assert [found[0]["p_yes"], found[2]["p_yes"]] == pytest.approx(expected)
+
+
+def test_a_count_that_grows_with_the_log_gives_the_odds_no_trend(simulate_payments):
+    """The newest frauds have not been reported, and nobody said so with --known-after."""
+    log = simulate_payments(6000)
+    is_fraud = np.random.default_rng(1).random(6000) < np.linspace(0.4, 0, 6000)
+    log = log.with_columns(fraud=is_fraud)
+    advisor = wu.fit(log, "fraud", history="card", model="additive")
+    newest = advisor.predict(log.tail(300), past=log, allow_shift=True)["p_true"]
+    assert newest.mean() > 0.12  # with the trend it would be near 0.01

@@ -19,6 +19,7 @@ _STEP = 0.3  # the share of a table that is taken, which leaves some for a relat
 _MOST_ROUNDS = 100
 #: A gain must be this many times one case's variance, and this share of the whole loss.
 _LEAST_EVIDENCE, _LEAST_SHARE = 5.0, 0.0003
+_MOST_WITH_TIME = 0.5  # a correlation
 
 
 def binned(values: np.ndarray, is_category: bool = False) -> np.ndarray:
@@ -62,14 +63,17 @@ def select(
     features = np.ascontiguousarray(np.vstack([given, offered]))
     handicaps = np.concatenate([np.ones(len(given)), handicaps])
     residuals = np.array(scores, float, order="C")
+    # Of the first score. As scores less residuals, its rounding errors would give the outcome away.
+    prediction = np.zeros(residuals.shape[1])
     chosen: list[int] = []
     alone = np.zeros(len(offered))
 
     for count in (len(given), len(features)):
         hopeful = np.arange(count)
         for turn in range(_MOST_ROUNDS if count else 0):
-            bands = _bands(scores[0] - residuals[0])
-            _take_step(bands, residuals, 1.0)  # or any feature would get credit for the bands alone
+            bands = _bands(prediction)
+            # Without this step, any feature would get credit for the bands alone.
+            prediction += _take_step(bands, residuals, 1.0)
             gains = _gains(features, hopeful, bands, residuals)
             best_gains = gains.max(axis=1) * handicaps[hopeful]
             if turn == 0 and count == len(features):
@@ -81,7 +85,8 @@ def select(
                 break
             place = int(hopeful[best])
             is_crossed = gains[best, 1] > gains[best, 0]
-            _take_step(features[place] + _MOST_BINS * bands * is_crossed, residuals, _STEP)
+            cells = features[place] + _MOST_BINS * bands * is_crossed
+            prediction += _take_step(cells, residuals, _STEP)
             if place >= len(given) and place - len(given) not in chosen:
                 chosen.append(place - len(given))
             if len(chosen) == most:
@@ -90,6 +95,21 @@ def select(
             ranked = hopeful[np.argsort(-best_gains, kind="stable")]
             hopeful = np.arange(count) if turn % 4 == 3 else np.sort(ranked[:40])
     return chosen, alone
+
+
+def grow_with(features: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Marks the binned features that say more about the time of a case than about the case.
+
+    A count of all the rows so far may do so. It would give the model a trend by the back door, and
+    every new case would lie at the far end of it.
+    """
+    step = 1 + len(times) // 10_000
+    order = binned(times[::step]).astype(float)
+    features = features[:, ::step].astype(float)
+    order -= order.mean()
+    features -= features.mean(axis=1, keepdims=True)
+    sizes = np.linalg.norm(features, axis=1) * np.linalg.norm(order)
+    return np.abs(features @ order) > _MOST_WITH_TIME * sizes
 
 
 def gains_alone(features: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -128,10 +148,12 @@ def _held_out_gain(sums: np.ndarray) -> np.ndarray:
     return (2 * means * sums[..., 1:] - means**2 * sums[..., :1]).sum(axis=(1, 2, 3, 4))
 
 
-def _take_step(cells: np.ndarray, residuals: np.ndarray, step: float) -> None:
+def _take_step(cells: np.ndarray, residuals: np.ndarray, step: float) -> np.ndarray:
+    """Take this share of each cell's mean off its residuals. Gives what the first score lost."""
     counts = np.bincount(cells) + _SHRINKAGE
-    for residual in residuals:
-        residual -= (step * np.bincount(cells, residual) / counts)[cells]
+    changes = [(step * np.bincount(cells, each) / counts)[cells] for each in residuals]
+    residuals -= changes
+    return changes[0]
 
 
 @jit

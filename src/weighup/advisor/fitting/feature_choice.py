@@ -149,6 +149,9 @@ def choose_features(
     order = glimpse.order
     values = [cells.get_column(feature.name).to_numpy() for _, feature in offered]
     bins = np.array(list(in_parallel(lambda each: selection.binned(each[order]), values)))
+    if (times := glimpse.dataset.times) is not None:
+        spans_log = np.array([feature.spans_log for _, feature in offered])
+        bins[spans_log & selection.grow_with(bins, times[order])] = 0
     handicaps = np.array(
         [_LONG_HANDICAP if f.spans_log and a.join is None else 1.0 for a, f in offered]
     )
