@@ -112,3 +112,28 @@ def test_a_price_that_the_columns_settle_is_refused():
 def test_a_choice_in_other_units_is_refused():
     with pytest.raises(wu.InputError, match="offers nothing within the values of 'price'"):
         fit_prices(sales(300), between=[150, 350])
+
+
+def test_orange_juice_sells_less_when_dearer_and_has_a_best_price(shared_data):
+    """Dominick's data (Kilts Center). The elasticity without any adjustment is −1.6."""
+    table = pl.read_csv(shared_data / "orange_juice" / "sales.csv.gz", infer_schema_length=None)
+    own_price = pl.concat_list(f"price{brand}" for brand in range(1, 12)).list.get(
+        pl.col("brand") - 1
+    )
+    log = table.filter(pl.col("brand").is_in([1, 5, 10])).select(
+        "store",
+        "week",
+        "deal",
+        "feat",
+        pl.col("brand").cast(pl.String) + " brand",
+        price=64 * own_price,
+        units=pl.col("logmove").exp().round(),
+        unit_cost=1.4,
+    )
+    advisor = fit_prices(log, between=[0.5, 6])
+    some = log.gather_every(50)
+    belief = advisor.predict_dist(some)
+    assert (np.diff(belief.mean().mean(axis=0)) < 0).all()
+    elasticity = np.log(belief.under("2.5").mean() / belief.under("2").mean()).mean() / np.log(1.25)
+    assert -3.5 < elasticity < -1.8
+    assert advisor.decide(some, reasons=0)["action"].is_between(1.6, 3.2).all()
