@@ -51,6 +51,7 @@ class Log:
         whole = Cases.of(
             np.vstack(parts), rows, _clusters(dataset), dataset.test_times, batch.embeddings
         )
+        whole = replace(whole, known_after=dataset.roles.known_after)
         return cls(
             action=action,
             cases=replace(whole, inputs=whole.inputs[: len(batch.inputs)]),

@@ -212,7 +212,8 @@ def _exact_formula(columns: dict[str, np.ndarray], y: np.ndarray) -> list[str]:
             continue
         Z = np.log(table[usable]) if logs else table
         Z = Z - Z.mean(axis=1, keepdims=True)
-        sizes = np.maximum(Z.std(axis=1), 1e-300)
+        # A constant column keeps a rounding error, which has no spread but must be scaled too.
+        sizes = np.maximum(np.sqrt(np.square(Z).mean(axis=1)), 1e-300)
         Z = Z / sizes[:, None]
         slopes = np.linalg.solve(Z[1:] @ Z[1:].T + 1e-7 * np.eye(len(Z) - 1), Z[1:] @ Z[0])
         involved = np.flatnonzero(np.abs(slopes) > 0.02)
