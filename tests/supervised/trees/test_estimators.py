@@ -95,6 +95,12 @@ def test_text_columns_are_categories_and_a_telling_pair_is_found(frame, tmp_path
         model.predict(np.ones((2, 3)))
 
 
+def test_dates_are_refused_by_name():
+    table = pd.DataFrame({"opened": pd.date_range("2020", periods=30), "size": np.arange(30)})
+    with pytest.raises(wu.InputError, match="dates or times in 'opened'"):
+        wu.BoostedRegressor().fit(table, np.arange(30))
+
+
 def test_a_category_of_noise_is_not_mistaken_for_a_signal():
     random = np.random.default_rng(0)
     X = random.integers(1000, size=(3000, 1))

@@ -28,6 +28,11 @@ def with_codes(X: Any, known: Labels | None = None) -> tuple[Any, Labels]:
 
     frame = nw.from_native(X, eager_only=True)
     if known is None:
+        if dates := [name for name, kind in frame.schema.items() if kind.is_temporal()]:
+            raise InputError(
+                f"X has dates or times in {listing(dates)}. Turn them into numbers, or use "
+                "weighup.fit, which reads them and tests on later rows."
+            )
         text = (nw.String, nw.Categorical, nw.Enum)
         names = [name for name, kind in frame.schema.items() if kind in text]
     else:
