@@ -115,6 +115,7 @@ CARD = {
     "ColumnBaseline": "assessment.stability.ColumnBaseline",
     "ScoreBaseline": "assessment.stability.ScoreBaseline",
     "Histogram": "assessment.stability.Histogram",
+    "BudgetFigures": "assessment.budget_figures.BudgetFigures",
     "ActionFigures": "assessment.action_figures.ActionFigures",
     "Overlap": "assessment.action_figures.Overlap",
     "Responders": "assessment.action_figures.Responders",

@@ -81,10 +81,10 @@ def used(cases, actions):
 def test_a_budget_is_spent_and_not_passed(budgeted, new):
     assert 197 <= used(new, budgeted.decide(new)["action"]) <= 200
     result = budgeted.summary.assessment
-    figures = result.of_actions
+    figures = result.budget
     assert result.best_constant == "none"
-    assert figures.budget_used == pytest.approx(0.2, abs=0.002)
-    assert figures.budget_savings[figures.budgets.index(figures.budget_limit)] == pytest.approx(
+    assert figures.used == pytest.approx(0.2, abs=0.002)
+    assert figures.savings[figures.budgets.index(figures.limit)] == pytest.approx(
         result.saving_per_case.value
     )
 
@@ -153,6 +153,6 @@ def test_the_mailing_demo_and_its_commands(tmp_path, monkeypatch, capsys):
     costs.write_text(f"{head}[budget]{tail.replace('# ', '')}")
     command = next(line for line in out.splitlines() if line.startswith("  weighup fit"))
     assert run([*command.split()[1:], "--json", "--report", "page.html"]) == 0
-    figures = json.loads(capsys.readouterr().out)["assessment"]["of_actions"]
-    assert figures["budget_used"] == pytest.approx(0.15, abs=0.001)
+    figures = json.loads(capsys.readouterr().out)["assessment"]["budget"]
+    assert figures["used"] == pytest.approx(0.15, abs=0.001)
     assert 'id="budget"' in Path("page.html").read_text()

@@ -71,4 +71,7 @@ def of_decision(tally: Tally) -> list[str]:
         )
     if tally.undecided:
         lines.append(f"No action for {counted(tally.undecided, 'row')}. See the notes.")
-    return lines + findings.capacity_values(tally.capacity_value)
+    lines += findings.capacity_values(tally.capacity_value)
+    if tally.budget_value is not None:
+        lines.append(findings.budget_value(tally.budget_value))
+    return lines

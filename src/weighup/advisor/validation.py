@@ -52,7 +52,7 @@ def validation_of_test(
     if tested > _MOST_ROWS:
         # Rows of a rare class all stay, and the others stand for those that are left out.
         chances = np.full(tested, _MOST_ROWS / tested)
-        if trial.belief.mean().ndim == 2 and not (trial.cases and trial.cases.costs.capacity):
+        if trial.belief.mean().ndim == 2 and not (trial.cases and trial.cases.costs.is_limited):
             counts = np.bincount(classes := trial.y.astype(np.intp))
             chances = np.minimum(_MOST_ROWS / len(counts) / counts[classes], 1)
         kept = np.flatnonzero(np.random.default_rng(0).random(tested) < chances)

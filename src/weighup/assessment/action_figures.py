@@ -55,10 +55,3 @@ class ActionFigures:
     #: The share of the unexplained variation, in both the action and the outcome, that a hidden
     #: cause would have to explain to undo the saving over each rival, by its name.
     hidden_cause: dict[str, float] = field(default_factory=dict)
-    #: What one more unit of the budget would save, and its limit and its use per case.
-    budget_value: float | None = None
-    budget_limit: float | None = None
-    budget_used: float | None = None
-    #: The saving per case at each of some budgets per case.
-    budgets: list[float] = field(default_factory=list)
-    budget_savings: list[float] = field(default_factory=list)

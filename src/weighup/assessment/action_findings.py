@@ -7,7 +7,7 @@ from weighup.assessment.action_figures import ActionFigures
 from weighup.assessment.figures import Figures
 from weighup.assessment.findings import amounts
 from weighup.assessment.intervals import Interval
-from weighup.wording import amount, percent
+from weighup.wording import percent
 
 _MOST_LINES = 8  # of effects
 
@@ -77,21 +77,10 @@ def of_overlap(figures: ActionFigures) -> list[str]:
     ]
 
 
-def of_budget(figures: ActionFigures) -> list[str]:
-    if figures.budget_used is None:
-        return []
-    worth = f"one more unit would save {amount(figures.budget_value or 0)}"
-    return [
-        f"The actions use {amount(figures.budget_used)} a case of the budget, and "
-        f"{worth if figures.budget_value else 'more would save nothing'}."
-    ]
-
-
 def sentences(result: Figures) -> list[str]:
     figures = result.of_actions
     assert figures is not None
     return [
-        *of_budget(figures),
         *of_effects(result),
         *of_overlap(figures),
         of_assignment(figures),

@@ -17,7 +17,6 @@ from weighup.assessment.censoring import SurvivalCurves
 from weighup.assessment.intervals import Sample
 from weighup.assessment.rules import Ledger, Rule
 from weighup.assessment.short_rule import Trait
-from weighup.decisions.budget import total_used
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import expected_costs
 from weighup.distributions.base import Distribution
@@ -117,12 +116,11 @@ class ActionTrial:
 class ActionLedger(Ledger):
     """A ledger of a trial's estimated costs. Every row has some action that is allowed.
 
-    `believed` are the policy's expected costs, and `uses` what it expects to use of a budget.
+    `believed` are the policy's expected costs.
     """
 
     trial: ActionTrial
     believed: np.ndarray
-    uses: np.ndarray | None
 
     @cached_property
     def _realised(self) -> np.ndarray:
@@ -160,15 +158,11 @@ class ActionLedger(Ledger):
         return {name: self.where_allowed(np.full(len(self.y), place)) for place, name in names}
 
     def _room_for(self) -> dict[str, float]:
-        """A constant that no case may get has no room, and one over the budget too little."""
+        """A constant that no case may get has no room."""
         room = super()._room_for()
         for place, (name, actions) in enumerate(self._constants.items()):
             if not (actions == place).any():
                 room[name] = 0.0
-            elif self.uses is not None and (allowance := self.cases.costs.allowance):
-                used, total = total_used(self.uses, actions), allowance.for_cases(len(actions))
-                if used > total * (1 + 1e-9):
-                    room[name] = min(room[name], total / used)
         return room
 
     def constant_rules(self) -> list[Rule]:
@@ -178,7 +172,7 @@ class ActionLedger(Ledger):
             if room[name] >= 1:
                 rules.append(self.rule("constant", words, actions))
             elif (actions == place).any():
-                rules.append(self.rule("infeasible", f"{words} (over capacity)", actions))
+                rules.append(self.rule("infeasible", f"{words} ({self._over_limit})", actions))
             else:
                 rules.append(self.rule("infeasible", f"always {name} (never allowed)", actions))
         return rules

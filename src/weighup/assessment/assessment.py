@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
 from weighup.assessment import findings
 from weighup.assessment.accuracy import accuracy
+from weighup.assessment.action_trial import ActionTrial
+from weighup.assessment.budget_figures import budget_figures
 from weighup.assessment.censoring import SurvivalCurves
 from weighup.assessment.figures import Figures
 from weighup.assessment.groups import Group, groups
 from weighup.assessment.intervals import Interval, Sample
 from weighup.assessment.rule_wording import rule_in_words, undecided_notes
-from weighup.assessment.rules import Ledger
+from weighup.assessment.rules import Ledger, expected_uses
 from weighup.assessment.what_if import Leeway, capacity_curves, leeways
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision, best_quantity, decide_cases, expected_costs
@@ -22,7 +25,9 @@ from weighup.errors import InputError
 #: The cases on which wrong costs are tried. Actions need enough to hold a rare outcome.
 _LEEWAY_ROWS, _LEEWAY_QUANTITIES = 40_000, 5_000
 _CURRENT = "the current rule"
-_DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity
+_DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity or a budget
+
+AnyTrial = TypeVar("AnyTrial", "Trial", ActionTrial)
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +73,8 @@ class Trial:
 
     def ledger(self) -> Ledger:
         assert self.cases is not None
-        return Ledger(self.cases, self.y, self.sample, self.focus)
+        uses = expected_uses(self.belief, self.cases)
+        return Ledger(self.cases, self.y, self.sample, self.focus, uses=uses)
 
 
 def assess(trial: Trial) -> Assessment:
@@ -87,12 +93,8 @@ def assess(trial: Trial) -> Assessment:
     if trial.cases is None:
         return replace(result, groups=_groups(trial, None))
     usable = _computable(trial)
-    if not usable.any():
-        raise InputError(
-            "No row has a cost that can be computed. Check the columns that the formulas read."
-        )
     trial = trial if usable.all() else trial.take(np.flatnonzero(usable))
-    dealt = _evenly_weighted(trial)
+    dealt = evenly_weighted(trial)
     result = _with_money(replace(result, rows_without_cost=int((~usable).sum())), dealt)
     if dealt is trial or (trial.sample.weight % 1 == 0).all():
         return result
@@ -103,27 +105,28 @@ def assess(trial: Trial) -> Assessment:
 def with_known_costs(trial: Trial) -> Trial:
     """The cases on which money is counted, as they compete for any capacity."""
     usable = _computable(trial)
-    if not usable.any():
-        raise InputError(
-            "No row has a cost that can be computed. Check the columns that the formulas read."
-        )
-    return _evenly_weighted(trial if usable.all() else trial.take(np.flatnonzero(usable)))
+    return evenly_weighted(trial if usable.all() else trial.take(np.flatnonzero(usable)))
 
 
 def _computable(trial: Trial) -> np.ndarray:
     assert trial.cases is not None
     if trial.cases.costs.quantity:
-        return np.isfinite(best_quantity(trial.belief, trial.cases))
-    return np.isfinite(
-        expected_costs(trial.belief, trial.cases) + trial.cases.realised(trial.y)
-    ).all(axis=1)
+        usable = np.isfinite(best_quantity(trial.belief, trial.cases))
+    else:
+        both = expected_costs(trial.belief, trial.cases) + trial.cases.realised(trial.y)
+        usable = np.isfinite(both).all(axis=1)
+    if not usable.any():
+        raise InputError(
+            "No row has a cost that can be computed. Check the columns that the formulas read."
+        )
+    return usable
 
 
-def _evenly_weighted(trial: Trial) -> Trial:
-    """A capacity counts cases, so weighted rows are dealt out in proportion to their weights."""
+def evenly_weighted(trial: AnyTrial) -> AnyTrial:
+    """A capacity or a budget counts cases, so weighted rows are dealt out in proportion."""
     assert trial.cases is not None
     weight, costs = trial.sample.weight, trial.cases.costs
-    if not costs.capacity or (weight == 1).all():
+    if not costs.is_limited or (weight == 1).all():
         return trial
     total, most = weight.sum(), max(_DEALT_ROWS, 2 * len(weight))
     count = int(total) if (weight % 1 == 0).all() and total <= most else most
@@ -163,7 +166,7 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
             is_best = name == constant
             saving_over[rule.name] = saving if is_best else saving_on(ledger.paid(actions), actions)
 
-    return replace(
+    result = replace(
         result,
         notes=[*result.notes, *undecided_notes(decision, ledger.cases)],
         groups=_groups(trial, (ledger, taken)),
@@ -175,11 +178,14 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
         saving_over_current=saving_over.get(_CURRENT),
         saving_over=saving_over,
         rules=rules,
-        rule_in_words=rule_in_words(
-            ledger.cases, trial.target, trial.focus, decision.capacity_value
-        ),
+        rule_in_words=rule_in_words(ledger.cases, trial.target, trial.focus, decision),
         actions=_action_shares(ledger, taken),
         capacity_value=decision.capacity_value,
+    )
+    if ledger.uses is not None:  # each point of the other figures would need its own price for it
+        return replace(result, budget=budget_figures(ledger, decision, baseline))
+    return replace(
+        result,
         capacity_curves=capacity_curves(ledger, decision, baseline) if decision.actions else [],
         leeways=_leeways(trial, decision, saving.value),
     )

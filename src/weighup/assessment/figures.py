@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from weighup.assessment.accuracy import Accuracy
 from weighup.assessment.action_figures import ActionFigures
+from weighup.assessment.budget_figures import BudgetFigures
 from weighup.assessment.censoring import SurvivalCurves
 from weighup.assessment.groups import Group
 from weighup.assessment.intervals import Interval
@@ -47,6 +48,7 @@ class Figures:
     of_actions: ActionFigures | None = None
     #: For time to an event, what was expected of the tested cases over time, and what came.
     curves: SurvivalCurves | None = None
+    budget: BudgetFigures | None = None
 
     @property
     def beats_constant(self) -> bool:

@@ -87,6 +87,9 @@ def money(result: Figures) -> list[str]:
         value, low, high = amounts(result.saving_over_current)
         lines.append(f"Saving per case over {rival[-1]}: {value} (90% interval {low} to {high}).")
     lines += capacity_values(result.capacity_value)
+    if budget := result.budget:
+        lines.append(f"The actions use {amount(budget.used)} a case of the budget.")
+        lines.append(budget_value(budget.value))
     if result.rows_without_cost:
         lines.append(
             "Left out of the savings, as their costs cannot be computed: "
@@ -102,6 +105,12 @@ def capacity_values(values: dict[str, float]) -> list[str]:
         else f"More capacity for {action} would save nothing."
         for action, value in values.items()
     ]
+
+
+def budget_value(value: float) -> str:
+    if value:
+        return f"One more unit of the budget would save {amount(value)}."
+    return "A larger budget would save nothing."
 
 
 def predictions(result: Figures) -> str:

@@ -1,15 +1,11 @@
-"""How the saving of a policy depends on the share treated, a capacity or the budget."""
-
-from dataclasses import replace
+"""How the saving of a policy depends on the share treated or on a capacity."""
 
 import numpy as np
 
-from weighup.assessment.action_figures import ActionFigures
 from weighup.assessment.action_trial import ActionLedger
 from weighup.assessment.what_if import CapacityCurve, capacity_curves
-from weighup.decisions.allocation import Together, make_offers
-from weighup.decisions.budget import total_used
-from weighup.decisions.decide import Decision, within_budget
+from weighup.decisions.allocation import make_offers
+from weighup.decisions.decide import Decision
 
 
 def gain_curves(ledger: ActionLedger, decision: Decision, baseline: float) -> list[CapacityCurve]:
@@ -41,35 +37,3 @@ def gain_curves(ledger: ActionLedger, decision: Decision, baseline: float) -> li
     others = [name for place, name in enumerate(decision.actions) if place != trial.passive]
     name = others[0] if len(others) == 1 else f"anything but {decision.actions[trial.passive]}"
     return [CapacityCurve(name, None, shares[points].tolist(), savings[points].tolist())]
-
-
-def with_budget(
-    figures: ActionFigures, ledger: ActionLedger, decision: Decision, baseline: float
-) -> ActionFigures:
-    """The figures with the budget's use and worth, and the saving at some other budgets."""
-    cases, uses = ledger.cases, ledger.uses
-    assert uses is not None
-    assert cases.costs.allowance is not None
-    offers = make_offers(decision.costs, cases)[0]
-    rationing = Together(cases.costs)
-    least, most = (
-        total_used(uses, rationing.choose(charged, cases.groups).choice) / cases.rows
-        for charged in (np.where(np.isfinite(offers), uses, np.inf), offers)
-    )
-    own = cases.costs.allowance.for_cases(cases.rows) / cases.rows
-    points = {own: baseline - ledger.sample.mean(ledger.paid(decision.choice))}
-    for budget in np.linspace(least, max(1.1 * most, 1.1 * own), 9)[1:].tolist():
-        costs = replace(
-            cases.costs, budget=cases.costs.budget | {"total": max(budget, 0) * cases.rows}
-        )
-        choice = within_budget(rationing, offers, uses, replace(cases, costs=costs))[0].choice
-        points.setdefault(budget, baseline - ledger.sample.mean(ledger.paid(choice)))
-    budgets = sorted(points)
-    return replace(
-        figures,
-        budget_value=decision.budget_value,
-        budget_limit=own,
-        budget_used=total_used(uses, decision.choice) / cases.rows,
-        budgets=budgets,
-        budget_savings=[points[budget] for budget in budgets],
-    )

@@ -9,23 +9,24 @@ from weighup.assessment.accuracy import accuracy
 from weighup.assessment.action_effects import average_effects, listed_actions, overlap, responders
 from weighup.assessment.action_figures import ActionFigures, ShortRule
 from weighup.assessment.action_trial import ActionLedger, ActionTrial
-from weighup.assessment.assessment import Assessment
-from weighup.assessment.gain_curves import gain_curves, with_budget
+from weighup.assessment.assessment import Assessment, evenly_weighted
+from weighup.assessment.budget_figures import budget_figures
+from weighup.assessment.gain_curves import gain_curves
 from weighup.assessment.groups import Group, groups
 from weighup.assessment.intervals import Interval
 from weighup.assessment.rule_wording import undecided_notes
+from weighup.assessment.rules import expected_uses
 from weighup.assessment.short_rule import short_rule
 from weighup.decisions.allocation import make_offers
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision, decide_cases, expected_costs
 from weighup.errors import InputError
-from weighup.wording import percent
+from weighup.wording import counted, percent
 
 AS_DONE = "what was really done"
 _CURRENT = "the current rule"
 _FOLDS = 5
 _CLOSE_RIVALS = 3
-_DEALT_ROWS = 20_000  # at least, when weighted rows compete for a capacity or a budget
 
 
 def assess_actions(trial: ActionTrial, column: str, subject: str, assignment: str) -> Assessment:
@@ -59,16 +60,17 @@ def assess_actions(trial: ActionTrial, column: str, subject: str, assignment: st
     return replace(result, notes=[*action_findings.sentences(result), *result.notes])
 
 
-def _priced_rows(trial: ActionTrial) -> ActionTrial:
+def _priced_rows(trial: ActionTrial) -> tuple[ActionTrial, int, int]:
     """The rows on which costs can be compared, with only the tested actions allowed.
 
-    A capacity or a budget counts cases, so weighted rows are dealt out in proportion to weight.
+    After them come the numbers of rows that have no such action, and that lack a cost.
     """
     assert trial.paid is not None
     cases = replace(_cases_of(trial), untried=~trial.tried)
     allowed = cases.forbidden == 0
+    has_action = allowed.any(axis=1)
     is_known = np.isfinite(trial.costs + expected_costs(trial.belief, cases)) | ~allowed
-    usable = is_known.all(axis=1) & allowed.any(axis=1) & np.isfinite(trial.paid)
+    usable = is_known.all(axis=1) & has_action & np.isfinite(trial.paid)
     if not usable.any():
         raise InputError(
             "No row has an action that is allowed, was tried on cases like it, and has a cost that "
@@ -77,14 +79,7 @@ def _priced_rows(trial: ActionTrial) -> ActionTrial:
     trial = replace(trial, cases=cases)
     if not usable.all():
         trial = replace(trial, cases=cases.for_share(usable.mean())).take(np.flatnonzero(usable))
-    weight, costs = trial.sample.weight, _cases_of(trial).costs
-    if not (costs.capacity or costs.budget) or (weight == 1).all():
-        return trial
-    total, most = weight.sum(), max(_DEALT_ROWS, 2 * len(weight))
-    count = int(total) if (weight % 1 == 0).all() and total <= most else most
-    trial = replace(trial, cases=_cases_of(trial).weighted(weight).for_share(count / total))
-    dealt = trial.take(np.searchsorted(weight.cumsum(), (np.arange(count) + 0.5) * total / count))
-    return replace(dealt, sample=replace(dealt.sample, weight=np.ones(count)))
+    return evenly_weighted(trial), int((~has_action).sum()), int((has_action & ~usable).sum())
 
 
 def _cases_of(trial: ActionTrial) -> CaseCosts:
@@ -93,15 +88,13 @@ def _cases_of(trial: ActionTrial) -> CaseCosts:
 
 
 def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> Assessment:
-    trial = _priced_rows(whole)
+    trial, without_action, without_cost = _priced_rows(whole)
     cases, sample = _cases_of(trial), trial.sample
     assert trial.paid is not None
     assert result.of_actions is not None
     decision = decide_cases(trial.belief, cases, explain=False)
-    uses = None
-    if cases.costs.budget:
-        uses = np.nan_to_num(expected_costs(trial.belief, cases.of_budget()))
-    ledger = ActionLedger(cases, trial.y, sample, trial.focus, trial, decision.costs, uses)
+    uses = expected_uses(trial.belief, cases)
+    ledger = ActionLedger(cases, trial.y, sample, trial.focus, trial, decision.costs, uses=uses)
     taken = decision.choice
     paid = ledger.paid(taken)
     constant, constant_paid = ledger.best_constant()
@@ -136,8 +129,12 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         short_rule=_short_rule(ledger, decision),
         hidden_cause=_hidden_causes(ledger, taken, constant, saving, saving_over[AS_DONE]),
     )
-    if uses is not None:
-        figures = with_budget(figures, ledger, decision, baseline)
+    notes = [*_untested(whole), *undecided_notes(decision, cases)]
+    if without_action:
+        notes.append(
+            "Left out of the savings, as no action is both allowed and tried on cases like them: "
+            f"{counted(without_action, 'row')}."
+        )
     nearest, about = taken, ""
     if cases.costs.is_range:
         about = "about "
@@ -146,8 +143,8 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
     return replace(
         result,
         of_actions=figures,
-        notes=[*_untested(whole), *undecided_notes(decision, cases)],
-        rows_without_cost=max(len(whole.y) - len(trial.y), 0),
+        notes=notes,
+        rows_without_cost=without_cost,
         groups=_groups(trial, (ledger, taken)),
         cost_per_case=sample.mean(paid),
         best_constant=constant,
@@ -159,6 +156,7 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         actions={about + decision.actions[a]: {"all": sample.mean(nearest == a)} for a in listed},
         capacity_value=decision.capacity_value,
         capacity_curves=gain_curves(ledger, decision, baseline),
+        budget=budget_figures(ledger, decision, baseline),
     )
 
 

@@ -11,7 +11,7 @@ from weighup.decisions.decide import Decision
 from weighup.wording import counted
 
 
-def rule_in_words(cases: CaseCosts, target: str, focus: int, prices: dict[str, float]) -> list[str]:
+def rule_in_words(cases: CaseCosts, target: str, focus: int, decision: Decision) -> list[str]:
     """Where costs vary by case, the rule is that of a case with the median of each column."""
     costs = cases.costs
     typical, varies = _typical(cases)
@@ -41,7 +41,10 @@ def rule_in_words(cases: CaseCosts, target: str, focus: int, prices: dict[str, f
             "cheapest.",
             *limits,
         ]
-    start = by_class[:, 1 - focus] + [prices.get(name, 0.0) for name in costs.actions]
+    if decision.budget_value:
+        by_class = by_class + decision.budget_value * typical.of_budget().by_class()[:, 0]
+    prices = [decision.capacity_value.get(name, 0.0) for name in costs.actions]
+    start = by_class[:, 1 - focus] + prices
     slope = by_class[:, focus] - by_class[:, 1 - focus]
     offered = np.flatnonzero(~closed(costs))
     ranges = _cheapest_ranges(start[offered], slope[offered]) if len(offered) else []
@@ -77,6 +80,11 @@ def _restrictions(costs: Costs) -> list[str]:
         else:
             most = f"At most {limit.written} of the cases get {name}"
             lines.append(f"{most}: those where it saves most.")
+    if allowance := costs.allowance:
+        span = "a case, on average" if allowance.is_per_case else "in all"
+        lines.append(
+            f"Use at most {allowance.amount:,.6g} of the budget {span}, where a unit saves most."
+        )
     lines += [f"Never choose {name} when {rule}." for name, rule in costs.forbid.items()]
     if costs.otherwise is not None:
         given = costs.otherwise if costs.actions else f"{costs.otherwise:,.6g}"

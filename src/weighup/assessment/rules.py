@@ -1,14 +1,15 @@
 """What ways of deciding would have cost, on cases whose outcomes are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from weighup.assessment.intervals import Foreseen, Sample
-from weighup.decisions.allocation import allocate, cheapest
+from weighup.decisions.allocation import Together, allocate, cheapest, make_offers
+from weighup.decisions.budget import total_used
 from weighup.decisions.case_costs import CaseCosts
-from weighup.decisions.decide import Decision, decide_cases
+from weighup.decisions.decide import Decision, decide_cases, expected_costs, within_budget
 from weighup.distributions.base import Distribution
 from weighup.numerics.order_statistics import weighted_quantiles
 
@@ -28,6 +29,13 @@ class Rule:
     false_negative_rate: float | None = None
 
 
+def expected_uses(belief: Distribution, cases: CaseCosts) -> np.ndarray | None:
+    """A ledger's `uses`. A case whose use is unknown is not decided, and uses nothing."""
+    if not cases.costs.budget:
+        return None
+    return np.nan_to_num(expected_costs(belief, cases.of_budget()))
+
+
 @dataclass(frozen=True, eq=False)
 class Ledger:
     """Cases whose costs and outcomes are all known. An action is its position, or a quantity.
@@ -40,6 +48,8 @@ class Ledger:
     y: np.ndarray
     sample: Sample
     focus: int
+    #: Under a budget, what each action is expected to use of it: (rows, actions).
+    uses: np.ndarray | None = field(default=None, kw_only=True)
 
     @cached_property
     def _realised(self) -> np.ndarray:
@@ -101,6 +111,14 @@ class Ledger:
     def decide(self, belief: Distribution) -> np.ndarray:
         return self.actions(decide_cases(belief, self.cases, explain=False))
 
+    def allocate(self, expected: np.ndarray) -> np.ndarray:
+        """The actions that are cheapest by these costs, within the rules and every limit."""
+        cases = self.cases
+        if self.uses is None:
+            return allocate(expected, cases).choice
+        offers = make_offers(expected, cases)[0]
+        return within_budget(Together(cases.costs), offers, self.uses, cases)[0].choice
+
     def rule(
         self, kind: str, name: str, actions: np.ndarray, rows: np.ndarray | None = None
     ) -> Rule:
@@ -125,7 +143,7 @@ class Ledger:
         """Each action taken for every case, or the best single quantity.
 
         Where a rule does not allow it, a case gets the allowed action that is cheapest on average,
-        and if possible one without a limit.
+        and if possible one without a limit and that uses least of a budget.
         """
         if self.cases.costs.quantity:
             under, over = (self.sample.weight * rate for rate in self.cases.rates())
@@ -147,6 +165,8 @@ class Ledger:
         limits = np.array([np.inf if each is None else each for each in self.cases.limits()])
         allowed = (self.cases.forbidden == 0) & (limits > 0)
         unlimited = allowed & (limits >= len(self.y))
+        if self.uses is not None:
+            unlimited &= self.uses <= self.uses.min(1, where=allowed, initial=np.inf)[:, None]
         allowed = np.where(unlimited.any(axis=1, keepdims=True), unlimited, allowed)
         packed = np.packbits(allowed, axis=1)
         kind = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
@@ -154,16 +174,30 @@ class Ledger:
         return cheapest(np.where(allowed, np.transpose(totals)[kind], np.inf))
 
     def _room_for(self) -> dict[str, float]:
-        """For each constant, the share of the cases that want it for which it has capacity."""
+        """For each constant, the share of the cases that want it for which it has capacity and
+        budget."""
         if self.cases.costs.quantity:
             return dict.fromkeys(self.constants(), 1.0)
         wanted = (self.cases.forbidden == 0).sum(axis=0).tolist()
-        return {
+        room = {
             name: 1.0 if limit is None else limit / max(count, 1)
             for name, limit, count in zip(
                 self.cases.costs.actions, self.cases.limits(), wanted, strict=True
             )
         }
+        if self.uses is not None and (allowance := self.cases.costs.allowance):
+            total = allowance.for_cases(len(self.y))
+            for name, actions in self.constants().items():
+                if (used := total_used(self.uses, actions)) > total * (1 + 1e-9):
+                    room[name] = min(room[name], total / used)
+        return room
+
+    @property
+    def _over_limit(self) -> str:
+        costs = self.cases.costs
+        if not costs.budget:
+            return "over capacity"
+        return "over capacity or budget" if costs.capacity else "over budget"
 
     def constant_rules(self) -> list[Rule]:
         room, rules = self._room_for(), []
@@ -172,7 +206,7 @@ class Ledger:
             if name in self.cases.costs.forbid:
                 words += " where allowed"
             if room[name] < 1:
-                rules.append(self.rule("infeasible", f"{words} (over capacity)", actions))
+                rules.append(self.rule("infeasible", f"{words} ({self._over_limit})", actions))
             else:
                 rules.append(self.rule("constant", words, actions))
         return rules
@@ -221,6 +255,6 @@ class Ledger:
                 mean = self._or_constant(np.where(cases.doubtful, instead, mean))
             return "trust the mean", mean
         if cases.labels is None:
-            return "trust the mean", allocate(cases.realised(mean), cases).choice
+            return "trust the mean", self.allocate(cases.realised(mean))
         name = "the 50% rule" if mean.shape[1] == 2 else "trust the likeliest outcome"
-        return name, allocate(self._under(mean.argmax(axis=1)), cases).choice
+        return name, self.allocate(self._under(mean.argmax(axis=1)))

@@ -157,13 +157,23 @@ class Costs:
         )
 
     def refuse_effects(self) -> None:
-        """Refuse the sections that need a model of what each action does."""
-        for section in ("choice", "budget"):
-            if getattr(self, section):
-                raise InputError(
-                    f"[{section}] is for an action that changes the outcome. Fit with --action, "
-                    "naming the column that says what was done to each past case."
-                )
+        """Refuse a choice, which needs a model of what each action does, and a quantity's budget,
+        which only a forecast can divide."""
+        if self.choice:
+            raise InputError(
+                "[choice] is for an action that changes the outcome. Fit with --action, naming "
+                "the column that says what was done to each past case."
+            )
+        if self.budget and self.quantity:
+            raise InputError(
+                "Only `forecast` divides a [budget] among quantities. Here, give a few quantities "
+                "as [actions], or leave the budget out."
+            )
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether the cases compete, for a capacity or a budget."""
+        return bool(self.capacity or self.budget)
 
     @property
     def is_range(self) -> bool:

@@ -144,6 +144,7 @@ def _gains(
 
 
 def _with_curve(demand: Demand, gains: np.ndarray, weight: np.ndarray) -> Demand:
+    gains, weight = gains[weight > 0], weight[weight > 0]  # a censored case has none
     finite = gains[np.isfinite(gains)]
     if not len(finite):
         return demand

@@ -3,13 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from markupsafe import Markup
-
 from weighup.assessment import action_findings
 from weighup.assessment.action_figures import ActionFigures, Responders
 from weighup.assessment.figures import Figures
 from weighup.assessment.intervals import Interval
-from weighup.plots import lines
 from weighup.wording import amount
 
 _FIFTHS = ("least", "second", "middle", "fourth", "most")
@@ -35,8 +32,6 @@ class ActionSections:
     effects: list[Estimate]
     responders: list[tuple[Responders, list[Estimate]]]
     trust: list[str]
-    budget: list[str]
-    budget_chart: Markup | None
 
     @classmethod
     def of(cls, result: Figures) -> "ActionSections | None":
@@ -50,10 +45,6 @@ class ActionSections:
             (each, _estimates(list(_FIFTHS), each.measured, is_chance, each.foreseen))
             for each in figures.responders
         ]
-        chart = None
-        if figures.budget_limit is not None:
-            curve = figures.budgets, figures.budget_savings, figures.budget_limit
-            chart = Markup(lines.savings_along(*curve, "budget per case"))
         return cls(
             figures=figures,
             sentences=action_findings.sentences(result),
@@ -65,8 +56,6 @@ class ActionSections:
                 *action_findings.of_hidden_cause(figures),
                 *action_findings.of_overlap(figures),
             ],
-            budget=action_findings.of_budget(figures),
-            budget_chart=chart,
         )
 
 

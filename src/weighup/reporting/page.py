@@ -132,6 +132,10 @@ def _write(
         for curve in result.capacity_curves
         if saving
     ]
+    budget_chart = None
+    if budget := result.budget:
+        curve = budget.budgets, budget.savings, budget.limit
+        budget_chart = Markup(lines.savings_along(*curve, "budget per case"))
     feasible = [rule for rule in result.rules if rule.kind != "infeasible"]
     own_test = advisor.summary.assessment
     write_page(
@@ -144,6 +148,7 @@ def _write(
         say=sentences,
         findings=findings,
         curves=curves,
+        budget_chart=budget_chart,
         harmless=HARMLESS,
         has_costs=advisor.costs is not None,
         of_actions=ActionSections.of(result),

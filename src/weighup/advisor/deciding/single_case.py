@@ -141,6 +141,7 @@ class SingleCaseDecider:
         self.compiled = (
             self.scorer is not None
             and steer is None
+            and not costs.budget
             and self.intercepts is not None
             and not self.template.outcome_names
             and all(f.columns or np.isfinite(f({})) for f in costs.formulas.values())

@@ -15,6 +15,7 @@ class Tally:
     capacity_value: dict[str, float] = field(default_factory=dict)
     #: Of the decided rows, those that could not be weighed and got `otherwise`.
     otherwise: int = 0
+    budget_value: float | None = None
 
     @classmethod
     def of(cls, decision: Decision) -> "Tally":
@@ -28,6 +29,7 @@ class Tally:
             int((decision.choice < 0).sum()),
             decision.capacity_value,
             int((decision.withheld & (decision.choice >= 0)).sum()),
+            decision.budget_value,
         )
 
     def add(self, other: "Tally") -> None:
@@ -38,3 +40,4 @@ class Tally:
         self.undecided += other.undecided
         self.otherwise += other.otherwise
         self.capacity_value = other.capacity_value
+        self.budget_value = other.budget_value

@@ -93,9 +93,7 @@ def fit_actions(
     model = assembly.build_model(
         learned, effects.stack, summary, partial(ActionModel, offered=costs)
     )
-    policy, summary = assembly.with_policy(learned, model, summary, trial)
-    assert assessment.of_actions is not None
-    return model, replace(policy, budget_price=assessment.of_actions.budget_value), summary
+    return model, *assembly.with_policy(learned, model, summary, trial)
 
 
 def _refuse_options(options: FitOptions) -> None:

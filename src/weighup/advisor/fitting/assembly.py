@@ -58,21 +58,22 @@ def assemble(learned: Learned, stack: Stack, model_name: str) -> tuple[Model, Po
 def with_policy(
     learned: Learned, model: Model, summary: Summary, trial: "Trial | ActionTrial"
 ) -> tuple[Policy, Summary]:
-    """The policy, with its capacities priced, and the card with its baseline and cautions."""
+    """The policy, with its limits priced, and the card with its baseline and cautions."""
     past = learned.past
     dataset = past.dataset
     costs = past.case_costs.costs if past.case_costs else None
     weight = dataset.weight_at(past.real_shares)
     held_out = trial.belief, trial.sample.weight
     summary = replace(summary, baseline=baseline_of(model, learned.batch, weight, held_out))
-    policy = Policy(costs)
+    budget = summary.assessment.budget
+    policy = Policy(costs, budget_price=budget.value if budget else None)
     if costs is None or not (costs.columns or costs.capacity):
         return policy, summary
     cases = Decider(model, policy).priced(dataset.table)
     of_costs = cost_columns.cautions(costs, dataset.table, dataset.outcome, cases)
     summary = replace(summary, cautions=[*summary.cautions, *of_costs])
     if costs.capacity:
-        policy = Policy(costs, first_demand(model, learned.batch, cases, weight, trial))
+        policy = replace(policy, demand=first_demand(model, learned.batch, cases, weight, trial))
     return policy, summary
 
 

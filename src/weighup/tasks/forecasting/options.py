@@ -45,6 +45,8 @@ class ForecastOptions:
             check_range("pack", self.pack, 1e-100)
         if self.costs is not None and not self.costs.quantity:
             self.costs.refuse_effects()
+            if self.costs.budget:
+                raise InputError("A forecast divides a [budget] only among orders of a [quantity].")
         sets_quantity = self.costs is not None and bool(self.costs.quantity)
         if (self.stock or self.pack is not None) and not sets_quantity:
             raise InputError(
