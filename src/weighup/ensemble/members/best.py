@@ -64,4 +64,7 @@ BEST = Recipe(
     can_be_monotone=True,
     can_extrapolate=True,
     compares_first=True,
+    refit_sentence=(
+        "The additive model learned from every row. The trees and the test used {sample}."
+    ),
 )
