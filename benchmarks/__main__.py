@@ -19,6 +19,7 @@ TOPICS = [
     "false_alarms",
     "intervals",
     "returning",
+    "histories",
     "effects",
     "effect_intervals",
     "experiments",

@@ -234,3 +234,15 @@ def test_a_count_that_grows_with_the_log_gives_the_odds_no_trend(simulate_paymen
     advisor = wu.fit(log, "fraud", history="card", model="additive")
     newest = advisor.predict(log.tail(300), past=log, allow_shift=True)["p_true"]
     assert newest.mean() > 0.12  # with the trend it would be near 0.01
+
+
+def test_a_level_that_only_one_card_has_is_not_stored(earlier):
+    table = earlier.head(3000).with_columns(street="road " + pl.col("card").cast(str).str.reverse())
+    advisor = wu.fit(table, "fraud", history="card", kinds={"street": "category"}, model="linear")
+    assert not any(column.level_count > 100 for column in advisor.columns)
+
+
+def test_the_forward_test_of_an_action_leaves_the_gap_too(earlier):
+    table = earlier.head(1500).with_columns(step=np.resize(["check", "pass"], 1500))
+    with pytest.raises(wu.InputError, match="none to test on"):
+        wu.fit(table, "fraud", action="step", known_after="20d", as_of="2025-01-01", model="linear")

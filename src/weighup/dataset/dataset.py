@@ -76,7 +76,10 @@ class Dataset:
 
     @cached_property
     def holders(self) -> Holders:
-        return Holders(self.groups, self.given_weight)
+        people = self.groups
+        if people is None and self.roles.subject:
+            people = replace(self.roles, group=self.roles.subject).groups(self.table)
+        return Holders(people, self.given_weight)
 
     @property
     def block(self) -> Block:

@@ -37,6 +37,8 @@ class Roles:
     propensity: str | None = None
     #: How long after its time a case's outcome is known. The forward test leaves that gap.
     known_after: float = 0.0
+    #: Whose each case is, if that is no `group` because their history is used. It guards privacy.
+    subject: str | None = None
 
     @classmethod
     def of(cls, table: Table, target: str, **given: str | Iterable[str] | None) -> "Roles":

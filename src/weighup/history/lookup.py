@@ -96,9 +96,9 @@ def looked_up(table: Table, column: str, name: str) -> LookedUp:
 
 
 def _cells(table: Table, own: str, column: LookedUp) -> pl.Series:
-    if column.kind == "number":
+    if column.read_as == "number":
         return pl.Series(table.numbers(own, column.unit).values, nan_to_null=True)
-    if column.kind == "date":
+    if column.read_as == "date":
         seconds = pl.Series(table.clock(own).values, nan_to_null=True)
         return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
     return table.text(own)

@@ -127,12 +127,12 @@ class Aggregation:
 class LookedUp:
     """A joined table's `column`, which the cases get under this `name`.
 
-    `kind` is "number", "date" or "text". The first two are read by that table's own spelling.
+    `read_as` is "number", "date" or "text". The first two are read by that table's own spelling.
     """
 
     name: str
     column: str
-    kind: str
+    read_as: str
     unit: str | None = None
 
 

@@ -78,7 +78,7 @@ def planned(
         if keys or len(joins.sources.lookups) < len(given):
             glimpse = Glimpse.of(ripe_sample, target, costs, options)
             if glimpse.group in keys and options.group is None:
-                options = replace(options, group=False)
+                options = replace(options, group=False, subject=glimpse.group)
             recipe = _with_candidates(recipe, sample, keys, joins, glimpse, hidden, kinds)
             sources = replace(joins.sources, past=pieces)
             recipe, choice_notes = choose_features(recipe, sources, glimpse, kept)

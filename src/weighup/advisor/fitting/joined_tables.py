@@ -119,7 +119,7 @@ def refuse_later_lookups(joins: Joins, given: list[Join], time: str | None) -> N
     case_days = cases.clock(time).values // day
     for joined, join in zip(joins.tables, given, strict=True):
         for column in [] if join.is_declared_undated else joined.looked_up:
-            if column.kind != "date" or _lies_ahead(column.column):
+            if column.read_as != "date" or _lies_ahead(column.column):
                 continue
             later = int((cases.clock(column.name).values // day > case_days).sum())
             if later > _MOST_LATER * len(cases) or (

@@ -49,6 +49,8 @@ class FitOptions:
     as_of: Any = None
     #: What the last four come to, once the stage has been planned.
     stage: HistoryRecipe | None = None
+    #: The key of a history that would otherwise have been taken for the group.
+    subject: str | None = None
 
     def __post_init__(self) -> None:
         if self.as_of is not None and self.known_after is None:
@@ -123,9 +125,8 @@ class FitOptions:
             raise InputError(
                 f"The {self.model} model cannot be bound to a direction. Use another --model."
             )
-        if self.stage and self.stage.delay:
-            return replace(roles, known_after=self.stage.delay.longest)
-        return roles
+        delay = self.stage.delay if self.stage else None
+        return replace(roles, known_after=delay.longest if delay else 0.0, subject=self.subject)
 
     def follow_up_in(self, table: Table, target: str, roles: Roles) -> FollowUp | None:
         if self.duration is None:

@@ -135,7 +135,7 @@ def _recommender(record: Record) -> None:
 
 def _roles(record: Record) -> None:
     record.fields |= {"action": None, "propensity": None, "entry": None}
-    record.fields |= {"exposure_unit": None, "found": [], "known_after": 0.0}
+    record.fields |= {"exposure_unit": None, "found": [], "known_after": 0.0, "subject": None}
 
 
 def _leeway(record: Record) -> None:
