@@ -128,6 +128,17 @@ def test_bad_input_is_refused(change, own_costs, options, message, simulate, fit
         fit(simulate(600).with_columns(**change), own_costs or costs, **options)
 
 
+def test_a_propensity_may_be_a_percentage(simulate, fit):
+    log = simulate(600, bias=0.0)
+    plain, written = (fit(log.with_columns(p=pl.lit(p)), propensity="p") for p in (0.5, "50%"))
+    assert written.average_effects == plain.average_effects
+
+
+def test_a_refusal_for_overlap_names_the_column_that_settles_the_action(simulate, fit):
+    with pytest.raises(wu.InputError, match=r"all but settled by 'a'\."):
+        fit(simulate(600, bias=40.0))
+
+
 def test_what_needs_an_action_is_refused_without_one(simulate):
     log = simulate(100).drop("done")
     with pytest.raises(wu.InputError, match="Name that with --action"):

@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -227,6 +228,56 @@ def test_several_values_and_a_blank_may_mean_running(small):
         wu.fit(mixed, "status", **FLAGS | {"ongoing": ["Current", "Late"]})
     advisor = wu.fit(mixed, "status", **FLAGS | {"ongoing": ["Current", "Late", "blank"]})
     assert advisor.predict(small).equals(plain)
+
+
+@pytest.fixture(scope="module")
+def plain_chances(small):
+    return wu.fit(small, "status", **FLAGS).predict(small)["p_Default"]
+
+
+@pytest.mark.parametrize("within", [12, "12", "288h", timedelta(days=12)])
+def test_a_span_of_time_counts_in_days(small, plain_chances, within):
+    spans = small.with_columns(months=pl.duration(days="months"))
+    advisor = wu.fit(spans, "status", **FLAGS | {"within": within})
+    np.testing.assert_allclose(advisor.predict(small)["p_Default"], plain_chances)
+
+
+def test_a_horizon_may_have_a_unit_if_the_column_has_one(fitted, small):
+    assert fitted.predict(small, within="2y").equals(fitted.predict(small, within=24))
+    with pytest.raises(wu.InputError, match=r"'90d'.* in months"):
+        fitted.predict(small, within="90d")
+
+
+def test_a_few_blank_durations_are_left_out_and_counted(small):
+    is_blank = pl.int_range(pl.len()) % 30 == 0
+    gappy = small.with_columns(months=pl.when(~is_blank).then("months"))
+    advisor = wu.fit(gappy, "status", **FLAGS)
+    assert advisor.summary.rows_without_outcome == 50
+    without = wu.fit(small.filter(~is_blank), "status", **FLAGS)
+    np.testing.assert_allclose(*(each.predict(small)["p_Paid"] for each in (advisor, without)))
+
+
+def test_blank_durations_of_only_running_cases_are_refused(small):
+    is_blank = (pl.col("status") == "Current") & (pl.int_range(pl.len()) % 8 == 0)
+    with pytest.raises(wu.InputError, match="running and 0 ended cases"):
+        wu.fit(small.with_columns(months=pl.when(~is_blank).then("months")), "status", **FLAGS)
+
+
+def test_a_reading_that_only_lasting_cases_have_is_set_aside(small):
+    noise = pl.Series(np.random.default_rng(1).uniform(1, 2, len(small)))
+    table = small.with_columns(
+        balance_6=pl.when(pl.col("months") > 6).then(noise),
+        paid_9=pl.when(pl.col("months") > 9).then(noise.reverse()).otherwise(0),
+        old_grade=pl.when(pl.col("issued") < np.datetime64("2023-04-01")).then(noise.shift(9)),
+    )
+    aside = {each.column for each in wu.fit(table, "status", **FLAGS).summary.set_aside}
+    assert aside == {"balance_6", "paid_9"}
+
+
+def test_a_capacity_is_priced_though_the_best_cases_are_censored(small):
+    advisor = wu.fit(small, "status", {"actions": COSTS, "capacity": {"decline": "2%"}}, **FLAGS)
+    actions = [advisor.decide_one(case)["action"] for case in small.rows(named=True)]
+    assert 10 <= actions.count("decline") <= 50
 
 
 def test_a_case_beyond_what_was_watched_gets_a_note(small):

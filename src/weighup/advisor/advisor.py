@@ -28,7 +28,7 @@ from weighup.decisions.decide import Decision
 from weighup.distributions.base import Distribution
 from weighup.features.columns.base import Column
 from weighup.history.join import OtherTables
-from weighup.outcomes.base import Outcome
+from weighup.outcomes.base import Outcome, Span
 
 if TYPE_CHECKING:
     from weighup.advisor.deciding.single_case import SingleCaseDecider
@@ -101,7 +101,7 @@ class Advisor:
         *,
         reasons: int | None = None,
         reason_codes: Any = None,
-        within: float | None = None,
+        within: Span | None = None,
         elapsed: str | None = None,
         past: Any = None,
         join: Any = None,
@@ -120,7 +120,7 @@ class Advisor:
         self,
         data: Any,
         *,
-        within: float | None = None,
+        within: Span | None = None,
         elapsed: str | None = None,
         past: Any = None,
         join: Any = None,
@@ -225,7 +225,7 @@ class Advisor:
         costs: Any = None,
         *,
         current: str | None = None,
-        within: float | None = None,
+        within: Span | None = None,
         past: Any = None,
         join: Any = None,
         as_of: Any = None,
@@ -265,7 +265,7 @@ class Advisor:
         )
         return Advisor(*update(self.model, self.policy, self.summary, data, forget, options))
 
-    def looking_ahead(self, within: float | None = None, elapsed: str | None = None) -> "Advisor":
+    def looking_ahead(self, within: Span | None = None, elapsed: str | None = None) -> "Advisor":
         """The advisor for another `within` or `elapsed`, as `decide_one` and `advise` need it."""
         if within is None and elapsed is None:
             return self

@@ -18,6 +18,7 @@ from weighup.data.pieces import Pieces, open_pieces
 from weighup.dataset.dataset import MOST_COLUMNS
 from weighup.dataset.sampling import TableSample, draw
 from weighup.decisions.costs import Costs
+from weighup.outcomes.base import Span
 
 
 def fit(
@@ -29,7 +30,7 @@ def fit(
     propensity: str | None = None,
     duration: str | None = None,
     ongoing: Any = None,
-    within: float | None = None,
+    within: Span | None = None,
     entry: str | None = None,
     history: Names = (),
     join: Any = None,
@@ -66,7 +67,8 @@ def fit(
     propensity : The column with each case's known chance of the action that it got, if logged.
     duration : The column that says how long each case was watched, if the outcome takes time.
     ongoing : The target's value, or a list of them, for a case that had not ended by then.
-    within : The span of time that the chances are for, in the units of the duration.
+    within : The span of time that the chances are for: a number in the units of the duration, text
+        such as "2 years", or a `timedelta`.
     entry : The column that says how long each case had run before it came to be watched.
     history : Key columns, such as the card. Each case is described by its key's earlier rows.
     join : Other tables to describe each case by: a `Join`, "TABLE on KEY [at TIME]", or a list.

@@ -20,7 +20,7 @@ from weighup.features.columns.base import NO_ROWS, Column, EncodedCells
 from weighup.guards.seen_rows import Sketch
 from weighup.guards.shift import batch_problems
 from weighup.history.recipe import HistoryRecipe
-from weighup.outcomes.base import Outcome
+from weighup.outcomes.base import Outcome, Span
 
 if TYPE_CHECKING:
     from weighup.causal.reasons import ActionReasons
@@ -124,11 +124,11 @@ class Model:
     def believe(self, batch: Batch) -> Distribution:
         return self.plan.believe(batch.inputs, batch.embeddings, batch.offset)
 
-    def looking_ahead(self, within: float | None, elapsed: str | None) -> "Model":
+    def looking_ahead(self, within: Span | None, elapsed: str | None) -> "Model":
         """The model whose chances are for another span, or for cases that have already run for as
         long as the column `elapsed` says. Either may be None."""
         outcome = self.outcome.with_horizon(within)
-        stack = self.stack if within is None else self.stack.with_horizon(within)
+        stack = self.stack if within is None else self.stack.with_horizon(outcome.horizon or 0.0)
         roles = self.roles
         if elapsed is not None:
             roles = replace(roles, entry=str(elapsed), exposure_unit=outcome.duration_unit)

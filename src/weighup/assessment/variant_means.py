@@ -62,7 +62,8 @@ class Arms:
             deviations = values - np.average(values, weights=self.weight)
             # If the variants are alike, every unit varies as the units of all of them do.
             per_unit = self.squares(deviations).sum() / max(units.sum() - 1, 1)
-            if per_unit > 0:
+            # A measure such as the visit's number is alike in all units, but for rounding.
+            if per_unit > 1e-12 * np.mean((self.weight * deviations) ** 2):
                 statistic = (sizes * self.means(deviations)) ** 2 @ (1 / units) / per_unit
                 chances.append(chdtrc(len(sizes) - 1, statistic) * len(measures))
         return float(min(chances))

@@ -7,7 +7,7 @@ import numpy as np
 from weighup.causal.actions import FEWEST_CASES, Action, NamedAction
 from weighup.causal.assignment import FittedAssignment, fit_assignment
 from weighup.causal.regressions import Splits
-from weighup.dataset.batch import Batch, first_inputs, inputs_of
+from weighup.dataset.batch import Batch, first_inputs, inputs_of, owners
 from weighup.dataset.cases import Cases
 from weighup.dataset.dataset import Dataset
 from weighup.errors import InputError, listing
@@ -18,6 +18,7 @@ from weighup.wording import counted, percent
 #: A log is refused if fewer of its cases than this could have got more than one action.
 _LEAST_OVERLAP = 0.4
 _FEWEST_MOMENTS = 25
+_MOST_NAMED = 3  # columns, in a refusal
 _SURPRISE = 5  # standard errors, beyond which logged chances cannot be what they claim
 
 
@@ -83,15 +84,28 @@ class Log:
         has_choice = fitted.assignment.has_choice(fitted.held_out) & ~self.was_certain
         overlap = np.average(has_choice, weights=self.cases.weight)
         if overlap < (_LEAST_OVERLAP if self.logged is None else 1e-9):
+            strongest = listing(self._strongest(fitted, columns)) or "the other columns"
             raise InputError(
                 f"There is too little overlap to tell what {self.action.column!r} does: for "
-                f"{percent(1 - overlap)} of the cases, the other columns all but settle which "
-                "action they got. A comparison would show how the cases differ, and not what the "
+                f"{percent(1 - overlap)} of the cases, the action is all but settled by "
+                f"{strongest}. A comparison would show how the cases differ, and not what the "
                 "action did. Keep only the kinds of case that could have got either, or give some "
-                "cases a random action. If a column is filled in after the action, leave it out "
-                "with --drop."
+                "cases a random action. If a column describes the action or came after it, leave "
+                "it out with --drop. If it is the action's chance, name it with --propensity."
             )
         return fitted
+
+    def _strongest(self, fitted: FittedAssignment, columns: list[Column]) -> list[str]:
+        """The few columns that say most of the action."""
+        if fitted.is_experiment:
+            return []
+        inputs = self.adjusted.inputs[:, :: 1 + len(self.cases) // 1000].copy()
+        usual = inputs_of(columns, [column.usual for column in columns])
+        plan = fitted.stacks[0][0].plan
+        changes = plan.changes(inputs, self.cases.embeddings, usual, owners(columns))
+        sizes = changes.var(axis=2).sum(axis=1)
+        ranked = np.argsort(-sizes, kind="stable")[:_MOST_NAMED]
+        return [columns[place].name for place in ranked if sizes[place] >= sizes.max() / 10]
 
     def lasting_assignment(
         self, known: FittedAssignment, time: str | None, splits: Splits
@@ -160,8 +174,7 @@ def logged_chances(action: Action, dataset: Dataset) -> np.ndarray | None:
             "--propensity is for named actions. For a number, leave it out: how the values were "
             "set is learned from the other columns. A few values can also be named under [actions]."
         )
-    unit = table.unit(column)
-    chances = table.strict_numbers(column, "a propensity", unit) / (100 if unit == "%" else 1)
+    chances = table.strict_numbers(column, "a propensity")
     is_usable = (chances > 0) & (chances <= 1)
     if not is_usable.all():
         row = int(is_usable.argmin())

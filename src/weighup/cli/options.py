@@ -31,8 +31,8 @@ IfExists = Annotated[
     str, Option(metavar="WAY", help="If that table is there already: fail, append or replace.")
 ]
 Within = Annotated[
-    float | None,
-    Option(metavar="N", help="For time to an event, the span of time that the chances are for."),
+    str | None,
+    Option(metavar="SPAN", help="For time to an event, the horizon of the chances: 12, or 1y."),
 ]
 Elapsed = Annotated[
     str | None, Option(metavar="COL", help="For time to an event, how long each case has run.")

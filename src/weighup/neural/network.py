@@ -116,6 +116,8 @@ class Network:
                 f"This takes rows of {self.sizes[0]} numbers, and was given {X.shape[1]}."
             )
         rows, out = as_rows(X), np.empty((X.shape[0], self.sizes[-1]))
+        if not len(out):
+            return out
 
         def fill(block: slice) -> None:
             tape = self.tapes(min(256, block.stop - block.start))[0]

@@ -7,6 +7,7 @@ easily a subclass of `Labelled` or of `Numeric`, which leave little but `target`
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,9 @@ from weighup.features.splines import Term
 from weighup.inference.families.base import Family
 from weighup.outcomes.change_wording import Phrase
 from weighup.outcomes.head import Head
+
+#: A length of time: a number in the duration's unit, text such as "2 years", or a `timedelta`.
+Span = float | str | timedelta
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,7 @@ class FollowUp:
 
     duration: str
     ongoing: list[str]
-    within: float | None
+    within: Span | None
     entry: str | None
 
 
@@ -133,7 +137,12 @@ class Outcome(ABC):
         """The columns that hold it, which a new case has no values for."""
         return [self.name] if self.duration is None else [self.name, self.duration]
 
-    def with_horizon(self, within: float | None) -> "Outcome":
+    @property
+    def horizon(self) -> float | None:
+        """The span of time that the chances are for, if the outcome takes time."""
+        return None
+
+    def with_horizon(self, within: Span | None) -> "Outcome":
         """The outcome as it stands after another span of time, or if that is None the same."""
         raise InputError(
             "--within and --elapsed are for a model of time to an event. Fit one with --duration."

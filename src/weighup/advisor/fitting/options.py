@@ -12,7 +12,7 @@ from weighup.dataset.roles import Roles
 from weighup.ensemble.members.base import Recipe
 from weighup.errors import InputError, check_choice, check_range, listing
 from weighup.history.recipe import HistoryRecipe
-from weighup.outcomes.base import FollowUp
+from weighup.outcomes.base import FollowUp, Span
 
 Names = str | Iterable[str]
 
@@ -41,7 +41,7 @@ class FitOptions:
     propensity: str | None = None
     duration: str | None = None
     ongoing: list[str] = field(default_factory=list)
-    within: float | None = None
+    within: Span | None = None
     entry: str | None = None
     history: Names = ()
     join: Any = None
@@ -137,8 +137,7 @@ class FitOptions:
                 f"{duration!r} is the duration, so no other option can name it too. The target is "
                 "the column that says how each case ended, or that it has not."
             )
-        within = None if self.within is None else check_range("within", self.within, 0)
-        return FollowUp(duration, self.ongoing, within, roles.entry)
+        return FollowUp(duration, self.ongoing, self.within, roles.entry)
 
     def kinds_in(self, table: Table) -> dict[str, str]:
         """The kinds that the user gave, by the table's own names."""

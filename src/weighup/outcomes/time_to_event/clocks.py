@@ -14,6 +14,8 @@ _FEWEST_ROWS, _FEWEST_VALUES = 30, 13
 _SAME, _GROWING = 0.97, 0.75
 _EXPLAINED = 0.93  # the share of the duration's variance that two columns give away
 _MOST_COLUMNS = 200
+#: A later reading is missing for at least so many short cases, with at most this share of misfits.
+_FEWEST_SHORT, _MISFITS = 3, 0.05
 
 
 def running_columns(columns: dict[str, np.ndarray], spells: Spells, name: str) -> dict[str, str]:
@@ -43,6 +45,33 @@ def running_columns(columns: dict[str, np.ndarray], spells: Spells, name: str) -
             if other not in signs:
                 signs.setdefault(blamed, f"beside {other!r} it gives {name!r} away")
     return signs
+
+
+def later_readings(columns: dict[str, np.ndarray], spells: Spells, name: str) -> dict[str, str]:
+    """The same for columns such as "paid in month 6", which only cases that got so far have."""
+    places = np.unique(spells.duration, return_inverse=True)[1]
+    has_ended = spells.ending > 0
+    signs = {}
+    for each, values in columns.items():
+        for state, is_empty in (("blank", np.isnan(values)), ("0", values == 0)):
+            if _marks_the_shortest(is_empty, places, has_ended):
+                signs[each] = f"it is {state} for just the cases with the shortest {name!r}"
+    return signs
+
+
+def _marks_the_shortest(marked: np.ndarray, places: np.ndarray, has_ended: np.ndarray) -> bool:
+    """`places` are the durations' ranks. A column that was given up is missing for the newest
+    cases, which are short too, but an older case that ended early has it."""
+    count = np.count_nonzero(marked)
+    fewer = min(count, len(marked) - count)
+    if fewer < _FEWEST_SHORT:
+        return False
+    # For each cut: the unmarked rows up to it, and the marked ones beyond it.
+    misfits = count + np.bincount(places, np.where(marked, -1, 1)).cumsum()
+    if misfits.min() > _MISFITS * fewer:
+        return False
+    early = marked[has_ended & (places <= misfits.argmin())]
+    return len(early) >= _FEWEST_SHORT and early.mean() >= 1 - _MISFITS
 
 
 def _correlation(values: np.ndarray, duration: np.ndarray, rows: np.ndarray) -> float:

@@ -6,7 +6,6 @@ the code of its spell, whose whole part is the position of its label when it was
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import ClassVar, Self
 
 import numpy as np
@@ -20,12 +19,12 @@ from weighup.distributions.spells import Spells
 from weighup.errors import InputError, listing
 from weighup.features.association import class_scores
 from weighup.outcomes import leaks
-from weighup.outcomes.base import FollowUp, Settlement, Target, TrainingSet, falls_short
+from weighup.outcomes.base import FollowUp, Settlement, Span, Target, TrainingSet, falls_short
 from weighup.outcomes.head import Head
 from weighup.outcomes.labelled import Labelled
 from weighup.outcomes.time_to_event import reading
 from weighup.outcomes.time_to_event.baseline_fitting import fit_family, longest_watched
-from weighup.outcomes.time_to_event.clocks import running_columns
+from weighup.outcomes.time_to_event.clocks import later_readings, running_columns
 from weighup.outcomes.time_to_event.head import HazardHead
 from weighup.wording import counted
 
@@ -62,7 +61,7 @@ class TimeToEventOutcome(Labelled):
     @classmethod
     def learn_over_time(cls, table: Table, name: str, follow_up: FollowUp) -> Self:
         ongoing, endings = reading.split_labels(table, name, follow_up.ongoing)
-        unit = table.unit(follow_up.duration)
+        unit = reading.unit_of(table, follow_up.duration)
         labels = [ongoing[0], *endings]
         outcome = cls(name, labels, 1, follow_up.duration, follow_up.entry, unit, ongoing)
         y = outcome.read(table)
@@ -80,7 +79,7 @@ class TimeToEventOutcome(Labelled):
                 "what became of them is unknown, leave their durations empty too."
             )
 
-    def _with_first_horizon(self, table: Table, spells: Spells, within: float | None) -> Self:
+    def _with_first_horizon(self, table: Table, spells: Spells, within: Span | None) -> Self:
         weight = np.ones(len(spells.ending))
         testable = censoring.longest_testable(spells, weight)
         if testable is None:
@@ -95,32 +94,30 @@ class TimeToEventOutcome(Labelled):
             watched = spells.duration - spells.entry
             usual = censoring.round_down(np.quantile(watched, 0.7), bool((watched % 1 == 0).all()))
             return replace(outcome, within=min(usual, testable) or testable, is_within_given=False)
+        within = reading.read_horizon(within, self.duration, self.unit)
         soonest = (spells.duration - spells.entry)[spells.ending > 0].min()
-        if 0 < within < soonest:
+        if within < soonest:
             raise InputError(
                 f"No case of {table.name} ended within {within:g}: the first did after "
-                f"{soonest:g}. Give --within in the units of {self.duration!r}, which are seconds "
-                "if its type is a span of time."
+                f"{soonest:g}. Give --within in the units of {self.duration!r}."
             )
-        if within > 0 and censoring.settle(spells, within, weight) is None:
+        if censoring.settle(spells, within, weight) is None:
             raise InputError(
-                f"Too few cases of {table.name} were watched for {within:g} "
-                f"{self.duration_column!r} to tell how many end by then. Give a --within of "
-                f"{testable:g} or less, or older cases."
+                f"Too few cases of {table.name} were watched for {self._span(within)} to tell how "
+                f"many end by then. Give a --within of {testable:g} or less, or older cases."
             )
         return outcome.with_horizon(within)
 
-    def with_horizon(self, within: float | None) -> Self:
+    def with_horizon(self, within: Span | None) -> Self:
         if within is None:
             return self
-        if not (isinstance(within, Real) and 0 < within < np.inf):
-            raise InputError(f"--within is {within!r}. Give a span of time above 0.")
+        within = reading.read_horizon(within, self.duration, self.unit)
         if self.reach is not None and within > self.reach:
             raise InputError(
-                f"The past cases were watched for up to {self.reach:g} {self.duration!r}, so "
+                f"The past cases were watched for up to {self._span(self.reach)}, so "
                 f"nothing is known of {within:g}. Give a shorter --within."
             )
-        return replace(self, within=float(within), is_within_given=True)
+        return replace(self, within=within, is_within_given=True)
 
     @property
     def duration(self) -> str:
@@ -130,10 +127,26 @@ class TimeToEventOutcome(Labelled):
     def duration_unit(self) -> str:
         return self.unit
 
+    @property
+    def horizon(self) -> float:
+        return self.within
+
+    def _span(self, length: float) -> str:
+        """Such as "12 months", or "12 'tenure'" if the column shows no unit."""
+        if not self.unit:
+            return f"{length:g} {self.duration!r}"
+        return f"{length:g} {self.unit}{'' if length == 1 else 's'}"
+
     def read(self, table: Table) -> np.ndarray:
         ending = reading.read_endings(table, self.column_in(table), self.ongoing, self.labels[1:])
         is_known = ending >= 0
-        duration = reading.read_times(table, self.duration, self.unit, "the duration", is_known)
+        duration = reading.read_times(
+            table, self.duration, self.unit, "the duration", is_known, may_lack=True
+        )
+        is_blank = np.isnan(duration)
+        reading.check_blank_durations(table, self.duration, is_blank, ending)
+        is_known &= ~is_blank
+        duration[is_blank] = 0
         entry = np.zeros(len(table))
         if self.entry_column is not None:
             entry = reading.read_times(table, self.entry_column, self.unit, "the entry", is_known)
@@ -166,7 +179,9 @@ class TimeToEventOutcome(Labelled):
         amounts: Collection[str] = (),
     ) -> dict[str, str]:
         numbers = {name: values for name, values in columns.items() if name not in categories}
-        signs = running_columns(numbers, Spells.of(y), self.duration)
+        spells = Spells.of(y)
+        signs = running_columns(numbers, spells, self.duration)
+        signs |= later_readings(columns, spells, self.duration)
         if not np.ptp(y := np.floor(y)):
             return signs
         if len(self.labels) > 2 and not y.all():  # a closing date goes with every ending alike
@@ -216,8 +231,8 @@ class TimeToEventOutcome(Labelled):
         notes = []
         if unknown := int((settled.factor == 0).sum()):
             notes.append(
-                f"{counted(unknown, 'case')} had not been watched for {self.within:g} "
-                f"{self.duration!r}. Similar ones stand in for them in these figures."
+                f"{counted(unknown, 'case')} had not been watched for {self._span(self.within)}. "
+                "Similar ones stand in for them in these figures."
             )
         durations = np.minimum(spells.duration, spells.entry + self.within)
         curves = censoring.survival_curves(self.duration, belief, spells, weight, self.focus)
@@ -225,7 +240,7 @@ class TimeToEventOutcome(Labelled):
 
     @property
     def _too_few(self) -> str:
-        return f"Too few cases were watched for {self.within:g} {self.duration!r} to test that."
+        return f"Too few cases were watched for {self._span(self.within)} to test that."
 
     def for_test(self, trial: Trial) -> Trial:
         """If the cases are too new for the horizon, their chances are tested at a shorter one."""
@@ -331,7 +346,6 @@ class TimeToEventOutcome(Labelled):
     def cautions(self) -> list[str]:
         sentence = (
             f"Cases end as {listing(self.labels[1:], 8)}, and run on as "
-            f"{listing(self.ongoing, 8)}. Chances are for the next {self.within:g} "
-            f"{self.duration!r}."
+            f"{listing(self.ongoing, 8)}. Chances are for the next {self._span(self.within)}."
         )
         return [sentence if self.is_within_given else f"{sentence} --within sets another span."]

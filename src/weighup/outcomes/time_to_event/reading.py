@@ -1,11 +1,18 @@
 """Reading a table's endings and times, with the checks that a wrong flag would fail."""
 
-import numpy as np
+from numbers import Real
 
+import numpy as np
+import polars as pl
+
+from weighup.data import units
 from weighup.data.names import label_key, match_labels
+from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.distributions.spells import MOST_ENDINGS, rounded
 from weighup.errors import InputError, listing
+from weighup.features.column_names import words_of
+from weighup.outcomes.base import Span
 from weighup.outcomes.labelled import NO_OUTCOME
 from weighup.wording import counted
 
@@ -13,6 +20,10 @@ from weighup.wording import counted
 BLANK = "blank"
 
 _LARGEST = 1e30
+_UNITS_IN_NAMES = ("seconds", "minutes", "hours", "days", "weeks", "months", "quarters", "years")
+#: Rows without a duration may be left out up to the first share of the running cases and of the
+#: ended ones. Up to the second they may if the two shares differ by under so many standard errors.
+_FEW_BLANK, _MOST_BLANK, _ALIKE = 0.01, 0.2, 3
 
 
 def split_labels(table: Table, name: str, ongoing: list[str]) -> tuple[list[str], list[str]]:
@@ -67,8 +78,38 @@ def read_endings(table: Table, column: str, ongoing: list[str], endings: list[st
     return np.append(numbers, if_blank)[positions]
 
 
-def read_times(table: Table, name: str, unit: str, role: str, needed: np.ndarray) -> np.ndarray:
-    """A span of time for each of the rows that are `needed`, and 0 for the others."""
+def unit_of(table: Table, duration: str) -> str:
+    """The unit that a column's cells show, or days if its type is a span of time."""
+    return "day" if table.column(duration).dtype == pl.Duration else table.unit(duration)
+
+
+def read_horizon(within: Span, duration: str, unit: str) -> float:
+    """In the `unit` of the column `duration`, or else in the one that its name says.
+
+    >>> read_horizon("2 years", "months_on_book", ""), read_horizon("36h", "stay", "day")
+    (24.0, 1.5)
+    """
+    if isinstance(within, Real):
+        span = float(within)
+    else:
+        words = words_of(duration)
+        named = [word for word in _UNITS_IN_NAMES if {word, word[:-1]} & words]
+        if not unit and len(named) == 1:
+            unit = units.commonest({units.Marks("", named[0]): 1})
+        span = open_table({"within": [within]}).numbers("within", unit).values.item()
+    if not 0 < span < np.inf:
+        own = f"{unit}s" if unit else f"the units of {duration!r}"
+        raise InputError(f"--within is {within!r}. Give a span of time above 0, in {own}.")
+    return span
+
+
+def read_times(
+    table: Table, name: str, unit: str, role: str, needed: np.ndarray, may_lack: bool = False
+) -> np.ndarray:
+    """A span of time for each of the rows that are `needed`, and 0 for the others.
+
+    If they `may_lack` one, a blank is NaN.
+    """
     (column,) = table.require([name], f"holds {role}")
     if table.kind(column) == "date":
         raise InputError(
@@ -76,13 +117,31 @@ def read_times(table: Table, name: str, unit: str, role: str, needed: np.ndarray
             "column of the days or months from each case's start."
         )
     times = np.where(needed, table.strict_numbers(column, role, unit), 0.0)
-    for row in np.flatnonzero(~((times >= 0) & (times < _LARGEST)))[:1]:
+    is_blank = np.isnan(times)
+    is_wrong = (times < 0) | (times >= _LARGEST) | (is_blank & (not may_lack))
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        raise InputError(f"{table.where(row, column)}: {role} must be a number of 0 or more.")
+    return np.where(is_blank, np.nan, rounded(np.nan_to_num(times)))
+
+
+def check_blank_durations(
+    table: Table, name: str, is_blank: np.ndarray, ending: np.ndarray
+) -> None:
+    """Rows without a duration can be left out only if that does not favour either kind of case."""
+    kinds = [own for own in (is_blank[ending == 0], is_blank[ending > 0]) if len(own)]
+    shares = [own.mean() for own in kinds]
+    if max(shares, default=0) <= _FEW_BLANK:
+        return
+    pooled = is_blank[ending >= 0].mean()
+    error = np.sqrt(pooled * (1 - pooled) * sum(1 / len(own) for own in kinds))
+    if max(shares) > _MOST_BLANK or np.ptp(shares) > _ALIKE * error:
         raise InputError(
-            f"{table.where(row, column)}: {role} must be a number of 0 or more. Every case needs "
-            "one, also while it is still running: leaving those out would make the rest seem to "
-            "end sooner."
+            f"{table.where(int(is_blank.argmax()), table.find(name) or name)}: the duration is "
+            f"blank, as it is for {is_blank[ending == 0].sum():,} running and "
+            f"{is_blank[ending > 0].sum():,} ended cases. Leaving those out would distort when "
+            "the rest end. Fill it in: for a running case, it is the time up to today."
         )
-    return rounded(times)
 
 
 def check_entries(

@@ -48,8 +48,8 @@ def read_observations(
     notes: list[str] = []
     y, success = _outcomes(table, target, success, missing, notes)
     has_variant = table.labels(action)[0] >= 0
-    if not has_variant.all():
-        notes.append(f"Left out {counted((~has_variant).sum(), 'row')} with no {action}.")
+    if without := int((~has_variant & ~np.isnan(y)).sum()):  # the others are counted already
+        notes.append(f"Left out {counted(without, 'row')} with no {action}.")
     rows = np.flatnonzero(has_variant & ~np.isnan(y))
     if len(rows) < len(table):
         table, y = table.take(rows), y[rows]
