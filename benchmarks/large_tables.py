@@ -1,17 +1,19 @@
 """Large tables
 
-Whole commands in fresh processes, with warm caches: seconds, peak memory, and the loss on 100,000
-further rows (log loss, or for a quantity its cost). Each peer is a script in which pandas reads the
-CSV with PyArrow. The library, at its defaults on all cores, stops early on 15% of the rows, and
-categories are its own. A quantity is fitted with the library's quantile loss. For `decide` a script
-loads its model, predicts, and writes the action and the chances. Ratios are to the LightGBM script,
-and above 1 weighup is faster. The flights are nycflights13's (Wickham, from the US Bureau of
-Transportation Statistics), and all other tables are simulated. A peer is stopped after a minute.
+Whole commands in fresh processes, with warm caches, each run once: seconds, peak memory, and the
+loss on further rows (log loss, or for a quantity its cost). Each peer is a script in which pandas
+reads the CSV with PyArrow, and the library stops early on 15% of the rows, on all cores. It has its
+defaults, but for CatBoost's learning rate of 0.3 and its one-hot coding of few levels, and fits a
+quantity by its quantile loss. For `decide` a script loads its model, predicts, and writes the
+action and the chances. Ratios are to the LightGBM script, and above 1 weighup is faster. The
+flights are nycflights13's (Wickham, from the US Bureau of Transportation Statistics), and the other
+tables are simulated. XGBoost and CatBoost are stopped after 30 s, or 60 s on ten million rows.
 """
 
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -106,7 +108,7 @@ JOBS = [
     Job("1,000,000 × 20", 1_000_000, two_classes, TWO_ACTIONS),
     Job("flights, 278,000 × 9", 278_000, None, TWO_ACTIONS, goal=1),
     Job("10,000,000 × 20", 10_000_000, two_classes, TWO_ACTIONS, decides=False),
-    Job("100,000 × 500", 100_000, lambda rows, seed: two_classes(rows, seed, 500), TWO_ACTIONS),
+    Job("100,000 × 500", 100_000, partial(two_classes, count=500), TWO_ACTIONS, decides=False),
     Job("20 classes, 100,000 × 20", 100_000, twenty_classes, GUESSES),
     Job("a quantity, 1,000,000 × 20", 1_000_000, quantity, QUANTITY),
 ]

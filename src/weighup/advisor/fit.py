@@ -89,7 +89,7 @@ def fit(
     protect : Columns to keep out of the model and its reasons, and to report results by.
     rates : Outcomes' shares in real life, if the table over-samples them: {"fraud": "0.5%"}.
     kinds : What some columns hold, if they were taken for something else: {"notes": "text"}.
-    sample_rows : The most rows to hold. By default, as many as memory allows.
+    sample_rows : The most rows to hold. By default, as many as memory allows, to 2,000,000.
     scheduler : A Dask scheduler's address or client, on which a large table is read.
     seed : Fixes how the cases are divided.
     progress : Whether a long fit says on standard error how far it is.
