@@ -156,3 +156,16 @@ def test_the_mailing_demo_and_its_commands(tmp_path, monkeypatch, capsys):
     figures = json.loads(capsys.readouterr().out)["assessment"]["budget"]
     assert figures["used"] == pytest.approx(0.15, abs=0.001)
     assert 'id="budget"' in Path("page.html").read_text()
+
+
+def test_a_capacity_does_not_go_to_the_fold_that_did_worst(fit):
+    """Where all gain alike, places for a fifth of the cases save a fifth of the effect."""
+    random = np.random.default_rng(0)
+    costs = {"actions": {"none": "-y", "mail": "-y"}, "capacity": {"mail": "20%"}}
+    savings = []
+    for _ in range(40):
+        mailed = random.random(200) < 0.5
+        done, y = np.where(mailed, "mail", "none"), mailed + random.normal(size=200)
+        advisor = fit({"x": random.normal(size=200), "done": done, "y": y}, costs, model="linear")
+        savings.append(advisor.summary.assessment.saving_per_case.value)
+    assert np.mean(savings) == pytest.approx(0.2, abs=4 * 0.064 / np.sqrt(40))

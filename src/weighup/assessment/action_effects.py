@@ -87,9 +87,7 @@ def responders(trial: ActionTrial, listed: list[int]) -> list[Responders]:
         if len(rows) < _FIFTHS * _FEWEST_IN_A_FIFTH or _distinct(foreseen[rows]) <= _FIFTHS:
             continue
         direction = -1 if foreseen[rows].mean() < 0 else 1
-        fifths = np.array_split(
-            rows[np.argsort(direction * foreseen[rows], kind="stable")], _FIFTHS
-        )
+        fifths = np.array_split(trial.in_order(rows, direction * foreseen[rows]), _FIFTHS)
         measured = _difference(trial, place, rival, trial.outcomes)
         sample = replace(trial.sample, periods=None)
         traits = [trait.take(rows) for trait in trial.traits]

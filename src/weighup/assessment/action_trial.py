@@ -15,7 +15,7 @@ import numpy as np
 
 from weighup.assessment.censoring import SurvivalCurves
 from weighup.assessment.intervals import Sample
-from weighup.assessment.rules import Ledger, Rule
+from weighup.assessment.rules import Ledger, Rule, allocate_batch
 from weighup.assessment.short_rule import Trait
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import expected_costs
@@ -77,6 +77,27 @@ class ActionTrial:
             protected={name: (own[rows], names) for name, (own, names) in self.protected.items()},
         )
 
+    def by_fold(self) -> list[np.ndarray]:
+        """The rows of each model.
+
+        Cases of different folds must not compete. A model that rates an action highly has learned
+        from the cases that did well with it, and so is tested on those that did badly.
+        """
+        if self.folds is None:
+            return [np.arange(len(self.y))]
+        return [np.flatnonzero(self.folds == fold) for fold in np.unique(self.folds)]
+
+    def in_order(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The rows by their rank in their own folds, from the least value up. Ties are shuffled."""
+        shuffled = np.random.default_rng(0).permutation(len(rows))
+        ordered = rows[shuffled[np.argsort(values[shuffled], kind="stable")]]
+        if self.folds is None:
+            return ordered
+        ranks, folds = np.empty(len(ordered)), self.folds[ordered]
+        for fold, count in zip(*np.unique(folds, return_counts=True), strict=True):
+            ranks[folds == fold] = (np.arange(count) + 0.5) / count
+        return ordered[np.argsort(ranks, kind="stable")]
+
     @cached_property
     def tried(self) -> np.ndarray:
         """Where the policy may choose an action, and this log can also test it."""
@@ -132,6 +153,15 @@ class ActionLedger(Ledger):
         """Nothing is a false positive, since the outcome follows the action."""
         weight = self.sample.weight * (True if rows is None else rows)
         return Rule(kind, name, float(weight @ self.paid(actions) / weight.sum()))
+
+    def allocate(self, expected: np.ndarray) -> np.ndarray:
+        """Each fold has its own share of the limits."""
+        choice = np.empty(len(expected), np.intp)
+        for rows in self.trial.by_fold():
+            cases = self.cases.take(rows).for_share(len(rows) / len(expected))
+            uses = None if self.uses is None else self.uses[rows]
+            choice[rows] = allocate_batch(expected[rows], cases, uses)
+        return choice
 
     def where_allowed(self, actions: np.ndarray) -> np.ndarray:
         """Those that are not allowed give way to another, if possible one without a limit."""

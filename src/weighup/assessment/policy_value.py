@@ -95,6 +95,8 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
     decision = decide_cases(trial.belief, cases, explain=False)
     uses = expected_uses(trial.belief, cases)
     ledger = ActionLedger(cases, trial.y, sample, trial.focus, trial, decision.costs, uses=uses)
+    if cases.costs.is_limited:
+        decision = replace(decision, choice=ledger.allocate(decision.costs))
     taken = decision.choice
     paid = ledger.paid(taken)
     constant, constant_paid = ledger.best_constant()
@@ -206,8 +208,7 @@ def _short_rule(ledger: ActionLedger, decision: Decision) -> ShortRule:
     trial, weight = ledger.trial, ledger.sample.weight
     lines, actions = short_rule(trial.traits, costs, weight, decision.actions)
     # The other folds' models have seen a row's outcome, so it is tested by its own fold's rule.
-    for fold in np.unique(trial.folds) if trial.folds is not None else ():
-        own = np.flatnonzero(trial.folds == fold)
+    for own in trial.by_fold() if trial.folds is not None else ():
         traits = [trait.take(own) for trait in trial.traits]
         actions[own] = short_rule(traits, costs[own], weight[own], decision.actions)[1]
     actions = ledger.where_allowed(actions)

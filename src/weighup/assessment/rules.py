@@ -36,6 +36,14 @@ def expected_uses(belief: Distribution, cases: CaseCosts) -> np.ndarray | None:
     return np.nan_to_num(expected_costs(belief, cases.of_budget()))
 
 
+def allocate_batch(expected: np.ndarray, cases: CaseCosts, uses: np.ndarray | None) -> np.ndarray:
+    """Each row's action, if the rows share the capacities and any budget."""
+    if uses is None:
+        return allocate(expected, cases).choice
+    offers = make_offers(expected, cases)[0]
+    return within_budget(Together(cases.costs), offers, uses, cases)[0].choice
+
+
 @dataclass(frozen=True, eq=False)
 class Ledger:
     """Cases whose costs and outcomes are all known. An action is its position, or a quantity.
@@ -113,11 +121,7 @@ class Ledger:
 
     def allocate(self, expected: np.ndarray) -> np.ndarray:
         """The actions that are cheapest by these costs, within the rules and every limit."""
-        cases = self.cases
-        if self.uses is None:
-            return allocate(expected, cases).choice
-        offers = make_offers(expected, cases)[0]
-        return within_budget(Together(cases.costs), offers, self.uses, cases)[0].choice
+        return allocate_batch(expected, self.cases, self.uses)
 
     def rule(
         self, kind: str, name: str, actions: np.ndarray, rows: np.ndarray | None = None

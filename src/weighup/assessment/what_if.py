@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -52,10 +52,13 @@ class Leeway:
     lost_if_double: float | None = None
 
 
-def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list[CapacityCurve]:
+def capacity_curves(
+    ledger: Ledger, decision: Decision, baseline: float, is_one_batch: bool = True
+) -> list[CapacityCurve]:
     """For each limited action, or else for each action that is taken, bar the commonest.
 
     One of a curve's points is the decision as it stands, so it passes through the quoted saving.
+    Unless the cases are one batch, the ledger deals them out anew for each point.
     """
     cases = ledger.cases
     costs = ledger.cases.costs
@@ -72,13 +75,21 @@ def capacity_curves(ledger: Ledger, decision: Decision, baseline: float) -> list
     for place in places[:_MOST_CURVES]:
         counts = _counts_to_try(limits, place, wanted[place], rows)
         own = limits[place]
-        cost_at = _cost_by_capacity(ledger, decision, unlimited, place)
+        if is_one_batch:
+            cost_at = _cost_by_capacity(ledger, decision, unlimited, place)
+        else:
+            cost_at = cache(partial(_cost_with_limit, ledger, decision, place))
         cost_now = cost_at(int(wanted[place]) if own is None else min(own, rows))
         savings = [saving + cost_now - cost_at(count) for count in counts]
         limit = None if own is None else min(own / rows, 1)
         shares = [count / rows for count in counts]
         curves.append(CapacityCurve(decision.actions[place], limit, shares, savings))
     return curves
+
+
+def _cost_with_limit(ledger: Ledger, decision: Decision, place: int, count: int) -> float:
+    limited = replace(ledger, cases=ledger.cases.with_limit(decision.actions[place], count))
+    return ledger.sample.mean(ledger.paid(limited.allocate(decision.costs)))
 
 
 def _cost_by_capacity(
