@@ -28,8 +28,8 @@ class ClassTrial:
         return (chances @ self.matrix.T).argmin(axis=1)
 
     def own_actions(self, decided):
-        names = list(self.costs)
-        return [self.constant if name is None else names.index(name) for name in decided["action"]]
+        places = {name: place for place, name in enumerate(self.costs)}
+        return [places.get(name, self.constant) for name in decided["action"]]
 
     def coverage(self, decided):
         return np.nan
@@ -52,7 +52,7 @@ class QuantityTrial:
         return quantities
 
     def own_actions(self, decided):
-        return decided["action"].fill_null(self.constant).to_numpy()
+        return decided["action"].fillna(self.constant).to_numpy()
 
     def coverage(self, decided):
         """The percentage of the outcomes inside the 90% interval. One that is withheld misses."""
