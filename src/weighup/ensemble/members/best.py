@@ -7,7 +7,8 @@ from weighup.ensemble.fold_data import FoldData
 from weighup.ensemble.members.additive import AdditiveLearner
 from weighup.ensemble.members.base import Fitted, Learner, Recipe
 from weighup.ensemble.members.ridge_sum import RidgeSumLearner
-from weighup.ensemble.members.trees import TreesLearner
+from weighup.ensemble.members.trees import TreesLearner, TreesMember
+from weighup.ensemble.rare_leaves import without_rare_leaves
 from weighup.supervised.trees.boosting import Booster
 
 #: From all of the additive model the trees would inherit its mistakes, and from none of it they
@@ -53,7 +54,10 @@ class DeepTreesLearner(Learner):
             return None
         if data.straight_trend is not None:  # their share of the blend would not go on with it
             return None
-        return self._trees.fit(data, tuning, first)
+        fitted = self._trees.fit(data, tuning, first)
+        assert isinstance(fitted.member, TreesMember)
+        forest = without_rare_leaves(fitted.member.forest, data.features, data.units)
+        return replace(fitted, member=TreesMember(forest))
 
     def pooled(self, tunings: list[int]) -> int:
         return self._trees.pooled(tunings)
