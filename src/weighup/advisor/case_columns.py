@@ -29,8 +29,15 @@ class CaseColumn:
 def case_columns(model: Model, costs: Costs | None) -> list[CaseColumn]:
     """Those that the model or the costs read, and then the others that the fit gave a role."""
     roles = model.roles
-    required = [column.name for column in model.columns if not is_filled_by_clock(model, column)]
-    optional = [*model.ids, roles.time, roles.group, roles.weight, *roles.protect]
+    required = [name for name in model.given_names if not is_filled_by_clock(model, name)]
+    optional = [
+        *model.ids,
+        *model.given_names,
+        roles.time,
+        roles.group,
+        roles.weight,
+        *roles.protect,
+    ]
     if roles.offset_column:
         required.append(roles.offset_column)
     if costs is not None:
@@ -42,13 +49,20 @@ def case_columns(model: Model, costs: Costs | None) -> list[CaseColumn]:
 
     learned = {column.name: column for column in (*model.columns, *model.cost_columns)}
     found: dict[str, CaseColumn] = {}
+    derived = model.history.derived if model.history else []
     for names, is_required in ((required, True), (optional, False)):
         for written in filter(None, names):
+            if find_name(written, derived):
+                continue
             name = find_name(written, [*found, *learned.keys() - found.keys()]) or written
             found.setdefault(name, CaseColumn(name, is_required, learned.get(name)))
     return list(found.values())
 
 
-def is_filled_by_clock(model: Model, column: Column) -> bool:
+def is_filled_by_clock(model: Model, name: str) -> bool:
     """Whether a single case may leave this input out, and is then given the present moment."""
-    return column.name == model.roles.time and column.holds_moments
+    recipe = model.history
+    if recipe and name == recipe.time and name in recipe.case_columns:
+        return recipe.case_scale.dated
+    is_moment = any(column.name == name and column.holds_moments for column in model.columns)
+    return is_moment and name == model.roles.time

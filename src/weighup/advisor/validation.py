@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from weighup.advisor.model import Model
 from weighup.assessment.assessment import Assessment, Trial
 from weighup.assessment.performance import PERIOD, Validation, validate, with_belief
 from weighup.data.table import Table
@@ -27,6 +28,15 @@ def periods_of(table: Table, time: str | None, every: str | None = None) -> cale
         if len(calendar.by_calendar(times, every)[1]) < _FEWEST_MONTHS:
             every = calendar.fitting_length(times, 14)
     return calendar.by_calendar(times, every)
+
+
+def as_described(model: Model, with_delay: bool = True) -> Model:
+    """The model for a table that has its derived columns already, and if so only ripe rows."""
+    if model.history is None:
+        return model
+    if with_delay and model.history.delay:
+        return replace(model, history=replace(model.history, joins=[], aggregations=[]))
+    return replace(model, history=None)
 
 
 def are_old_enough(dataset: Dataset, periods: np.ndarray) -> np.ndarray:

@@ -4,7 +4,20 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from weighup.cli.options import AllowSeen, Data, Dates, Decimal, Json, Model, Report, Sheet, Sql
+from weighup.cli.options import (
+    AllowSeen,
+    AsOf,
+    Data,
+    Dates,
+    Decimal,
+    Joins,
+    Json,
+    Model,
+    Past,
+    Report,
+    Sheet,
+    Sql,
+)
 
 _NEEDS_ATTENTION = 3
 
@@ -24,6 +37,9 @@ def monitor(
     ] = None,
     report: Report = None,
     json: Json = False,
+    past: Past = None,
+    join: Joins = None,
+    as_of: AsOf = None,
     allow_seen: AllowSeen = False,
     query: Sql = None,
     sheet: Sheet = None,
@@ -34,7 +50,7 @@ def monitor(
     import weighup as wu
     from weighup.cli import output, printing
 
-    output.check_destinations(None, report, model, data, baseline)
+    output.check_destinations(None, report, model, data, baseline, past)
     found = wu.monitor(
         output.load_advisor(model),
         output.source(data, query),
@@ -42,6 +58,9 @@ def monitor(
         time=time,
         since=since,
         baseline=baseline,
+        past=past,
+        join=join,
+        as_of=as_of,
         allow_seen=allow_seen,
         sheet=sheet,
         decimal=decimal,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from weighup.cli.options import Model, ReasonCodes
+from weighup.cli.options import Joins, Model, Past, ReasonCodes
 
 
 def serve(
@@ -21,6 +21,8 @@ def serve(
         str | None,
         Option(metavar="FILE", help="SQLite file that the workers share. [default: MODEL.state]"),
     ] = None,
+    past: Past = None,
+    join: Joins = None,
     explore: Annotated[
         str, Option(metavar="SHARE", help="Give this share of the cases, such as 2%, any action.")
     ] = "0",
@@ -39,6 +41,8 @@ def serve(
         workers=workers,
         log=log,
         state=state,
+        past=past,
+        join=join or (),
         explore=explore,
         reason_codes=reason_codes,
     )

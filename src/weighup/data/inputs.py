@@ -20,7 +20,9 @@ from typing import Literal, get_args
 
 from weighup.errors import InputError
 
-Kind = Literal["table", "model", "costs file", "file of reason codes", "media file", "page"]
+Kind = Literal[
+    "table", "model", "costs file", "file of reason codes", "media file", "page", "export"
+]
 
 #: Device, inode, size and time of change. The last two tell a file from a later one in its inode.
 Identity = tuple[int, int, int, int]

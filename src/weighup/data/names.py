@@ -72,6 +72,24 @@ def label_matcher(known: Iterable[object]) -> Callable[[object], int]:
     return place_of
 
 
+def usual_spellings(labels: Iterable[str]) -> list[str]:
+    """The labels, and the likeliest other texts that may match them, apart from letter case.
+
+    >>> usual_spellings(["007", "Inc."])
+    ['007', '007.0', '7', '7.0', 'Inc.', 'inc']
+    """
+    found = []
+    for label in filter(None, labels):
+        key = label_key(label)
+        found += [label, key]
+        if key.removeprefix("-").isdigit():
+            bare = key.lstrip("0") or "0"
+            found += [f"{key}.0", bare, f"{bare}.0"]
+        if key in _FLAGS:
+            found += [*_FLAGS, "0.0", "1.0"]
+    return list(dict.fromkeys(found))
+
+
 def find_name(name: str, names: Sequence[str]) -> str | None:
     """The name itself, or the only one that differs from it in letter case and word breaks.
 

@@ -213,7 +213,7 @@ class CaseCosts:
             own = self.take(rows)
             for k, (label, (times, shares)) in enumerate(zip(self.labels, timings, strict=True)):
                 for a, action in enumerate(self.formulas):
-                    values = own._value(action[k], _label_number(label), k, times)
+                    values = own._value(action[k], label_number(label), k, times)
                     costs[a, rows, k] = _averaged(values, shares)
         return costs
 
@@ -226,7 +226,7 @@ class CaseCosts:
             return costs
         costs = costs.copy()
         for action, k in np.argwhere(np.isnan(fixed)).tolist():
-            number = _label_number(self.labels[k])
+            number = label_number(self.labels[k])
             costs[action, :, k] = self._value(self.formulas[action][k], number, k, durations)[:, 0]
         return costs
 
@@ -315,7 +315,8 @@ def _read(table: Table, key: str | Match, known: Mapping[str, Known], in_rule: b
     return without_codes(read_numbers(table, column, seen), codes)
 
 
-def _label_number(label: Any) -> float:
+def label_number(label: Any) -> float:
+    """What a class stands for where a formula uses it as a number, or NaN."""
     if (flag := match_labels([label], ["0", "1"])[0]) >= 0:
         return float(flag)
     try:
@@ -356,7 +357,7 @@ def _check_kind(
             "Write each action as one formula that names the target, or use [quantity]."
         )
     if labels is not None and (
-        costs.quantity or (as_number and np.isnan([*map(_label_number, labels)]).any())
+        costs.quantity or (as_number and np.isnan([*map(label_number, labels)]).any())
     ):
         raise InputError(
             f"The costs treat the outcome as a number, but it is one of {listing(labels)}. "

@@ -13,6 +13,9 @@ from weighup.errors import InputError
 
 #: How programs write "no value" in a column of categories. "None" and "unknown" may be real ones.
 NULL_WORD = re.compile(r"[-?]*|na|n/a|#n/a|nan|nat|null|<na>|\\n|-9{2,}(\.0+)?", re.IGNORECASE)
+#: The usual ones among those, for an export, which cannot match a pattern.
+NULL_WORDS = ["", "-", "--", "---", "?", "??", "na", "n/a", "#n/a", "nan", "nat", "null", "<na>"]
+NULL_WORDS += ["\\n", *(f"-{'9' * nines}{end}" for nines in range(2, 8) for end in ("", ".0"))]
 
 _FLAG_WORDS = ("yes", "no", "true", "false")
 

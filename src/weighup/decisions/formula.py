@@ -109,7 +109,8 @@ class Formula:
             raise self._refusal(
                 f"uses {word!r}" if word else "is not complete arithmetic"
             ) from error
-        self._term = self._build(tree, 0)
+        #: The parsed tree.
+        self.term = self._build(tree, 0)
 
     def _source(self) -> str:
         """The text with placeholders for its numbers (n0), labels (l0) and columns (c0), so that
@@ -230,20 +231,20 @@ class Formula:
     def __call__(self, values: Mapping[Any, Any]) -> np.ndarray:
         """The formula's value. It is NaN where that is unknown, or not finite."""
         with np.errstate(all="ignore"):
-            result = _of_arrays(self._term, values)
+            result = _of_arrays(self.term, values)
         return np.where(np.isfinite(result), result, np.nan)
 
     def of_floats(self, values: Mapping[Any, float]) -> float:
         """The same for one case, and far quicker."""
         try:
-            result = _of_floats(self._term, values)
+            result = _of_floats(self.term, values)
         except (ArithmeticError, ValueError):
             return float(self(values))
         return result if math.isfinite(result) else math.nan
 
     def is_linear_in(self, column: str) -> bool:
         """Whether the formula's mean is the formula of this column's mean."""
-        return _degree(self._term, column) <= 1
+        return _degree(self.term, column) <= 1
 
 
 def substituted(text: str, column: str, value: float) -> str:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.features.target_encoding import level_places
 from weighup.numerics.jit import jit_exact
 
@@ -51,6 +53,19 @@ class Derived:
             values = OPERATIONS[self.operation](features[self.left], second)
         values[np.isinf(values)] = np.nan
         return values
+
+    def expressed(self, features: list[Expression]) -> Expression:
+        """Its value for an export."""
+        first, second = features[self.left], features[self.right]
+        if self.table is not None:
+            second = form.table(second, self.table)
+        results = {
+            "difference": first - second,
+            "sum": first + second,
+            "ratio": first / second,
+            "product": first * second,
+        }
+        return results[self.operation]
 
 
 def with_derived(features: np.ndarray, derived: list[Derived]) -> np.ndarray:

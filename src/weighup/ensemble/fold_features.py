@@ -7,6 +7,8 @@ import numpy as np
 from weighup.dataset.batch import Embeddings
 from weighup.ensemble.derived_features import Derived, with_derived
 from weighup.ensemble.embedding_ridge import EmbeddingRidge
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.features.target_encoding import level_places
 
 
@@ -40,6 +42,15 @@ class FoldFeatures:
         features = np.empty((len(inputs) + sum(map(len, means + scores)), inputs.shape[1]))
         features[: len(inputs)] = inputs
         self.complete(features, means, scores)
+        return features
+
+    def expressed(self, inputs: list[Expression]) -> list[Expression]:
+        """The features for an export, which has no column with a ridge."""
+        features = inputs.copy()
+        for place, table in zip(self.encoded, self.tables, strict=True):
+            features += [form.table(inputs[place], means) for means in table]
+        for each in self.derived:
+            features.append(each.expressed(features))
         return features
 
     def complete(

@@ -8,6 +8,7 @@ folds are also a jackknife: their disagreement, scaled up, is the model's uncert
 
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -17,9 +18,13 @@ from weighup.ensemble.derived_features import with_derived
 from weighup.ensemble.fold_features import FoldFeatures
 from weighup.ensemble.members.base import Member
 from weighup.ensemble.noise import Noise
+from weighup.expressions import form
+from weighup.expressions.beliefs import Belief
+from weighup.expressions.form import Expression
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.outcomes.head import Head
 from weighup.supervised.additive import Additive
+from weighup.supervised.additive_export import expressed_curves
 from weighup.supervised.forest import Forest
 
 _PLAUSIBLE_MODELS = 50
@@ -32,6 +37,12 @@ class Part:
 
     weight: float
     model: Additive | Forest | Member
+
+    def expressed(self, features: list[Expression], scale: float) -> list[list[Expression]]:
+        """For an export: each output's terms, whose sum is its weighted and scaled score."""
+        if isinstance(self.model, Additive):
+            return expressed_curves(self.model, features, scale * self.weight)
+        return self.model.expressed(features, scale * self.weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +166,23 @@ class ScoringPlan:
         self, inputs: np.ndarray, embeddings: Embeddings, offset: np.ndarray
     ) -> Distribution:
         return self.distribution(self.scores(inputs, embeddings), inputs, offset)
+
+    def expressed(self, inputs: list[Expression], offset: Expression) -> Belief:
+        """`believe` for an export."""
+        known = inputs.copy()
+        for place, count in enumerate([] if self.known_levels is None else self.known_levels):
+            if count:
+                known[place] = form.where(inputs[place] >= count, form.MISSING, inputs[place])
+        parts = [] if self.correction is None else [expressed_curves(self.correction, inputs)]
+        for fold in self.folds:
+            features = fold.features.expressed(known)
+            for part in fold.parts:
+                if part.weight:
+                    parts.append(part.expressed(features, 1 / len(self.folds)))
+        if not parts:  # no member beat a constant
+            parts.append(self.folds[0].parts[0].expressed(features, 0.0))
+        scores = [form.total(chain(*terms)) for terms in zip(*parts, strict=True)]
+        return self.head.expressed(scores, known, offset)
 
     def changes(
         self, inputs: np.ndarray, embeddings: Embeddings, usual: np.ndarray, owners: np.ndarray

@@ -88,7 +88,10 @@ class Expression:
         return _apply("abs", self)
 
     def __mod__(self, other: float) -> "Expression":
-        return self - floor(self / other) * other
+        """In two halves, whose multiples are exact. A tree may split on the very last digit."""
+        times, coarse = floor(self / other), float(np.float32(other))
+        rest = self - times * coarse
+        return rest if coarse == other else rest - times * (other - coarse)
 
     def __lt__(self, other: "Value") -> "Expression":
         return _apply("less", self, other)
@@ -174,7 +177,8 @@ class Spellings(NamedTuple):
 def spelled(column: str, texts: Iterable[str], value_of: Callable[[str], float]) -> Expression:
     """What `value_of` makes of the cell of a column of texts, if it is much like one of these."""
     others = value_of("\x01 unlike any text")
-    exact, loose = {}, {}
+    exact: dict[str, float] = {}
+    loose: dict[str, float] = {}
     for text in texts:
         forms = [text, text.lower(), text.upper(), text.title()]
         values = [value_of(form) for form in forms]
@@ -364,9 +368,7 @@ def trees(features: Sequence[Expression], given: Trees) -> Expression:
         return constant(stumps)
     given = _without_others(given._replace(roots=roots))
     used, feature = np.unique(given.feature, return_inverse=True)
-    # A value that equals a threshold must go left, even if a target rounds either differently.
     threshold = given.threshold.clip(-1e300, 1e300)
-    threshold = threshold + 1e-12 * np.abs(threshold)
     own = given._replace(feature=feature, threshold=threshold)
     return Expression("trees", tuple(features[place] for place in used), own) + stumps
 

@@ -12,6 +12,9 @@ from weighup.data.table import Table
 from weighup.distributions.base import Distribution
 from weighup.distributions.counts import Counts
 from weighup.errors import InputError
+from weighup.expressions import form
+from weighup.expressions.beliefs import Belief, CountBelief
+from weighup.expressions.form import Expression
 from weighup.inference.families.base import Family
 from weighup.inference.families.numbers import Poisson
 from weighup.outcomes.base import Target, TrainingSet
@@ -71,6 +74,12 @@ class CountHead(Head):
         log_rate = np.minimum(scores[0] + self.intercept, self.highest)
         mean = np.exp((log_rate + context[0]).clip(-60, 36))
         return Counts(mean, self.dispersion * mean ** (self.power - 2))
+
+    def expressed(
+        self, scores: list[Expression], inputs: list[Expression], offset: Expression
+    ) -> Belief:
+        log_rate = form.clip(scores[0] + self.intercept, -math.inf, self.highest)
+        return CountBelief(form.exp(form.clip(log_rate + offset, -60, 36)))
 
     def correction_family(self) -> tuple[Family, np.ndarray]:
         return Poisson(), np.array([self.intercept])

@@ -12,6 +12,8 @@ import numpy as np
 
 from weighup.data.source import Block
 from weighup.distributions.base import Distribution
+from weighup.expressions.beliefs import Belief, Chances
+from weighup.expressions.form import Expression, NotExportableError
 from weighup.inference.families.base import Family
 
 
@@ -59,6 +61,12 @@ class Head(ABC):
         """If the chances are just a logistic or a softmax of the scores plus intercepts, those."""
         return None
 
+    def expressed(
+        self, scores: list[Expression], inputs: list[Expression], offset: Expression
+    ) -> Belief:
+        """The `distribution` for an export."""
+        raise NotExportableError(f"The model's {type(self).__name__} cannot be exported.")
+
     @abstractmethod
     def correction_family(self) -> tuple[Family, np.ndarray]:
         """The likelihood in which an update corrects the scores, and its first intercepts."""
@@ -89,6 +97,13 @@ class FamilyHead(Head):
     @property
     def softmax_intercepts(self) -> np.ndarray | None:
         return self.intercepts if self.family.link in ("logit", "softmax") else None
+
+    def expressed(
+        self, scores: list[Expression], inputs: list[Expression], offset: Expression
+    ) -> Belief:
+        scores = scores * len(self.intercepts) if len(scores) == 1 else scores
+        eta = [score + level for score, level in zip(scores, self.intercepts, strict=True)]
+        return Chances(self.family.expressed_chances(eta))
 
     def correction_family(self) -> tuple[Family, np.ndarray]:
         return self.family, self.intercepts

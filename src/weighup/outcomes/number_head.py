@@ -9,11 +9,15 @@ import numpy as np
 from weighup.data.source import Block
 from weighup.distributions.base import Distribution
 from weighup.distributions.quantiles import Quantiles
+from weighup.expressions import form
+from weighup.expressions.beliefs import Belief, QuantileBelief
+from weighup.expressions.form import Expression
 from weighup.inference.families.base import Family
 from weighup.inference.families.numbers import Gaussian
 from weighup.outcomes.head import Head, SwappedContexts
 from weighup.outcomes.numeric import largest_plausible
 from weighup.supervised.additive import Additive
+from weighup.supervised.additive_export import expressed_curves
 
 #: The levels of a number's quantiles: even steps in the normal score, from −3.4 to 3.4.
 LEVELS = np.array([0, *(math.erfc(-z / math.sqrt(2)) / 2 for z in np.linspace(-3.4, 3.4, 35)), 1])
@@ -41,6 +45,15 @@ class Scale:
         if self.power == 1:
             return t
         return np.exp(t) if self.power == 0 else np.maximum(t, 0) ** (1 / self.power)
+
+    def expressed_outcome(self, z: Expression) -> Expression:
+        """`to_outcome` for an export."""
+        t = form.clip(z, -math.inf, self.highest) * self.unit + self.centre
+        if self.power == 1:
+            return t
+        if self.power == 0:
+            return form.exp(t)
+        return form.power(form.clip(t, 0, math.inf), 1 / self.power)
 
     def with_room_for(self, y: np.ndarray) -> "Scale":
         """The scale, with its limits raised to leave room above these outcomes."""
@@ -86,6 +99,31 @@ class NumberHead(Head):
         if self.hurdle:
             values[levels <= 0] = self.floor
         return Quantiles(np.maximum(values, self.floor, out=values), LEVELS)
+
+    def expressed(
+        self, scores: list[Expression], inputs: list[Expression], offset: Expression
+    ) -> Belief:
+        features = [*inputs, *scores]
+        models = (*self.stretch, *self.hurdle)
+        context = [form.total(expressed_curves(model, features)[0]) for model in models]
+        centre = scores[0] + self.shift
+        shape = [form.constant(value) for value in self.shape]
+        is_floor = [form.FALSE] * len(shape)
+        if self.hurdle:
+            passing = form.sigmoid(form.clip(context[2], -30, 30))
+            levels = [1 - (1 - level) / passing for level in LEVELS.tolist()]
+            centre += context[3]
+            shape = [form.curve(level, LEVELS, self.shape, math.nan) for level in levels]
+            is_floor = [level <= 0 for level in levels]
+        below, above = (form.exp(form.clip(each, -30, 2)) for each in context[:2])
+        centre = form.clip(centre, -math.inf, self.scale.ceiling)
+
+        values = []
+        for residual, is_at_floor in zip(shape, is_floor, strict=True):
+            z = centre + residual * form.where(residual < 0, below, above)
+            value = form.clip(self.scale.expressed_outcome(z), self.floor, math.inf)
+            values.append(form.where(is_at_floor, self.floor, value))
+        return QuantileBelief(values, LEVELS)
 
     def swapped_contexts(
         self,

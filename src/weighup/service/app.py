@@ -88,7 +88,7 @@ class _Worker:
 
     async def outcomes(self, request: Request) -> Response:
         if not self.dispatcher.model.has_ids:
-            message = "This server keeps no log, so outcomes have no place. Start it with --log."
+            message = "Outcomes have no place on this server. Start it with --log."
             raise RefusalError(message, status=404)
         outcomes, is_list = bodies.records_in(await _body(request))
         await _in_kind(self.dispatcher.add_outcomes(outcomes), is_list)

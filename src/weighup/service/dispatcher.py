@@ -18,6 +18,11 @@ from weighup.service.served_model import ServedModel
 from weighup.service.state import State
 
 _CASES_IN_TURN = 256  # after which the next request waits, and other workers get the lock
+_PAUSE_SECONDS = 2.0
+
+
+class _PausedError(OSError):
+    """A write has only just failed, and is not tried again yet."""
 
 
 @dataclass(slots=True)
@@ -70,13 +75,15 @@ class Dispatcher:
         results: list[list[Record] | Exception]
         try:
             with self.state.locked() if self.model.needs_state else nullcontext():
+                self._catch_up()
                 lines: list[bytes] = []
                 now = datetime.now().astimezone()
                 results = [self._answers(request, now, lines) for request in requests]
                 self._make_last(lines)
         except (OSError, sqlite3.Error) as error:
             reason = str(getattr(error, "strerror", None) or error)
-            self.failure = time.monotonic(), reason
+            if not isinstance(error, _PausedError):
+                self.failure = time.monotonic(), reason
             message = f"Nothing was decided or recorded, as the server cannot write: {reason}."
             results = [RefusalError(message, status=503) for _ in requests]
         except Exception as error:  # no client may be left waiting
@@ -87,18 +94,31 @@ class Dispatcher:
             else:
                 request.answers.set_result(result)
 
+    def _catch_up(self) -> None:
+        past = self.model.past
+        if past is None or not past.remembers:
+            return
+        # After a failed write the past is loaded anew, which is too slow to do for every request.
+        if past.is_ahead and self.failure and time.monotonic() - self.failure[0] < _PAUSE_SECONDS:
+            raise _PausedError(self.failure[1])
+        past.catch_up()
+
     def _answers(
         self, request: _Request, now: datetime, lines: list[bytes]
     ) -> list[Record] | Exception:
         """Its `lines` are added. A request that fails leaves the others of its turn as they are."""
-        checkpoint = self.state.checkpoint()
+        checkpoint, events = self.state.checkpoint(), len(self.state.new_events)
         answers: list[Record] = []
+        index = 0
         try:
             if request.reasons is None:
-                own_lines = self.model.outcome_lines(request.records)
+                own_lines = self.model.take_outcomes(request.records)
             else:
                 own_lines = []
-                for given in request.records:
+                if self.model.past and len(request.records) > 1:
+                    for index, given in enumerate(request.records):  # noqa: B007
+                        self.model.rehearse(given, now)
+                for index, given in enumerate(request.records):  # noqa: B007
                     case, answer = self.model.decide(given, request.reasons, now)
                     if self.log:
                         own_lines.append(self.model.decision_line(case, answer, now))
@@ -107,8 +127,11 @@ class Dispatcher:
             raise
         except Exception as error:
             self.state.back_to(checkpoint)
+            if self.model.past and len(self.state.new_events) > events:
+                del self.state.new_events[events:]
+                self.model.past.must_reload = True
             if isinstance(error, RefusalError) and request.reasons is not None:
-                error.index = len(answers)
+                error.index = index
             return error
         lines += own_lines
         return answers
@@ -116,12 +139,13 @@ class Dispatcher:
     def _make_last(self, lines: list[bytes]) -> None:
         if self.model.needs_state:
             self.state.save()
-        if not (self.log and lines):
-            return
         try:
-            self.log.append(b"".join(lines))
+            if self.log and lines:
+                self.log.append(b"".join(lines))
         except OSError:
             if self.model.needs_state:
                 with suppress(sqlite3.Error):  # then the places stay used, which is safe
                     self.state.take_back()
             raise
+        if (past := self.model.past) and past.remembers:
+            past.saved()

@@ -1,12 +1,13 @@
-"""Taking up a model file that has been replaced, if the new one is sound."""
+"""Taking up a model file, or a table of its history, that has been replaced by a sound one."""
 
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from weighup.data.files import read_bytes, replacing
-from weighup.data.inputs import identity
+from weighup.data.inputs import Identity, identity
 from weighup.errors import InputError
+from weighup.history.join import OtherTables
 from weighup.service.served_model import ServedModel
 from weighup.service.settings import Settings
 from weighup.service.state import State
@@ -20,7 +21,7 @@ class ModelWatch:
         self.state = state
         self.path = Path(settings.model).expanduser()
         self.problem: str | None = None
-        self._seen = identity(self.path)
+        self._seen = self._identities()
 
     def first(self) -> ServedModel:
         """The file's model, or if that is unsound the last one that this server has served."""
@@ -29,12 +30,16 @@ class ModelWatch:
             self.settings.spare_model.read_bytes(), self.settings, self.state
         )
 
+    def _identities(self) -> list[Identity | None]:
+        tables = OtherTables(self.settings.past, self.settings.join).tables
+        return [identity(Path(each).expanduser()) for each in (self.path, *tables)]
+
     def has_changed(self) -> bool:
-        return identity(self.path) != self._seen
+        return self._identities() != self._seen
 
     def next(self) -> ServedModel | None:
         """The model that is in the file now, or None if it is unsound."""
-        self._seen = identity(self.path)
+        self._seen = self._identities()
         try:
             content = read_bytes(self.path, "model")
             model = ServedModel(content, self.settings, self.state)

@@ -20,6 +20,7 @@ from weighup.errors import InputError, listing
 from weighup.service.bodies import Record, RefusalError, checked_cell, is_unicode
 from weighup.service.exploration import Exploration
 from weighup.service.settings import Settings
+from weighup.service.shared_past import SharedPast
 from weighup.service.state import State
 from weighup.storage.model_file import from_bytes, model_id
 
@@ -54,10 +55,14 @@ class ServedModel:
         self.model = model = uncounted.model
         self.costs = uncounted.costs
         self.columns = case_columns(model, self.costs)
-        self.has_ids = settings.log is not None
         is_limited = any(not limit.is_zero for limit in self.costs.limit_of.values())
-        self.needs_state = is_limited or self.costs.allowance is not None
+        has_history = bool(model.history and model.history.histories)
+        self.needs_state = is_limited or self.costs.allowance is not None or has_history
+        self.has_ids = settings.log is not None or has_history
         self._refuse_unfit(settings)
+        if self.needs_state:
+            state.check()
+        self.past = SharedPast(model, settings, state) if model.needs_tables else None
 
         self.exploration = Exploration(settings.explore) if settings.explore else None
         policy = replace(policy, usage=state.usage_for(self.costs))
@@ -65,19 +70,17 @@ class ServedModel:
             Decider(model, policy), self.exploration.around if self.exploration else None
         )
         self.clock_column = next(
-            (column.name for column in model.columns if is_filled_by_clock(model, column)), None
+            (name for name in model.column_names if is_filled_by_clock(model, name)), None
         )
         self.recent: deque[Record] = deque(maxlen=_RECENT_CASES)
         self._layouts: dict[tuple[str, ...], list[_Key]] = {}
         self._logged_action = model.roles.action or self._free_name("action")
         self._logged_propensity = model.roles.propensity or self._free_name(PROPENSITY)
-        if self.needs_state:
-            state.check()
 
         # A blank case that nothing counts loads the kernels, and shows any fault before a client.
-        trial = SingleCaseDecider(uncounted)
-        self.blank_answer = trial.decide(self._trial_case(), 1, None)
-        trial.decide(self._trial_case() | self._typical_cells(), 1, None)
+        self.trial = SingleCaseDecider(uncounted)
+        self.blank_answer = self.trial.decide(self._trial_case(), 1, None)
+        self.trial.decide(self._trial_case() | self._typical_cells(), 1, None)
 
     @property
     def _names(self) -> list[str]:
@@ -96,6 +99,8 @@ class ServedModel:
             )
         if settings.explore and self.costs.allowance:
             raise InputError("Random actions would not keep to the [budget]. Leave --explore out.")
+        if (settings.past or settings.join) and not self.model.needs_tables:
+            raise InputError("This model has no --history or --join. Leave --past and --join out.")
         reserved = {decision_log.DECISION_ID, decision_log.DECIDED_AT, decision_log.ANSWER}
         needed = [column.name for column in self.columns if column.is_required]
         if settings.log and (taken := reserved.intersection([*needed, self.model.outcome.name])):
@@ -110,6 +115,7 @@ class ServedModel:
 
     def _trial_case(self) -> Record:
         case: Record = {column.name: None for column in self.columns if column.is_required}
+        case |= dict.fromkeys(self.model.history.derived if self.model.history else [])
         if column := self.model.roles.offset_column:
             case[column] = 1.0
         return case
@@ -146,23 +152,38 @@ class ServedModel:
         self._layouts[keys] = layout
         return layout
 
-    def decide(self, given: Record, reasons: int, now: datetime) -> tuple[Record, Record]:
-        """The case as it was decided, and its answer."""
+    def rehearse(self, given: Record, now: datetime) -> None:
+        """Refuse a case now, if `decide` would. A history could not forget the cases before it."""
+        self._answer(self.trial, self._case(given, now), 0)
+
+    def _case(self, given: Record, now: datetime) -> Record:
         keys = tuple(given)
         layout = self._layouts.get(keys) or self._layout(keys)
         case = {
             key.name: checked_cell(given[key.given], key.name, key.may_be_list) for key in layout
         }
+        if self.past:
+            case = self.past.stamped(case)
         if self.clock_column and self.clock_column not in case:
             case[self.clock_column] = now.isoformat(timespec="seconds")
         if case.get(self.model.outcome.name) is not None and self.has_ids:
             self._check_outcomes([case])  # as a wrong one would make the whole log unreadable
+        return case
+
+    def _answer(self, decider: SingleCaseDecider, case: Record, reasons: int) -> Record:
+        described = self.past.described(case) if self.past else case
         try:
-            answer = self.single.decide(case, reasons, None)
+            answer = decider.decide(described, reasons, None)
         except InputError as error:
             raise self._without_contents(error) from None
-        self.recent.append(case)
+        if decider is self.single:
+            self.recent.append(described)
+        return answer
 
+    def decide(self, given: Record, reasons: int, now: datetime) -> tuple[Record, Record]:
+        """The case as it was decided, and its answer."""
+        case = self._case(given, now)
+        answer = self._answer(self.single, case, reasons)
         if self.exploration:
             _add(answer, PROPENSITY, self.exploration.propensity)
             if self.exploration.was_random:
@@ -170,6 +191,8 @@ class ServedModel:
         _add(answer, MODEL_ID, self.id)
         if self.has_ids:
             _add(answer, decision_log.DECISION_ID, os.urandom(decision_log.ID_LENGTH // 2).hex())
+            if self.past:
+                self.past.add(answer[decision_log.DECISION_ID], case)
         return case, answer
 
     def _without_contents(self, error: InputError) -> RefusalError:
@@ -198,8 +221,8 @@ class ServedModel:
         line[decision_log.ANSWER] = answer
         return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
-    def outcome_lines(self, records: list[Record]) -> list[bytes]:
-        """The log's lines for late outcomes."""
+    def take_outcomes(self, records: list[Record]) -> list[bytes]:
+        """Add late outcomes to any history. Gives their lines of the log."""
         outcomes = []
         for index, record in enumerate(records):
             decision = record.get(decision_log.DECISION_ID)
@@ -215,6 +238,10 @@ class ServedModel:
             outcomes.append(outcome)
         if outcomes:
             self._check_outcomes(outcomes)
+        if self.past:
+            for outcome in outcomes:
+                cells = {name: outcome[name] for name in self.model.outcome.own_columns}
+                self.past.add_outcome(outcome[decision_log.OUTCOME_OF], cells)
         return [orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in outcomes]
 
     def _check_outcomes(self, records: list[Record]) -> None:
@@ -241,7 +268,7 @@ class ServedModel:
             return []
         return [
             name
-            for name in self._names
+            for name in dict.fromkeys([*self.model.column_names, *self._names])
             if any(problem.startswith(f"column {name!r}:") for problem in problems)
         ]
 

@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def serve(
     workers: int = 1,
     log: FilePath | None = None,
     state: FilePath | None = None,
+    past: FilePath | None = None,
+    join: str | Iterable[str] = (),
     explore: float | str = 0.0,
     reason_codes: FilePath | None = None,
 ) -> None:
@@ -36,7 +39,9 @@ def serve(
     port : With 0, a free one is chosen.
     workers : How many processes answer. One that dies is replaced, if there are several.
     log : A JSON Lines file, to which each case and its decision are added before the answer.
-    state : The SQLite file in which capacities are counted. By default it is beside the model.
+    state : The SQLite file for capacities and histories. By default it is beside the model.
+    past : The earlier rows, if the fit had a `history`. Each case that is served is added to them.
+    join : The files of the tables that the fit joined, in the fit's order.
     explore : The share of the cases that get an action at random, such as 0.02 or "2%".
     reason_codes : A TOML file with your own code and wording for each column's reason.
     """
@@ -54,6 +59,8 @@ def serve(
             log=os.fspath(log) if log else None,
             explore=_share(explore),
             workers=workers,
+            past=os.fspath(past) if past else None,
+            join=[os.fspath(each) for each in ([join] if isinstance(join, str) else join)],
             reason_codes=os.fspath(reason_codes) if reason_codes else None,
         )
         if settings.token is None and not is_loopback(host):
@@ -114,6 +121,8 @@ def _checked(settings: Settings) -> str:
 
     if settings.explore and not settings.log:
         raise InputError("Random actions teach nothing unless they are logged. Add --log FILE.")
+    if "-" in (settings.model, settings.past, *settings.join):
+        raise InputError("Each worker reads the model and its tables itself. Give files, not -.")
     state = State(settings.state)
     if settings.log and Path(settings.log).expanduser().resolve() == state.path:
         raise InputError("--log and --state name one file. Give each its own.")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 _VARIABLE = "WEIGHUP_SERVICE_SETTINGS"
@@ -21,6 +21,8 @@ class Settings:
     explore: float = 0.0
     workers: int = 1
     reason_codes: str | None = None
+    past: str | None = None
+    join: list[str] = field(default_factory=list)
 
     @property
     def token(self) -> str | None:

@@ -1,4 +1,5 @@
-"""What the workers share, and what outlasts them: the places that have been handed out.
+"""What the workers share, and what outlasts them: the places handed out, and the cases
+and outcomes that a history must remember.
 
 It is one SQLite file. A worker holds its lock from reading a count until the decisions are logged.
 """
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from weighup.decisions.budget import Account
 from weighup.decisions.costs import Costs
@@ -25,11 +26,25 @@ CREATE TABLE IF NOT EXISTS counters (
     capacity TEXT NOT NULL, key TEXT NOT NULL, counter TEXT NOT NULL, UNIQUE (capacity, key)
 );
 CREATE INDEX IF NOT EXISTS counters_in_order ON counters (capacity);
+CREATE TABLE IF NOT EXISTS events (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, decision_id TEXT NOT NULL,
+    is_outcome INTEGER NOT NULL, time REAL, record TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS events_of_decision ON events (decision_id);
 """
 
 #: A capacity, and the period or the value of a column that draws on it. Both are JSON.
 Address = tuple[str, str]
 _BUDGET = ('"budget"', "null")
+
+
+class Event(NamedTuple):
+    """A case that was decided, or the same with its outcome. The `record` is JSON."""
+
+    decision_id: str
+    is_outcome: bool
+    time: float
+    record: str
 
 
 class State:
@@ -42,19 +57,20 @@ class State:
         #: The counters at hand, and what the file held for each when it was read.
         self.counters: dict[Address, Any] = {}
         self._as_read: dict[Address, str | None] = {}
+        self.new_events: list[Event] = []
 
     def check(self) -> None:
         """Refuse a place that cannot be written, or a file that holds something else."""
         try:
             with self.lock:
-                self._connected().close()
+                self.connected().close()
         except (sqlite3.Error, OSError) as error:
             raise InputError(
                 f"Cannot keep the server's state in {self.path}: {error}. Name another file with "
                 "--state."
             ) from error
 
-    def _connected(self) -> sqlite3.Connection:
+    def connected(self) -> sqlite3.Connection:
         link = sqlite3.connect(self.path, check_same_thread=False)
         (mark,) = link.execute("PRAGMA application_id").fetchone()
         if mark != _APPLICATION_ID:
@@ -67,7 +83,7 @@ class State:
     @property
     def link(self) -> sqlite3.Connection:
         if self._link is None:
-            self._link = self._connected()
+            self._link = self.connected()
         return self._link
 
     def usage_for(self, costs: Costs) -> Usage:
@@ -91,6 +107,7 @@ class State:
             finally:
                 self.counters.clear()
                 self._as_read.clear()
+                self.new_events.clear()
 
     def checkpoint(self) -> dict[Address, Any]:
         """For `back_to`, which undoes whatever has been counted since."""
@@ -109,25 +126,46 @@ class State:
                 self.counters[address] = kind(**json.loads(stored))
         return self.counters.get(address)
 
+    @staticmethod
+    def events(
+        link: sqlite3.Connection, after: int, since: float
+    ) -> Iterator[tuple[int, bool, Any]]:
+        """The number, kind and record of each event after this number that is not too old."""
+        query = "SELECT number, is_outcome, record FROM events WHERE number > ? AND time >= ?"
+        for number, is_outcome, record in link.execute(f"{query} ORDER BY number", (after, since)):
+            yield number, bool(is_outcome), json.loads(record)
+
+    def last_event(self) -> int:
+        return self.link.execute("SELECT max(number) FROM events").fetchone()[0] or 0
+
+    def case_of(self, decision_id: str) -> Any:
+        query = "SELECT record FROM events WHERE decision_id = ? AND NOT is_outcome"
+        found = self.link.execute(query, (decision_id,)).fetchone()
+        return found and json.loads(found[0])
+
     def save(self) -> None:
-        """Write the counters at hand, all or none."""
-        self._write({at: json.dumps(asdict(counter)) for at, counter in self.counters.items()})
+        """Write the counters at hand and the new events, all or none."""
+        with self.link as link:
+            self._write({at: json.dumps(asdict(each)) for at, each in self.counters.items()})
+            link.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", self.new_events)
 
     def take_back(self) -> None:
         """Undo `save`, for decisions that no client will get."""
-        self._write(self._as_read)
+        with self.link as link:
+            self._write(self._as_read)
+            first = self.last_event() - len(self.new_events)
+            link.execute("DELETE FROM events WHERE number > ?", (first,))
 
     def _write(self, counters: dict[Address, Any]) -> None:
-        with self.link as link:
-            for address, counter in counters.items():
-                if counter is None:
-                    link.execute("DELETE FROM counters WHERE capacity = ? AND key = ?", address)
-                else:
-                    link.execute(
-                        "INSERT INTO counters VALUES (?, ?, ?) "
-                        "ON CONFLICT (capacity, key) DO UPDATE SET counter = excluded.counter",
-                        (*address, counter),
-                    )
+        for address, counter in counters.items():
+            if counter is None:
+                self.link.execute("DELETE FROM counters WHERE capacity = ? AND key = ?", address)
+            else:
+                self.link.execute(
+                    "INSERT INTO counters VALUES (?, ?, ?) "
+                    "ON CONFLICT (capacity, key) DO UPDATE SET counter = excluded.counter",
+                    (*address, counter),
+                )
 
 
 class _StoredUsage(Usage):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.numerics import routing
 from weighup.numerics.bins import CODES, MOST_CUTS, search_table
 from weighup.numerics.row_vectors import TILE, WORD, aligned
@@ -126,6 +128,20 @@ class Forest:
         else:
             routing.add_scores(features, *self._layout[:-1], total, tile, leaves)
         return total
+
+    def expressed(self, features: list[Expression], weight: float = 1.0) -> list[list[Expression]]:
+        """For an export: each output's terms, whose sum is `weight` times its score."""
+        roots, children = self.links
+        splits = children, self.feature, self.threshold, self.missing_right
+        first_of_leaf = np.repeat(self.first_output, self.sizes + 1)
+        outputs = []
+        for output, level in enumerate(weight * self.intercept):
+            places = (output - first_of_leaf).clip(0, self.values.shape[1] - 1)
+            values = weight * self.values[np.arange(len(places)), places]
+            adds = np.isin(output - self.first_output, np.arange(self.values.shape[1]))
+            trees = form.trees(features, form.Trees(roots[adds], *splits, values))
+            outputs.append([form.constant(level), trees])
+        return outputs
 
     def add_changes(
         self,

@@ -15,7 +15,7 @@ from weighup.advisor.new_cases import NewCaseOptions, NewCases, read_new_cases
 from weighup.advisor.policy import Policy
 from weighup.advisor.provenance import Provenance, provenance_of
 from weighup.advisor.scorecard import scorecard, why_no_scorecard
-from weighup.advisor.validation import are_old_enough, periods_of, with_periods
+from weighup.advisor.validation import are_old_enough, as_described, periods_of, with_periods
 from weighup.assessment.assessment import Trial
 from weighup.assessment.groups import split_by
 from weighup.assessment.performance import Validation, validate
@@ -141,7 +141,7 @@ def _on_new_cases(advisor: Advisor, data: Any, request: Request, options: NewCas
     if request.challenger is not None:
         challenger, rival_id = _loaded(request.challenger)
         rival = _challenged(challenger, advisor, policy, new, trial, options)
-        rival_name = f"the {challenger.summary.model} model of {challenger.summary.table}"
+        rival_name = f"--model {challenger.summary.model}, fitted to {challenger.summary.table}"
         rival_name += f" ({rival_id})" if rival_id else ""
     name = Path(table.name).name
     return Test(
@@ -185,8 +185,15 @@ def _challenged(
             f"The challenger predicts other outcomes, of {theirs.name!r}. Fit it to those of "
             f"{ours.name!r}."
         )
-    options = replace(options, sample_rows=len(new.dataset) + 100, reading={})
-    own = read_new_cases(challenger.model, new.dataset.table, options)
+    table, recipe = new.dataset.table, challenger.model.history
+    derived = set(recipe.derived if recipe else []) & set(challenger.model.column_names)
+    if derived - set(table.columns):
+        raise InputError(
+            "The challenger has a --history or a --join that this model has not. Make it the "
+            "model, and this one the challenger, or write a report on each."
+        )
+    options = NewCaseOptions(options.allow_shift, options.allow_seen, len(table) + 100)
+    own = read_new_cases(as_described(challenger.model, with_delay=False), table, options)
     if not np.array_equal(own.dataset.y, new.dataset.y, equal_nan=True):
         raise InputError(
             "The challenger has learned from some of these cases, which would flatter it. Give "

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from weighup.ensemble.fold_data import FoldData
+from weighup.expressions.form import Expression, NotExportableError
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
 
@@ -24,6 +25,13 @@ class Member(ABC):
     def lowered(self) -> "Additive | Forest | Member":
         """For the scoring plan, the curves or the trees that it is made of, or else itself."""
         return self
+
+    def expressed(self, features: list[Expression], weight: float = 1.0) -> list[list[Expression]]:
+        """For an export: each output's terms, whose sum is `weight` times its score."""
+        raise NotExportableError(
+            f"The model's {type(self).__name__} is made of neither curves nor trees, so it cannot "
+            "be exported. Fit with --model best, additive, linear or trees."
+        )
 
     def add_changes(
         self,

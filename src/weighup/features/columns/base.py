@@ -17,10 +17,12 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from weighup import catalog
 from weighup.data.plain_values import NotPlainError, shown
 from weighup.data.table import Reading, Spelling, Table
 from weighup.decisions.cost_cells import Known
 from weighup.errors import InputError
+from weighup.expressions.form import Expression, NotExportableError
 from weighup.features.columns.frequencies import is_common, is_most
 from weighup.features.columns.notes import Cell, Note
 from weighup.features.privacy import Holders
@@ -243,6 +245,15 @@ class Column(ABC):
         """A short cut: the one input of each of these texts, which get no note."""
         return {}
 
+    # Encoding for an export. It too must agree with the batch.
+
+    def expressed(self, blanks_are_usual: bool) -> tuple[list[Expression], Expression]:
+        """A cell's inputs, and whether it is a gap."""
+        raise NotExportableError(
+            f"The column {self.name!r} holds {catalog.COLUMNS.name_of(type(self))} cells, whose "
+            "encoding cannot be exported. Fit with --drop, or use 'weighup serve'."
+        )
+
     # Its values.
 
     @property
@@ -327,6 +338,10 @@ class Column(ABC):
             f"{blanks:,} of {rows:,} cells are empty or a code for that, against "
             f"{self.missing_share:.0%} in training"
         )
+
+    def as_in_training(self, values: np.ndarray) -> np.ndarray | None:
+        """The values in their own order but spread as training's were, if they have an order."""
+        return None
 
     def stuck_value(self, values: np.ndarray) -> tuple[float, int] | None:
         """The value at which a feed seems to be stuck, and the number of rows that hold it."""

@@ -8,10 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from weighup.data.names import label_key, label_matcher
+from weighup.data.names import label_key, label_matcher, usual_spellings
 from weighup.data.plain_values import text_of
 from weighup.data.table import Reading, Spelling, Table
-from weighup.decisions.cost_cells import NULL_WORD, Known
+from weighup.decisions.cost_cells import NULL_WORD, NULL_WORDS, Known
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.features.association import levels_by_case
 from weighup.features.columns.base import Column, EncodedCells, Grid
 from weighup.features.columns.frequencies import is_common, is_most
@@ -106,6 +108,18 @@ class CategoryColumn(Column):
             return Cell(place)
         is_gap = not blanks_are_usual and bool(NULL_WORD.fullmatch(text))
         return Cell(math.nan, self._unseen_remark, is_gap=is_gap)
+
+    def expressed(self, blanks_are_usual: bool) -> tuple[list[Expression], Expression]:
+        def read(text: str) -> Cell:
+            return self.read_cell(text, Spelling(), blanks_are_usual)
+
+        texts = usual_spellings([*self.levels, *self.aliases])
+        value = form.spelled(self.name, ["", *texts], lambda text: float(read(text).value))
+        if blanks_are_usual:
+            return [value], form.FALSE
+        return [value], form.spelled(
+            self.name, NULL_WORDS, lambda text: 1.0 * read(text).is_gap
+        ) > 0
 
     @property
     def plain_texts(self) -> dict[str, float]:

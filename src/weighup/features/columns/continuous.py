@@ -10,6 +10,8 @@ import numpy as np
 
 from weighup.data.plain_values import NotPlainError
 from weighup.data.table import Spelling, Table
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.features.columns.base import LARGEST, Column, EncodedCells, Grid
 from weighup.features.columns.frequencies import is_most
 from weighup.features.columns.notes import Cell, Note
@@ -83,6 +85,13 @@ class Continuous(Column):
 
     def inputs(self, values: np.ndarray) -> list[np.ndarray]:
         return [self.within_window(self.filled(values))]
+
+    def expressed_filled(self, value: Expression) -> Expression:
+        """`filled` for an export."""
+        return value if self.missing_share else form.filled(value, self.typical)
+
+    def expressed_within_window(self, value: Expression) -> Expression:
+        return form.clip(value, self.window[0], self.window[1]) if self.window else value
 
     @property
     def usual_range(self) -> tuple[float, float]:
@@ -160,6 +169,14 @@ class Continuous(Column):
                 f"{cells.first_unreadable()}"
             )
         return super().drift(cells)
+
+    def as_in_training(self, values: np.ndarray) -> np.ndarray:
+        is_known = np.abs(values) < LARGEST
+        if not is_known.any():
+            return values
+        own, place = np.unique(np.quantile(values[is_known], SHARES), return_inverse=True)
+        before = np.bincount(place, self.quantiles) / np.bincount(place)
+        return np.where(is_known, np.interp(values, own, before), values)
 
     def bins(self, values: np.ndarray) -> np.ndarray:
         places = np.searchsorted(self.quantiles[Q10 : Q90 + 1], values)

@@ -9,6 +9,8 @@ import numpy as np
 
 from weighup.data.plain_values import seconds_of
 from weighup.data.table import Reading, Spelling, Table
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.features import column_names
 from weighup.features.columns.base import LARGEST, Column, EncodedCells, Grid
 from weighup.features.columns.continuous import Continuous
@@ -25,12 +27,25 @@ def _month(seconds: np.ndarray) -> np.ndarray:
     return np.where(known, moments.astype("datetime64[M]").astype(np.int64) % 12, np.nan)
 
 
+def _expressed_month(seconds: Expression) -> Expression:
+    """The same by arithmetic. With years that begin in March, a leap day comes last."""
+    day = (form.floor(seconds / _DAY) + 719_468) % 146_097  # within a cycle of 400 years
+    leap_days = form.floor(day / 1460) - form.floor(day / 36_524) + form.floor(day / 146_096)
+    year = form.floor((day - leap_days) / 365)
+    day_of_year = day - (365 * year + form.floor(year / 4) - form.floor(year / 100))
+    return (form.floor((5 * day_of_year + 2) / 153) + 2) % 12
+
+
 #: Each cycle's position at a moment, and its length in the same unit.
 _CYCLES = {
     "season": lambda seconds: seconds / _DAY % _YEAR,
     "month": _month,
     "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # Monday is 0
     "hour": lambda seconds: seconds % _DAY / 3600,
+}
+_EXPRESSED_CYCLES = _CYCLES | {
+    "month": _expressed_month,
+    "weekday": lambda seconds: (form.floor(seconds / _DAY) + 3) % 7,
 }
 _LENGTHS = {"season": _YEAR, "month": 12, "weekday": 7, "hour": 24}
 
@@ -102,6 +117,14 @@ class DateColumn(Continuous):
     def inputs(self, values: np.ndarray) -> list[np.ndarray]:
         seconds = self.filled(values)
         return [self.within_window(seconds), *(_CYCLES[cycle](seconds) for cycle in self.cycles)]
+
+    def expressed(self, blanks_are_usual: bool) -> tuple[list[Expression], Expression]:
+        cell = form.moment(self.name, as_utc=self.clock != "written")
+        is_blank = ~(abs(cell) < LARGEST)
+        seconds = self.expressed_filled(form.where(is_blank, form.MISSING, cell))
+        cycles = [_EXPRESSED_CYCLES[cycle](seconds) for cycle in self.cycles]
+        is_gap = form.FALSE if blanks_are_usual else is_blank
+        return [self.expressed_within_window(seconds), *cycles], is_gap
 
     def possible_values(self) -> np.ndarray:
         if not self.cycles:

@@ -11,6 +11,8 @@ import numpy as np
 from weighup.data.plain_values import NotPlainError, number_of
 from weighup.data.table import Reading, Spelling, Table
 from weighup.decisions.cost_cells import Known, with_booleans
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.features import column_names
 from weighup.features.columns import number_drift
 from weighup.features.columns.base import LARGEST, NO_ROWS, Column, EncodedCells
@@ -115,8 +117,11 @@ class NumberColumn(Continuous):
 
     def _lacks_percent_sign(self, values: Any) -> Any:
         """Whether numbers are too large to be shares, as 20 is where the fit had 20%."""
-        largest = max(1.0, 3 * abs(self.quantiles[0]), 3 * abs(self.quantiles[-1]))
-        return (self.unit == "%") & (abs(values) > largest)
+        return (self.unit == "%") & (abs(values) > self._largest_share)
+
+    @property
+    def _largest_share(self) -> float:
+        return max(1.0, 3 * abs(self.quantiles[0]), 3 * abs(self.quantiles[-1]))
 
     def encode(self, table: Table, name: str) -> EncodedCells:
         reading = self.read(table, name)
@@ -127,6 +132,16 @@ class NumberColumn(Continuous):
             reading = replace(reading, values=reading.values.copy())
             reading.values[coded] = np.nan
         return EncodedCells(table, name, reading, coded)
+
+    def expressed(self, blanks_are_usual: bool) -> tuple[list[Expression], Expression]:
+        cell = form.number(self.name)
+        is_blank = ~(abs(cell) < LARGEST) | cell.is_among(self.missing_codes)
+        is_unreadable = abs(cell) > self._largest_share if self.unit == "%" else form.FALSE
+        is_odd = ~is_blank & (is_unreadable | cell.is_among(self._unseen_codes))
+        is_missing = is_blank | (is_unreadable if self._reads_literally else is_odd)
+        value = self.expressed_filled(form.where(is_missing, form.MISSING, cell))
+        is_gap = is_odd if blanks_are_usual else is_odd | is_blank
+        return [self.expressed_within_window(value)], is_gap
 
     def _coded_rows(self, values: np.ndarray) -> np.ndarray:
         if not self._unseen_codes:

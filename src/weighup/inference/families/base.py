@@ -9,6 +9,7 @@ import numpy as np
 
 from weighup.data.source import Block
 from weighup.distributions.base import Distribution
+from weighup.expressions.form import Expression, NotExportableError
 from weighup.inference.row_losses import MULTINOMIAL, ORDINAL, row_losses
 from weighup.numerics.products import read_only
 
@@ -35,6 +36,10 @@ class Family(ABC):
     @property
     def predictors(self) -> int:
         return 1
+
+    def expressed_chances(self, eta: list[Expression]) -> list[Expression]:
+        """For an export, each class's chance."""
+        raise NotExportableError(f"The family {type(self).__name__} cannot be exported.")
 
     def work(self, rows: int) -> np.ndarray | None:
         """The scratch space that the family's kernel needs."""

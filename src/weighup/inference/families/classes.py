@@ -2,10 +2,13 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from weighup.distributions.categorical import Categorical
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.inference import row_losses
 from weighup.inference.families.base import Curvatures, Family
 
@@ -55,6 +58,9 @@ class Binomial(ClassFamily):
     def probabilities(self, eta: np.ndarray) -> np.ndarray:
         return _sigmoid(eta * np.array([[-1.0], [1.0]]))
 
+    def expressed_chances(self, eta: list[Expression]) -> list[Expression]:
+        return [form.sigmoid(-eta[0]), form.sigmoid(eta[0])]
+
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         yield 0, 0, _sigmoid_slope(eta[0])
 
@@ -82,6 +88,12 @@ class Multinomial(ClassFamily):
         odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
         return odds / odds.sum(axis=-2, keepdims=True)
 
+    def expressed_chances(self, eta: list[Expression]) -> list[Expression]:
+        largest = form.reduced(form.maximum, eta)
+        odds = [form.exp(each - largest) for each in eta]
+        total = form.total(odds)
+        return [each / total for each in odds]
+
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         p = self.probabilities(eta)
         for a in range(len(p)):
@@ -107,6 +119,10 @@ class Ordinal(ClassFamily):
     def probabilities(self, eta: np.ndarray) -> np.ndarray:
         above = np.minimum.accumulate(_sigmoid(eta), axis=-2)  # a draw may cross two thresholds
         return -np.diff(above, axis=-2, prepend=1.0, append=0.0) + 0.0
+
+    def expressed_chances(self, eta: list[Expression]) -> list[Expression]:
+        above = accumulate(map(form.sigmoid, eta), form.minimum)
+        return [high - low for high, low in pairwise([form.constant(1), *above, form.constant(0)])]
 
     def curvatures(self, eta: np.ndarray, y: np.ndarray) -> Curvatures:
         # A middle class's loss holds the term −log(1 − e^−width), for its thresholds' distance.

@@ -15,6 +15,7 @@ from weighup.tasks.monitoring.windows import FALSE_ALARMS, Windows
 from weighup.wording import percent
 
 _MORE_UNDECIDED = 0.02
+_MOST_CALIBRATED = 2000  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,40 @@ class Decided:
             windows.is_current(is_flagged),
             column,
         )
+
+    def calibrating_shift(self, rows: np.ndarray, gap: float) -> np.ndarray:
+        """What to add to these rows' scores for their mean prediction to rise by the `gap`."""
+        model, rows = self.decider.model, rows[:: 1 + len(rows) // _MOST_CALIBRATED]
+        inputs, offset = np.array(self.batch.input_lines(rows)), self.batch.offset[rows]
+
+        def mean_at(shift: np.ndarray) -> float:
+            belief = model.plan.distribution(
+                self.scores[:, :, rows] + shift[:, None], inputs, offset
+            )
+            return float(model.outcome.prediction(belief).mean())
+
+        steps = 0.01 * np.eye(self.scores.shape[1])
+        shift = np.zeros(len(steps))
+        wanted = mean_at(shift) + gap
+        for _ in range(5):  # Newton's method, along the gradient
+            now = mean_at(shift)
+            slopes = np.array([mean_at(shift + step) - now for step in steps]) / 0.01
+            shift += (slopes * (wanted - now) / max(slopes @ slopes, 1e-100)).clip(-1, 1)
+        return shift
+
+    def restoring_shifts(self, rows: np.ndarray, names: set[str | None]) -> np.ndarray | None:
+        """How these rows' scores change if the named columns are put back as they were spread in
+        training. None if any of them cannot be."""
+        inputs = []
+        for column, cells in self.batch.by_column():
+            values: np.ndarray | None = cells.values[rows]
+            if column.name in names:
+                values = column.as_in_training(cells.values[rows])
+            if values is None:
+                return None
+            inputs += column.inputs(values)
+        restored = self.decider.model.plan.scores(np.array(inputs), self.batch.embeddings)
+        return (restored - self.scores[:, :, rows]).mean(axis=0)
 
     def regrets(self, shifts: np.ndarray) -> np.ndarray:
         """What each row's action loses, if its scores are truly higher by `shifts`."""

@@ -1,6 +1,7 @@
 """Watching a model in service: new cases against those that it was fitted to, period by period."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from weighup.advisor.advisor import Advisor
 from weighup.advisor.baseline import baseline_of
+from weighup.advisor.case_tables import open_cases
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.model import Model
+from weighup.advisor.new_cases import NewCaseOptions
 from weighup.assessment.assessment import Assessment
 from weighup.assessment.stability import Baseline, Partition
 from weighup.data.decision_log import DECIDED_AT
-from weighup.data.pieces import open_pieces
 from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.dataset import calendar
@@ -21,18 +23,23 @@ from weighup.dataset.batch import Batch
 from weighup.dataset.sampling import draw
 from weighup.dataset.time_column import find_time
 from weighup.errors import InputError, check_choice
+from weighup.history.join import OtherTables
 from weighup.tasks.monitoring import drift
+from weighup.tasks.monitoring.cost import with_cost
 from weighup.tasks.monitoring.decisions import Decided
-from weighup.tasks.monitoring.outcomes import Outcomes, judge_outcomes
-from weighup.tasks.monitoring.result import Finding, Monitoring, Period
+from weighup.tasks.monitoring.outcomes import judge_outcomes
+from weighup.tasks.monitoring.result import Monitoring, Period
 from weighup.tasks.monitoring.verdict import verdict_of
 from weighup.tasks.monitoring.windows import ALL, Windows
-from weighup.wording import amount, counted
+from weighup.wording import counted
 
 _LENGTHS = ("day", "week", "month")
 _MOST_PERIODS, _USUAL_PERIODS = 1500, 24
 _USUAL_SIZE = 200  # cases in a period, by default
 _MOST_ROWS = 1_000_000
+
+#: A table or an even sample of it, how many rows each of its own stands for, and notes on it.
+_Cases = tuple[Table, np.ndarray, list[str]]
 
 
 def monitor(
@@ -43,6 +50,9 @@ def monitor(
     time: str | None = None,
     since: Any = None,
     baseline: Any = None,
+    past: Any = None,
+    join: Any = None,
+    as_of: Any = None,
     allow_seen: bool = False,
     **reading: Any,
 ) -> Monitoring:
@@ -56,12 +66,13 @@ def monitor(
     time : The column that dates the cases. By default the fit's, a log's own, or one that is found.
     since : Leave out the cases before this date, or this value of a time that is a number.
     baseline : Cases to compare with, in place of those that the model has learned.
-    allow_seen : Also judge the outcomes of rows that the model has learned from.
+    past, join, as_of, allow_seen : As in `Advisor.evaluate`.
     reading : The options of `read_table`.
     """
     check_choice("every", every, (None, *_LENGTHS))
     model = advisor.model
-    table, stands_for, notes = _read(model, data, reading)
+    read = partial(_read, model, others=OtherTables(past, join), reading=reading)
+    table, stands_for, notes = read(data)
     times = _times(model, table, time, needed=every is not None or since is not None)
     if since is not None and times is not None:
         rows = np.flatnonzero(times[0] >= _moment(since, are_seconds=times[1]))
@@ -74,17 +85,17 @@ def monitor(
     (positions, names), length = _periods(times, every, len(table))
     periods = Partition(positions, len(names), weight, model.roles.groups(batch.table))
     windows = Windows(periods, names, length)
-    before = _baseline(advisor, baseline, batch, windows, reading, notes)
-    found = _compare(advisor, before, batch, windows, allow_seen)
+    before = _baseline(advisor, None if baseline is None else read(baseline), batch, windows, notes)
+    options = NewCaseOptions(True, allow_seen, others=OtherTables(as_of=as_of))
+    found = _compare(advisor, before, batch, windows, options)
     every = length if times and times[1] else None
     return replace(found, every=every, notes=[*notes, *found.notes])
 
 
-def _read(model: Model, data: Any, reading: dict[str, Any]) -> tuple[Table, np.ndarray, list[str]]:
-    """The table or an even sample of it, how many rows each stands for, and a note if so."""
-    with open_pieces(data, model.column_names, None, **reading) as pieces:
-        sample = draw(pieces, None, _MOST_ROWS)
-    notes = []
+def _read(model: Model, data: Any, others: OtherTables, reading: dict[str, Any]) -> _Cases:
+    with open_cases(model, data, others, **reading) as cases:
+        sample = draw(cases.pieces, None, _MOST_ROWS)
+    notes = cases.notes.copy()
     if not sample.is_whole:
         notes.append(f"The figures are from a sample of {counted(len(sample.table), 'case')}.")
     return replace(sample.table, assumed=model.spelling, found={}), sample.weight, notes
@@ -138,15 +149,14 @@ def _periods(
 
 def _baseline(
     advisor: Advisor,
-    given: Any,
+    given: _Cases | None,
     batch: Batch,
     windows: Windows,
-    reading: dict[str, Any],
     notes: list[str],
 ) -> Baseline:
     model = advisor.model
     if given is not None:
-        table, stands_for, _ = _read(model, given, reading)
+        table, stands_for, _ = given
         if not len(table):
             raise InputError(f"{table.name} has no cases, so it is no baseline. Give some.")
         notes.append(f"Drift is measured against {Path(table.name).name}.")
@@ -163,7 +173,7 @@ def _baseline(
 
 
 def _compare(
-    advisor: Advisor, baseline: Baseline, batch: Batch, windows: Windows, allow_seen: bool
+    advisor: Advisor, baseline: Baseline, batch: Batch, windows: Windows, options: NewCaseOptions
 ) -> Monitoring:
     model, costs, quoted = advisor.model, advisor.costs, advisor.summary.assessment
     importances = {effect.column: effect.importance for effect in advisor.summary.effects}
@@ -184,7 +194,7 @@ def _compare(
         decided = Decided.of(Decider(model, advisor.policy), batch, windows.periods.weight)
         usual = quoted.rows_without_cost / max(quoted.rows, 1)
         findings += filter(None, [decided.undecided_finding(windows, usual)])
-    outcomes = judge_outcomes(advisor, batch.table, windows, allow_seen)
+    outcomes = judge_outcomes(advisor, batch.table, windows, options)
     findings += outcomes.findings
 
     actions = decided.actions(windows) if decided else [{}] * len(windows)
@@ -227,58 +237,9 @@ def _compare(
     )
     if decided is None or not findings:
         return result
-    return _with_cost(result, windows, outcomes, decided, blended, baseline)
+    shifts = np.array(baseline.centre)[:, None] - blended
+    return with_cost(result, windows, outcomes, decided, shifts)
 
 
 def _quoted_actions(quoted: Assessment, actions: dict[str, float]) -> dict[str, float]:
     return {name: sum(quoted.actions[name].values()) for name in actions if name in quoted.actions}
-
-
-def _with_cost(
-    result: Monitoring,
-    windows: Windows,
-    outcomes: Outcomes,
-    decided: Decided,
-    blended: np.ndarray,
-    baseline: Baseline,
-) -> Monitoring:
-    """What the drift is likely to cost: measured if the outcomes show it, or else foreseen."""
-    of_outcomes = _touched(outcomes.findings, windows)
-    ripe = [own for at in of_outcomes if (own := outcomes.figures[at])]
-    measured = [(own.rows, own.saving_per_case.value) for own in ripe if own.saving_per_case]
-    if outcomes.findings and not measured and outcomes.saving_per_case:
-        measured = [(result.rows, outcomes.saving_per_case.value)]
-    if measured and result.quoted_saving:
-        count = sum(rows for rows, _ in measured)
-        saved = sum(rows * saving for rows, saving in measured)
-        loss = max(result.quoted_saving.value - saved / count, 0.0)
-        sentence = (
-            "In the {} concerned, the savings were {} per case below those quoted, {} in all."
-        )
-        if not loss:
-            sentence = "In the {} concerned, the savings were still no lower than those quoted."
-    else:
-        touched = _touched(result.findings, windows)
-        weight, rows = windows.periods.weight, windows.rows(*touched)
-        shifts = np.zeros(blended.shape)
-        for window in touched:
-            within = windows.rows(window)
-            centre = np.average(blended[:, within], axis=1, weights=weight[within])
-            shifts[:, within] = (np.array(baseline.centre) - centre)[:, None]
-        count = round(weight[rows].sum())
-        loss = max(float(np.average(decided.regrets(shifts)[rows], weights=weight[rows])), 0.0)
-        sentence = (
-            "If the {} concerned are really as before, and only their figures have moved, the "
-            "changed actions lose about {} per case, {} in all. Any information that was lost, "
-            "and undecided cases, cost more."
-        )
-    sentence = sentence.format(counted(count, "case"), amount(loss), amount(loss * count))
-    return replace(
-        result, likely_cost_per_case=loss, likely_cost=loss * count, costs_in_words=[sentence]
-    )
-
-
-def _touched(findings: list[Finding], windows: Windows) -> list[int]:
-    """The windows in which anything was found, and none within another."""
-    names = {name for finding in findings for name in finding.periods}
-    return windows.narrowest(np.array([windows.name(at) in names for at in range(len(windows))]))

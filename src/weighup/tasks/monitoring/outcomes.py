@@ -10,12 +10,11 @@ from weighup.advisor.advisor import Advisor
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.new_cases import LearnedRowsError, NewCaseOptions, NewCases, read_new_cases
 from weighup.advisor.summary import Summary
-from weighup.advisor.validation import are_old_enough, with_periods
+from weighup.advisor.validation import are_old_enough, as_described, with_periods
 from weighup.assessment.discrimination import REACH
 from weighup.assessment.intervals import Interval
 from weighup.assessment.performance import PERIOD, Performance, Scoresheet
 from weighup.data.table import Table
-from weighup.dataset.dataset import read_dataset
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
 from weighup.tasks.monitoring.result import Finding
@@ -26,6 +25,8 @@ _PERIOD_COLUMN = "weighup's period"
 #: With fewer of a period's outcomes known, those that came first would mislead.
 _RIPE_SHARE = 0.8
 _FEWEST_JUDGED = 30  # cases
+_FEWEST_PERIODS = 8  # to measure their swing
+_MEDIAN_STEP = 0.954  # between two standard normal numbers
 #: A gap must be this share of the rarer outcome's chance, or of a number's standard deviation.
 _LEAST_GAP = 0.1
 #: The share of the quoted ranking or saving that must be lost.
@@ -47,39 +48,45 @@ class Outcomes:
     notes: list[str] = field(default_factory=list)
 
 
-def judge_outcomes(advisor: Advisor, table: Table, windows: Windows, allow_seen: bool) -> Outcomes:
-    model = advisor.model
+def judge_outcomes(
+    advisor: Advisor, table: Table, windows: Windows, options: NewCaseOptions
+) -> Outcomes:
+    """The `table` has any derived columns already."""
+    model = as_described(advisor.model)
     none: list[Performance | None] = [None] * len(windows)
     target = table.find(model.outcome.name)
     if target is None or table.kind(target) == "empty":
         note = f"No case has its {model.outcome.name!r} yet, so the savings were not checked."
         return Outcomes(none, notes=[note])
+    model.outcome.read(table)  # an outcome that cannot be read is the user's to correct
 
-    periods = windows.periods
-    is_known = are_old_enough(read_dataset(table, model.outcome, model.roles), periods.parts)
-    is_ripe = (windows.totals(is_known) / windows.totals(1.0))[: periods.count] >= _RIPE_SHARE
-    notes = []
+    periods = pl.Series(_PERIOD_COLUMN, windows.periods.parts)
+    marked = replace(table, cells=table.cells.with_columns(periods))
+    try:
+        new = read_new_cases(model, marked, replace(options, sample_rows=len(table) + 100))
+    except LearnedRowsError:
+        note = "The model has learned from these cases, so their outcomes were not judged."
+        return Outcomes(none, notes=[note])
+    except InputError as error:  # none is old enough
+        return Outcomes(none, notes=[f"The outcomes were not judged. {error}"])
+
+    of_row = new.dataset.table.cells[_PERIOD_COLUMN].to_numpy()
+    rows = np.bincount(of_row, minlength=windows.periods.count)
+    known = np.bincount(of_row, are_old_enough(new.dataset, of_row), len(rows))
+    is_ripe = known >= _RIPE_SHARE * rows
+    notes = new.notes.copy()
     if not is_ripe.all():
         notes.append(
             f"{windows.in_words(np.flatnonzero(~is_ripe).tolist())}, under {percent(_RIPE_SHARE)} "
             "of the outcomes are known, so they were not judged."
         )
-    if not is_ripe.any():
-        return Outcomes(none, notes=notes)
-
-    marked = replace(
-        table, cells=table.cells.with_columns(pl.Series(_PERIOD_COLUMN, periods.parts))
-    )
-    ripe = marked.take(np.flatnonzero(is_ripe[periods.parts]))
-    options = NewCaseOptions(allow_shift=True, allow_seen=allow_seen, sample_rows=len(table) + 100)
-    try:
-        new = read_new_cases(model, ripe, options)
-    except LearnedRowsError:
-        note = "The model has learned from these cases, so their outcomes were not judged."
-        return Outcomes(none, notes=[*notes, note])
+        dataset = new.dataset.take(np.flatnonzero(is_ripe[of_row]))
+        if not len(dataset):
+            return Outcomes(none, notes=notes)
+        new = replace(new, dataset=dataset, batch=model.read(dataset.table))
     judge = _judged_together if model.roles.action else _judged
-    judged = judge(advisor, new, windows)
-    return replace(judged, notes=[*notes, *new.notes, *judged.notes])
+    judged = judge(replace(advisor, model=as_described(model, with_delay=False)), new, windows)
+    return replace(judged, notes=[*notes, *judged.notes])
 
 
 def _judged_together(advisor: Advisor, new: NewCases, windows: Windows) -> Outcomes:
@@ -128,6 +135,9 @@ def _judged(advisor: Advisor, new: NewCases, windows: Windows) -> Outcomes:
     assert overall is not None
     if not findings:
         findings = _findings(advisor.summary, figures, windows, ripe[-1])
+    # A bad spell that is over leaves nothing to correct.
+    notes += [f"{each.sentence} That has passed." for each in findings if not each.is_current]
+    findings = [each for each in findings if each.is_current]
     return Outcomes(figures, overall.saving_per_case, findings, notes)
 
 
@@ -154,11 +164,18 @@ def _findings(
     """`newest` is the last period that is ripe."""
     sure = float(ndtri(1 - FALSE_ALARMS / 4 / 4 / len(windows))) / REACH
     found = []
-    for kind, test in (("calibration", _gap), ("ranking", _lost_order), ("savings", _lost_saving)):
-        said = [
-            test(summary, own, sure) if own and own.rows >= _FEWEST_JUDGED else None
-            for own in figures
-        ]
+    swing = _swing([own.gap for own in figures[: newest + 1] if own])
+    for kind in _HEADLINES:
+        said: list[str | None] = []
+        for own, members in zip(figures, windows.members, strict=True):
+            if own is None or own.rows < _FEWEST_JUDGED:
+                said.append(None)
+            elif kind == "calibration":
+                said.append(_gap(summary, own, sure, swing / np.sqrt(len(members))))
+            elif kind == "ranking":
+                said.append(_lost_order(summary, own, sure))
+            else:
+                said.append(_shortfall(own.saving_per_case, summary, own.rows, sure))
         is_flagged = np.array([sentence is not None for sentence in said])
         if not is_flagged.any():
             continue
@@ -170,6 +187,19 @@ def _findings(
     return found
 
 
+def _swing(gaps: list[Interval]) -> float:
+    """The reach of a 90% interval for how a period's gap ordinarily varies, beyond chance.
+
+    Such things as the weather move all of a day's cases together. It is measured by the median
+    step from one period to the next, which a lasting change hardly affects.
+    """
+    if len(gaps) < _FEWEST_PERIODS:
+        return 0.0
+    step = np.median(np.abs(np.diff([gap.value for gap in gaps])))
+    by_chance = np.median([gap.high - gap.value for gap in gaps])
+    return float(np.sqrt(max((REACH * step / _MEDIAN_STEP) ** 2 - by_chance**2, 0)))
+
+
 def _is_below(now: Interval, before: Interval, sure: float) -> bool:
     """`sure` stretches the intervals, which are for 90%."""
     doubt = np.hypot(now.high - now.value, before.value - before.low)
@@ -177,7 +207,7 @@ def _is_below(now: Interval, before: Interval, sure: float) -> bool:
     return bool(is_large and before.value - now.value > sure * doubt)
 
 
-def _gap(summary: Summary, figures: Performance, sure: float) -> str | None:
+def _gap(summary: Summary, figures: Performance, sure: float, swing: float) -> str | None:
     has_classes = summary.assessment.focus is not None
     scale = min(figures.predicted, 1 - figures.predicted) if has_classes else figures.spread
     test = summary.validation
@@ -185,7 +215,7 @@ def _gap(summary: Summary, figures: Performance, sure: float) -> str | None:
     doubt = (figures.gap.high - figures.gap.value) * np.sqrt(1 + figures.rows / summary.rows)
     gaps = [max(each.gap.low, -each.gap.high) for each in test.periods] if test else []
     usual = min(max([0.0, *gaps]), 0.5 * scale)
-    if abs(figures.gap.value) < max(_LEAST_GAP * scale, usual + sure * doubt):
+    if abs(figures.gap.value) < max(_LEAST_GAP * scale, usual + sure * np.hypot(doubt, swing)):
         return None
     if has_classes:
         seen = f"{percent(figures.observed)} were {summary.assessment.focus!r}"
@@ -209,10 +239,6 @@ def _lost_order(summary: Summary, figures: Performance, sure: float) -> str | No
         return None
     measure = "Gini" if figures.gini else "rank correlation"
     return f"its {measure} was {figures.ranking.value:.2f}, against {before.value:.2f} at the fit"
-
-
-def _lost_saving(summary: Summary, figures: Performance, sure: float) -> str | None:
-    return _shortfall(figures.saving_per_case, summary, figures.rows, sure)
 
 
 def _shortfall(saved: Interval | None, summary: Summary, rows: int, sure: float) -> str | None:
