@@ -132,9 +132,9 @@ def speed(folder):
     peer = {"featuretools": "featuretools_rolling"}
     yield race("10,000 events", log, model, "weighup_frame", peer, 20, 1, FEATURETOOLS)
     peers = {"Polars, over": "polars_over", "Polars, rolling": "polars_rolling"}
-    for rows, rounds in ((1_000_000, 3), (10_000_000, 1)):
+    for rows in (1_000_000, 10_000_000):
         payments(rows).write_parquet(log)
-        yield race(f"{rows:,} events", log, model, "weighup_frame", peers, 1, rounds)
+        yield race(f"{rows:,} events", log, model, "weighup_frame", peers, 1, 3)
     yield [
         "10,000,000 events, streamed",
         shown(run("weighup_streamed", log, model)),

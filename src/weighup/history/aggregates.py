@@ -154,8 +154,9 @@ def describe(
     before which it is unknown. `bounds` is scratch space, two longer than `windows`.
     """
     before = bounds[0] = lines_below(ledger, TIME, lines, time, bounds[0])
-    end = min(just_after(cutoff), time)
-    known = bounds[1] = lines_below(ledger, TIME, before, end, bounds[1])
+    known = before
+    if cutoff < time:
+        known = bounds[1] = lines_below(ledger, TIME, before, just_after(cutoff), bounds[1])
     for window in range(len(windows)):
         if windows[window, IS_DELAYED]:
             opening = cutoff - windows[window, LENGTH]

@@ -82,8 +82,8 @@ class Described:
 
 
 def partition_count(pieces: int) -> int:
-    """A partition is then about half a piece, unless the pieces are very many."""
-    return min(2 * pieces, 512)
+    """A partition is then small enough for the processor's cache, unless the pieces are many."""
+    return min(6 * pieces, 512)
 
 
 def describe_all(
@@ -106,7 +106,7 @@ def describe_all(
         return partial(_describe_partition, aggregation, delay, records, first_case, cases_count)
 
     def on_threads() -> Iterator[tuple[np.ndarray, int]]:
-        step = 4 * thread_count()  # so that few results wait to be spooled
+        step = 16 * thread_count()  # so that few results wait to be spooled
         for first in partitions[::step]:
             yield from in_parallel(lambda each: work_of(each)(), partitions[first : first + step])
 

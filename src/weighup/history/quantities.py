@@ -42,7 +42,7 @@ class Quantity:
     def read(self, table: Table, name: str) -> np.ndarray:
         """From the table's column `name`."""
         if self.levels:
-            positions, written = spellings(table, name)
+            positions, written = _spellings(table, name)
             where = f"{table.name}, column {name!r}"
             return np.array([*(self._flag(text, where) for text in written), np.nan])[positions]
         values = table.numbers(name, self.unit).values
@@ -81,3 +81,14 @@ class Quantity:
             f"{where}: the model knows the outcomes {listing(self.levels)}, but not {text!r}. "
             "Correct it, or leave it empty if the outcome is not known yet."
         )
+
+
+def _spellings(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
+    """`spellings`. Small whole numbers, as flags mostly are, need not be written out for it."""
+    cells = table.column(name)
+    if cells.dtype.is_integer() and 0 < cells.count() == len(cells):
+        numbers = cells.to_numpy()
+        if numbers.min() >= 0 and numbers.max() < 100:
+            occurs = np.bincount(numbers.astype(np.intp)) > 0
+            return numbers, [str(number) if seen else "" for number, seen in enumerate(occurs)]
+    return spellings(table, name)
