@@ -154,9 +154,7 @@ def handbook(folder):
     fit += ["--known-after", "7d", "--as-of", "2018-08-08"]
     predict = ["predict", "m.weighup", files, "--past", files, "--out", "chances.parquet"]
     for command in (fit, predict):
-        seconds, peak = measured(folder, "-m", "weighup", *command)
-        figures = shown({"seconds": seconds, "peak": peak})
-        yield [f"fraud handbook, the command `{command[0]}`", figures, "", "", "", ""]
+        measured(folder, "-m", "weighup", *command)
 
     log, day = wu.read_table(files), pl.col("TX_DATETIME").dt.date()
     log = log.with_columns(chance=pl.read_parquet(folder / "chances.parquet")["p_1"])
