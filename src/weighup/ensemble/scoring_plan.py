@@ -24,7 +24,6 @@ from weighup.expressions.form import Expression
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.outcomes.head import Head
 from weighup.supervised.additive import Additive
-from weighup.supervised.additive_export import expressed_curves
 from weighup.supervised.forest import Forest
 
 _PLAUSIBLE_MODELS = 50
@@ -37,12 +36,6 @@ class Part:
 
     weight: float
     model: Additive | Forest | Member
-
-    def expressed(self, features: list[Expression], scale: float) -> list[list[Expression]]:
-        """For an export: each output's terms, whose sum is its weighted and scaled score."""
-        if isinstance(self.model, Additive):
-            return expressed_curves(self.model, features, scale * self.weight)
-        return self.model.expressed(features, scale * self.weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,14 +166,14 @@ class ScoringPlan:
         for place, count in enumerate([] if self.known_levels is None else self.known_levels):
             if count:
                 known[place] = form.where(inputs[place] >= count, form.MISSING, inputs[place])
-        parts = [] if self.correction is None else [expressed_curves(self.correction, inputs)]
+        parts = [] if self.correction is None else [self.correction.expressed(inputs)]
         for fold in self.folds:
             features = fold.features.expressed(known)
             for part in fold.parts:
                 if part.weight:
-                    parts.append(part.expressed(features, 1 / len(self.folds)))
+                    parts.append(part.model.expressed(features, part.weight / len(self.folds)))
         if not parts:  # no member beat a constant
-            parts.append(self.folds[0].parts[0].expressed(features, 0.0))
+            parts.append(self.folds[0].parts[0].model.expressed(features, 0.0))
         scores = [form.total(chain(*terms)) for terms in zip(*parts, strict=True)]
         return self.head.expressed(scores, known, offset)
 

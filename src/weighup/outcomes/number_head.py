@@ -17,7 +17,6 @@ from weighup.inference.families.numbers import Gaussian
 from weighup.outcomes.head import Head, SwappedContexts
 from weighup.outcomes.numeric import largest_plausible
 from weighup.supervised.additive import Additive
-from weighup.supervised.additive_export import expressed_curves
 
 #: The levels of a number's quantiles: even steps in the normal score, from −3.4 to 3.4.
 LEVELS = np.array([0, *(math.erfc(-z / math.sqrt(2)) / 2 for z in np.linspace(-3.4, 3.4, 35)), 1])
@@ -105,7 +104,7 @@ class NumberHead(Head):
     ) -> Belief:
         features = [*inputs, *scores]
         models = (*self.stretch, *self.hurdle)
-        context = [form.total(expressed_curves(model, features)[0]) for model in models]
+        context = [form.total(model.expressed(features)[0]) for model in models]
         centre = scores[0] + self.shift
         shape = [form.constant(value) for value in self.shape]
         is_floor = [form.FALSE] * len(shape)

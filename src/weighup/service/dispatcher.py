@@ -8,6 +8,7 @@ for decisions that no client got, but none has a place that was not counted.
 import asyncio
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -74,12 +75,15 @@ class Dispatcher:
         requests = self._next_requests()
         results: list[list[Record] | Exception]
         try:
-            with self.state.locked() if self.model.needs_state else nullcontext():
+            with (
+                self.log.writing() if self.log else nullcontext() as append,
+                self.state.locked() if self.model.needs_state else nullcontext(),
+            ):
                 self._catch_up()
                 lines: list[bytes] = []
                 now = datetime.now().astimezone()
                 results = [self._answers(request, now, lines) for request in requests]
-                self._make_last(lines)
+                self._save(lines, append)
         except (OSError, sqlite3.Error) as error:
             reason = str(getattr(error, "strerror", None) or error)
             if not isinstance(error, _PausedError):
@@ -136,12 +140,12 @@ class Dispatcher:
         lines += own_lines
         return answers
 
-    def _make_last(self, lines: list[bytes]) -> None:
+    def _save(self, lines: list[bytes], append: Callable[[bytes], None] | None) -> None:
         if self.model.needs_state:
             self.state.save()
         try:
-            if self.log and lines:
-                self.log.append(b"".join(lines))
+            if append and lines:
+                append(b"".join(lines))
         except OSError:
             if self.model.needs_state:
                 with suppress(sqlite3.Error):  # then the places stay used, which is safe

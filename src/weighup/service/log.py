@@ -2,6 +2,10 @@
 
 import mmap
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from io import FileIO
 from pathlib import Path
 
 import filelock
@@ -34,20 +38,29 @@ class Log:
         if path.exists() and path.stat().st_size and not is_log(path):
             raise InputError(f"{path} exists, and is not a log of decisions. Choose another name.")
         try:
-            self.append(b"")
+            with self.writing() as append:
+                append(b"")
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Choose another.") from error
 
-    def append(self, lines: bytes) -> None:
-        """On return the lines are on the disk. After an `OSError` none of them is."""
-        with self.lock, open(self.path, "a+b", buffering=0, opener=_privately) as file:
+    @contextmanager
+    def writing(self) -> Iterator[Callable[[bytes], None]]:
+        """Gives a function that adds lines, all or none. After the block they are on the disk.
+
+        That wait comes last, so that the caller need not hold any lock through it.
+        """
+        with open(self.path, "a+b", buffering=0, opener=_privately) as file:
+            yield partial(self._append, file)
+            os.fsync(file.fileno())
+
+    def _append(self, file: FileIO, lines: bytes) -> None:
+        with self.lock:
             end = _end_of_whole_lines(file.fileno())
             try:
                 file.truncate(end)
                 written = 0
                 while written < len(lines):
                     written += file.write(lines[written:])
-                os.fsync(file.fileno())
             except OSError:
                 file.truncate(end)
                 raise

@@ -11,6 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from weighup.data.source import Arrays, Block, Source
+from weighup.expressions import form
+from weighup.expressions.form import Expression
 from weighup.features.splines import Term, curve_values, design_matrix, joined_knots
 from weighup.inference.design import Design
 from weighup.inference.families.base import Family
@@ -88,6 +90,19 @@ class Additive:
         """The features whose curves are not flat at zero."""
         tables = np.split(self.values, self.ends[:-1] + np.arange(1, len(self.ends)))
         return [feature for feature, table in enumerate(tables) if table.any()]
+
+    def expressed(self, features: list[Expression], weight: float = 1.0) -> list[list[Expression]]:
+        """For an export: each output's terms, whose sum is `weight` times its score."""
+        knots = np.split(self.knots, self.ends[:-1])
+        values = np.split(weight * self.values, (self.ends + np.arange(len(knots)) + 1)[:-1])
+        outputs = []
+        for output, level in enumerate(weight * self.intercept):
+            curves = [
+                form.curve(x, at, own[:-1, output], own[-1, output])
+                for x, at, own in zip(features, knots, values, strict=False)
+            ]
+            outputs.append([form.constant(level), *curves])
+        return outputs
 
     def add_changes(
         self,
