@@ -30,6 +30,9 @@ def forecast(
         str | None,
         Option(metavar="PERIOD", help="Add up each hour, day, week, month, quarter or year."),
     ] = None,
+    week_starts: Annotated[
+        str | None, Option(metavar="DAY", help="Those weeks' first day. [default: monday]")
+    ] = None,
     missing: Annotated[
         str | None, Option(metavar="zero|unknown", help="What a period without a row means.")
     ] = None,
@@ -96,6 +99,7 @@ def forecast(
     settings: dict[str, Any] = {
         "by": by,
         "every": every,
+        "week_starts": week_starts and week_starts.lower(),
         "missing": missing,
         "season": season or None,
         "regressors": regressor,

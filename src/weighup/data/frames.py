@@ -122,6 +122,14 @@ def of_same_kind(result: pl.DataFrame, given: Any) -> Any:
     return type(given)({cells.name: _for_pandas(cells) for cells in result})
 
 
+def with_index_as_columns(given: Any, names: list[str]) -> Any:
+    """A pandas frame whose index holds some of these names, with those levels as its columns."""
+    if not _is_pandas(given):
+        return given
+    levels = [name for name in given.index.names if name in names and name not in given.columns]
+    return given.reset_index(levels) if levels else given
+
+
 def empty_like(given: Any) -> Any:
     """What stands for `given` in `of_same_kind`, without keeping its cells alive."""
     return type(given)() if _is_pandas(given) else None

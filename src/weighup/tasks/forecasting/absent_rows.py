@@ -8,6 +8,23 @@ from weighup.wording import percent
 _SAMPLED_CELLS = 2_000_000
 
 
+def refuse_staggered_series(has_row: np.ndarray, source: str) -> None:
+    """Weekly or monthly series that are dated on different days seem to miss each other's periods.
+
+    `has_row` has shape (series, periods).
+    """
+    gaps = [np.diff(np.flatnonzero(own)) for own in has_row[:: 1 + len(has_row) // 200]]
+    are_staggered = [
+        own.min() > 1 and np.mean(own == own.min()) > 0.8 for own in gaps if len(own) > 5
+    ]
+    if len(are_staggered) > 1 and all(are_staggered):
+        raise InputError(
+            f"The series of {source} are dated on different days of the week or month. To put them "
+            "on one calendar, give --every week or --every month. If the days between had no "
+            "sales, give --missing zero."
+        )
+
+
 def absent_means_zero(values: np.ndarray, absent: np.ndarray, source: str) -> bool:
     """`values` has shape (series, periods), and `absent` marks the periods without a row that lie
     between a series' first and last. Where the values leave it open, the user is asked."""

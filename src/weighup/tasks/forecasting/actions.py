@@ -15,6 +15,7 @@ from weighup.tasks.forecasting.budgets import Segments, divide
 from weighup.tasks.forecasting.orders import Cover, Shop, Terms
 from weighup.tasks.forecasting.panel import Panel
 from weighup.tasks.forecasting.paths import Paths
+from weighup.tasks.forecasting.stock import latest_stock
 from weighup.wording import amount, counted
 
 
@@ -45,11 +46,12 @@ def actions_of(shop: Shop, paths: Paths, closed: np.ndarray) -> Actions:
         series, cover = origin.series, Cover.of(paths, options.lead_time)
         priced_at = panel.ends[series]
         periods = priced_at + options.lead_time
-        stock = shop.stock()[series]
+        in_hand, sold = latest_stock(panel, options)
+        stock = (in_hand + sold)[series]
         figures = figures_of(cover.belief(stock, lost_sales=False), panel.is_whole[series])
         belief = cover.belief(stock, options.lost_sales)
         if options.stock:
-            figures["stock"] = stock
+            figures["stock"] = in_hand[series]
             _note_shortages(panel, series, np.mean(cover.waiting > stock[:, None], axis=1))
 
     decided: dict[str, Any] = {}

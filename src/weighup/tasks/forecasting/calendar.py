@@ -9,6 +9,7 @@ from weighup.data.table import Table
 from weighup.errors import InputError
 from weighup.tasks.forecasting.clock import Clock, moments_of
 from weighup.tasks.forecasting.month_days import MonthDay, month_days
+from weighup.tasks.forecasting.options import WEEKDAYS
 
 MOST_STEPS = 2_000_000
 DAY = 86_400
@@ -58,7 +59,7 @@ class Calendar:
 
     @classmethod
     def every(
-        cls, period: str, table: Table, column: str, zone: str | None
+        cls, period: str, table: Table, column: str, zone: str | None, week_starts: str | None
     ) -> tuple["Calendar", np.ndarray]:
         """A calendar of such periods, and the step within which each row falls."""
         clock, unit, counts = _read(table, column, zone, by_wall=period != "hour")
@@ -74,7 +75,8 @@ class Calendar:
             starts = months.astype(int) // step * step
         else:
             step = _SECONDS[period]
-            starts = counts - (clock.wall(counts) - _MONDAY) % step
+            wall = clock.wall(counts)
+            starts = counts - (wall - _start_of_a_week(wall, week_starts)) % step
         _check_span(table, column, np.ptp(starts) / step)
         steps = ((starts - starts.min()) / step).round().astype(np.intp)
         return cls(unit, float(round(starts.min())), step, clock, days), steps
@@ -113,10 +115,18 @@ def dates_of(seconds: np.ndarray) -> np.ndarray:
     return (seconds // DAY).astype(np.int64).astype("datetime64[D]")
 
 
+def _start_of_a_week(wall: np.ndarray, weekday: str | None) -> float:
+    """In seconds. Times that all fall on one weekday are weekly already, and keep their dates."""
+    if weekday is not None:
+        return _MONDAY + WEEKDAYS.index(weekday) * DAY
+    days = np.unique(wall // DAY % 7)
+    return float(days[0] * DAY) if len(days) == 1 else _MONDAY
+
+
 def _read(
     table: Table, column: str, zone: str | None, by_wall: bool
 ) -> tuple[Clock, str, np.ndarray]:
-    """The clock, the unit and each row's count of it. Numbers like 202403 are months."""
+    """The clock, the unit and each row's count of it. Numbers like 202403 are months or weeks."""
     is_number = table.kind(column) == "number"
     if is_number:
         clock, counts = Clock(), table.numbers(column).values
@@ -129,10 +139,29 @@ def _read(
         )
     if not is_number:
         return clock, "second", counts
-    years, months = np.divmod(counts, 100)
-    if ((years >= 1500) & (years <= 2500) & np.isin(months, range(1, 13))).all():
-        return clock, "month", (years - 1970) * 12 + months - 1
+    years, parts = np.divmod(counts, 100)
+    if ((years >= 1500) & (years <= 2500) & np.isin(parts, range(1, 54))).all():
+        if parts.max() <= 12:
+            return clock, "month", (years - 1970) * 12 + parts - 1
+        if parts.max() > 13:  # or else they may be a year's thirteen periods of four weeks
+            return clock, "second", _iso_mondays(table, column, years, parts)
     return clock, "number", counts
+
+
+def _iso_mondays(table: Table, column: str, years: np.ndarray, weeks: np.ndarray) -> np.ndarray:
+    """When these weeks begin, in seconds. A year's first week is the one with 4 January in it."""
+
+    def first_monday(years: np.ndarray) -> np.ndarray:
+        new_year = (years.astype(int) - 1970).astype("datetime64[Y]").astype("datetime64[D]")
+        return np.busday_offset(new_year + 3, 0, "preceding", "Mon").astype(int)
+
+    days = first_monday(years) + 7 * (weeks - 1)
+    for row in np.flatnonzero(days >= first_monday(years + 1))[:1]:
+        raise InputError(
+            f"{table.where(row, column)}: {years[row]:.0f} has no week 53 in the ISO calendar. "
+            "Give each week's date in place of its number."
+        )
+    return days * float(DAY)
 
 
 def _even_steps(

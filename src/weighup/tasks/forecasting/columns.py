@@ -1,5 +1,6 @@
 """A table's other columns, such as prices and stock, for each series and period."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -26,35 +27,54 @@ def carry(cells: np.ndarray) -> None:
             last = cells[series, t]
 
 
+def period_sums(
+    panel: Panel, of_rows: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sum and the count of each period's numbers, which `of_rows` gives for some rows.
+
+    Both have shape (series, past and coming periods).
+    """
+    shape = len(panel.values), len(panel.steps)
+    sums, counts = np.zeros((2, shape[0] * shape[1]), np.float32)
+    for rows, cells in panel.placement.cells(shape[1]):
+        values = of_rows(rows).astype(np.float32)
+        is_known = ~np.isnan(values)
+        np.add.at(sums, cells[is_known], values[is_known])
+        np.add.at(counts, cells[is_known], np.float32(1))
+    return sums.reshape(shape), counts.reshape(shape)
+
+
 def period_means(panel: Panel, name: str, of_cells: np.ndarray) -> np.ndarray:
     """The mean over each period's rows of a number for each of a column's distinct cells.
 
-    It has shape (series, past and coming periods), and is NaN where no row has one.
+    It is NaN where no row has one.
     """
-    shape, codes = (len(panel.values), len(panel.steps)), panel.rows.columns[name].codes
-    totals, counts = np.zeros((2, shape[0] * shape[1]), np.float32)
-    for rows, cells in panel.placement.cells(shape[1]):
-        values = of_cells[codes[rows]].astype(np.float32)
-        is_known = ~np.isnan(values)
-        np.add.at(totals, cells[is_known], values[is_known])
-        np.add.at(counts, cells[is_known], np.float32(1))
+    codes = panel.rows.columns[name].codes
+    sums, counts = period_sums(panel, lambda rows: of_cells[codes[rows]])
     with np.errstate(invalid="ignore"):
-        return np.divide(totals, counts, out=totals).reshape(shape)
+        return np.divide(sums, counts, out=sums)
 
 
 def codes_at(panel: Panel, name: str, carried: bool = True) -> np.ndarray:
-    """The code of each series' and period's cell, as a float, and NaN where it is blank.
+    """The code of each series' and period's latest cell, as a float, and NaN where it is blank.
 
-    If cells are `carried`, such a period has the series' latest before it, or else its first.
+    A closed period's cells count for the next open one. If cells are `carried`, a period without
+    one has the series' latest before it, or else its first.
     """
-    coded = panel.rows.columns[name]
+    coded, placement = panel.rows.columns[name], panel.placement
     is_filled = ~numbers.is_blank(coded.cells.text(name)).fill_null(True).to_numpy()
     shape = len(panel.values), len(panel.steps)
     grid = np.full(shape, np.nan, np.float32 if len(coded.cells) < 2**24 else float)
-    for open_only in (False, True) if not panel.placement.is_open.all() else (True,):
-        for rows, cells in panel.placement.cells(shape[1], open_only):
-            codes = coded.codes[rows]
-            grid.reshape(-1)[cells[is_filled[codes]]] = codes[is_filled[codes]]
+    ranks = np.unique(placement.moments, return_inverse=True)[1]
+    ranks = ranks.astype(np.min_scalar_type(len(ranks)))
+    latest = np.zeros(grid.size, ranks.dtype)
+    for rows, cells in placement.cells(shape[1], open_only=False):
+        kept = is_filled[coded.codes[rows]]
+        rows, cells = rows[kept], cells[kept]
+        own = ranks[placement.time_codes[rows]]
+        np.maximum.at(latest, cells, own)
+        is_latest = own == latest[cells]
+        grid.reshape(-1)[cells[is_latest]] = coded.codes[rows[is_latest]]
     if carried:
         carry(grid)
     return grid

@@ -14,12 +14,15 @@ _SILENT = 6  # periods without a value, after which a count is taken as disconti
 
 
 def settle_silent_series(
-    panel: Panel, coming: Origin, closed: np.ndarray, options: ForecastOptions
+    panel: Panel, coming: Origin, closed: np.ndarray, is_out: np.ndarray, options: ForecastOptions
 ) -> None:
-    """Forecast 0 where a series is `closed`, and for counts whose rows have long stopped."""
+    """Forecast 0 where a series is `closed`, and for counts whose rows have long stopped.
+
+    One that `is_out` of stock has not stopped.
+    """
     silence = panel.ends - panel.stops
     usual_gap = (panel.stops - panel.starts) / np.maximum(panel.counts, 1)
-    is_late = (panel.counts > 0) & (silence > 0)
+    is_late = (panel.counts > 0) & (silence > 0) & ~is_out
     is_dead = is_late & (silence >= _SILENT * usual_gap) & panel.is_whole & ~panel.is_signed
     is_dead &= options.missing != "unknown"
     for series in np.flatnonzero(is_dead | (is_late & (silence > usual_gap))):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weighup.data.frames import empty_like
+from weighup.data.frames import empty_like, with_index_as_columns
 from weighup.dataset.result_tables import beside
 from weighup.decisions.costs import Costs
 from weighup.tasks.forecasting import wording
@@ -26,6 +26,7 @@ from weighup.tasks.forecasting.result import Result
 from weighup.tasks.forecasting.rows import read_rows
 from weighup.tasks.forecasting.saved_rows import frame_of, merged
 from weighup.tasks.forecasting.savings import backtest
+from weighup.tasks.forecasting.stock import leave_out_stock_outs
 
 
 class Forecast(Result):
@@ -96,6 +97,7 @@ def forecast(
     *,
     by: Any = (),
     every: str | None = None,
+    week_starts: str | None = None,
     missing: str | None = None,
     season: Any = None,
     regressors: Any = (),
@@ -122,6 +124,8 @@ def forecast(
     costs : A path, a dict or a `Costs`, by which each row of the result also gets an action.
     by : One column or several. Each combination of their values is a series.
     every : "hour", "day", "week", "month", "quarter" or "year": add up the rows of each.
+    week_starts : The first day of the weeks that are added up, such as "sunday". By default it is
+        Monday, or the day on which all the rows fall.
     missing : "zero" or "unknown": what a period without a row means, if the default is wrong.
     season : Periods to try, in place of those that the dates suggest.
     regressors : Columns of numbers or words that bear on the target. They need a row for each
@@ -141,6 +145,7 @@ def forecast(
     >>> forecast(sales, "sold", "year", 1).table.select("year", pl.col("mean").round()).rows()
     [(2021, 111.0)]
     """
+    data = with_index_as_columns(data, [time])
     options = ForecastOptions.of(
         costs,
         by,
@@ -150,6 +155,7 @@ def forecast(
         time=time,
         horizon=horizon,
         every=every,
+        week_starts=week_starts and week_starts.lower(),
         missing=missing,
         holidays=holidays,
         zone=zone or zone_of(data, time),
@@ -166,12 +172,13 @@ def _forecast(
     data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any]
 ) -> Forecast:
     panel = panel_of(read_rows(data, options, scheduler, reading), options)
+    is_out = leave_out_stock_outs(panel, options)
     seasons = seasons_for(panel, options)
     drifting = [season for season in seasons if season.drifts]
     closed = panel.closed_for(drifting[-1].codes if drifting else 0 * panel.steps, options.steps)
     history = history_of(panel, seasons, read_regressors(panel, options, closed))
     rolled = roll(history, options.steps, options.horizon, joint=options.lead_time is not None)
-    settle_silent_series(panel, rolled.coming, closed, options)
+    settle_silent_series(panel, rolled.coming, closed, is_out, options)
 
     shop = Shop(panel, options)
     actions = actions_of(shop, Paths(rolled.coming, []), closed)

@@ -9,6 +9,7 @@ from weighup.decisions.costs import Costs
 from weighup.errors import InputError, check_choice, check_range
 
 PERIODS = ("hour", "day", "week", "month", "quarter", "year")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MOST_AHEAD = 100_000
 
 
@@ -32,10 +33,14 @@ class ForecastOptions:
     pack: str | float | None = None
     lost_sales: bool = False
     current: str | None = None
+    week_starts: str | None = None
 
     def __post_init__(self) -> None:
         check_range("horizon", self.horizon, 1, _MOST_AHEAD, whole=True)
         check_choice("every", self.every, (None, *PERIODS))
+        check_choice("week_starts", self.week_starts, (None, *WEEKDAYS))
+        if self.week_starts and self.every != "week":
+            raise InputError("--week-starts is about adding up weeks. Give --every week too.")
         check_choice("missing", self.missing, (None, "zero", "unknown"))
         for period in self.season or ():
             check_range("a season's period", period, 2)

@@ -9,7 +9,6 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import quantity_cost
 from weighup.distributions.base import Numeric
 from weighup.distributions.quantiles import Quantiles
-from weighup.errors import InputError
 from weighup.tasks.forecasting.columns import codes_at, numbers_of, table_of
 from weighup.tasks.forecasting.options import ForecastOptions
 from weighup.tasks.forecasting.panel import Panel
@@ -52,7 +51,7 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Shop:
-    """What the table says of costs, packs and stock. A blank cell has the series' latest value."""
+    """What the table says of costs and packs. A blank cell has the series' latest value."""
 
     panel: Panel
     options: ForecastOptions
@@ -82,28 +81,6 @@ class Shop:
             pack = np.full(len(series), options.pack) if options.pack else panel.is_whole[series]
         may_be_negative = panel.is_signed[series] & (options.lead_time is None)
         return Terms(costs, pack.astype(float), may_be_negative)
-
-    def stock(self) -> np.ndarray:
-        """Each series' stock in hand: its latest figure, up to the first coming period."""
-        panel = self.panel
-        if self.options.stock is None:
-            return np.zeros(len(panel.values))
-        name = panel.rows.names[self.options.stock]
-        if name not in panel.rows.columns or self.options.stock == self.options.time:
-            raise InputError(f"--stock names {name!r}. Name a column of the stock in hand.")
-        codes = codes_at(panel, name, carried=False)
-        is_given = ~np.isnan(codes)
-        now = panel.values.shape[1]
-        latest = now - is_given[:, now::-1].argmax(axis=1)
-        latest = np.where(is_given[:, : now + 1].any(axis=1), latest, is_given.argmax(axis=1))
-        stock = numbers_of(panel, name, "the stock", codes[np.arange(len(codes)), latest])
-        for series in np.flatnonzero((latest < panel.stops - 1) & ~np.isnan(stock)):
-            if np.nansum(panel.values[series, latest[series] + 1 :]) > 0:
-                panel.notes[int(series)].append(
-                    f"Its {name!r} is that of {panel.times[int(latest[series])]}, and it has sold "
-                    "since."
-                )
-        return stock
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import polars as pl
 
 from weighup.errors import InputError
 from weighup.numerics.jit import jit
-from weighup.tasks.forecasting.absent_rows import absent_means_zero
+from weighup.tasks.forecasting.absent_rows import absent_means_zero, refuse_staggered_series
 from weighup.tasks.forecasting.calendar import DAY, Calendar
 from weighup.tasks.forecasting.opening_hours import Opening, never_seen
 from weighup.tasks.forecasting.options import ForecastOptions
@@ -24,19 +24,30 @@ _BUSY = 20  # series with a row in a usual period, so that a period with none wa
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """Where rows go. A time's `position` is among the open periods, or that of the next one."""
+    """Where rows go. A time's `position` is among the open periods, or that of the next one.
+
+    `moments` put the times in order, and are the wall clock's seconds if they are dates. The rows
+    of a period may have been `added` up.
+    """
 
     rows: Rows
     time_codes: np.ndarray
     position: np.ndarray
     is_open: np.ndarray
+    moments: np.ndarray
+    added: bool
 
     def cells(self, width: int, open_only: bool = True) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some rows at a time, with their places in a flat matrix of `width` periods."""
+        """Some rows at a time, with their places in a flat matrix of `width` periods.
+
+        A table that has its newest rows first is read backwards.
+        """
         is_inside = (self.position < width) & (self.is_open | (not open_only))
-        for part in self.rows.slices():
+        moves = np.sign(np.diff(self.moments[self.time_codes[:10_000]]))
+        direction = -1 if moves.sum() < 0 else 1
+        for part in self.rows.slices()[::direction]:
             codes = self.time_codes[part]
-            kept = np.flatnonzero(is_inside[codes])
+            kept = np.flatnonzero(is_inside[codes])[::direction]
             series = self.rows.series[part][kept].astype(np.intp)
             yield part.start + kept, series * width + self.position[codes[kept]]
 
@@ -146,12 +157,20 @@ def panel_of(rows: Rows, options: ForecastOptions) -> Panel:
         codes,
         np.searchsorted(opening.steps, periods.steps),
         np.isin(periods.steps, opening.steps),
+        _moments(rows, options),
+        periods.added,
     )
     values = np.zeros((rows.series_count, width))
     panel = Panel(placement, periods.calendar, opening.steps, values, np.full(len(values), width))
     for row, fault in reversed(rows.faults.items()):
         panel.notes[int(rows.series[row])] = [fault]
-    has_row = _add_up(panel, periods, options)
+    has_row = _add_up(panel, options)
+    if rows.respelled:
+        rarer, usual = min(rows.respelled.items())
+        panel.sentences.append(
+            f"Names that differ only in their letter case or spaces, such as {rarer!r} and "
+            f"{usual!r}, were taken as one: {len(rows.respelled):,}."
+        )
     if periods.added:
         panel.sentences.append("The rows of each period were added up.")
     for written in periods.calendar.times(np.array(periods.unfinished, np.intp)):
@@ -159,9 +178,17 @@ def panel_of(rows: Rows, options: ForecastOptions) -> Panel:
     if opening.closed:
         closed = ", ".join(opening.closed)
         panel.sentences.append(f"Periods that never have a value were skipped: {closed}.")
-    _settle_absent_rows(panel, has_row, periods.added, options)
+    if options.missing is None and not periods.added:
+        refuse_staggered_series(has_row, rows.name)
+    _settle_absent_rows(panel, has_row, options)
     _settle_ends(panel, options)
     return panel
+
+
+def _moments(rows: Rows, options: ForecastOptions) -> np.ndarray:
+    time = rows.names[options.time]
+    cells = rows.columns[time].cells
+    return (cells.numbers(time) if cells.kind(time) == "number" else cells.clock(time)).values
 
 
 def _need_values(rows: Rows, target: str, count: int, noun: str) -> None:
@@ -175,10 +202,19 @@ def _need_values(rows: Rows, target: str, count: int, noun: str) -> None:
 def _refuse_stray_end(
     rows: Rows, options: ForecastOptions, periods: Periods, known: np.ndarray
 ) -> None:
-    """A last time far beyond all the others is a slip, and the forecast would start from it."""
-    if len(known) >= 12 and known[-1] - known[-2] > known[-2] - known[0]:
-        time = rows.names[options.time]
-        cells, cell = rows.columns[time].cells, int(np.argmax(periods.steps == known[-1]))
+    """A last time far beyond all the others is a slip, and the forecast would start from it.
+
+    Among several series, so is one row after a silence much longer than any other.
+    """
+    if len(known) < 12:
+        return
+    time = rows.names[options.time]
+    coded, gaps = rows.columns[time], np.diff(known)
+    is_stray = gaps[-1] > gaps[:-1].sum()
+    if rows.series_count > 1 and gaps[-1] > 3 * gaps[:-1].max() + 3:
+        is_stray |= np.count_nonzero((periods.steps == known[-1])[coded.codes]) == 1
+    if is_stray:
+        cells, cell = coded.cells, int(np.argmax(periods.steps == known[-1]))
         raise InputError(
             f"{cells.where(cell, time)}: {cells.text(time)[cell]} is far later than every other "
             "time. Correct it, or remove its rows."
@@ -195,7 +231,7 @@ def _check_size(rows: Rows, periods: int, ahead: int) -> None:
         )
 
 
-def _add_up(panel: Panel, periods: Periods, options: ForecastOptions) -> np.ndarray:
+def _add_up(panel: Panel, options: ForecastOptions) -> np.ndarray:
     """Fill the panel's values, and return which cells have a row, even a blank one."""
     rows, flat = panel.rows, panel.values.reshape(-1)
     has_row, counts = np.zeros(len(flat), bool), np.zeros(len(flat), np.uint32)
@@ -206,7 +242,7 @@ def _add_up(panel: Panel, periods: Periods, options: ForecastOptions) -> np.ndar
         np.add.at(flat, cells[is_known], values[is_known])
         np.add.at(counts, cells[is_known], np.uint32(1))
     flat[counts == 0] = np.nan
-    if not periods.added and counts.max() > 1:
+    if not panel.placement.added and counts.max() > 1:
         _settle_repeats(panel, counts, options)
     return has_row.reshape(panel.values.shape)
 
@@ -223,7 +259,7 @@ def _settle_repeats(panel: Panel, counts: np.ndarray, options: ForecastOptions) 
     faulty, firsts = np.unique(repeated // width, return_index=True)
     if len(faulty) > len(panel.values) / 2:
         same = [chosen[cells == repeated[0]] for chosen, cells in panel.placement.cells(width)]
-        earlier, later = np.concatenate(same)[:2]
+        earlier, later = np.sort(np.concatenate(same))[:2]
         raise refuse_repeat(panel.rows, options, earlier, later)
     for series, cell in zip(faulty, repeated[firsts], strict=True):
         panel.notes[int(series)].append(
@@ -231,16 +267,16 @@ def _settle_repeats(panel: Panel, counts: np.ndarray, options: ForecastOptions) 
         )
 
 
-def _settle_absent_rows(
-    panel: Panel, has_row: np.ndarray, added: bool, options: ForecastOptions
-) -> None:
+def _settle_absent_rows(panel: Panel, has_row: np.ndarray, options: ForecastOptions) -> None:
     values = panel.values
     begun = np.logical_or.accumulate(has_row, axis=1)
     inside = begun & ~has_row & np.logical_or.accumulate(has_row[:, ::-1], axis=1)[:, ::-1]
     if options.missing is not None:
         panel.absent_is_zero = options.missing == "zero"
     else:
-        panel.absent_is_zero = added or absent_means_zero(values, inside, panel.rows.name)
+        panel.absent_is_zero = panel.placement.added or absent_means_zero(
+            values, inside, panel.rows.name
+        )
     _settle_returns(panel)
     if panel.absent_is_zero:
         absent = np.logical_and(begun, ~has_row, out=begun)
@@ -261,13 +297,21 @@ def _settle_absent_rows(
 
 
 def _settle_returns(panel: Panel) -> None:
-    """A few negative values among sales are returns. Sales have zeros, or rows only when not 0."""
+    """A few negative values among sales are returns. Sales have zeros, or rows only when not 0.
+
+    Amounts, such as a profit or a cash flow, may be truly negative. They stay so in a series where
+    that is common.
+    """
     values = panel.values
-    returns = np.count_nonzero(values < 0)
-    if returns and returns < 0.2 * np.count_nonzero(
-        values > 0 if panel.absent_is_zero else values == 0
-    ):
-        np.maximum(values, 0, out=values)
+    is_return = values < 0
+    others = np.count_nonzero(values > 0 if panel.absent_is_zero else values == 0)
+    if not 0 < np.count_nonzero(is_return) < 0.2 * others:
+        return
+    if (values[is_return] % 1).any():
+        negatives = is_return.sum(axis=1)
+        is_return[negatives > np.maximum(0.05 * (values > 0).sum(axis=1), 1)] = False
+    values[is_return] = 0
+    if returns := np.count_nonzero(is_return):
         panel.sentences.append(f"Periods with more returns than sales count as 0: {returns:,}.")
 
 
@@ -278,6 +322,10 @@ def _settle_ends(panel: Panel, options: ForecastOptions) -> None:
     share = is_early.sum() / has_values.sum()
     is_collection = panel.calendar.unit == "number" or share > 0.5
     is_collection |= share > 0.25 and is_early.sum() >= 20
+    # A shop's items stop at any time, but no other end is as common as the table's.
+    is_commonest = np.bincount(panel.stops[has_values]).argmax() == panel.values.shape[1]
+    if is_commonest and panel.calendar.unit != "number" and panel.is_whole.all():
+        is_collection = False
     if share and is_collection and options.lead_time is None:
         panel.ends[has_values] = panel.stops[has_values]
         panel.sentences.append("The series end at different times, and each goes on from its own.")

@@ -52,7 +52,9 @@ class Periods:
     def _added(cls, period: str, rows: Rows, options: ForecastOptions) -> "Periods":
         time = rows.names[options.time]
         coded = rows.columns[time]
-        calendar, steps = Calendar.every(period, coded.cells, time, options.zone)
+        calendar, steps = Calendar.every(
+            period, coded.cells, time, options.zone, options.week_starts
+        )
         if coded.cells.kind(time) != "date":
             return cls(calendar, steps, True)
         has_value = np.zeros(len(steps), bool)

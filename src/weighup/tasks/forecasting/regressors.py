@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from weighup.errors import InputError, listing
+from weighup.numerics.threads import row_blocks
 from weighup.tasks.forecasting.columns import carry, period_means
 from weighup.tasks.forecasting.options import ForecastOptions
 from weighup.tasks.forecasting.panel import Panel
@@ -28,7 +29,7 @@ class _Regressor:
 def read_regressors(panel: Panel, options: ForecastOptions, closed: np.ndarray) -> np.ndarray:
     """With shape (series, regressors, periods). What they cannot do goes into the panel's notes.
 
-    A period without a value has the series' last. `closed` marks coming periods that need none.
+    `closed` marks coming periods that need none.
     """
     regressors = [
         regressor
@@ -42,7 +43,7 @@ def read_regressors(panel: Panel, options: ForecastOptions, closed: np.ndarray) 
         if regressor.column not in checked:
             _check_coming(panel, regressor, coming, closed)
             checked.add(regressor.column)
-        carry(regressor.values)
+        _fill_gaps(regressor.values, panel.values.shape[1], panel.absent_is_zero)
         X[:, place] = np.nan_to_num(regressor.values, copy=False)
         _note_limits(panel, regressor, X[:, :place], coming)
     return X
@@ -55,7 +56,11 @@ def _of_column(panel: Panel, name: str) -> list[_Regressor]:
     coded = panel.rows.columns[name]
     if coded.cells.kind(name) != "text":
         numbers = coded.cells.strict_numbers(name, "a regressor", coded.cells.unit(name))
-        return [_Regressor(name, None, period_means(panel, name, numbers))]
+        means = period_means(panel, name, numbers)
+        if np.isnan(numbers)[coded.codes].mean() > 0.5 and _marks_events(means):
+            panel.sentences.append(f"{name!r} is mostly blank and never 0, so a blank counts as 0.")
+            means = period_means(panel, name, np.nan_to_num(numbers))
+        return [_Regressor(name, None, means)]
     places, words = coded.cells.labels(name)
     counts = np.bincount(places + 1, np.bincount(coded.codes, minlength=len(places)))
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -70,6 +75,40 @@ def _of_column(panel: Panel, name: str) -> list[_Regressor]:
         )
         for place in (order[1 : _MOST_WORDS + 1] if len(order) > 1 else order)
     ]
+
+
+def _marks_events(means: np.ndarray) -> bool:
+    """Whether a column is filled in only during events, such as a discount during promotions.
+
+    Its values then come again, with blanks between. Those of a price that is written only when it
+    changes, or of a measurement that began late, do not.
+    """
+    is_filled = ~np.isnan(means)
+    filled = means[is_filled]
+    if not len(filled) or not filled.all():
+        return False
+    if np.ptp(filled) == 0:
+        return True
+    is_scattered = len(filled) < 0.5 * np.logical_or.accumulate(is_filled, axis=1).sum()
+    return bool(is_scattered and np.mean(filled[1:] == filled[:-1]) > 0.2)
+
+
+def _fill_gaps(values: np.ndarray, past: int, had_no_sale: bool) -> None:
+    """Give each period without a value the series' last.
+
+    A till has no row until the first sale after a promotion, which may be long after its end. So
+    a `past` gap that `had_no_sale` gets the more usual of the values on its two sides.
+    """
+    if not had_no_sale:
+        carry(values)
+        return
+    for rows in row_blocks(*values.shape):
+        before, after = values[rows], values[rows, ::-1].copy()
+        carry(before)
+        carry(after)
+        before, after = before[:, :past], after[:, ::-1][:, :past]
+        usual = np.median(before, axis=1, keepdims=True)
+        np.copyto(before, after, where=np.abs(after - usual) < np.abs(before - usual))
 
 
 def _check_coming(

@@ -12,11 +12,13 @@ import numpy as np
 import polars as pl
 
 from weighup.data import companions
+from weighup.data.frames import with_index_as_columns
 from weighup.data.joining import joined
 from weighup.data.pieces import open_pieces
 from weighup.data.table import Table
 from weighup.errors import InputError, listing
 from weighup.tasks.forecasting.options import ForecastOptions
+from weighup.tasks.forecasting.series_names import series_of
 
 _SLICE = 2**20  # rows that are handled at once
 
@@ -56,7 +58,8 @@ class Rows:
     """`keys` has a row for each series, in order, and `series` each row's place in it.
 
     `names` maps the names that the user gave to the table's own, by which `columns` are found.
-    The time is one of those. `faults` says, by row, why a target could not be read.
+    The time is one of those. `faults` says, by row, why a target could not be read, and
+    `respelled` which spellings of a series' name were taken for which.
     """
 
     name: str
@@ -67,6 +70,7 @@ class Rows:
     columns: dict[str, Coded]
     faults: dict[int, str]
     places: list[_Places]
+    respelled: dict[str, str]
 
     @property
     def series_count(self) -> int:
@@ -92,6 +96,7 @@ class Rows:
 
 
 def read_rows(data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any]) -> Rows:
+    data = with_index_as_columns(data, [options.time, *options.by])
     with open_pieces(data, [options.target, options.time], scheduler, **reading) as source:
         pieces = list(source.map(partial(_read_piece, options, source.is_whole)))
     names = pieces[0].names
@@ -106,12 +111,18 @@ def read_rows(data: Any, options: ForecastOptions, scheduler: Any, reading: dict
         for name in list(pieces[0].columns)
     }
     keys, series = pl.DataFrame(), np.zeros(starts[-1], np.uint8)
+    respelled: dict[str, str] = {}
     if options.by:
         coded = _together([piece.keys for piece in pieces if piece.keys], source.name)
-        keys, series = _series(coded, [names[name] for name in options.by])
+        written = pl.DataFrame(
+            {names[name]: coded.cells.column(names[name]) for name in options.by}
+        )
+        keys, series, respelled = series_of(
+            written, coded.codes, columns[names[options.time]].codes
+        )
     values = np.concatenate([piece.values for piece in pieces])
     places = [piece.places for piece in pieces]
-    return Rows(source.name, names, keys, series, values, columns, faults, places)
+    return Rows(source.name, names, keys, series, values, columns, faults, places, respelled)
 
 
 def _read_piece(options: ForecastOptions, is_whole: bool, table: Table, _: int) -> _Piece:
@@ -190,22 +201,3 @@ def _together(parts: list[Coded], name: str) -> Coded:
     starts = np.cumsum([0, *(len(part.cells) for part in parts)])
     codes = [merged.codes[start:][part.codes] for start, part in zip(starts, parts, strict=False)]
     return Coded(merged.cells, np.concatenate(codes))
-
-
-def _series(coded: Coded, by: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
-    """Keys stay as they were written, but for padding. Text that is all digits sorts as numbers."""
-    keys, order = {}, []
-    for place, name in enumerate(by):
-        cells = coded.cells.column(name)
-        if cells.dtype == pl.String:
-            cells = cells.str.strip_chars().replace("", None)
-            order.append(pl.col(str(place)).cast(pl.Int64, strict=False))
-        keys[str(place)] = cells
-        order.append(pl.col(str(place)))
-    frame = pl.DataFrame(keys)
-    distinct = frame.unique().sort(order, nulls_last=True)
-    places = frame.join(
-        distinct.with_row_index(), on=list(keys), nulls_equal=True, maintain_order="left"
-    )["index"]
-    distinct.columns = by
-    return distinct, places.to_numpy().astype(np.min_scalar_type(len(distinct)))[coded.codes]

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weighup.assessment.intervals import Interval
-from weighup.data.names import match_labels
 from weighup.decisions.costs import Costs
 from weighup.decisions.decide import decide_cases
 from weighup.distributions.base import Numeric
 from weighup.distributions.normal import Normal
-from weighup.errors import InputError, listing
-from weighup.tasks.forecasting.columns import codes_at, numbers_of
 from weighup.tasks.forecasting.models import local
 from weighup.tasks.forecasting.models.rolling import Origin
 from weighup.tasks.forecasting.orders import Cover, Shop, Terms
+from weighup.tasks.forecasting.own_plans import own_plans
 from weighup.tasks.forecasting.paths import Paths
 
 OURS, NAIVE, CAREFUL, CURRENT = (
@@ -68,7 +66,8 @@ def backtest(shop: Shop, tests: list[Origin], cycle: int) -> Backtest | None:
         shop = Shop(shop.panel, replace(shop.options, costs=_ABSOLUTE_ERROR))
     count = len(shop.panel.values)
     rivals = [NAIVE, *[CAREFUL] * has_costs, *[CURRENT] * (shop.options.current is not None)]
-    trial = _Trial(shop, cycle, {name: np.zeros(count) for name in (OURS, *rivals)}, _plans(shop))
+    plans = own_plans(shop.panel, shop.options)
+    trial = _Trial(shop, cycle, {name: np.zeros(count) for name in (OURS, *rivals)}, plans)
     # For each rival, origin and series: the actions that count, our cost and the rival's.
     sums = np.zeros((len(rivals), 3, len(tests), count))
     held = known = 0
@@ -89,30 +88,6 @@ def backtest(shop: Shop, tests: list[Origin], cycle: int) -> Backtest | None:
         rival: _saving(rival, *own) for rival, own in zip(rivals, sums, strict=True) if own[0].any()
     }
     return Backtest(len(tests), savings, held / known, sums[0, 1:].sum(axis=1), lately_outside)
-
-
-def _plans(shop: Shop) -> np.ndarray | None:
-    """The user's own quantity for each series and period, or the place of their action."""
-    panel, costs = shop.panel, shop.options.costs
-    if shop.options.current is None or costs is None:
-        return None
-    name = panel.rows.names[shop.options.current]
-    if name not in panel.rows.columns:
-        raise InputError(f"--current names the target {name!r}. Name the column of your own plans.")
-    # Where only sales have rows, leaving out the other periods would flatter a large plan.
-    codes = codes_at(panel, name, carried=panel.absent_is_zero)
-    if costs.quantity:
-        return numbers_of(panel, name, "your own plan", codes)
-    places, words = panel.rows.columns[name].cells.labels(name)
-    actions = np.array(match_labels(words, costs.actions), float)
-    if (actions < 0).any():
-        strange = [word for word, place in zip(words, actions, strict=True) if place < 0]
-        raise InputError(
-            f"Column {name!r} holds {listing(strange)}, but the actions are "
-            f"{listing(costs.actions)}. Correct one or the other."
-        )
-    of_cells = np.append(np.append(actions, np.nan)[places], np.nan)
-    return of_cells[np.nan_to_num(codes, nan=-1).astype(np.intp)]
 
 
 @dataclass(frozen=True, eq=False)

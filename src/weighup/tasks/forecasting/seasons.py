@@ -47,7 +47,8 @@ def seasons_of(
     if calendar.unit == "number":
         if options.holidays:
             raise InputError("--holidays needs a time column of dates, and this one has numbers.")
-        return [_every(period, steps, open_share) for period in sorted(options.season or ())]
+        periods = options.season or _periods_in_a_year(calendar)
+        return [_every(period, steps, open_share) for period in sorted(periods)]
 
     wall, step = calendar.wall(steps), calendar.length
     per_second = open_share / step
@@ -87,6 +88,13 @@ def as_factors(seasons: list[Season], periods: int) -> Factors:
         is_event=np.array([season.is_event for season in seasons], bool),
         doubt=np.array([season.doubt for season in seasons], float),
     )
+
+
+def _periods_in_a_year(calendar: Calendar) -> list[float]:
+    """Numbers like 2014.25 are years, cut into quarters or months."""
+    if not 1500 <= calendar.first <= 2500:
+        return []
+    return [count for count in (4, 12) if abs(count * calendar.step - 1) < 0.05]
 
 
 def _phases(places: np.ndarray, cycle: float, levels: float) -> np.ndarray:
