@@ -14,6 +14,7 @@ import weighup as wu
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
 os.environ["MPLBACKEND"] = "agg"
+os.environ["WEIGHUP_PRETRAINED"] = "0"  # a test that wants an encoder names it, or undoes this
 
 settings.register_profile("weighup", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("weighup")

@@ -157,6 +157,7 @@ def simulate(rows, seed, folder):
     words = np.array(CORPUS["WORDS"])
     filler = [" ".join(random.choice(words, 5)) for _ in level]
     life = np.ceil(np.random.default_rng([seed, 1]).exponential(10 * np.exp(-score)))
+    bases = np.random.default_rng([seed, 2]).choice(list("ACGT"), (rows, 8))
     watched = 1 + np.arange(rows) % 24
     days = 30 * level + random.integers(0, 30, rows)
     return pl.DataFrame(
@@ -168,6 +169,9 @@ def simulate(rows, seed, folder):
             "category": np.array(list("abcdefghijkl"))[level],
             "text": [f"{own} grade{k}" for own, k in zip(filler, level, strict=True)],
             "tags": ["|".join([f"rank{k}", *random.choice(CORPUS["TAGS"], 2)]) for k in level],
+            "sequence": [
+                "G" * k + "T" * (12 - k) + "".join(own) for k, own in zip(level, bases, strict=True)
+            ],
             "molecule": np.array(CORPUS["SMILES"])[level],
             "image": [str(folder / f"{k}.png") for k in level],
             "audio": [str(folder / f"{k}.wav") for k in level],

@@ -35,7 +35,7 @@ def test_sms_spam_and_the_words_behind_it(shared_data, tmp_path):
         {"text": ["URGENT! You won a prize, txt CLAIM to 80082", "ok see you later", None]}
     ).rows(named=True)
     assert (spam["action"], ham["action"]) == ("block", "pass")
-    assert "'prize'" in spam["reasons"]
+    assert "'claim'" in spam["reasons"]
     assert "text is missing" in blank["notes"]
 
 

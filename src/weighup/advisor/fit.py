@@ -11,7 +11,6 @@ from weighup.advisor.fitting.learning import learn
 from weighup.advisor.fitting.options import FitOptions, Names, as_list
 from weighup.advisor.fitting.past_cases import read_past_cases
 from weighup.advisor.fitting.refitting import final_stack
-from weighup.advisor.progress import Progress
 from weighup.advisor.provenance import provenance_of
 from weighup.data.names import declared_order, find_name
 from weighup.data.pieces import Pieces, open_pieces
@@ -19,6 +18,7 @@ from weighup.dataset.dataset import MOST_COLUMNS
 from weighup.dataset.sampling import TableSample, draw
 from weighup.decisions.costs import Costs
 from weighup.outcomes.base import Span
+from weighup.progress import Progress
 
 
 def fit(
@@ -50,6 +50,7 @@ def fit(
     protect: Names = (),
     rates: Mapping[Any, float | str] | None = None,
     kinds: Mapping[str, str] | None = None,
+    encoders: Mapping[str, Any] | None = None,
     sample_rows: int | None = None,
     scheduler: Any = None,
     seed: int = 0,
@@ -89,6 +90,8 @@ def fit(
     protect : Columns to keep out of the model and its reasons, and to report results by.
     rates : Outcomes' shares in real life, if the table over-samples them: {"fraud": "0.5%"}.
     kinds : What some columns hold, if they were taken for something else: {"notes": "text"}.
+    encoders : For some columns of text, pictures or videos, another pretrained encoder than the
+        usual: a name on the Hugging Face hub, a folder, or "none".
     sample_rows : The most rows to hold. By default, as many as memory allows, to 2,000,000.
     scheduler : A Dask scheduler's address or client, on which a large table is read.
     seed : Fixes how the cases are divided.
@@ -118,6 +121,7 @@ def fit(
         protect=protect,
         rates=rates or {},
         kinds=kinds or {},
+        encoders=encoders or {},
         sample_rows=sample_rows,
         seed=seed,
         action=action,

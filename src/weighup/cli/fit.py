@@ -136,6 +136,13 @@ def fit(
             help=f"{_either(catalog.COLUMNS)}.",
         ),
     ] = None,
+    encoder: Annotated[
+        Columns,
+        Option(
+            metavar="COL=NAME",
+            help="Another pretrained encoder for a column: a name on the hub, a folder, or none.",
+        ),
+    ] = None,
     report: Report = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes how the cases are divided.")] = 0,
     json: Json = False,
@@ -183,6 +190,7 @@ def fit(
         as_of=as_of,
         rates=_pairs(rate, "--rate fraud=0.5%"),
         kinds=_pairs(kind, "--as notes=text"),
+        encoders=_pairs(encoder, "--encoder notes=none"),
         sample_rows=sample_rows,
         scheduler=scheduler,
         seed=seed,

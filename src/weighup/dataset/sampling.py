@@ -19,13 +19,13 @@ from weighup.data.source import uniforms
 from weighup.data.table import Table
 from weighup.dataset.compaction import Compaction
 from weighup.errors import InputError
-from weighup.outcomes.labelled import MOST_CLASSES
 
 _ROW_BYTES, _CELL_BYTES = 2000, 80  # of a fit at its peak
 #: However much memory there is. More rows would say no more about the columns or the savings.
 _MOST_ROWS = 2_000_000
 _ALWAYS_AFFORDABLE = 20_000  # rows
 _RESERVED = 500 * 2**20  # for the libraries, and for one piece
+_MOST_STRATA = 100  # outcomes, beyond which all rows are sampled alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ def _stratified(
     sizes, widths, counts = zip(*pieces.map(lambda table, _: _census(table, target)), strict=True)
     starts = np.cumsum([0, *sizes])
     strata = sum(filter(None, counts), Counter[str]())
-    if None in counts or len(strata) > MOST_CLASSES:
+    if None in counts or len(strata) > _MOST_STRATA:
         strata = Counter({"": int(starts[-1])})
     chances = _chances(strata, most or _affordable(widths[0]))
 
@@ -149,7 +149,7 @@ def _census(table: Table, target: str | None) -> tuple[int, int, Counter[str] | 
     counts = None
     if target is not None:
         (column,) = table.require([target], "holds the outcome")
-        if table.column(column).n_unique() <= 10 * MOST_CLASSES:
+        if table.column(column).n_unique() <= 10 * _MOST_STRATA:
             places, keys = _outcomes(table, target)
             sizes = np.bincount(places % len(keys), minlength=len(keys))  # a blank is the last
             counts = +Counter(dict(zip(keys, sizes.tolist(), strict=True)))

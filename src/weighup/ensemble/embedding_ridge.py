@@ -1,21 +1,28 @@
-"""A ridge regression on the features of one column of text, tags, molecules or media.
+"""A ridge regression on the features of one column of text, tags, sequences or media.
 
-It is fitted to the outcomes' working response, and then stretched to the family's own scale. Its
-scores for the training cases are out-of-fold, so the members can take them as one more feature
-without being misled.
+Each view of the column, such as its words or an encoder's vectors, is fitted to the outcomes'
+working response. Held-out cases then weigh the views, on the family's own scale. The scores for the
+training cases are out-of-fold, so the members can take them as features without being misled.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from weighup.data.source import Block
+from weighup.ensemble.margins import Margins
+from weighup.ensemble.view_weights import weigh_views
+from weighup.features.views import Views
 from weighup.inference.families.base import Family
 from weighup.numerics.folds import deal_groups
 
 _STRENGTHS = np.geomspace(0.01, 100, 9)
+_MARGIN_STRENGTHS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 _FOLDS = 4
+#: With no more, least squares does as well as margins on dense features, and is quicker.
+_FEW_CLASSES = 12
+_LEAST_SPREAD = 1e-5  # below which dense features differ only by rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +32,8 @@ class EmbeddingRidge:
     input: int
     coef: np.ndarray
     level: np.ndarray
-    strength: float
+    #: The penalties that were chosen, one for each view, which a next fit may take over.
+    strength: Any
 
     def scores(self, embedding: Any, places: np.ndarray) -> np.ndarray:
         """Shape (outputs, rows)."""
@@ -37,6 +45,16 @@ class EmbeddingRidge:
         return out
 
 
+@dataclass(frozen=True, eq=False)
+class _ViewFit:
+    """The scores are X @ `coef` + `level`. The rows' own are `held_out`."""
+
+    coef: np.ndarray
+    level: np.ndarray
+    held_out: np.ndarray
+    strength: float
+
+
 def fit_ridge(
     place: int,
     embedding: Any,
@@ -45,48 +63,113 @@ def fit_ridge(
     units: np.ndarray,
     family: Family,
     baseline: np.ndarray,
-    strength: float | None = None,
+    strength: Any = None,
 ) -> tuple[EmbeddingRidge, np.ndarray]:
     """The ridge of the input at `place`, and the rows' out-of-fold scores.
 
-    `places` has each row's cell in the `embedding`. Unless it is given, the strength is chosen.
+    `places` has each row's cell in the `embedding`. The views' strengths are chosen, unless an
+    earlier ridge's `strength` is given.
     """
     known = np.flatnonzero(~np.isnan(places))
+    out_of_fold = np.zeros((len(baseline), len(rows)))
+    if len(known) < 2 * _FOLDS:
+        coef = np.zeros((embedding.shape[1], len(baseline)), np.float32)
+        return EmbeddingRidge(place, coef, np.zeros(len(baseline)), None), out_of_fold
+
+    rows = rows.take(known)
     eta = baseline[:, None] + np.zeros(len(rows))
     if rows.offset is not None:
         eta = eta + rows.offset
-    out_of_fold = np.zeros(eta.shape)
-    if len(known) < 2 * _FOLDS:
-        coef = np.zeros((embedding.shape[1], len(eta)), np.float32)
-        return EmbeddingRidge(place, coef, np.zeros(len(eta)), 1.0), out_of_fold
-
-    targets = -family.loss(eta, rows.y, np.ones(len(rows)))[1].T[known]
+    targets = -family.loss(eta, rows.y, np.ones(len(rows)))[1].T
+    are_classes = family.link in ("logit", "softmax") and bool((rows.y % 1 == 0).all())
     cells = places[known].astype(np.intp)
-    weight = rows.weight[known]
-    X = embedding[cells]
-    mean = np.average(targets, axis=0, weights=weight)
     # Leaving out one row is honest only if it has no twin, of its unit or of its cell.
     has_few_twins = min(len(np.unique(units[known])), len(np.unique(cells))) > 0.9 * len(known)
-    if isinstance(X, np.ndarray) and has_few_twins:
-        coef, held_out, strength = _by_leaving_out(X, targets - mean, weight, strength)
-    else:
-        folds = deal_groups(units[known], _FOLDS, seed=0)
-        coef, held_out, strength = _by_folds(X, targets - mean, weight, folds, strength)
-    out_of_fold[:, known] = (held_out + mean).T
+    folds = deal_groups(units[known], _FOLDS, seed=0)
+    problem = _Problem(targets, rows.weight, folds, are_classes, has_few_twins)
 
-    def loss(stretch: float) -> float:
-        return family.loss(eta + stretch * out_of_fold, rows.y, rows.weight)[0]
+    views = Views.of(embedding).parts
+    strengths = strength or [None] * len(views)
+    fits = [problem.fit(view[cells], own) for view, own in zip(views, strengths, strict=True)]
+    held_out = np.array([fit.held_out.T for fit in fits])
+    stretches, shift = weigh_views(family, held_out, eta, rows, are_classes)
 
-    curvature = family.typical_curvature(family.totals(rows.y, rows.weight))
-    stretch = min(np.append(0, np.geomspace(0.05, 20, 25)) / curvature, key=loss)
-    ridge = EmbeddingRidge(place, (stretch * coef).astype(np.float32), stretch * mean, strength)
-    return ridge, stretch * out_of_fold
+    out_of_fold[:, known] = np.tensordot(stretches, held_out, 1) + shift[:, None]
+    pairs = zip(stretches.astype(np.float32), fits, strict=True)
+    coef = np.vstack([stretch * fit.coef for stretch, fit in pairs], dtype=np.float32)
+    level = stretches @ np.array([fit.level for fit in fits]) + shift
+    return EmbeddingRidge(place, coef, level, [fit.strength for fit in fits]), out_of_fold
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    """What the views share. `targets` has shape (rows, outputs)."""
+
+    targets: np.ndarray
+    weight: np.ndarray
+    folds: np.ndarray
+    are_classes: bool
+    has_few_twins: bool
+
+    def fit(self, X: Any, strength: float | None) -> _ViewFit:
+        if not isinstance(X, np.ndarray):
+            solve = self._margins if self.are_classes else self._least_squares
+            return solve(X, strength)
+        # An encoder's vectors differ little beside their mean, so they are standardised.
+        centre = np.average(X, axis=0, weights=self.weight).astype(np.float32)
+        X = X - centre
+        scale = np.sqrt(np.vecdot(X, X).mean())
+        X *= 1 / scale if scale > _LEAST_SPREAD else 0
+        has_many_classes = self.are_classes and self.targets.shape[1] > _FEW_CLASSES
+        fit = (self._margins if has_many_classes else self._least_squares)(X, strength)
+        coef = fit.coef / max(scale, _LEAST_SPREAD)
+        return replace(fit, coef=coef, level=fit.level - centre @ coef)
+
+    def _least_squares(self, X: Any, strength: float | None) -> _ViewFit:
+        mean = np.average(self.targets, axis=0, weights=self.weight)
+        targets = self.targets - mean
+        if isinstance(X, np.ndarray) and self.has_few_twins:
+            coef, held_out, strength = _by_leaving_out(X, targets, self.weight, strength)
+        else:
+            coef, held_out, strength = _by_folds(X, targets, self.weight, self.folds, strength)
+        return _ViewFit(coef, mean, held_out + mean, strength)
+
+    def _margins(self, X: Any, strength: float | None) -> _ViewFit:
+        from scipy.sparse import csr_array
+
+        X = X.astype(np.float32, copy=False)
+        matrix = csr_array(X)
+        targets = np.ascontiguousarray(self.targets, np.float32)
+
+        def without(fold: int) -> Margins:
+            rows = np.flatnonzero(self.folds != fold)
+            return Margins(matrix, targets, self.weight, rows, not isinstance(X, np.ndarray))
+
+        def scores(fit: Margins, fold: int) -> np.ndarray:
+            return X[self.folds == fold] @ fit.coef + fit.level
+
+        if not strength:  # it falls for as long as the first fold gains
+            fit, least = without(0), np.inf
+            wanted = targets[self.folds == 0]
+            for candidate in _MARGIN_STRENGTHS:
+                short = ((wanted - scores(fit.solve(candidate), 0)) * np.sign(wanted)).clip(0)
+                loss = self.weight[self.folds == 0] @ np.square(short).sum(axis=1)
+                if loss >= least:
+                    break
+                strength, least = candidate, loss
+        assert strength is not None
+
+        held_out = np.zeros(targets.shape)
+        for fold in range(_FOLDS):
+            held_out[self.folds == fold] = scores(without(fold).solve(strength), fold)
+        whole = without(_FOLDS).solve(strength)
+        return _ViewFit(whole.coef, whole.level, held_out, strength)
 
 
 def _by_leaving_out(
     X: np.ndarray, targets: np.ndarray, weight: np.ndarray, strength: float | None
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Exact leave-one-out, in whichever is smaller of the rows' space and the features'."""
+    """Exact leave-one-out, for a centred X, in the smaller of the rows' and the features' space."""
     root = np.sqrt(weight)[:, None]
     Z = X * root
     wanted = targets * root
@@ -101,7 +184,7 @@ def _by_leaving_out(
 
     def misses(strength: float) -> np.ndarray:
         kept = eigenvalues / (eigenvalues + strength)
-        leverage = squares @ kept
+        leverage = squares @ kept + weight / weight.sum()  # the mean is fitted too
         return (wanted - vectors @ (kept[:, None] * along)) / (1 - leverage)[:, None].clip(1e-9)
 
     chosen = strength or min(_STRENGTHS, key=lambda each: np.square(misses(each)).sum())

@@ -4,6 +4,7 @@ Polars cuts the text, on all cores. A word is a run of letters, marks and digits
 stays with its consonant. Each Chinese or Japanese character is a word, as they have no spaces.
 """
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from weighup.data.table import Table
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = rf"[{_UNSPACED}]|[[\w\p{{M}}]--[{_UNSPACED}]]+"
 _TAG = r"[^,;|\[\]{}'\"\s](?:[^,;|\[\]{}\"]*[^,;|\[\]{}'\"\s])?"
+_SPARSITY = 8  # possible buckets for each hashed token
 
 
 def tokens_of(
@@ -136,6 +138,51 @@ class Vocabulary:
     def rarity(self) -> np.ndarray:
         """The smoothed inverse document frequency."""
         return 1 + np.log((1 + self.rows) / (1 + self.shares * self.rows))
+
+
+@dataclass(frozen=True, eq=False)
+class HashedVocabulary(Vocabulary):
+    """After the `tokens` come features for some `buckets`, of tokens that are not stored.
+
+    A token's bucket is its checksum's remainder by the `modulus`. That is so small that one in
+    eight of all possible words falls in one of the buckets, which so cannot be read back.
+    """
+
+    buckets: np.ndarray
+    modulus: int
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, kept: np.ndarray, hashed: np.ndarray) -> "HashedVocabulary":
+        """`kept` and `hashed` mark some of the vocabulary's tokens."""
+        tokens = pl.Series(vocabulary.tokens, dtype=pl.String)
+        modulus = _SPARSITY * int(hashed.sum()) + 1
+        buckets, places = np.unique(
+            _checksums(tokens.filter(hashed)) % modulus, return_inverse=True
+        )
+        shares = np.append(vocabulary.shares[kept], np.bincount(places, vocabulary.shares[hashed]))
+        cutting = vocabulary.analyzer, vocabulary.sizes, vocabulary.lowercase
+        stored = tokens.filter(kept).to_list()
+        return cls(*cutting, stored, shares.clip(max=1), vocabulary.rows, buckets, modulus)
+
+    def counts(self, cells: pl.Series) -> Any:
+        found, counts = _count(cells, None, self.analyzer, self.sizes, self.lowercase)
+        own_places = np.arange(len(self.tokens))
+        stored = found.replace_strict(self._series, own_places, default=-1, return_dtype=pl.Int64)
+        columns = stored.to_numpy(writable=True)
+
+        unknown = np.flatnonzero(columns < 0)
+        buckets = _checksums(found.gather(unknown)) % self.modulus
+        places = len(self.tokens) + self.buckets.searchsorted(buckets)
+        columns[unknown] = np.where(np.isin(buckets, self.buckets), places, -1)
+
+        used = np.flatnonzero(columns >= 0)
+        to_features = count_matrix(used, columns[used], (len(found), len(self.shares)))
+        return (counts @ to_features).sorted_indices()
+
+
+def _checksums(tokens: pl.Series) -> np.ndarray:
+    """CRC-32, which unlike Polars' hash is the same in every version."""
+    return np.fromiter(map(zlib.crc32, tokens.cast(pl.Binary).to_list()), np.int64, len(tokens))
 
 
 def _count(

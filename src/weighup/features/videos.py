@@ -19,8 +19,8 @@ _DECODED = 8  # seconds. A longer video is sampled by seeking.
 _MOST_FRAMES = 2000
 
 
-def frames_of(item: Any, count: int, size: tuple[int, int]) -> np.ndarray:
-    """So many grey frames, evenly spaced in time and upright, with values from 0 to 1."""
+def frames_of(item: Any, count: int, size: tuple[int, int], colour: bool = False) -> np.ndarray:
+    """So many frames, evenly spaced in time and upright, with values from 0 to 1."""
     av = require_extra("av", "video")
     with _opened(item) as video:
         stream = video.streams.video[0]
@@ -33,7 +33,12 @@ def frames_of(item: Any, count: int, size: tuple[int, int]) -> np.ndarray:
             height, width = size[:: -1 if turns % 2 else 1]
             return np.rot90(
                 scaler.reformat(
-                    frame, width, height, "gray", interpolation="AREA", threads=1
+                    frame,
+                    width,
+                    height,
+                    "rgb24" if colour else "gray",
+                    interpolation="AREA",
+                    threads=1,
                 ).to_ndarray(),
                 turns,
             )

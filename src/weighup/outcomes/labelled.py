@@ -19,7 +19,8 @@ from weighup.outcomes.change_wording import Phrase, chance_phrases
 from weighup.outcomes.head import FamilyHead, Head
 from weighup.wording import percent
 
-MOST_CLASSES = 100
+MOST_CLASSES = 1000
+_MANY_CLASSES = 100  # beyond which each must have two rows, on average
 NO_OUTCOME = {"nan", "#n/a", "n/a", "na", "null", "?", "-"}
 
 
@@ -215,8 +216,14 @@ def labels_in(table: Table, name: str, named: list[str]) -> list[str]:
     if len(labels) > MOST_CLASSES:
         raise InputError(
             f"{table.name}, column {name!r} has {len(labels):,} different outcomes, such as "
-            f"{listing(labels, 3)}, and the limit is {MOST_CLASSES}. Group them, or if it is a "
+            f"{listing(labels, 3)}, and the limit is {MOST_CLASSES:,}. Group them, or if it is a "
             "number, use --outcome number."
+        )
+    if len(labels) > _MANY_CLASSES and len(labels) > len(table) / 2:
+        raise InputError(
+            f"{table.name}, column {name!r} has {len(labels):,} different outcomes in "
+            f"{len(table):,} rows, such as {listing(labels, 3)}, so most cannot be learned. Group "
+            "them, or if it is a number, use --outcome number."
         )
     return sorted(labels, key=_number_or_text) if table.kind(name) == "number" else labels
 

@@ -19,7 +19,6 @@ from weighup.advisor.case_tables import open_cases
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.deciding.tally import Tally
 from weighup.advisor.model import Model
-from weighup.advisor.progress import Progress
 from weighup.data.joining import RowCounter, joined
 from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
@@ -31,6 +30,7 @@ from weighup.decisions.costs import Costs
 from weighup.decisions.decide import expected_costs
 from weighup.errors import InputError
 from weighup.history.join import OtherTables
+from weighup.progress import Progress
 
 _GUARDED = 50_000  # rows that stand for a large table before the guards
 _GUARDED_EMBEDDED = 500  # of those, if their cells must be embedded

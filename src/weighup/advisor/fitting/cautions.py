@@ -132,8 +132,7 @@ def _of_privacy(dataset: Dataset, batch: Batch, recipe: Recipe) -> list[str]:
         )
     if "words" in withheld:
         sentences.append(
-            f"In {listing(withheld['words'])}, words that under five {who} use are neither learned "
-            "nor stored."
+            f"In {listing(withheld['words'])}, words that under five {who} use are not stored."
         )
     if revealing:
         sentences.append(

@@ -18,6 +18,7 @@ from weighup.distributions.base import concatenate
 from weighup.ensemble import trends
 from weighup.ensemble.cross_fitting import CrossFit, CrossFitter
 from weighup.ensemble.members.base import Recipe
+from weighup.ensemble.members.many_classes import for_many_classes
 from weighup.errors import InputError
 from weighup.features.columns.base import Column
 from weighup.guards.screening import Screened, SetAside, require_columns, screen
@@ -117,7 +118,19 @@ def choose_columns(past: PastCases, recipe: Recipe) -> Screened:
     columns = _private(columns, dataset, recipe, aside)
     columns = _in_time(columns, dataset, _allowed_shapes(columns, dataset, recipe), aside)
     require_columns(dataset.table, columns, aside)
-    return replace(screened, columns=columns)
+    return replace(screened, columns=_with_encoders(columns, past))
+
+
+def _with_encoders(columns: list[Column], past: PastCases) -> list[Column]:
+    used = {column.name for column in columns}
+    for name, choice in past.encoders.items():
+        if name not in used and str(choice).lower() != "none":
+            raise InputError(
+                f"--encoder names {name!r}, which the model does not use. If it holds text, "
+                f"pictures or videos, say so with --as, such as --as {name}=text."
+            )
+    table = past.dataset.table
+    return [column.with_encoder(table, past.encoders.get(column.name)) for column in columns]
 
 
 def _private(
@@ -209,6 +222,9 @@ def _cross_fitter(
         trend=trends.Trend(time_place, shape, tuple(moving.values())),
         tests_all=past.needs_every_case_tested or bool(recipe.sample_rows),
     )
+    suited = for_many_classes(recipe, columns, fitter.target.family)
+    if suited.learners != recipe.learners:
+        return _cross_fitter(columns, past, suited, seed, shape)
     return batch, fitter
 
 

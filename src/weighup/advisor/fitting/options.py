@@ -37,6 +37,7 @@ class FitOptions:
     kinds: Mapping[str, str]
     sample_rows: int | None
     seed: int
+    encoders: Mapping[str, Any] = field(default_factory=dict)
     action: str | None = None
     propensity: str | None = None
     duration: str | None = None
@@ -146,6 +147,12 @@ class FitOptions:
         for name, kind in kinds.items():
             check_choice(name, kind, tuple(catalog.COLUMNS))
         return kinds
+
+    def encoders_in(self, table: Table) -> dict[str, Any]:
+        """The encoders that the user chose, by the table's own names. None and False are "none"."""
+        names = table.require(self.encoders, "--encoder names")
+        choices = [choice or "none" for choice in self.encoders.values()]
+        return dict(zip(names, choices, strict=True))
 
 
 def as_list(names: Names | None) -> list[str]:

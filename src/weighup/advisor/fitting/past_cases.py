@@ -1,6 +1,7 @@
 """The past cases that a fit learns from: their outcome, their time, whose they are, their costs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,8 @@ class PastCases:
     real_shares: list[float]
     #: How its derived columns were made, if it has any.
     history: HistoryRecipe | None = None
+    #: The pretrained encoders that the user chose for some columns.
+    encoders: dict[str, Any] = field(default_factory=dict)
 
     def with_roles(self, roles: Roles) -> "PastCases":
         return replace(self, dataset=replace(self.dataset, roles=roles))
@@ -103,6 +106,7 @@ def read_past_cases(
     if options.rates:
         real_shares = outcome.real_shares(options.rates, dataset.label_shares).tolist()
     past = PastCases(sample, whole, dataset, case_costs, kinds, real_shares, options.stage)
+    past = replace(past, encoders=options.encoders_in(table))
     return _with_found_roles(past, options.roles_to_find)
 
 

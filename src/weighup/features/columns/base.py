@@ -170,6 +170,15 @@ class Column(ABC):
             "direction. Write it as numbers."
         )
 
+    def with_encoder(self, table: Table, choice: Any) -> "Column":
+        """The column with a pretrained encoder: the user's `choice`, or given None the usual."""
+        if choice is None or str(choice).lower() == "none":
+            return self
+        raise InputError(
+            f"--encoder names {self.name!r}, which was not taken for text, pictures or videos. If "
+            f"it holds those, say so with --as, such as --as {self.name}=text."
+        )
+
     def cautions(self, cells: EncodedCells) -> list[str]:
         """What `fit` tells the user of how it read the training cells."""
         return []

@@ -1,7 +1,7 @@
-"""A column of picture files, described by the pixels of their thumbnails."""
+"""A column of picture files, described by the pixels of their thumbnails, or by an encoder too."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self
@@ -10,8 +10,12 @@ import numpy as np
 import polars as pl
 
 from weighup.data.table import Table
+from weighup.features.columns.base import Column
 from weighup.features.columns.media_files import MediaFiles
+from weighup.features.columns.pretrained_frames import PretrainedFrames
 from weighup.features.media import encode_each
+from weighup.features.pretrained.encoder import Choice, Encoder
+from weighup.features.pretrained.pictures import SIDE
 
 _MOST_PIXELS = 20  # along a side
 
@@ -39,3 +43,16 @@ class ImageColumn(MediaFiles):
         from weighup.features.images import pixels_of
 
         return partial(pixels_of, size=self.shape[:2], colour=self.shape[2])
+
+    def with_encoder(self, table: Table, choice: Choice | None) -> Column:
+        return PretrainedImageColumn.extending(self, choice)
+
+
+@dataclass(frozen=True, eq=False)
+class PretrainedImageColumn(PretrainedFrames, ImageColumn):
+    encoder: Encoder = field(kw_only=True)
+
+    def frames(self, path: Path) -> np.ndarray:
+        from weighup.features.images import pixels_of
+
+        return pixels_of(path, (SIDE, SIDE), colour=True)[None]

@@ -1,4 +1,7 @@
-"""A column of free text, as TF-IDF of its words, its pairs of words and its pieces of words."""
+"""A column of free text, as TF-IDF of its words, its pairs of words and its pieces of words.
+
+With a pretrained encoder, it has that one's vectors as well.
+"""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -6,18 +9,33 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from weighup.features.columns.base import RawColumn
+from weighup.data.table import Table
+from weighup.features.columns.base import Column, EncodedCells, RawColumn
+from weighup.features.columns.embedded import Embedding
 from weighup.features.columns.token_counts import TokenCounts
+from weighup.features.pretrained.encoder import Choice, Encoder, is_declined
+from weighup.features.pretrained.texts import TextNetwork
 from weighup.features.tokens import Vocabulary, unit_rows
+from weighup.features.views import Views
 
 #: A space between letters, or a word's worth of a script that is written without spaces.
 _WORD_BREAK = r"\p{L}\p{M}*\s+\p{L}|\p{Han}|\p{Hiragana}|\p{Thai}{4}"
 _MOST_CHARACTERS = 5_000_000  # up to which pieces of words are features too
 
+ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+#: A letter that English lacks, or a very common word of another language in the Latin script.
+_FOREIGN = (
+    r"(?i)[\p{L}--[a-z]]|\b(der|das|und|ist|nicht|ich|ein|eine|le|les|est|une|pas|je|et|que|el|por"
+    r"|una|para|mi|che|il|di|nao|uma|het|een|niet|och|ikke|nie|jest|yang|tidak|saya|ang|kwa|hai)\b"
+)
+_MOST_FOREIGN = 0.15  # of the cells, for the English encoder
+
 
 @dataclass(frozen=True, eq=False)
 class TextColumn(TokenCounts):
     description: ClassVar[str] = "free text"
+    hashes_rare: ClassVar[bool] = True
 
     @classmethod
     def detects(cls, raw: RawColumn) -> bool:
@@ -37,3 +55,33 @@ class TextColumn(TokenCounts):
 
     def token_coefficients(self, coef: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
         return coef * vocabulary.rarity[:, None]
+
+    def with_encoder(self, table: Table, choice: Choice | None) -> Column:
+        if is_declined(choice):
+            return self
+        encoder = Encoder.find(choice or _default_encoder(table.text(self.name)), TextNetwork)
+        return PretrainedTextColumn(self.name, self.missing_share, self.vocabularies, encoder)
+
+
+@dataclass(frozen=True, eq=False)
+class PretrainedTextColumn(TextColumn):
+    """The `encoder`'s views follow those of the words."""
+
+    is_slow_to_read: ClassVar[bool] = True
+
+    encoder: Encoder
+
+    def embed(self, table: Table, cells: pl.Series) -> Embedding:
+        vectors = self.encoder.load(TextNetwork).views(cells.to_list())
+        return Embedding(Views.of(super().embed(table, cells).features, *vectors), {})
+
+    def cautions(self, cells: EncodedCells) -> list[str]:
+        return [*super().cautions(cells), self.encoder.caution(self.name)]
+
+
+def _default_encoder(cells: pl.Series) -> str:
+    """In English, the English one is more accurate, and a quarter of the size."""
+    cells = cells.drop_nulls()
+    starts = cells.gather_every(1 + len(cells) // 2000).str.head(100)
+    foreign = starts.str.contains(_FOREIGN).sum()
+    return MULTILINGUAL_ENCODER if foreign > _MOST_FOREIGN * len(starts) else ENGLISH_ENCODER

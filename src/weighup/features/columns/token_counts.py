@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,8 @@ from weighup.features.columns.base import Column, Pushes
 from weighup.features.columns.embedded import Embedded, Embedding
 from weighup.features.extremes import FEWEST_SHARING
 from weighup.features.privacy import Holders
-from weighup.features.tokens import Vocabulary, tokens_of
+from weighup.features.tokens import HashedVocabulary, Vocabulary, tokens_of
+from weighup.features.views import Views
 
 _MOST_TOKENS = 100_000  # in one vocabulary
 _NAMED = 3  # tokens in a reason
@@ -21,6 +22,9 @@ _NAMED = 3  # tokens in a reason
 @dataclass(frozen=True, eq=False)
 class TokenCounts(Embedded):
     """The first of the `vocabularies` has whole tokens, and any other has pieces of them."""
+
+    #: Whether tokens that few people share are hashed. If not, they are dropped.
+    hashes_rare: ClassVar[bool] = False
 
     vocabularies: list[Vocabulary]
 
@@ -52,26 +56,29 @@ class TokenCounts(Embedded):
         return self._embedding([vocabulary.counts(cells) for vocabulary in self.vocabularies])
 
     def _embedding(self, counts: list[Any]) -> Embedding:
-        from scipy.sparse import hstack
-
-        parts = list(map(self.weighted, counts, self.vocabularies))
-        return Embedding(hstack(parts, format="csr"), {})
+        return Embedding(Views(list(map(self.weighted, counts, self.vocabularies))), {})
 
     def _by_vocabulary(self, of_features: np.ndarray) -> list[tuple[Vocabulary, np.ndarray]]:
-        ends = np.cumsum([len(vocabulary.tokens) for vocabulary in self.vocabularies])
-        return list(zip(self.vocabularies, np.split(of_features, ends[:-1]), strict=True))
+        """Any features after the vocabularies' own are left out."""
+        ends = np.cumsum([len(vocabulary.shares) for vocabulary in self.vocabularies])
+        return list(zip(self.vocabularies, np.split(of_features, ends)[:-1], strict=True))
 
     def without_rare(self, table: Table, holders: Holders) -> Column | None:
         reading = self.read(table, self.name)
-        shared = holders.count_tokens(reading.values, reading.items[0].features) >= FEWEST_SHARING
-        if shared.all():
+        views = reading.items[0].features.parts[: len(self.vocabularies)]
+        sharing = np.concatenate([holders.count_tokens(reading.values, view) for view in views])
+        if (sharing >= FEWEST_SHARING).all():
             return self
-        vocabularies = []
-        for vocabulary, kept in self._by_vocabulary(shared):
-            if kept.any():
-                tokens = [vocabulary.tokens[place] for place in np.flatnonzero(kept)]
+        vocabularies: list[Vocabulary] = []
+        for vocabulary, counts in self._by_vocabulary(sharing):
+            kept = counts >= FEWEST_SHARING
+            hashed = ~kept & (counts >= 2)  # what only one person says is not learned at all
+            if self.hashes_rare and hashed.any():
+                vocabularies.append(HashedVocabulary.of(vocabulary, kept, hashed))
+            elif kept.any():
+                stored = [vocabulary.tokens[place] for place in np.flatnonzero(kept)]
                 shares = vocabulary.shares[kept]
-                vocabularies.append(replace(vocabulary, tokens=tokens, shares=shares))
+                vocabularies.append(replace(vocabulary, tokens=stored, shares=shares))
         return replace(self, vocabularies=vocabularies) if vocabularies else None
 
     @property

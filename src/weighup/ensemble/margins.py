@@ -1,0 +1,137 @@
+"""One-against-the-rest margins for all classes at once, by dual coordinate descent.
+
+The loss is a ridge's squared error, except that a score beyond its target costs nothing: the
+squared hinge. With many classes, least squares spends its fit on holding every wrong class at
+exactly 0, and loses several points of accuracy to this.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from weighup.numerics.jit import jit
+
+_MOST_PASSES = 40
+#: A fit ends when a pass moves the scores by this share of what the first did, in squares.
+_CLOSE_ENOUGH = 2e-3
+_PRIOR_ROWS = 6  # of the usual classes, which every token is taken to have too
+
+
+class Margins:
+    """A fit to the `rows` of the sparse `X`. A target's sign says on which side its row belongs.
+
+    If the features `are_tokens`, those that say more of the class are penalised less. Each `solve`
+    starts from the last, which suits a falling series of strengths.
+    """
+
+    def __init__(
+        self, X: Any, targets: np.ndarray, weight: np.ndarray, rows: np.ndarray, are_tokens: bool
+    ) -> None:
+        values = X.data
+        self._scales = np.ones(X.shape[1], np.float32)
+        if are_tokens:
+            self._scales = _relevance(X[rows], targets[rows])
+            values = values * self._scales[X.indices]
+            same_length = np.linalg.norm(X.data) / max(np.linalg.norm(values), np.float32(1e-12))
+            self._scales *= same_length
+            values *= same_length
+        self._matrix = values, X.indices, X.indptr
+        self._targets = targets
+        self._weight = weight
+        self._rows = rows
+        self._duals = np.zeros(targets.shape, np.float32)
+        self._first_change = 0.0
+        self._coef = np.zeros((X.shape[1], targets.shape[1]), np.float32)
+        self.level = np.zeros(targets.shape[1], np.float32)
+
+    @property
+    def coef(self) -> np.ndarray:
+        return self._coef * self._scales[:, None]
+
+    def solve(self, strength: float) -> "Margins":
+        softness = (strength / self._weight.clip(1e-12)).astype(np.float32)
+        scores = np.empty_like(self.level)
+        random = np.random.default_rng(0)
+        for _ in range(_MOST_PASSES):
+            order = random.permutation(self._rows)
+            state = self._duals, self._coef, self.level, scores
+            change = _sweep(*self._matrix, order, self._targets, softness, *state)
+            self._first_change = self._first_change or change
+            if change <= _CLOSE_ENOUGH * self._first_change:
+                break
+        return self
+
+
+def _relevance(X: Any, targets: np.ndarray) -> np.ndarray:
+    """A scale for each token, which grows with its rows and with how unusual their classes are.
+
+    That is the divergence of their shares of the classes, smoothed, from all the rows' shares.
+    """
+    from scipy.sparse import csr_array
+
+    is_of_class = targets > 0
+    if targets.shape[1] == 1:
+        is_of_class = np.hstack([is_of_class, ~is_of_class])
+    shares = is_of_class.mean(axis=0)
+    counts = (csr_array(is_of_class.T, dtype=np.float32) @ X.sign()).tocoo()
+    classes, tokens = counts.coords
+    rows = np.bincount(tokens, counts.data, X.shape[1])
+
+    # A class in which a token never occurs has this ratio of its share there to its usual one.
+    floor = _PRIOR_ROWS / (rows + _PRIOR_ROWS)
+    ratios = floor[tokens] * (1 + counts.data / (_PRIOR_ROWS * shares[classes]))
+    present = np.bincount(tokens, shares[classes] * ratios * np.log(ratios), len(rows))
+    absent = (1 - np.bincount(tokens, shares[classes], len(rows))) * floor * np.log(floor)
+    return (rows**0.15 * (present + absent).clip(0) ** 0.35).astype(np.float32)
+
+
+@jit
+def _sweep(
+    values: np.ndarray,
+    columns: np.ndarray,
+    ends: np.ndarray,
+    order: np.ndarray,
+    targets: np.ndarray,
+    softness: np.ndarray,
+    duals: np.ndarray,
+    coef: np.ndarray,
+    level: np.ndarray,
+    scores: np.ndarray,
+) -> float:
+    """Give each row in turn its best duals, and return the sum of its scores' squared changes."""
+    outputs = len(level)
+    change = 0.0
+    for row in order:
+        first, last = np.uintp(ends[row]), np.uintp(ends[row + 1])
+        size = np.float32(1) + softness[row]  # the level is a feature that is always 1
+        for entry in range(first, last):
+            size += values[entry] * values[entry]
+
+        if outputs < 8:  # too few to fill a vector
+            for k in range(outputs):
+                score = level[k]
+                for entry in range(first, last):
+                    score += values[entry] * coef[np.uintp(columns[entry]), k]
+                scores[k] = score
+        else:
+            for k in range(outputs):
+                scores[k] = level[k]
+            for entry in range(first, last):
+                value = values[entry]
+                own = coef[np.uintp(columns[entry])]
+                for k in range(outputs):
+                    scores[k] += value * own[k]
+
+        for k in range(outputs):
+            old = duals[row, k]
+            new = old + (targets[row, k] - scores[k] - softness[row] * old) / size
+            if new * targets[row, k] < 0:
+                new = np.float32(0)
+            step = new - old
+            if step != 0:  # which is seldom, as most classes are far from a row
+                duals[row, k] = new
+                level[k] += step
+                for entry in range(first, last):
+                    coef[np.uintp(columns[entry]), k] += step * values[entry]
+                change += (step * size) ** 2
+    return change

@@ -1,0 +1,179 @@
+"""A column of DNA, RNA or protein sequences, as their short motifs.
+
+Where the sequences are aligned, one view has each motif at its place. The other always has the
+motifs wherever they occur (k-mers).
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from weighup.data.table import Table
+from weighup.errors import InputError
+from weighup.features.columns.base import Column, Pushes, RawColumn
+from weighup.features.columns.embedded import Embedded, Embedding
+from weighup.features.extremes import FEWEST_SHARING
+from weighup.features.motifs import AMINO_ACIDS, BASES, Letters, Motifs
+from weighup.features.privacy import Holders
+from weighup.features.views import Views
+
+_NUCLEOTIDES = "ACGTUNRYSWKMBDHV"  # with the codes for a base that is in doubt
+_NAME = r"seq|dna|rna|peptide|protein|epitope|oligo|primer|guide|cdr3|motif"
+_ALIGNED = 0.95  # the share of the sequences that must have one length
+#: The sizes of the motifs that are learned at their places, and of those learned anywhere.
+_PLACED = {BASES: (1, 2, 3), AMINO_ACIDS: (1, 2)}
+_ANYWHERE = {BASES: (1, 2, 3, 4, 5, 6), AMINO_ACIDS: (1, 2, 3)}
+_LONGEST_ALIGNED = 10_000
+_LONGEST_NAMED = 12
+_PART_OF_MOTIF = 0.3  # of the peak's push, which a neighbour needs to be named with it
+
+
+@dataclass(frozen=True, eq=False)
+class SequenceColumn(Embedded):
+    """`length` is that of aligned sequences, or 0. There is a view for each of the `motifs`."""
+
+    description: ClassVar[str] = "DNA, RNA or protein sequences"
+
+    alphabet: str
+    length: int
+    motifs: list[Motifs]
+
+    @classmethod
+    def detects(cls, raw: RawColumn) -> bool:
+        if raw.sample.is_empty():
+            return False
+        is_named = re.search(_NAME, raw.name.lower()) is not None
+        cells = _bare(raw.sample)
+        if _are_nucleotides(cells):
+            least = 5 if is_named else 12
+            letters = _NUCLEOTIDES
+        else:
+            # Prose has B, O and U, which no protein has. Short words may lack them by chance.
+            least = 5 if is_named else 20
+            letters = AMINO_ACIDS + "X"
+            if len(set("".join(cells.str.head(100))) & set(AMINO_ACIDS)) < 15:
+                return False
+        matches = cells.str.contains(rf"^[{letters}-]{{{least},}}$").to_numpy()
+        # A few sequences that each come often are better learned as a category.
+        return matches.mean() > 0.9 and raw.distinct > min(0.3 * len(raw.texts), 200)
+
+    @classmethod
+    def learn_embedding(
+        cls, name: str, missing_share: float, table: Table, cells: pl.Series
+    ) -> tuple[Self, Embedding]:
+        bare = _bare(cells)
+        alphabet = BASES if _are_nucleotides(bare.head(1000)) else AMINO_ACIDS
+        column = cls(name, missing_share, alphabet, 0, [])
+        problems = column._problems(bare)
+        if 2 * len(problems) >= len(cells):
+            example = [f"{cells[place][:60]!r} {why}" for place, why in problems.items()][:1]
+            raise InputError(
+                f"{table.name}, column {name!r}: most cells are no sequences. For one, "
+                f"{(example or ['it is blank'])[0]}. Correct them, or use --drop or --as."
+            )
+        sound = bare.filter(~np.isin(np.arange(len(bare)), list(problems)))
+        lengths, counts = np.unique(sound.str.len_bytes().to_numpy(), return_counts=True)
+        length = int(lengths[counts.argmax()])
+        letters = Letters.of(sound, alphabet)
+        motifs = [Motifs.learn(letters, _ANYWHERE[alphabet], are_placed=False)]
+        if counts.max() >= _ALIGNED * len(sound) and length <= _LONGEST_ALIGNED:
+            aligned = Letters.of(sound.filter(sound.str.len_bytes() == length), alphabet)
+            motifs.append(Motifs.learn(aligned, _PLACED[alphabet], are_placed=True))
+            column = replace(column, length=length)
+        column = replace(column, motifs=motifs)
+        return column, column.embed(table, cells)
+
+    def embed(self, table: Table, cells: pl.Series) -> Embedding:
+        bare = _bare(cells)
+        problems = self._problems(bare)
+        if problems:
+            bare = bare.scatter(list(problems), "")
+        letters = Letters.of(bare, self.alphabet)
+        return Embedding(Views([each.features(letters) for each in self.motifs]), problems)
+
+    def _problems(self, bare: pl.Series) -> dict[int, str]:
+        is_protein = self.alphabet == AMINO_ACIDS
+        allowed = "A-Z*" if is_protein else _NUCLEOTIDES
+        noun = "amino acid" if is_protein else "base"
+        problems = {}
+        lengths = bare.str.len_chars().to_numpy()
+        if self.length:
+            for place in np.flatnonzero(lengths != self.length).tolist():
+                problems[place] = (
+                    f"has {lengths[place]:,} letters, where the aligned ones have {self.length:,}"
+                )
+        for place in (~bare.str.contains(f"[{self.alphabet}U]")).arg_true():
+            problems[place] = f"has no known {noun}"
+        strays = bare.str.extract(f"([^{allowed}-])")
+        for place in strays.is_not_null().arg_true():
+            problems[place] = f"has {strays[place]!r}, which is no {noun}"
+        return dict(sorted(problems.items()))
+
+    def without_rare(self, table: Table, holders: Holders) -> Column | None:
+        reading = self.read(table, self.name)
+        views = reading.items[0].features.parts
+        shared = [holders.count_tokens(reading.values, view) >= FEWEST_SHARING for view in views]
+        if all(kept.all() for kept in shared):
+            return self
+        pairs = zip(self.motifs, shared, strict=True)
+        motifs = [each.only(kept) for each, kept in pairs if kept.any()]
+        return replace(self, motifs=motifs) if motifs else None
+
+    def quote(self, name: str, cells: pl.Series, pushes: Pushes | None) -> pl.Series:
+        """The stretch of each sequence that pushes hardest the way that the whole of it does."""
+        start = super().quote(name, cells.str.head(40), pushes)
+        if pushes is None or cells.is_empty():
+            return start
+        bare = _bare(cells.fill_null(""))
+        if problems := self._problems(bare):
+            bare = bare.scatter(list(problems), "")
+        letters = Letters.of(bare, self.alphabet)
+        outputs = pushes.output % pushes.coef.shape[1]
+        ends = np.cumsum([len(each.codes) for each in self.motifs])
+        credit = np.zeros(len(letters.codes))
+        for motifs, coef in zip(self.motifs, np.split(pushes.coef, ends[:-1]), strict=True):
+            credit += motifs.credit(letters, coef, outputs)
+
+        named: list[str | None] = []
+        for text, own, sign in zip(bare, letters.by_sequence(credit), pushes.sign, strict=True):
+            span = _strongest_span(sign * own)
+            if span is None:
+                named.append(None)
+                continue
+            first, last = span
+            place = f"{first + 1}" if first == last else f"{first + 1}-{last + 1}"
+            named.append(f"{name} has '{text[first : last + 1]}' at {place}")
+        return pl.Series(named, dtype=pl.String).fill_null(start)
+
+
+def _bare(cells: pl.Series) -> pl.Series:
+    """In capitals, without a FASTA header, spaces, line breaks, or a protein's final stop."""
+    cells = cells.str.replace(r"^>[^\n]*\n", "").str.replace_all(r"\s+", "")
+    return cells.str.strip_chars_end("*").str.replace_all(".", "-", literal=True).str.to_uppercase()
+
+
+def _are_nucleotides(bare: pl.Series) -> bool:
+    starts = bare.str.head(200)
+    bases = int(starts.str.count_matches("[ACGTUN-]").sum())
+    return bases > 0.9 * int(starts.str.len_chars().sum())
+
+
+def _strongest_span(pushes: np.ndarray) -> tuple[int, int] | None:
+    """The first and last place of the run of letters around the one that pushes most."""
+    if not len(pushes) or pushes.max() <= 0:
+        return None
+    first = last = int(pushes.argmax())
+    least = _PART_OF_MOTIF * pushes[first]
+    while last - first + 1 < _LONGEST_NAMED:
+        before = pushes[first - 1] if first else 0
+        after = pushes[last + 1] if last + 1 < len(pushes) else 0
+        if max(before, after) < least:
+            break
+        if before > after:
+            first -= 1
+        else:
+            last += 1
+    return first, last
