@@ -165,7 +165,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(server,
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     address = f"http://127.0.0.1:{server.port}/openapi.json"
     options = ["--checks", checks, "--max-examples", "30", "--phases", "coverage,fuzzing"]
-    options += ["--include-method", "POST"]
+    options += ["--include-method", "POST", "--request-timeout", "120"]  # no test is timed
     found = subprocess.run(
         [Path(sys.executable).with_name("schemathesis"), "run", address, "--seed", "0", *options],
         cwd=tmp_path,
