@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weighup.data.read import open_table
 from weighup.distributions.base import Distribution
 from weighup.distributions.categorical import Categorical
 from weighup.distributions.levels import Levels
 from weighup.distributions.normal import Normal
+from weighup.errors import InputError
 from weighup.numerics.heap import replace_farthest, sort_heap
 from weighup.numerics.jit import jit
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.recommendation.gibbs import FactorPosterior
-from weighup.recommendation.id_map import IdMap, names_of
+from weighup.recommendation.id_map import IdMap, names_of, paired
+from weighup.recommendation.item_lists import ItemLists
+from weighup.recommendation.offers import Offers
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +25,9 @@ class Factorization:
     """A score is `level + unit · (both biases + user's factors · item's factors)`.
 
     `noise` is a rating's variance about its score, in units.
-    `levels` and `shares` are the ratings that occur, if they are few. For likes there are none, and
-    `odds` has scores and the log odds of a like at each. `seen[ends[u]:ends[u + 1]]` are user u's.
+    `levels` and `shares` are the ratings that occur, if they are few. A format-1 model of likes has
+    none, and `odds` has scores and the log odds of a like at each. `seen[ends[u]:ends[u + 1]]` are
+    user u's items.
     """
 
     users: IdMap
@@ -58,19 +61,18 @@ class Factorization:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each name's place or −1, and its factors' means and variances."""
         id_map, known = (self.users, self.of_users) if of_users else (self.items, self.of_items)
-        if side is not None or (places := id_map.find_plain(names)) is None:
-            places = id_map.find(names := names_of(names, "user" if of_users else "item"))
+        places, described, information = id_map.look_up(names, "user" if of_users else "item", side)
         means, variances, new = known.means[places], known.variances[places], places < 0
         means[new], variances[new] = known.slopes[0], known.spread
-        if side is not None and new.any():
-            table = open_table(side)
-            listed = names_of(table.column(table.columns[0]), "name").to_numpy()
-            rows = IdMap(listed, None).find(names)
-            described = new & (rows >= 0)
-            means[described] = (
-                id_map.information(np.zeros(len(table)), table)[rows[described]] @ known.slopes
-            )
+        means[described] = information @ known.slopes
         return places, means, variances
+
+    def believe(self, users: Any, items: Any, user_side: Any, item_side: Any) -> Distribution:
+        """Each user's rating of each item. Either may be one name for all."""
+        _, u, u_variance = self.factors(users, True, user_side)
+        _, v, v_variance = self.factors(items, False, item_side)
+        user, item = paired(np.arange(len(u)), np.arange(len(v)))
+        return self.belief(u[user], u_variance[user], v[item], v_variance[item])
 
     def belief(
         self, u: np.ndarray, u_variance: np.ndarray, v: np.ndarray, v_variance: np.ndarray
@@ -88,22 +90,33 @@ class Factorization:
             return Levels.near(score, spread, self.levels, self.shares)
         return Normal(score.clip(*self.levels), spread)
 
-    def top(self, users: Any, count: int, side: Any = None) -> pl.DataFrame:
+    def top(
+        self, users: Any, count: int, side: Any = None, exclude: Any = None, worth: Any = None
+    ) -> pl.DataFrame:
         """Each user's best items among those not seen: user, rank, item, and what to expect."""
+        if worth is not None:
+            raise InputError(
+                "A worth multiplies the chance of a purchase, which this model does not give. Fit "
+                "one without ratings, or pass predict_dist to weighup.decide with your costs."
+            )
         names = names_of(users, "user")
         places, means, variances = self.factors(names, True, side)
         count = min(count, len(self.items.names))
         columns = np.ascontiguousarray(self.of_items.means.T, np.float32)
+        offers = Offers.of(names, self.items, exclude, None)
+        columns[0, offers.withdrawn] = -np.inf
+        seen = ItemLists(self.ends, self.seen)
 
         def of_block(rows: slice) -> pl.DataFrame:
             size = rows.stop - rows.start
             costs, found = np.full((size, count), np.inf), np.full((size, count), -1)
+            excluded = offers.barred.take(np.arange(rows.start, rows.stop))
+            barred = seen.take(places[rows]).joined(excluded)
             _rank(
                 means[rows].astype(np.float32),
-                places[rows].copy(),
                 columns,
-                self.ends,
-                self.seen,
+                barred.ends,
+                barred.items,
                 costs,
                 found,
                 np.empty(columns.shape[1], np.float32),
@@ -132,15 +145,14 @@ class Factorization:
 @jit
 def _rank(
     users: np.ndarray,
-    places: np.ndarray,
     columns: np.ndarray,
     ends: np.ndarray,
-    seen: np.ndarray,
+    barred: np.ndarray,
     costs: np.ndarray,
     found: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Fill `found` with each user's best unseen items. A heap keeps the least negated scores."""
+    """Fill `found` with each user's best items not `barred`. A heap keeps the least costs."""
     for u in range(len(users)):
         for i in range(len(scores)):
             scores[i] = -columns[0, i]
@@ -148,9 +160,8 @@ def _rank(
             factor = users[u, k]
             for i in range(len(scores)):
                 scores[i] -= factor * columns[k, i]
-        if places[u] >= 0:
-            for at in range(ends[places[u]], ends[places[u] + 1]):
-                scores[seen[at]] = np.inf
+        for at in range(ends[u], ends[u + 1]):
+            scores[barred[at]] = np.inf
         worst = costs[u, 0]
         for i in range(len(scores)):
             if scores[i] < worst:

@@ -1,5 +1,6 @@
-"""Fitting a matrix factorisation to ratings, or to likes alone."""
+"""From rows of ratings or purchases to the recommender that suits them."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,64 +9,77 @@ from weighup.errors import InputError
 from weighup.recommendation.factorization import Factorization
 from weighup.recommendation.gibbs import Side, sample
 from weighup.recommendation.id_map import IdMap, names_of
+from weighup.recommendation.purchase_fitting import fit_purchases
+from weighup.recommendation.purchase_log import MOST_LEVELS, PurchaseLog, are_quantities
+from weighup.recommendation.purchase_model import PurchaseModel
 
-_MOST_LEVELS = 21  # with more different ratings, they are taken for a continuous scale
-#: With likes alone, a like is a 1 of this precision, and every other pair a weak 0. Those zeros
-#: together have `_NO_LIKE_PRECISION` for each like.
-_LIKE_PRECISION, _NO_LIKE_PRECISION = 30.0, 300.0
-_MOST_HELD_OUT = 20_000  # likes that turn scores into chances
-_RANDOM_PAIRS = 200_000  # with which they are compared
+_RATING_FACTORS = 7
 
 
-def fit_factorization(
-    users: Any,
-    items: Any,
-    ratings: np.ndarray | None,
-    user_features: Any,
-    item_features: Any,
-    factors: int = 7,
+@dataclass(frozen=True, eq=False)
+class Feedback:
+    """Who rated or took what. The numbers, of which any may be None, have one for each row."""
+
+    users: Any
+    items: Any
+    ratings: np.ndarray | None = None
+    quantities: np.ndarray | None = None
+    times: np.ndarray | None = None
+    user_features: Any = None
+    item_features: Any = None
+
+
+def ratings_or_quantities(
+    ratings: np.ndarray | None, quantities: np.ndarray | None, name: str, as_rating: bool
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The two as they are to be used. `name` is that of the ratings' column, if they have one."""
+    if ratings is not None and quantities is not None:
+        raise InputError("Give ratings or quantities, not both.")
+    if ratings is None or not np.ptp(ratings):  # ratings that are all alike are likes
+        return None, quantities
+    if not as_rating and are_quantities(ratings, name):
+        return None, ratings
+    return ratings, None
+
+
+def fit_recommender(
+    feedback: Feedback,
+    again: bool = False,
+    factors: int | None = None,
     sweeps: int = 60,
     seed: int | None = 0,
-) -> Factorization:
-    """Without `ratings`, each row is a like. A pair that is rated twice has its last rating."""
-    users, items = names_of(users, "user"), names_of(items, "item")
+) -> Factorization | PurchaseModel:
+    """The options are `Recommender`'s. A pair that is rated twice has its last rating."""
+    users, items = names_of(feedback.users, "user"), names_of(feedback.items, "item")
     if len(users) != len(items) or not len(users):
         raise InputError(
             f"There are {len(users):,} users and {len(items):,} items. Give one of each for every "
             "rating, and at least one."
         )
-    user_map, user, about_users = IdMap.of(users, user_features, "user")
-    item_map, item, about_items = IdMap.of(items, item_features, "item")
-    pairs = user * len(item_map.names) + item
-    last = len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]
-    user, item = user[last], item[last]
+    user_map, user, about_users = IdMap.of(users, feedback.user_features, "user")
+    item_map, item, about_items = IdMap.of(items, feedback.item_features, "item")
     random = np.random.default_rng(seed)
+    if feedback.ratings is None:
+        shape = len(about_users), len(about_items)
+        log = PurchaseLog.of(user, item, shape, feedback.quantities, feedback.times)
+        sides = (user_map, about_users), (item_map, about_items)
+        return fit_purchases(log, *sides, again, factors, random)
+    if again:
+        raise InputError("Offering an item again is for purchases. Leave out the ratings.")
 
-    def sampled(rows: Any, values: np.ndarray, likes: Any = None) -> tuple[Side, Side, float]:
-        """The users' side, the items' side, and the noise's variance."""
-        of_users = Side(user[rows], item[rows], values, about_users, factors + 1, random)
-        of_items = Side(item[rows], user[rows], values, about_items, factors + 1, random)
-        return of_users, of_items, sample(of_users, of_items, sweeps, random, likes)
-
-    if ratings is None:
-        level, unit = 0.0, 1.0
-        levels, shares = np.array([0.0, 1.0]), np.empty(0)
-        like_rate = len(user) / (len(about_users) * len(about_items))
-        precisions = _LIKE_PRECISION, min(_NO_LIKE_PRECISION * like_rate, _LIKE_PRECISION)
-
-        # A pilot fit without some of the likes shows how a score translates into a chance.
-        held_out = random.random(len(user)) < min(0.1, _MOST_HELD_OUT / len(user))
-        held_out[0] = False  # so that the pilot has something to learn from
-        of_users, of_items, _ = sampled(~held_out, np.ones(np.count_nonzero(~held_out)), precisions)
-        means = of_users.posterior().means, of_items.posterior().means
-        odds = _calibrated_odds(*means, user[held_out], item[held_out], like_rate, random)
-        of_users, of_items, noise = sampled(slice(None), np.ones(len(user)), precisions)
-    else:
-        values, odds = ratings[last], None
-        level, unit = float(values.mean()), float(values.std())
-        levels, shares = _scale_of(values)
-        of_users, of_items, noise = sampled(slice(None), (values - level) / (unit or 1))
-
+    rows = np.arange(len(user))
+    if feedback.times is not None:
+        rows = np.argsort(feedback.times, kind="stable")
+    rows = rows[::-1]
+    last = rows[np.unique((user * len(about_items) + item)[rows], return_index=True)[1]]
+    user, item, values = user[last], item[last], feedback.ratings[last]
+    level, unit = float(values.mean()), float(values.std())
+    standard = (values - level) / (unit or 1)
+    size = 1 + (_RATING_FACTORS if factors is None else factors)
+    of_users = Side(user, item, standard, about_users, size, random)
+    of_items = Side(item, user, standard, about_items, size, random)
+    noise = sample(of_users, of_items, sweeps, random)
+    levels, shares = _scale_of(values)
     return Factorization(
         users=user_map,
         items=item_map,
@@ -76,7 +90,7 @@ def fit_factorization(
         noise=noise,
         levels=levels,
         shares=shares,
-        odds=odds,
+        odds=None,
         ends=of_users.ends,
         seen=of_users.other,
     )
@@ -85,43 +99,6 @@ def fit_factorization(
 def _scale_of(ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The ratings that occur and their shares or, if they are many, the two ends and no shares."""
     levels, counts = np.unique(ratings, return_counts=True)
-    if len(levels) > _MOST_LEVELS:
+    if len(levels) > MOST_LEVELS:
         return levels[[0, -1]], np.empty(0)
     return levels, counts / len(ratings)
-
-
-def _calibrated_odds(
-    user_factors: np.ndarray,
-    item_factors: np.ndarray,
-    user: np.ndarray,
-    item: np.ndarray,
-    like_rate: float,
-    random: np.random.Generator,
-) -> np.ndarray:
-    """Two rows: scores, and the rising log odds that a pair with each score is a like.
-
-    `user` and `item` are held-out likes. By Bayes' rule, a bin's chance is the `like_rate` times
-    its share of those likes over its share of random pairs.
-    """
-    from scipy.optimize import isotonic_regression
-
-    def scores(user: np.ndarray, item: np.ndarray) -> np.ndarray:
-        biases = user_factors[user, 0] + item_factors[item, 0]
-        return biases + np.vecdot(user_factors[user, 1:], item_factors[item, 1:])
-
-    liked = scores(user, item)
-    any_user = random.integers(len(user_factors), size=_RANDOM_PAIRS)
-    any_item = random.integers(len(item_factors), size=_RANDOM_PAIRS)
-    any_pair = scores(any_user, any_item)
-
-    # Up to 19 bins of at least 50 likes. Each count gets half a pair more, so that none is 0.
-    cuts = np.linspace(0, 1, 2 + min(len(liked) // 50, 18))[1:-1]
-    edges = np.quantile(liked if len(liked) else any_pair, cuts)
-    bins = [np.searchsorted(edges, part) for part in (liked, any_pair)]
-    likes, pairs = (np.bincount(part, minlength=len(edges) + 1) + 0.5 for part in bins)
-    chance = like_rate * likes / likes.sum() / (pairs / pairs.sum())
-    chance = isotonic_regression(chance.clip(1e-9, 0.99), weights=pairs).x
-
-    totals = np.bincount(np.concatenate(bins), np.append(liked, any_pair), len(likes))
-    mean_scores = totals / (likes + pairs - 1).clip(1)
-    return np.array([np.maximum.accumulate(mean_scores), np.log(chance / (1 - chance))])

@@ -69,22 +69,13 @@ class Side:
         ]
         self.blocks = list(zip(bounds, bounds[1:], random.spawn(len(bounds) - 1), strict=False))
 
-    def draw(
-        self, other_side: "Side", noise_precision: float, background: float, keep: bool
-    ) -> float:
-        """New factors for all, given the other side's. Returns the ratings' squared error.
-
-        `noise_precision` is a rating's precision, and `background` that of the 0 that stands
-        for every pair when only likes are known.
-        """
+    def draw(self, other_side: "Side", noise_precision: float, keep: bool) -> float:
+        """New factors for all, given the other side's. Returns the ratings' squared error."""
         size = self.size
         seen = aligned_zeros(other_side.factors.size).reshape(other_side.factors.shape)
         seen[:], biases = other_side.factors, other_side.factors[:, 0].copy()
         seen[:, 0] = 1
         precision, pulls = self.precision, self.information @ (self.slopes @ self.precision)
-        if background:
-            precision = precision + background * seen[:, :size].T @ seen[:, :size]
-            pulls -= background * biases @ seen[:, :size]
         ratings = self.ends, self.other, self.values, seen, biases, noise_precision
         self.kept += keep
 
@@ -144,21 +135,20 @@ def sample(
     items: Side,
     sweeps: int,
     random: np.random.Generator,
-    likes: tuple[float, float] | None = None,
 ) -> float:
-    """Run the sampler, and return the noise's variance. `likes` fixes the two precisions."""
-    noise_precision, background = likes or (2.0, 0.0)
+    """Run the sampler, and return the noise's variance."""
+    noise_precision = 2.0
     noises = []
     with serial_blas():
         for sweep in range(sweeps):
             keep = sweep >= sweeps // 3
-            users.draw(items, noise_precision, background, keep)
-            error = items.draw(users, noise_precision, background, keep)
+            users.draw(items, noise_precision, keep)
+            error = items.draw(users, noise_precision, keep)
             # The first sweeps keep the starting priors, while the factors are still random.
             if sweep >= min(3, sweeps // 3):
                 users.draw_prior(random, keep)
                 items.draw_prior(random, keep)
-            if likes is None and sweep >= sweeps // 6:
+            if sweep >= sweeps // 6:
                 noise_precision = random.gamma(1 + len(users.values) / 2) / (0.05 + error / 2)
             if keep:
                 noises.append(1 / noise_precision)

@@ -36,6 +36,14 @@ def names_of(values: Any, what: str) -> pl.Series:
     return values.rename("name")
 
 
+def paired(users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two at one length, if they have it already or either is a single one."""
+    if len({len(users), len(items)} - {1}) > 1:
+        raise InputError("Give as many users as items, or just one of either.")
+    users, items = np.broadcast_arrays(users, items)
+    return users, items
+
+
 def _alike(a: pl.Series, b: pl.Series) -> tuple[pl.Series, pl.Series]:
     kind = pl.Int64 if a.dtype.is_integer() and b.dtype.is_integer() else pl.String
     return a.cast(kind), b.cast(kind)
@@ -104,6 +112,22 @@ class IdMap:
         ):
             return None
         return np.array([self._places.get(str(name).strip(), -1) for name in names], dtype=np.intp)
+
+    def look_up(
+        self, names: Any, what: str, side: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each name's place or −1, the newcomers that the `side` table has, and their rows of
+        `information`."""
+        if side is not None or (places := self.find_plain(names)) is None:
+            names = names_of(names, what)
+            places = self.find(names)
+        if side is None or (places >= 0).all():
+            return places, np.empty(0, np.intp), self.information(np.zeros(0), None)
+        table = open_table(side)
+        listed = names_of(table.column(table.columns[0]), "name").to_numpy()
+        rows = IdMap(listed, None).find(names)
+        described = np.flatnonzero((places < 0) & (rows >= 0))
+        return places, described, self.information(np.zeros(len(table)), table)[rows[described]]
 
     def information(self, counts: np.ndarray, table: Table | None) -> np.ndarray:
         """A constant, how much each was rated, which itself says much, and the side information."""

@@ -1,5 +1,6 @@
-"""From a table of ratings or likes to each user's best unseen items."""
+"""From a table of ratings, purchases or likes to each user's best items."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,64 +9,151 @@ import polars as pl
 from weighup.data.names import match_labels
 from weighup.data.read import open_table
 from weighup.data.table import Table
+from weighup.dataset.time_column import find_time, moments
 from weighup.errors import InputError, check_range
-from weighup.recommendation.fitting import fit_factorization
+from weighup.recommendation.factorization import Factorization
+from weighup.recommendation.fitting import Feedback, fit_recommender, ratings_or_quantities
+from weighup.recommendation.purchase_model import PurchaseModel
 from weighup.wording import counted
 
 
+@dataclass(frozen=True)
+class RecommendOptions:
+    """Each field is the option of `weighup recommend` that has its name."""
+
+    user: str
+    item: str
+    rating: str | None = None
+    quantity: str | None = None
+    time: str | None = None
+    as_rating: bool = False
+    again: bool = False
+    top: int = 10
+    users: Any = None
+    items: Any = None
+    exclude: Any = None
+    worth: Any = None
+
+
 def recommend(
-    data: Any,
-    user: str,
-    item: str,
-    rating: str | None,
-    top: int,
-    users: Any,
-    items: Any,
-    **reading: Any,
+    data: Any, options: RecommendOptions, **reading: Any
 ) -> tuple[pl.DataFrame, list[str]]:
-    """The table, and sentences on what it was learned from. `users` and `items` describe them."""
-    check_range("--top", top, 1, whole=True)
-    table = open_table(data, [user, item], **reading)
-    (user,) = table.require([user], "--user names")
-    (item,) = table.require([item], "--item names")
+    """The table, and sentences on what it was learned from and how it fared."""
+    check_range("--top", options.top, 1, whole=True)
+    table = open_table(data, [options.user, options.item], **reading)
+    (user,) = table.require([options.user], "--user names")
+    (item,) = table.require([options.item], "--item names")
     if user == item:
         raise InputError("--user and --item name the same column. Give each its own.")
-    pairs = [table.text(name).str.strip_chars().replace("", None) for name in (user, item)]
-    ratings = (
-        np.ones(len(table))
-        if rating is None
-        else _ratings(table, *table.require([rating], "--rating names"))
-    )
-    usable = (pairs[0].is_not_null() & pairs[1].is_not_null()).to_numpy() & ~np.isnan(ratings)
-    if not usable.any():
-        raise InputError(f"{table.name} has no row with a user, an item and a rating. Give some.")
-    ratings = ratings[usable]
-    sides = [side and open_table(side, decimal=reading.get("decimal")) for side in (users, items)]
-    who, what = (names.filter(usable) for names in pairs)
-    model = fit_factorization(who, what, ratings if np.ptp(ratings) else None, sides[0], sides[1])
-    result = model.top(model.users.series, top)
+
+    def opened(other: Any) -> Table | None:
+        return None if other is None else open_table(other, decimal=reading.get("decimal"))
+
+    exclude, worth = _users_first(opened(options.exclude), user), opened(options.worth)
+    sides = opened(options.users), opened(options.items)
+    feedback, notes = _feedback(table, user, item, options, sides)
+    model = fit_recommender(feedback, options.again)
+    result = model.top(model.users.series, options.top, None, exclude, worth)
     own = {
         fixed: name
         for fixed, name in (("user", user), ("item", item))
         if name not in result.columns
     }
-    learned = counted(len(model.seen), "rating" if model.odds is None else "like")
-    lines = [
-        f"Learned from {learned} by {counted(len(model.users.names), 'user')} of "
-        f"{counted(len(model.items.names), 'item')}."
-    ]
+    learned, *tested = _sentences(model, "like" if feedback.quantities is None else "purchase")
+    return result.rename(own), [learned, *notes, *tested]
+
+
+def _feedback(
+    table: Table, user: str, item: str, options: RecommendOptions, sides: tuple[Any, Any]
+) -> tuple[Feedback, list[str]]:
+    """The rows that have all that is needed, and sentences on how they were read."""
+    names = [table.text(name).str.strip_chars().replace("", None) for name in (user, item)]
+    usable = (names[0].is_not_null() & names[1].is_not_null()).to_numpy()
+    numbers = {}
+    for role, name in (("rating", options.rating), ("quantity", options.quantity)):
+        if name is not None:
+            numbers[role] = _numbers(table, *table.require([name], f"--{role} names"), role)
+            usable = usable & ~np.isnan(numbers[role])
+    if not usable.any():
+        raise InputError(f"{table.name} has no row with a user, an item and a rating. Give some.")
+    numbers = {role: values[usable] for role, values in numbers.items()}
+    ratings, quantities = ratings_or_quantities(
+        numbers.get("rating"), numbers.get("quantity"), options.rating or "", options.as_rating
+    )
+
+    notes = []
     if not usable.all():
-        lines.append(f"Left out, as a cell is blank: {counted(int((~usable).sum()), 'row')}.")
-    if rating is None and (unused := [name for name in table.columns if "rating" in name.lower()]):
-        lines.append(
+        notes.append(f"Left out, as a cell is blank: {counted(int((~usable).sum()), 'row')}.")
+    if options.rating and quantities is not None:
+        notes.append(
+            f"Took {options.rating!r} for quantities, so more is stronger evidence and little is "
+            "no dislike. If they are ratings, say so with --as-rating."
+        )
+    if quantities is not None and (returns := int((quantities < 0).sum())):
+        notes.append(f"Taken off as returns: {counted(returns, 'row')} with a negative quantity.")
+    if not numbers and (unused := [name for name in table.columns if "rating" in name.lower()]):
+        notes.append(
             f"Every row was taken for a like. To use {unused[0]!r}, name it with --rating."
         )
-    return result.rename(own), lines
+
+    time = None
+    if options.time is None and ratings is None:
+        used = {
+            user,
+            item,
+            *(table.find(name or "") for name in (options.rating, options.quantity)),
+        }
+        if time := find_time(table, [name for name in table.columns if name not in used]):
+            notes.append(f"Took {time!r} for when each was. If that is wrong, give --time none.")
+    elif options.time and (options.time.lower() != "none" or table.find(options.time)):
+        (time,) = table.require([options.time], "--time names")
+    times = None if time is None else _times(table, time)[usable]
+    who, what = (each.filter(usable) for each in names)
+    return Feedback(who, what, ratings, quantities, times, *sides), notes
 
 
-def _ratings(table: Table, column: str) -> np.ndarray:
+def _numbers(table: Table, column: str, role: str) -> np.ndarray:
     if table.kind(column) == "text":
         positions, labels = table.labels(column)
         if min(flags := match_labels(labels, ["0", "1"]), default=-1) >= 0:
             return np.array([*flags, np.nan])[positions]
-    return table.strict_numbers(column, "a rating", table.unit(column))
+    return table.strict_numbers(column, f"a {role}", table.unit(column))
+
+
+def _times(table: Table, column: str) -> np.ndarray:
+    """A row without a time comes first."""
+    times = moments(table, column)
+    known = np.isfinite(times)
+    if not known.any():
+        raise InputError(f"{table.name}, column {column!r} has no dates or numbers for --time.")
+    return np.where(known, times, times[known].min())
+
+
+def _users_first(exclusions: Table | None, user: str) -> Any:
+    """Two columns in their order, if the users' has the same name as in the purchases."""
+    if exclusions is None or len(exclusions.columns) != 2:
+        return exclusions
+    first, second = exclusions.columns
+    if exclusions.find(user) != second:
+        return exclusions
+    return {second: exclusions.text(second), first: exclusions.text(first)}
+
+
+def _sentences(model: Factorization | PurchaseModel, noun: str) -> list[str]:
+    by_whom = (
+        f"by {counted(len(model.users.names), 'user')} of {counted(len(model.items.names), 'item')}"
+    )
+    if isinstance(model, Factorization):
+        return [f"Learned from {counted(len(model.seen), 'rating')} {by_whom}."]
+    pairs = counted(len(model.signals.histories.taken.items), f"distinct {noun}")
+    lines = [f"Learned from {pairs} {by_whom}, with {counted(model.factor_count, 'factor')}."]
+    if (recall := model.recall) is None:
+        return [*lines, "Too few users have enough items to test the recommendations on."]
+    lines.append(
+        f"Tested on {recall.held_out}, of {counted(recall.users, 'user')}: the top ten held "
+        f"{recall.value:.1%} of a user's items, against {recall.of_popular:.1%} for the ten most "
+        f"popular (a lead of {100 * recall.least_lead:.1f} to {100 * recall.most_lead:.1f} points)."
+    )
+    if recall.least_lead <= 0:
+        lines.append("These lists are no better than the most popular items, as far as that shows.")
+    return lines

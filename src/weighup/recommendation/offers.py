@@ -1,0 +1,103 @@
+"""Which items may be offered to whom, and what each is worth."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weighup.data.read import open_table
+from weighup.data.table import Table
+from weighup.errors import InputError, listing
+from weighup.recommendation.id_map import IdMap, names_of
+from weighup.recommendation.item_lists import ItemLists
+
+
+@dataclass(frozen=True, eq=False)
+class Offers:
+    """`barred` has a list for each user who was asked about. Nobody gets a `withdrawn` item."""
+
+    barred: ItemLists
+    withdrawn: np.ndarray
+    worth: np.ndarray | None
+
+    @classmethod
+    def of(cls, users: pl.Series, items: IdMap, exclude: Any, worth: Any) -> "Offers":
+        """`exclude` and `worth` are as `Recommender.top` takes them."""
+        withdrawn = np.zeros(len(items.names), bool)
+        barred = ItemLists(np.zeros(len(users) + 1, np.int64), np.empty(0, np.int32))
+        if isinstance(exclude, list | tuple | set | np.ndarray | pl.Series) or _is_column(exclude):
+            exclude = {"item": list(exclude)} if len(exclude) else None
+        if exclude is not None and len(table := open_table(exclude)):
+            if len(table.columns) > 2:
+                raise InputError(
+                    f"{table.name} has {len(table.columns)} columns. Give one of the items to "
+                    "exclude for all, or two: the user, and then the item."
+                )
+            excluded = _items_in(table, table.columns[-1], items)
+            if len(table.columns) == 1:
+                withdrawn[excluded[excluded >= 0]] = True
+            else:
+                barred = _by_user(users, table, excluded)
+        values = None
+        if worth is not None:
+            values = _worths(worth, items)
+            withdrawn |= values <= 0
+            _require_worths(values, withdrawn, items)
+            values = np.where(withdrawn, 0, values)
+        return cls(barred, withdrawn, values)
+
+
+def _is_column(given: Any) -> bool:
+    return getattr(given, "ndim", None) == 1
+
+
+def _items_in(table: Table, column: str, items: IdMap) -> np.ndarray:
+    """Each row's item, or −1. If none is known, the column is surely another's."""
+    places = items.find(names_of(table.column(column), "item"))
+    if len(places) > 1 and (places < 0).all():
+        raise InputError(
+            f"{table.name}, column {column!r} names no item that the recommender knows. Check the "
+            "order of the columns, and how the names are written."
+        )
+    return places
+
+
+def _by_user(users: pl.Series, table: Table, excluded: np.ndarray) -> ItemLists:
+    asked = IdMap(users.unique().sort().to_numpy(), None)
+    owners = asked.find(names_of(table.column(table.columns[0]), "user"))
+    known = (owners >= 0) & (excluded >= 0)
+    return ItemLists.of(owners[known], excluded[known], len(asked.names)).take(asked.find(users))
+
+
+def _worths(worth: Any, items: IdMap) -> np.ndarray:
+    """Each item's worth, or NaN."""
+    is_by_name = isinstance(worth, Mapping) and not any(map(np.ndim, worth.values()))
+    if is_by_name or (_is_column(worth) and hasattr(worth, "items")):  # a dict, or a pandas series
+        names, numbers = zip(*worth.items(), strict=True) if len(worth) else ((), ())
+        worth = {"item": list(names), "worth": list(numbers)}
+    table = open_table(worth)
+    if len(table.columns) != 2:
+        raise InputError(f"{table.name} needs two columns: the item, and then its worth.")
+    name, column = table.columns
+    places = _items_in(table, name, items)
+    given = table.strict_numbers(column, "a worth", table.unit(column))
+    known = (places >= 0) & ~np.isnan(given)
+    values = np.full(len(items.names), np.nan)
+    values[places[known]] = given[known]
+    for row in np.flatnonzero(known & (values[places] != given))[:1]:
+        raise InputError(
+            f"{table.where(row, column)}: {table.text(name)[int(row)]!r} has another worth in a "
+            "later row. Keep one for each item."
+        )
+    return values
+
+
+def _require_worths(values: np.ndarray, withdrawn: np.ndarray, items: IdMap) -> None:
+    lacking = items.names[np.isnan(values) & ~withdrawn]
+    if len(lacking):
+        raise InputError(
+            f"No worth is given for {listing(map(str, lacking))}. Give one for every item, or 0 "
+            "for one that is not to be offered."
+        )
