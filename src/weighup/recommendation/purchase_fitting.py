@@ -110,7 +110,7 @@ def _held_out(
     is_wanted = log.pairs_of(held) if again else ~log.pairs_of(~held)
     wanted = log.pairs.keeping(is_wanted)
     known = np.flatnonzero(taken.sizes)
-    share_active = max(np.mean(wanted.sizes[known] > 0), 0.1)
+    share_active = max(float(np.mean(wanted.sizes[known] > 0)), 0.1)
     users = np.sort(random.permutation(known)[: round(_MOST_TESTED / share_active)])
     return HeldOut(users, taken.take(users), wanted.take(users))
 

@@ -89,7 +89,8 @@ class PurchaseLog:
             evidence = np.log2(1 + np.exp(logs - usual))
         keys = keys[rows]
         is_first = np.diff(keys, prepend=-1) > 0
-        pairs = ItemLists.of(*np.divmod(keys[is_first], item_count), user_count)
+        owners, items = np.divmod(keys[is_first], item_count)
+        pairs = ItemLists.of(owners, items, user_count)
         turn = None
         if times is not None and len(rows) and np.ptp(times[rows]):
             _, moment, counts = np.unique(times[rows], return_inverse=True, return_counts=True)

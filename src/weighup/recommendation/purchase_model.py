@@ -98,7 +98,7 @@ class PurchaseModel:
     def top(
         self, users: Any, count: int, side: Any = None, exclude: Any = None, worth: Any = None
     ) -> pl.DataFrame:
-        """Each user's best items: user, rank, item, the chance, and with a worth its expectation."""
+        """Each user's best items: user, rank, item, the chance, and perhaps the worth."""
         names = names_of(users, "user")
         user, new_tastes = self._find_users(names, side)
         offers = Offers.of(names, self.items, exclude, worth)
@@ -134,7 +134,7 @@ class PurchaseModel:
         return pl.DataFrame(columns)
 
     def _find_users(self, names: Any, side: Any) -> tuple[np.ndarray, Any]:
-        """Each name's place or −1, and a function from some of them to their tastes as newcomers."""
+        """Each name's place or −1, and a function from some of them to newcomers' tastes."""
         user, described, information = self.users.look_up(names, "user", side)
         known = np.vstack([self.described_tastes, information @ self.user_slopes])
         table = np.vstack([known, self.signals.usual_taste])

@@ -72,7 +72,8 @@ def _feedback(
     numbers = {}
     for role, name in (("rating", options.rating), ("quantity", options.quantity)):
         if name is not None:
-            numbers[role] = _numbers(table, *table.require([name], f"--{role} names"), role)
+            (column,) = table.require([name], f"--{role} names")
+            numbers[role] = _numbers(table, column, role)
             usable = usable & ~np.isnan(numbers[role])
     if not usable.any():
         raise InputError(f"{table.name} has no row with a user, an item and a rating. Give some.")
