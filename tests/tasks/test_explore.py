@@ -65,3 +65,25 @@ def test_copies_constants_and_blanks_give_no_nan():
     assert np.isfinite(found.table["outlier_score", "map_x", "map_y"].to_numpy()).all()
     with pytest.raises(wu.InputError, match="nothing to explore"):
         wu.explore({"same": [1] * 40})
+
+
+def test_an_even_cloud_is_divided_on_request_as_well_as_by_k_means():
+    from sklearn.cluster import KMeans
+
+    points = np.random.default_rng(0).random((2000, 2))
+    found = wu.explore(pl.DataFrame({"age": points[:, 0], "spend": 1e4 * points[:, 1]}), segments=4)
+    segment = found.table["segment"].to_numpy()
+    within = sum(points[segment == k].var(axis=0).sum() * (segment == k).sum() for k in range(1, 5))
+    assert within < 1.01 * KMeans(4, n_init=5, random_state=0).fit(points).inertia_
+    assert found.explained == pytest.approx(0.75, abs=0.03)  # four quarters of a square
+    sizes = [each.rows for each in found.segments]
+    assert sizes == sorted(sizes, reverse=True)
+    assert all(len(each.traits) == 2 for each in found.segments)
+    assert "as asked" in repr(found)
+
+
+def test_a_wild_row_takes_no_segment_and_too_many_are_refused():
+    size = np.append(np.random.default_rng(0).normal(size=500), 1e9)
+    assert min(each.rows for each in wu.explore({"size": size}, segments=3).segments) > 50
+    with pytest.raises(wu.InputError, match="only 2 different rows"):
+        wu.explore({"size": [1.5, 2.5] * 20}, segments=3)

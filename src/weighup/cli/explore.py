@@ -10,6 +10,10 @@ from weighup.cli.options import Data, Dates, Decimal, Drop, Out, Report, Sheet
 
 def explore(
     data: Data,
+    segments: Annotated[
+        int | None,
+        Option(metavar="K", help="Divide the rows into K. [default: only where there are gaps]"),
+    ] = None,
     out: Out = None,
     report: Report = None,
     drop: Drop = None,
@@ -23,7 +27,9 @@ def explore(
     from weighup.cli import output, printing
 
     output.check_destinations(out, report, data)
-    found = wu.explore(data, drop=drop, seed=seed, sheet=sheet, decimal=decimal, dates=dates)
+    found = wu.explore(
+        data, segments=segments, drop=drop, seed=seed, sheet=sheet, decimal=decimal, dates=dates
+    )
     if report:
         wu.report(found, report)
     output.deliver(found.table, out)

@@ -14,17 +14,18 @@ from weighup.data.table import Table
 from weighup.dataset.dataset import MOST_COLUMNS, check_size
 from weighup.dataset.result_tables import beside, id_columns, ids
 from weighup.dataset.roles import Roles
-from weighup.errors import InputError, listing
+from weighup.errors import InputError, check_range, listing
 from weighup.features.coordinates import Coordinates
 from weighup.guards.screening import identifies
 from weighup.inference.covariance import Scatter, axes_of, signed
 from weighup.numerics.nearest import Index
 from weighup.numerics.threads import row_blocks
 from weighup.tasks import segment_profiles
-from weighup.unsupervised.segments import Segments, find_segments
+from weighup.unsupervised.segments import Division, Segments, divide, find_segments
 from weighup.wording import counted, percent
 
 _SAMPLE = 6000  # rows in which segments are sought, and among which neighbours are
+_MOST_SEGMENTS = 100  # that may be asked for
 _NEIGHBOURS = 10
 _EXPLAINED = 1000  # outliers that get reasons
 _CATEGORY_BLUR = 0.55  # so that one category's levels alone leave no gap
@@ -35,7 +36,8 @@ class Exploration:
     """`table` has each row's `segment`, `outlier_score`, `map_x`, `map_y` and `why_odd`.
 
     A score is the distance to the nearest rows, over what is usual. `directions` say in words what
-    the map's two axes follow, and `shown` is their share of all the variation.
+    the map's two axes follow, and `shown` is their share of all the variation. If a number of
+    segments was asked for, `explained` is the share of the variation that lies between them.
     """
 
     name: str
@@ -46,13 +48,22 @@ class Exploration:
     outliers: int
     directions: list[str]
     shown: float
+    explained: float | None = None
 
     def sentences(self) -> list[str]:
         lines = [
             f"Explored {counted(len(self.table), 'row')} of {self.name} by {listing(self.columns)}."
         ]
-        if len(self.segments) == 1:
-            lines.append("There are no real segments: no clear gap parts any rows from the rest.")
+        if self.explained is not None:
+            lines.append(
+                f"Divided into {len(self.segments)} as asked, so there may be no gap between the "
+                f"segments. They account for {percent(self.explained)} of how the rows differ."
+            )
+        elif len(self.segments) == 1:
+            lines.append(
+                "There are no real segments: no clear gap parts any rows from the rest. To divide "
+                "them anyway, give a number with --segments."
+            )
         for number, segment in enumerate(self.segments if len(self.segments) > 1 else [], 1):
             lines.append(
                 f"Segment {number} ({counted(segment.rows, 'row')}, "
@@ -69,12 +80,15 @@ class Exploration:
         return "\n".join(self.sentences())
 
 
-def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Exploration:
+def explore(
+    data: Any, *, segments: int | None = None, drop: Any = (), seed: int = 0, **reading: Any
+) -> Exploration:
     """Find a table's segments and outliers.
 
     Parameters
     ----------
     data : A path or a data frame. The result's table is a frame of the same kind.
+    segments : How many to divide the rows into. By default, only those that a clear gap parts.
     drop : Columns to ignore.
     seed : Fixes the sample in which segments are sought.
     reading : The options of `read_table`.
@@ -83,6 +97,8 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
     >>> len(explore({"size": size}).segments)
     2
     """
+    if segments is not None:
+        segments = check_range("segments", segments, 2, _MOST_SEGMENTS, whole=True)
     drop = [drop] if isinstance(drop, str) else list(drop or ())
     table = open_table(data, most_columns=MOST_COLUMNS + len(drop), **reading)
     random = np.random.default_rng(seed)
@@ -103,7 +119,12 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
     # One far row stretches a mixture enough to hide a gap, so segments are sought without them.
     lone = _outliers(index.nearest(sample, k + 1)[0][:, 1:].mean(axis=1))[1]
     ordinary = np.delete(chosen, lone)
-    used, segments = _segments(coordinates, [column[ordinary] for column in values], random)
+    parts: Segments | Division
+    if segments is None:
+        used, parts = _segments(coordinates, [column[ordinary] for column in values], random)
+    else:
+        used = np.ones(sample.shape[1], bool)
+        parts = _division(np.delete(sample, lone, axis=0), segments, table.name, random)
     segment = np.empty(len(table), np.intp)
     distance = np.empty(len(table))
     place = np.empty((2, len(table)))
@@ -112,13 +133,15 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
         own = np.isin(np.arange(rows.start, rows.stop), chosen)  # such a row is its own nearest
         near = index.nearest(points, k + 1)[0]
         distance[rows] = np.where(own, near[:, 1:].mean(axis=1), near[:, :-1].mean(axis=1))
-        segment[rows], place[:, rows] = segments.of(points[:, used]), axes @ points.T
+        segment[rows], place[:, rows] = parts.of(points[:, used]), axes @ points.T
     score, odd = _outliers(distance)
     why = _why_odd(table, coordinates, values, chosen, index, odd[:_EXPLAINED], k)
     found_ids = [name for name, found in findings.items() if found and found.kind == "id"]
     used_names = [column.name for column in coordinates.columns]
     names = ids(table, id_columns(table.columns, found_ids, used_names))
     segment = np.unique(segment, return_inverse=True)[1]
+    if segments is not None:  # from the largest in the whole table
+        segment = np.argsort(np.argsort(-np.bincount(segment), kind="stable"))[segment]
     result = beside(
         names,
         {
@@ -138,7 +161,18 @@ def explore(data: Any, *, drop: Any = (), seed: int = 0, **reading: Any) -> Expl
         len(odd),
         [segment_profiles.of_direction(coordinates, axis) for axis in axes],
         float(spread.sum() / (len(sample) * sample.var(axis=0).sum() or 1)),
+        parts.explained if isinstance(parts, Division) else None,
     )
+
+
+def _division(points: np.ndarray, count: int, name: str, random: np.random.Generator) -> Division:
+    distinct = len(np.unique(points, axis=0))
+    if distinct < count:
+        raise InputError(
+            f"{name} has only {counted(distinct, 'different row')}, leaving aside the odd ones, "
+            f"so it cannot be divided into {count} segments. Ask for fewer."
+        )
+    return divide(points, count, random)
 
 
 def _segments(

@@ -3,6 +3,8 @@
 A mixture fits any cloud with several components, so its components are only candidates. Two are
 merged unless, along the line that best parts them, the rows thin out between them by more than
 chance allows. Noise of any shape so ends as one segment.
+
+A `Division` is for when the user asks for a number of segments, with gaps or without.
 """
 
 from dataclasses import dataclass
@@ -13,11 +15,14 @@ import numpy as np
 from weighup.data.source import Arrays
 from weighup.inference.covariance import Scatter, axes_of
 from weighup.unsupervised.em import EM, Mixture
+from weighup.unsupervised.lloyd import lloyd
+from weighup.unsupervised.seeding import spread_centres
 
 _DEPTH = 0.6  # a gap holds less than this share of the rows at the lower of the two peaks
 _SURE = 3.0  # standard errors
 _EVEN = 3.5  # the halves of an even spread lie √12 of their own standard deviations apart
 _MOST_CREDIT = 0.5  # standard errors, that lying further apart than that is worth
+_STARTS = 10  # of k-means
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,27 @@ class Segments:
     def of(self, points: np.ndarray) -> np.ndarray:
         shares = self.mixture.judge(points @ self.axes.T)[:, :-1]
         return (shares @ (self.groups[:, None] == np.arange(self.count))).argmax(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Division:
+    """A row belongs to the nearest centre. `explained` is the share of variance between them."""
+
+    centres: np.ndarray
+    explained: float
+
+    def of(self, points: np.ndarray) -> np.ndarray:
+        return np.argmax(points @ self.centres.T - (self.centres**2).sum(axis=1) / 2, axis=1)
+
+
+def divide(points: np.ndarray, count: int, random: np.random.Generator) -> Division:
+    """The best of some runs of k-means. The points must have `count` distinct rows."""
+    source = Arrays.of(points)
+    variance = points.var(axis=0).sum()
+    tolerance = 1e-5 * variance / points.shape[1]
+    starts = (spread_centres(source, count, random) for _ in range(_STARTS))
+    best = min((lloyd(source, start, tolerance, 100) for start in starts), key=lambda r: r.inertia)
+    return Division(best.centres, float(1 - best.inertia / (variance * len(points))))
 
 
 def find_segments(points: np.ndarray, random: np.random.Generator) -> Segments:
