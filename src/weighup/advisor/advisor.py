@@ -29,6 +29,7 @@ from weighup.distributions.base import Distribution
 from weighup.features.columns.base import Column
 from weighup.history.join import OtherTables
 from weighup.outcomes.base import Outcome, Span
+from weighup.ranking.ranks import Ranker
 
 if TYPE_CHECKING:
     from weighup.advisor.deciding.single_case import SingleCaseDecider
@@ -175,7 +176,7 @@ class Advisor:
         allow_shift: bool = False,
         **reading: Any,
     ) -> Any:
-        """The columns that the model derives for each row from its history and other tables."""
+        """The columns that the model derives for each row from its history, joins and rivals."""
         others = OtherTables(past, join)
         return like(case_tables.derived(self.model, data, others, allow_shift, reading), data)
 
@@ -199,6 +200,8 @@ class Advisor:
         if not allow_shift:
             self.model.refuse_shift(batch, decider.costs)
         table, decision = decider.decide(batch, reasons)
+        if rivals := self.model.rivals:
+            table = Ranker(rivals.among, self.outcome, decider.costs).whole(table, batch.table)
         return Advice(like(table, data), decision)
 
     def predict_dist(

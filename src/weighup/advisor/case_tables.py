@@ -38,26 +38,30 @@ def open_cases(
     scheduler: Any = None,
     **reading: Any,
 ) -> Iterator[OpenCases]:
-    """`open_pieces`, and then the model's stage. `reading` has `read_table`'s options."""
+    """`open_pieces`, and then the model's stages. `reading` has `read_table`'s options."""
     recipe = model.history
     _refuse_unused(model, others)
     with open_pieces(data, model.given_names, scheduler, **reading) as pieces:
         if recipe is None or not recipe.needs_tables:
-            yield OpenCases(pieces)
+            yield OpenCases(_with_rivals(model, pieces))
             return
         from weighup.history.spool import Spool
         from weighup.history.stage import open_sources, staged
 
         with open_sources(recipe, others, pieces.client, reading) as sources, Spool() as spool:
             result = staged(recipe, pieces, sources, spool, checked=not allow_shift)
-            yield OpenCases(result.pieces, result.notes)
+            yield OpenCases(_with_rivals(model, result.pieces), result.notes)
+
+
+def _with_rivals(model: Model, pieces: Pieces) -> Pieces:
+    return model.rivals.described(pieces, model.spelling) if model.rivals else pieces
 
 
 def described(
     model: Model, data: Any, others: OtherTables, allow_shift: bool, reading: dict[str, Any]
 ) -> Any:
     """Cases that fit in memory, in a form that `Model.read` takes."""
-    if model.history is None or not model.history.needs_tables:
+    if not model.needs_tables and model.rivals is None:
         _refuse_unused(model, others)
         return data
     with open_cases(model, data, others, allow_shift, **reading) as cases:
@@ -68,9 +72,9 @@ def derived(
     model: Model, data: Any, others: OtherTables, allow_shift: bool, reading: dict[str, Any]
 ) -> pl.DataFrame:
     """The derived columns alone, with a null for whatever is unknown."""
-    if model.history is None or not model.needs_tables:
+    if not model.needs_tables and model.rivals is None:
         raise InputError(_NO_STAGE)
-    names = model.history.derived
+    names = [name for stage in (model.history, model.rivals) if stage for name in stage.derived]
     with open_cases(model, data, others, allow_shift, **reading) as cases:
         frames = list(cases.pieces.map(lambda table, _: _columns_of(table, names)))
     return pl.concat(frames)

@@ -14,6 +14,7 @@ from weighup.data.names import match_labels
 from weighup.dataset.dataset import Dataset
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
+from weighup.ranking.ndcg import with_ranking
 
 
 def evaluate(
@@ -38,6 +39,10 @@ def evaluate(
         belief = model.believe(new.batch)
         cases = Decider(model, policy).case_costs(new.batch, belief) if policy.costs else None
         result = assess(replace(new.trial(belief, cases, new.dataset.weight), current=theirs))
+        if model.rivals:
+            rows, among = new.dataset.labelled_rows, model.rivals.among
+            table, y = new.dataset.table.take(rows), new.dataset.y[rows]
+            result = with_ranking(result, among, table, model.outcome, belief[rows], y)
     return replace(result, notes=[*new.notes, *result.notes], sampled_from=new.sampled_from)
 
 

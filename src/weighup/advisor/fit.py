@@ -19,6 +19,7 @@ from weighup.dataset.sampling import TableSample, draw
 from weighup.decisions.costs import Costs
 from weighup.outcomes.base import Span
 from weighup.progress import Progress
+from weighup.ranking.queries import ALL_ROWS
 
 
 def fit(
@@ -36,6 +37,7 @@ def fit(
     join: Any = None,
     known_after: Any = None,
     as_of: Any = None,
+    among: str | None = None,
     model: str = "best",
     outcome: str | None = None,
     order: str | Iterable[Any] | None = None,
@@ -76,6 +78,8 @@ def fit(
     known_after : How long after its case an outcome is known: "36h", "7d", "6mo", a timedelta, or
         a number of periods. Newer cases are left out, and a history may then use the outcomes.
     as_of : When the outcomes were recorded, if that was later than the table's last row.
+    among : The column whose rows with one value compete, such as the answers to a query. Each row
+        is compared with its rivals, and gets a `rank` among them.
     model : "best", "additive", "linear", "neighbors", "trees" or "network".
     outcome : "class", "ordered", "count", "number" or "time". By default it is told from the data.
     order : The ordered outcomes, lowest first: a list, or one text with commas.
@@ -134,6 +138,7 @@ def fit(
         join=join,
         known_after=known_after,
         as_of=as_of,
+        among=among,
     )
     costs = None if costs is None else Costs.of(costs)
     most_columns = MOST_COLUMNS + len(options.drop)
@@ -148,8 +153,13 @@ def fit(
 
             plan = stack.enter_context(planned(pieces, str(target), costs, options, reading))
             pieces, options, notes = plan.pieces, plan.options, plan.notes
-        seed = int(options.seed)
-        sample = draw(pieces, str(target), options.most_rows, seed, options.labelling_columns)
+        seed, most_rows = int(options.seed), options.most_rows
+        if options.among is not None:
+            from weighup.advisor.fitting import rivalry
+
+            pieces, options, on_rivals = rivalry.planned(pieces, str(target), costs, options)
+            notes, most_rows = [*notes, *on_rivals], ALL_ROWS  # it has sampled whole queries
+        sample = draw(pieces, str(target), most_rows, seed, options.labelling_columns)
         advisor = _fit_sample(sample, pieces, str(target), costs, options, meter)
     columns = [advisor.outcome.name, *advisor.model.column_names]
     record = provenance_of(data, sample.table, columns, asked)

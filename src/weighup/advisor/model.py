@@ -21,6 +21,7 @@ from weighup.guards.seen_rows import Sketch
 from weighup.guards.shift import batch_problems
 from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.base import Outcome, Span
+from weighup.ranking.rivals import Rivals
 
 if TYPE_CHECKING:
     from weighup.causal.reasons import ActionReasons
@@ -58,6 +59,8 @@ class Model:
     shortfall: list[float] = field(default_factory=list)
     #: How some columns are derived from earlier rows and other tables, and when outcomes are known.
     history: HistoryRecipe | None = None
+    #: Which rows compete, if any do, and the columns that are derived from a row's rivals.
+    rivals: Rivals | None = None
 
     def __post_init__(self) -> None:
         # One blank case goes all the way through, so a file with mismatched parts fails to load.
@@ -93,11 +96,10 @@ class Model:
     @property
     def given_names(self) -> list[str]:
         """The columns that a case must bring. Any others are derived from them."""
-        if self.history is None:
-            return self.column_names
-        derived = set(self.history.derived)
-        own = [name for name in self.column_names if name not in derived]
-        return list(dict.fromkeys([*own, *self.history.case_columns]))
+        stages = [stage for stage in (self.history, self.rivals) if stage is not None]
+        derived = {name for stage in stages for name in stage.derived}
+        names = [*self.column_names, *(name for stage in stages for name in stage.case_columns)]
+        return [name for name in dict.fromkeys(names) if name not in derived]
 
     @property
     def usual_cells(self) -> UsualCells:
@@ -172,7 +174,9 @@ class Model:
                 watched.append(
                     (column, EncodedCells(table, name, column.read(table, name), NO_ROWS))
                 )
-        watched = [(column, cells) for column, cells in watched if column.name != self.roles.time]
+        # A comparison with rivals depends on how many they are. Its own column is watched.
+        unwatched = {self.roles.time, *(self.rivals.derived if self.rivals else ())}
+        watched = [(column, cells) for column, cells in watched if column.name not in unwatched]
         return batch_problems(watched, self.shared)
 
     def refuse_shift(self, batch: Batch, costs: Costs | None) -> None:

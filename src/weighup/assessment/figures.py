@@ -12,6 +12,20 @@ from weighup.assessment.rules import Rule
 from weighup.assessment.what_if import CapacityCurve, Leeway
 
 
+@dataclass(frozen=True)
+class RankingFigures:
+    """Mean NDCG by depth ("1", "3" and "10"), over the `queries` whose rows' outcomes differ.
+
+    The gain is the outcome itself. `at_random` is what a random order would get.
+    """
+
+    among: str
+    ranked_by: str
+    queries: int
+    ndcg: dict[str, Interval]
+    at_random: dict[str, float]
+
+
 @dataclass(frozen=True, repr=False)
 class Figures:
     """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
@@ -49,6 +63,8 @@ class Figures:
     #: For time to an event, what was expected of the tested cases over time, and what came.
     curves: SurvivalCurves | None = None
     budget: BudgetFigures | None = None
+    #: If rows compete, how well they were put in order.
+    ranking: RankingFigures | None = None
 
     @property
     def beats_constant(self) -> bool:

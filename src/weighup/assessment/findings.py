@@ -113,6 +113,17 @@ def budget_value(value: float) -> str:
     return "A larger budget would save nothing."
 
 
+def ranking(result: Figures) -> list[str]:
+    if (found := result.ranking) is None:
+        return []
+    top, ten = found.ndcg["3"], found.ndcg["10"]
+    return [
+        f"Ranked within each {found.among} by {found.ranked_by}: NDCG at 10 is {ten.value:.3f} "
+        f"(90% interval {ten.low:.3f} to {ten.high:.3f}) and at 3 is {top.value:.3f}, against "
+        f"{found.at_random['10']:.3f} and {found.at_random['3']:.3f} in a random order."
+    ]
+
+
 def predictions(result: Figures) -> str:
     fit = result.accuracy
     better = (
@@ -159,7 +170,13 @@ def by_group(result: Figures) -> list[str]:
 
 def figures(result: Figures) -> list[str]:
     """The indented lines that follow "Tested on ...:"."""
-    lines = [*money(result), predictions(result), *by_group(result), *result.notes]
+    lines = [
+        *money(result),
+        *ranking(result),
+        predictions(result),
+        *by_group(result),
+        *result.notes,
+    ]
     return [f"  {line}" for line in lines]
 
 

@@ -124,6 +124,9 @@ def fit(
         ),
     ] = None,
     as_of: AsOf = None,
+    among: Annotated[
+        Column, Option(metavar="COL", help="Rows with one value of it compete, and are ranked.")
+    ] = None,
     rate: Annotated[
         Columns,
         Option(metavar="OUTCOME=SHARE", help="An outcome's share in real life, like fraud=0.5%."),
@@ -188,6 +191,7 @@ def fit(
         join=join,
         known_after=known_after,
         as_of=as_of,
+        among=among,
         rates=_pairs(rate, "--rate fraud=0.5%"),
         kinds=_pairs(kind, "--as notes=text"),
         encoders=_pairs(encoder, "--encoder notes=none"),

@@ -62,7 +62,7 @@ def draw(
     if pieces.client is None:
         first = pieces.first() if len(pieces.parts) > 1 else pieces.whole()
         rows = len(first) * len(pieces.parts)
-        room = most or (_affordable(len(first.columns)) if rows > _ALWAYS_AFFORDABLE else rows)
+        room = most or (affordable_rows(len(first.columns)) if rows > _ALWAYS_AFFORDABLE else rows)
         if pieces.is_whole and rows <= room:
             return TableSample(first, np.ones(rows), np.arange(rows), np.array([0, rows]))
         may_all_fit = rows <= 1.2 * room
@@ -88,7 +88,7 @@ def _all_pieces(
         tables.append(table)
         failed |= own
         rows += len(table)
-        most = most or _affordable(len(table.columns))
+        most = most or affordable_rows(len(table.columns))
         if rows > most:
             return [], failed
     return tables, failed
@@ -102,7 +102,7 @@ def _stratified(
     strata = sum(filter(None, counts), Counter[str]())
     if None in counts or len(strata) > _MOST_STRATA:
         strata = Counter({"": int(starts[-1])})
-    chances = _chances(strata, most or _affordable(widths[0]))
+    chances = _chances(strata, most or affordable_rows(widths[0]))
 
     def choose(table: Table, number: int) -> tuple[Table, set[str], np.ndarray, np.ndarray]:
         if len(table) != sizes[number]:
@@ -134,7 +134,8 @@ def _weights(own: np.ndarray, counts: Counter[str], chances: dict[str, float]) -
     return weight
 
 
-def _affordable(columns: int) -> int:
+def affordable_rows(columns: int) -> int:
+    """How many rows of so many columns a fit may hold."""
     rows = int(0.7 * memory_limit() - _RESERVED) // (_ROW_BYTES + _CELL_BYTES * columns)
     return min(max(rows, _ALWAYS_AFFORDABLE // 2), _MOST_ROWS)
 

@@ -127,6 +127,8 @@ def _refuse_by_name(model: Model, policy: Policy) -> None:
         raise NotExportableError(
             f"A model fitted with --action {model.roles.action} cannot be exported. {instead}"
         )
+    if model.rivals:
+        raise model.rivals.refusal("an export")
     if model.needs_tables:
         raise NotExportableError(
             "A model fitted with --history or --join describes a case by other rows, which cannot "

@@ -98,6 +98,8 @@ class SingleCaseDecider:
         self, decider: Decider, steer: Callable[[Rationing], Rationing] | None = None
     ) -> None:
         model, costs = decider.model, decider.costs
+        if model.rivals:
+            raise model.rivals.refusal("`decide_one`, `serve` or a stream of JSON Lines")
         outcome = model.outcome
         self.decider = decider
         self.steer = steer

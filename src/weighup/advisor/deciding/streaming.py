@@ -31,6 +31,8 @@ from weighup.decisions.decide import expected_costs
 from weighup.errors import InputError
 from weighup.history.join import OtherTables
 from weighup.progress import Progress
+from weighup.ranking.queries import query_codes
+from weighup.ranking.ranks import Ranker
 
 _GUARDED = 50_000  # rows that stand for a large table before the guards
 _GUARDED_EMBEDDED = 500  # of those, if their cells must be embedded
@@ -117,19 +119,27 @@ def _answers(
     """Each piece's `answer`, with its rows numbered on from the last piece's."""
     must_check = pieces.is_whole and not options.allow_shift
 
-    def of_piece(table: Table, number: int) -> tuple[pl.DataFrame, Tally, bool, str]:
+    def of_piece(table: Table, number: int) -> tuple[pl.DataFrame, Tally, bool, str, Any]:
         batch = model.read(table)
         if must_check:
             model.refuse_shift(batch, costs)
         frame, counts = answer(batch, number)
-        return frame, counts, results.numbers_rows(model, batch.table), table.name
+        queries = query_codes(table, model.rivals.among) if model.rivals else None
+        return frame, counts, results.numbers_rows(model, batch.table), table.name, queries
 
-    counter = RowCounter()
-    with Progress("Working", options.progress) as meter:
-        for frame, counts, is_numbered, name in pieces.map(of_piece):
-            yield frame.with_columns(counter.numbers(name, frame["row"])) if is_numbered else frame
-            tally.add(counts)
-            meter.advance(1 / len(pieces.parts))
+    def in_turn() -> Iterator[tuple[pl.DataFrame, Any]]:
+        counter = RowCounter()
+        with Progress("Working", options.progress) as meter:
+            for frame, counts, is_numbered, name, queries in pieces.map(of_piece):
+                if is_numbered:
+                    frame = frame.with_columns(counter.numbers(name, frame["row"]))
+                yield frame, queries
+                tally.add(counts)
+                meter.advance(1 / len(pieces.parts))
+
+    if model.rivals:
+        return Ranker(model.rivals.among, model.outcome, costs).ranked(in_turn())
+    return (frame for frame, _ in in_turn())
 
 
 def _guarded(model: Model, costs: Costs | None, pieces: Pieces, options: StreamOptions) -> Model:

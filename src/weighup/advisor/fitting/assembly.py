@@ -32,6 +32,7 @@ from weighup.features.columns.detection import learn_column
 from weighup.features.columns.frequencies import is_common
 from weighup.guards import shared_values
 from weighup.guards.seen_rows import Sketch
+from weighup.ranking.ndcg import with_ranking
 
 if TYPE_CHECKING:
     from weighup.assessment.action_trial import ActionTrial
@@ -44,6 +45,9 @@ def assemble(learned: Learned, stack: Stack, model_name: str) -> tuple[Model, Po
     trial = learned.trial()
     assessment = assess(trial)
     outcome = learned.past.dataset.outcome
+    if rivals := learned.past.rivals:
+        tested = learned.past.dataset.table.take(learned.tested_rows()[0])
+        assessment = with_ranking(assessment, rivals.among, tested, outcome, trial.belief, trial.y)
     found = effects(stack.plan, learned.batch.columns, learned.fitter.cases, outcome)
     if_known = saving_if_known(learned, assessment)
     summary = summarise(learned, found, model_name, assessment, if_known)
@@ -129,7 +133,7 @@ def build_model(
         stack=stack,
         roles=dataset.roles,
         spelling=spelling,
-        ids=learned.ids,
+        ids=list(dict.fromkeys([*learned.ids, past.rivals.among])) if past.rivals else learned.ids,
         rows=summary.rows,
         influences=[effect.influence for effect in summary.effects],
         real_shares=past.real_shares,
@@ -138,6 +142,7 @@ def build_model(
         shared=_shared_columns(dataset, batch, side_columns),
         described_cases=described,
         sketches=[sketch],
+        rivals=past.rivals,
         history=past.history and past.history.keeping({column.name for column in batch.columns}),
     )
 

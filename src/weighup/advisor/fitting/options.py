@@ -13,6 +13,7 @@ from weighup.ensemble.members.base import Recipe
 from weighup.errors import InputError, check_choice, check_range, listing
 from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.base import FollowUp, Span
+from weighup.ranking.rivals import Rivals
 
 Names = str | Iterable[str]
 
@@ -52,8 +53,20 @@ class FitOptions:
     stage: HistoryRecipe | None = None
     #: The key of a history that would otherwise have been taken for the group.
     subject: str | None = None
+    among: str | None = None
+    #: What that comes to, once its stage has been planned.
+    rivals: Rivals | None = None
 
     def __post_init__(self) -> None:
+        if self.among is not None:
+            others = {
+                "--action": self.action,
+                "--duration": self.duration,
+                "--weight": self.weight,
+                "--rate": self.rates,
+            }
+            for flag in (flag for flag, given in others.items() if given):
+                raise InputError(f"--among cannot be combined with {flag}. Leave one of them out.")
         if self.as_of is not None and self.known_after is None:
             raise InputError("--as-of says which outcomes are ripe, so it needs --known-after.")
         if self.duration is not None and self.known_after is not None:
@@ -103,6 +116,7 @@ class FitOptions:
         """The columns whose cells may be labels, however much they look like numbers."""
         keys = [each.key.columns for each in self.stage.aggregations] if self.stage else []
         names = [*self.kinds, *as_list(self.protect), self.group, self.action, *chain(*keys)]
+        names.append(self.among)
         return [str(name) for name in names if name]
 
     def roles_in(self, table: Table, target: str) -> Roles:

@@ -18,6 +18,7 @@ from weighup.errors import InputError
 from weighup.guards.action_column import refuse_unnamed_action
 from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.detection import learn_outcome
+from weighup.ranking.rivals import Rivals
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class PastCases:
     history: HistoryRecipe | None = None
     #: The pretrained encoders that the user chose for some columns.
     encoders: dict[str, Any] = field(default_factory=dict)
+    rivals: Rivals | None = None
 
     def with_roles(self, roles: Roles) -> "PastCases":
         return replace(self, dataset=replace(self.dataset, roles=roles))
@@ -48,7 +50,8 @@ class PastCases:
     @property
     def needs_every_case_tested(self) -> bool:
         """A day's few places cannot be judged on a few of its cases, nor a small minority's lot."""
-        return bool(self.dataset.roles.protect or (self.case_costs and self.case_costs.groups))
+        has_places = self.case_costs and self.case_costs.groups
+        return bool(self.dataset.roles.protect or has_places or self.rivals)
 
     @property
     def amounts(self) -> list[str]:
@@ -106,7 +109,7 @@ def read_past_cases(
     if options.rates:
         real_shares = outcome.real_shares(options.rates, dataset.label_shares).tolist()
     past = PastCases(sample, whole, dataset, case_costs, kinds, real_shares, options.stage)
-    past = replace(past, encoders=options.encoders_in(table))
+    past = replace(past, encoders=options.encoders_in(table), rivals=options.rivals)
     return _with_found_roles(past, options.roles_to_find)
 
 

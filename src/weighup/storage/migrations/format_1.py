@@ -171,6 +171,7 @@ def _advisor(record: Record) -> None:
         "sketches": [],  # so the rows that it learned from cannot be recognised
         "shortfall": [],
         "history": None,
+        "rivals": None,
     }
     policy = {"costs": old["costs"], "demand": _demand(old["costs"], card["prices"])}
     policy["budget_price"] = None

@@ -20,10 +20,10 @@ from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.dataset import calendar
 from weighup.dataset.batch import Batch
-from weighup.dataset.sampling import draw
 from weighup.dataset.time_column import find_time
 from weighup.errors import InputError, check_choice
 from weighup.history.join import OtherTables
+from weighup.ranking.rivals import draw_for
 from weighup.tasks.monitoring import drift
 from weighup.tasks.monitoring.cost import with_cost
 from weighup.tasks.monitoring.decisions import Decided
@@ -94,8 +94,8 @@ def monitor(
 
 def _read(model: Model, data: Any, others: OtherTables, reading: dict[str, Any]) -> _Cases:
     with open_cases(model, data, others, **reading) as cases:
-        sample = draw(cases.pieces, None, _MOST_ROWS)
-    notes = cases.notes.copy()
+        sample, sampled = draw_for(model.rivals, cases.pieces, None, _MOST_ROWS)
+    notes = [*cases.notes, *sampled]
     if not sample.is_whole:
         notes.append(f"The figures are from a sample of {counted(len(sample.table), 'case')}.")
     return replace(sample.table, assumed=model.spelling, found={}), sample.weight, notes

@@ -1,0 +1,93 @@
+"""Planning the stage of `--among` before a fit: which comparisons with rivals earn a place.
+
+A sample is read and screened as the fit will, so that a leak, or a column that is dropped or
+protected, is never compared either.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from weighup.advisor.fitting.learning import choose_columns
+from weighup.advisor.fitting.options import FitOptions, as_list
+from weighup.advisor.fitting.past_cases import read_past_cases
+from weighup.data.pieces import Pieces
+from weighup.data.table import Spelling, Table
+from weighup.dataset.sampling import draw
+from weighup.dataset.time_column import find_time
+from weighup.decisions.costs import Costs
+from weighup.errors import InputError, listing
+from weighup.ranking.queries import ALL_ROWS, Queries, query_codes, whole_queries
+from weighup.ranking.relevance import Relevance
+from weighup.ranking.rivals import COUNT_NAME, Rivals
+from weighup.ranking.selection import choose_rivals
+
+_SAMPLED_ROWS = 20_000
+
+
+def planned(
+    pieces: Pieces, target: str, costs: Costs | None, options: FitOptions
+) -> tuple[Pieces, FitOptions, list[str]]:
+    """The pieces with their derived columns, the options to fit them with, and what to tell."""
+    seed = int(options.seed)
+    glimpsed, _ = whole_queries(pieces, str(options.among), _SAMPLED_ROWS, seed)
+    sample = draw(glimpsed, target, ALL_ROWS, seed)
+    table = sample.table
+    (among,) = table.require([str(options.among)], "--among names")
+    queries = Queries.of(query_codes(table, among))
+    options = _by_query(options, table, among, target, queries)
+
+    past = read_past_cases(sample, target, costs, options)
+    roles, whole = past.dataset.roles, past.whole
+    numbers = [
+        (column, column.read(whole.table, column.name).values)
+        for column in choose_columns(past, options.recipe).columns
+        if column.value_kind == "number" and column.name != roles.time
+    ]
+    # A comparison could undo the direction to which a column is bound.
+    free = {column.name for column, _ in numbers if not roles.direction(column.name)}
+    gains = Relevance.of(past.dataset.outcome).observed(whole.y)
+    rivals = choose_rivals(among, numbers, free, queries, gains)
+    rivals = _without_taken_names(rivals, table)
+
+    pieces = rivals.described(pieces, Spelling(**whole.table.found))
+    pieces, notes = whole_queries(pieces, among, options.most_rows, seed)
+    if rivals.derived:
+        notes.append(f"Compared each row with its rivals, by {listing(rivals.derived, 9)}.")
+    kinds = {**options.kinds, **dict.fromkeys(rivals.derived, "number")}
+    keep = [*as_list(options.keep), *rivals.derived]
+    return pieces, replace(options, keep=keep, kinds=kinds, rivals=rivals), notes
+
+
+def _by_query(
+    options: FitOptions, table: Table, among: str, target: str, queries: Queries
+) -> FitOptions:
+    """The options that keep a query's rows in one fold, and its name out of the model."""
+    if table.find(target) == among:
+        raise InputError(f"{among!r} is the target, so --among cannot name it too.")
+    if queries.sizes.max(initial=0) < 2:
+        raise InputError(
+            f"No value of {among!r} occurs twice in {table.name}, so no row has a rival. Give "
+            "--among the column that competing rows share, such as the query."
+        )
+    if options.time is None and options.group is None and find_time(table, [among]):
+        options = replace(options, time=among)
+    roles = options.roles_in(table, target)
+    if roles.time == among:  # such as the day, among whose rows a few are picked
+        return replace(options, group=options.group or False)
+    if roles.group in (None, among):
+        return replace(options, group=among)
+    groups = roles.groups(table)
+    assert groups is not None
+    if len(np.unique(groups * len(queries) + queries.of_row)) > len(queries):
+        raise InputError(
+            f"The rows of one {among!r} have different values of {roles.group!r}, so the test "
+            "cannot keep both together. Leave out --group."
+        )
+    return replace(options, drop=[*options.drop, among])
+
+
+def _without_taken_names(rivals: Rivals, table: Table) -> Rivals:
+    """The table's own column stands, if it has the name of a derived one."""
+    comparisons = [each for each in rivals.comparisons if not table.find(each.name)]
+    return Rivals(rivals.among, comparisons, rivals.counted and not table.find(COUNT_NAME))

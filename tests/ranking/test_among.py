@@ -1,0 +1,139 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn.metrics import ndcg_score
+
+import weighup as wu
+from weighup.data import pieces
+
+COSTS = {
+    "actions": {"show": {"yes": "-margin", "no": 0}, "hide": 0},
+    "capacity": {"show": "3 per search"},
+}
+
+
+def offers(seed, searches=400):
+    """Simulated searches, whose rows are scattered. An offer that is cheap for its search sells."""
+    random = np.random.default_rng(seed)
+    search = np.repeat(np.arange(searches), 8)
+    markup, stars = random.normal(size=len(search)), random.normal(size=len(search))
+    chance = 1 / (1 + np.exp(1 + 2 * markup - 0.5 * stars))
+    table = {
+        "search": [f"trip {seed}-{each}" for each in search],
+        "price": (random.uniform(100, 900, searches)[search] + 10 * markup).round(2),
+        "stars": stars.round(2),
+        "margin": random.integers(1, 20, len(search)),
+        "booked": np.where(random.random(len(search)) < chance, "yes", "no"),
+    }
+    return pl.DataFrame(table)[random.permutation(len(search))]
+
+
+@pytest.fixture(scope="module")
+def advisor():
+    return wu.fit(offers(0), "booked", COSTS, among="search")
+
+
+@pytest.fixture(scope="module")
+def new():
+    return offers(1, 300)
+
+
+def test_the_rivals_reveal_what_a_row_alone_does_not(advisor, new):
+    alone = wu.fit(offers(0), "booked", group="search", model="additive")
+    loss = advisor.evaluate(new).accuracy.log_loss
+    assert loss < 0.85 * alone.evaluate(new).accuracy.log_loss
+    assert "price less the rivals' mean" in advisor.derive(new).columns
+    assert (advisor.summary.group, "search" in advisor.model.column_names) == ("search", False)
+
+
+def test_ndcg_is_that_of_the_predictions(advisor, new):
+    table = new.with_columns(advisor.predict(new)["p_yes"]).sort("search")
+    gains = (table["booked"] == "yes").to_numpy().reshape(-1, 8)
+    telling = gains.any(axis=1) & ~gains.all(axis=1)
+    scores = table["p_yes"].to_numpy().reshape(-1, 8)
+    result = advisor.evaluate(new)
+    expected = ndcg_score(gains[telling], scores[telling], k=3)
+    assert result.ranking.ndcg["3"].value == pytest.approx(expected)
+    assert f"at 3 is {expected:.3f}" in repr(result)
+    assert advisor.summary.assessment.ranking.ndcg["3"].value == pytest.approx(expected, abs=0.1)
+
+
+def test_predict_ranks_by_the_chance(advisor, new):
+    table = advisor.predict(new)
+    by_chance = pl.col("p_yes").rank("ordinal", descending=True).over("search").cast(pl.Int64)
+    assert table["search"].equals(new["search"])
+    assert table["rank"].to_list() == table.select(by_chance).to_series().to_list()
+
+
+def test_the_places_go_to_the_first_three_which_save_most(advisor, new):
+    table = advisor.decide(new)
+    assert ((table["action"] == "show") == (table["rank"] <= 3)).all()
+    rises = table.sort("search", "rank").select(pl.col("cost_show").diff().over("search"))
+    assert rises.to_series().min() >= 0
+    assert_frame_equal(advisor.advise(new).table, table)
+
+
+def test_a_saved_model_answers_a_file_in_pieces_as_it_does_whole(
+    advisor, new, tmp_path, monkeypatch
+):
+    whole = advisor.decide(new, reasons=0)
+    new.write_csv(tmp_path / "new.csv")
+    wu.save(advisor, tmp_path / "model")
+    monkeypatch.setattr(pieces, "BYTES", 20_000)
+    with pieces.open_pieces(tmp_path / "new.csv") as opened:
+        assert len(opened.parts) > 2
+    assert_frame_equal(wu.load(tmp_path / "model").decide(tmp_path / "new.csv", reasons=0), whole)
+
+
+def test_one_query_and_a_row_without_rivals_are_decided(advisor, new):
+    one = new.filter(search=new["search"][0])
+    expected = advisor.decide(new).filter(search=new["search"][0])
+    assert_frame_equal(advisor.decide(one), expected, abs_tol=1e-5)
+    assert advisor.decide(one.head(1)).select("rank", "action").row(0) == (1, "show")
+    assert advisor.decide(one.head(0)).is_empty()
+
+
+def test_a_sample_holds_whole_queries(advisor, new):
+    sampled = advisor.evaluate(new, sample_rows=1001)
+    assert sampled.rows == 1000
+    assert sum(sampled.actions["show"].values()) == pytest.approx(3 / 8)
+    fitted = wu.fit(new, "booked", among="search", model="linear", sample_rows=1001)
+    assert (fitted.summary.rows, "125 values of search" in repr(fitted)) == (1000, True)
+
+
+def test_an_update_a_report_and_the_monitor_compare_rivals_too(advisor, new, tmp_path):
+    before = advisor.evaluate(offers(2)).accuracy.log_loss
+    assert advisor.update(new).evaluate(offers(2)).accuracy.log_loss < 1.03 * before
+    wu.report(advisor, tmp_path / "page.html", new)
+    assert "NDCG at 10" in (tmp_path / "page.html").read_text("utf-8")
+    assert "2,400" in repr(wu.monitor(advisor, new))
+
+
+def test_nothing_is_derived_from_a_dropped_or_bound_column(new):
+    for option in ("drop", "protect", "decreasing"):
+        fitted = wu.fit(new, "booked", among="search", model="additive", **{option: "price"})
+        assert not any("price" in name for name in fitted.model.rivals.derived)
+
+
+def test_graded_classes_are_ranked_by_their_numbers(new):
+    grade = (pl.col("stars") + 2).round().clip(0, 3).cast(pl.Int64)
+    table = new.with_columns(grade=grade).drop("booked")
+    fitted = wu.fit(table, "grade", among="search", outcome="class", model="linear", keep="stars")
+    assert fitted.summary.assessment.ranking.ndcg["10"].value > 0.98
+
+
+def test_what_cannot_see_the_rivals_is_refused_by_name(advisor, new):
+    with pytest.raises(wu.InputError, match="--among search"):
+        advisor.decide_one(new.row(0, named=True))
+    for option in ("action", "duration", "weight"):
+        with pytest.raises(wu.InputError, match=f"--among cannot be combined with --{option}"):
+            wu.fit(new, "booked", among="search", **{option: "margin"})
+    with pytest.raises(wu.InputError, match="no column 'search'"):
+        advisor.predict(new.drop("search"))
+    with pytest.raises(wu.InputError, match="row 1, column 'search': the cell is blank"):
+        advisor.predict(new.with_columns(pl.col("search").shift()))
+    with pytest.raises(wu.InputError, match="no row has a rival"):
+        wu.fit(new.with_row_index("n"), "booked", among="n")
+    with pytest.raises(wu.InputError, match="Leave out --group"):
+        wu.fit(new, "booked", among="search", group="margin")
