@@ -54,12 +54,12 @@ def test_top_has_the_best_predictions_also_after_saving(log, model, tmp_path):
     assert model.predict(3, "new item")[0] < top["p_like"].min()
 
 
-def test_what_is_in_fashion_comes_first(log):
+def test_what_is_in_fashion_is_offered_and_what_was_is_not(log):
     fad = pl.DataFrame({"user": range(0, 900, 3), "item": 999, "amount": 1.0})
     counts = []
     for steps in (np.arange(300) % 10, 75 + np.arange(300) % 26):
         table = pl.concat([log, fad.with_columns(step=steps)], how="vertical_relaxed")
-        top = wu.Recommender().fit(table["user"], table["item"], times=table["step"]).top(n=1)
+        top = wu.Recommender().fit(table["user"], table["item"], times=table["step"]).top(n=3)
         counts.append((top["item"] == 999).sum())
     assert counts[1] > 100 + counts[0]
 

@@ -128,7 +128,10 @@ def _refuse_by_name(model: Model, policy: Policy) -> None:
             f"A model fitted with --action {model.roles.action} cannot be exported. {instead}"
         )
     if model.rivals:
-        raise model.rivals.refusal("an export")
+        raise NotExportableError(
+            f"A model fitted with --among {model.rivals.among} compares a row with its rivals, "
+            "which cannot be exported. Use 'weighup decide'."
+        )
     if model.needs_tables:
         raise NotExportableError(
             "A model fitted with --history or --join describes a case by other rows, which cannot "

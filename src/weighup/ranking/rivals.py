@@ -91,14 +91,6 @@ class Rivals:
     def case_columns(self) -> list[str]:
         return [self.among, *(each.column.name for each in self.comparisons)]
 
-    def refusal(self, what: str) -> InputError:
-        """For a use that sees one row at a time."""
-        return InputError(
-            f"This model was fitted with --among {self.among}, so a row's answer depends on its "
-            f"rivals, and {what} sees one row at a time. Give each {self.among}'s rows together "
-            "to `weighup decide` as a table (advisor.decide in Python)."
-        )
-
     def described(self, pieces: Pieces, spelling: Spelling) -> Pieces:
         """The pieces with the derived columns beside. Only the numbers compared are held whole."""
         if not self.derived:

@@ -99,7 +99,12 @@ class SingleCaseDecider:
     ) -> None:
         model, costs = decider.model, decider.costs
         if model.rivals:
-            raise model.rivals.refusal("`decide_one`, `serve` or a stream of JSON Lines")
+            among = model.rivals.among
+            raise InputError(
+                f"This model was fitted with --among {among}, so a row's answer depends on its "
+                "rivals, and decide_one, serve and a stream of JSON Lines see one row at a time. "
+                f"Give each {among}'s rows together, as a table, to decide."
+            )
         outcome = model.outcome
         self.decider = decider
         self.steer = steer
