@@ -22,8 +22,8 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 import weighup as wu
+from benchmarks.panel import DATA
 from benchmarks.race import duration, timed
-from benchmarks.tables import SHARED
 
 ALS = partial(implicit.als.AlternatingLeastSquares, iterations=10, random_state=0)
 PEERS = {
@@ -42,7 +42,7 @@ PAIR = ["user", "item"]
 
 def retail():
     lines, invoices = (
-        pl.read_csv(SHARED / "online_retail" / f"{name}.csv.gz", infer_schema=False)
+        pl.read_csv(DATA / "online_retail" / f"{name}.csv.gz", infer_schema=False)
         for name in ("lines", "invoices")
     )
     rows = lines.join(invoices, "InvoiceNo", maintain_order="left").select(

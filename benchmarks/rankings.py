@@ -15,15 +15,15 @@ import polars as pl
 from sklearn.metrics import ndcg_score
 
 import weighup as wu
+from benchmarks.panel import DATA
 from benchmarks.race import duration
-from benchmarks.tables import SHARED
 
 SLOWLY = {"n_estimators": 300, "learning_rate": 0.03, "colsample_bytree": 0.3}
 
 
 def documents():
     train, test = (
-        pl.read_csv(SHARED / "lightgbm_rank" / f"{name}.csv.gz", infer_schema_length=None)
+        pl.read_csv(DATA / "lightgbm_rank" / f"{name}.csv.gz", infer_schema_length=None)
         for name in ("train", "test")
     )
     test = test.with_columns(pl.col("query") + train["query"].max() + 1)
