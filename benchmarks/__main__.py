@@ -39,6 +39,8 @@ TOPICS = [
     "margins",
     "structure",
     "ratings",
+    "purchases",
+    "rankings",
     "sequential",
     "forecasts",
     "forecast_speed",

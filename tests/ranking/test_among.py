@@ -63,6 +63,7 @@ def test_predict_ranks_by_the_chance(advisor, new):
     table = advisor.predict(new)
     by_chance = pl.col("p_yes").rank("ordinal", descending=True).over("search").cast(pl.Int64)
     assert table["search"].equals(new["search"])
+    assert table.columns[:3] == ["search", "row", "rank"]
     assert table["rank"].to_list() == table.select(by_chance).to_series().to_list()
 
 
@@ -89,7 +90,7 @@ def test_a_saved_model_answers_a_file_in_pieces_as_it_does_whole(
 def test_one_query_and_a_row_without_rivals_are_decided(advisor, new):
     one = new.filter(search=new["search"][0])
     expected = advisor.decide(new).filter(search=new["search"][0])
-    assert_frame_equal(advisor.decide(one), expected, abs_tol=1e-5)
+    assert_frame_equal(advisor.decide(one).drop("row"), expected.drop("row"), abs_tol=1e-5)
     assert advisor.decide(one.head(1)).select("rank", "action").row(0) == (1, "show")
     assert advisor.decide(one.head(0)).is_empty()
 

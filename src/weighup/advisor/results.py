@@ -15,12 +15,17 @@ def model_id_columns(model: Model, columns: list[str]) -> list[str]:
 
 
 def numbers_rows(model: Model, table: Table) -> bool:
-    """Whether the table has no ID, so that its rows are numbered."""
-    return not model_id_columns(model, table.columns)
+    """Whether the table has no ID, so that its rows are numbered. A query names no one row."""
+    query = table.find(model.rivals.among) if model.rivals else None
+    return all(name == query for name in model_id_columns(model, table.columns))
 
 
 def case_names(model: Model, batch: Batch) -> pl.DataFrame:
-    return ids(batch.table, model_id_columns(model, batch.table.columns))
+    table = batch.table
+    names = model_id_columns(model, table.columns)
+    if names and numbers_rows(model, table):
+        return beside(ids(table, names), {"row": table.row_numbers()})
+    return ids(table, names)
 
 
 def predictions(model: Model, batch: Batch) -> pl.DataFrame:
