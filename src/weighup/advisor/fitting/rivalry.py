@@ -10,13 +10,14 @@ import numpy as np
 
 from weighup.advisor.fitting.learning import choose_columns
 from weighup.advisor.fitting.options import FitOptions, as_list
-from weighup.advisor.fitting.past_cases import read_past_cases
+from weighup.advisor.fitting.past_cases import PastCases, read_past_cases
 from weighup.data.pieces import Pieces
 from weighup.data.table import Spelling, Table
 from weighup.dataset.sampling import draw
 from weighup.dataset.time_column import find_time
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
+from weighup.features.columns.base import Column
 from weighup.ranking.queries import ALL_ROWS, Queries, query_codes, whole_queries
 from weighup.ranking.relevance import Relevance
 from weighup.ranking.rivals import COUNT_NAME, Rivals
@@ -40,9 +41,7 @@ def planned(
     past = read_past_cases(sample, target, costs, options)
     roles, whole = past.dataset.roles, past.whole
     numbers = [
-        (column, column.read(whole.table, column.name).values)
-        for column in choose_columns(past, options.recipe).columns
-        if column.value_kind == "number" and column.name != roles.time
+        (each, each.read(whole.table, each.name).values) for each in _number_columns(past, options)
     ]
     # A comparison could undo the direction to which a column is bound.
     free = {column.name for column, _ in numbers if not roles.direction(column.name)}
@@ -57,6 +56,21 @@ def planned(
     kinds = {**options.kinds, **dict.fromkeys(rivals.derived, "number")}
     keep = [*as_list(options.keep), *rivals.derived]
     return pieces, replace(options, keep=keep, kinds=kinds, rivals=rivals), notes
+
+
+def _number_columns(past: PastCases, options: FitOptions) -> list[Column]:
+    """Those that the fit will use. The others are not looked at, as pictures are slow to learn."""
+    table, roles = past.dataset.table, past.dataset.roles
+    try:
+        others = [
+            name for name in table.columns if name in roles.drop or table.kind(name) != "number"
+        ]
+        keep = [name for name in roles.keep if name not in others]
+        only_numbers = past.with_roles(replace(roles, drop=others, keep=keep))
+        columns = choose_columns(only_numbers, options.recipe).columns
+    except InputError:  # there are none, or the fit itself will meet the fault and name it
+        return []
+    return [each for each in columns if each.value_kind == "number" and each.name != roles.time]
 
 
 def _by_query(
