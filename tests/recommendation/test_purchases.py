@@ -55,7 +55,7 @@ def test_top_has_the_best_predictions_also_after_saving(log, model, tmp_path):
 
 
 def test_what_is_in_fashion_is_offered_and_what_was_is_not(log):
-    fad = pl.DataFrame({"user": range(0, 900, 3), "item": 999, "amount": 1.0})
+    fad = pl.DataFrame({"user": range(300), "item": 999, "amount": 1.0})
     counts = []
     for steps in (np.arange(300) % 10, 75 + np.arange(300) % 26):
         table = pl.concat([log, fad.with_columns(step=steps)], how="vertical_relaxed")
