@@ -168,10 +168,22 @@ class TestKnownAfter:
         ripe = (new["issued"] <= datetime(2024, 4, 29)).sum()
         assert advisor.evaluate(new).rows == advisor.update(new).summary.rows_added == ripe
 
-    def test_a_short_table_is_used_only_if_its_outcomes_are_in(self, advisor, loans):
-        assert advisor.evaluate(loans[4000:4600]).rows == 600
-        with pytest.raises(wu.InputError, match="takes 30 days to be known"):
-            advisor.evaluate(loans.tail(600))
+    def test_a_table_shorter_than_the_delay_needs_to_say_when_it_was_written(self, advisor, loans):
+        """So few good loans are no surprise, and one of them has no date."""
+        unripe = loans.tail(8).with_columns(pl.col("issued").shift(1))
+        for use in (advisor.evaluate, advisor.update):
+            with pytest.raises(wu.InputError, match=r"takes 30 days to be known.*--as-of"):
+                use(unripe)
+        assert advisor.evaluate(loans[4000:4600], as_of="2024-05-29").rows == 600
+
+    def test_months_written_as_numbers_are_refused_as_they_jump_each_year(self, loans):
+        months = loans.with_columns(pl.col("issued").dt.to_string("%Y%m").cast(int))
+        with pytest.raises(wu.InputError, match="as 202401 does"):
+            wu.fit(months, "risk", time="issued", known_after=1)
+
+    def test_numpy_s_months_are_the_calendar_s(self, loans):
+        advisor = wu.fit(loans, "risk", known_after=np.timedelta64(1, "M"), model="linear")
+        assert advisor.summary.rows == (loans["issued"] <= datetime(2024, 4, 29)).sum()
 
     def test_the_forward_test_leaves_the_gap(self, loans):
         with pytest.raises(wu.InputError, match="none to test on"):
@@ -212,6 +224,13 @@ def test_options_that_make_no_sense_are_refused(earlier, options, message):
 def test_a_past_for_a_model_without_a_history_is_refused(plain_advisor, earlier, today):
     with pytest.raises(wu.InputError, match="cannot use --past"):
         plain_advisor.decide(today, past=earlier)
+
+
+def test_a_second_past_does_not_silently_replace_the_first(capsys):
+    from weighup.cli.main import run
+
+    assert run(["decide", "m.weighup", "new.csv", "--past", "north.csv", "--past=south.csv"]) == 2
+    assert "--past takes one table" in capsys.readouterr().err
 
 
 def test_json_lines_bring_cases_and_late_outcomes(card_advisor, earlier, today):

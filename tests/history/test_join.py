@@ -148,6 +148,79 @@ def test_the_leak_guards_apply_to_a_table_without_times(book):
     assert "Set aside 'fee'" in repr(advisor)
 
 
+class TestCellsFilledInLater:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def repayments(book):
+        """With whether the customer's loan went bad in the end."""
+        loans, _, repayments = book
+        risks = loans.select(pl.col("customer").cast(float), went_bad=pl.col("risk") == "bad")
+        return repayments.join(risks, on="customer", maintain_order="left")
+
+    @staticmethod
+    def columns_read(advisor):
+        (aggregation,) = advisor.model.history.aggregations
+        return {quantity.column for quantity in aggregation.quantities}
+
+    def test_a_column_that_gives_the_outcome_away_is_set_aside(self, book, repayments):
+        join = wu.Join(repayments, "customer", "paid_on")
+        advisor = fit_with(book[0], join)
+        assert self.columns_read(advisor) == {"days_late"}
+        assert "Set aside 'went_bad'" in repr(advisor)
+        assert "went_bad" in self.columns_read(fit_with(book[0], join, keep="went_bad"))
+
+    @pytest.mark.parametrize("waiting", [None, "Pending"])
+    def test_a_column_that_the_newest_rows_lack_is_set_aside(self, book, repayments, waiting):
+        """It is too noisy to give the outcome away."""
+        is_wrong = pl.col("customer") % 5 == 0
+        verdict = (
+            pl.when(pl.col("went_bad") ^ is_wrong).then(pl.lit("lost")).otherwise(pl.lit("paid"))
+        )
+        is_old = pl.col("paid_on") < pl.date(2024, 4, 1)
+        table = repayments.with_columns(
+            verdict=pl.when(is_old).then(verdict).otherwise(pl.lit(waiting))
+        ).drop("went_bad")
+        advisor = fit_with(book[0], wu.Join(table, "customer", "paid_on"))
+        assert self.columns_read(advisor) == {"days_late"}
+        assert "Set aside 'verdict'" in repr(advisor)
+
+    def test_rows_that_were_finished_after_a_case_are_refused(self, book):
+        loans, _, repayments = book
+        later = pl.col("paid_on") + pl.duration(days=10)
+        table = repayments.with_columns(cleared=later, next_due=later)
+        pairs = table.join(loans.with_columns(pl.col("customer").cast(float)), on="customer")
+        day = pl.col("applied").dt.date()
+        overtaken = pairs.filter(pl.col("paid_on") < day, pl.col("cleared") > day)
+        share = overtaken["customer"].n_unique() / len(loans)
+        with pytest.raises(wu.InputError, match=f"{share:.0%} of the cases .* 'cleared' is later"):
+            fit_with(loans, wu.Join(table, "customer", "paid_on"))
+        for at, drop in (("cleared", []), ("paid_on", ["cleared"])):
+            advisor = fit_with(loans, wu.Join(table, "customer", at), drop=drop)
+            assert self.columns_read(advisor) == {"days_late"}
+
+    def test_rows_that_come_in_time_may_tell_the_outcome(self, book, repayments):
+        warnings = repayments.filter("went_bad").drop("went_bad")
+        advisor = fit_with(book[0], wu.Join(warnings, "customer", "paid_on"))
+        assert "Set aside 'days_late'" not in repr(advisor)
+        assert advisor.summary.assessment.accuracy.skill.low > 0.5
+
+
+def test_a_column_with_the_target_s_name_is_not_left_out_in_silence(book):
+    loans, _, repayments = book
+    join = wu.Join(repayments.rename({"days_late": "risk"}), "customer", "paid_on")
+    assert "'risk' of table 1 has the target's name" in repr(fit_with(loans, join))
+
+
+def test_a_calendar_is_looked_up_however_each_table_writes_its_dates(book):
+    days = pl.Series("day", DAY_ONE + np.arange(500))
+    calendar = pl.DataFrame({"day": days.cast(pl.Datetime), "heat": np.arange(500.0) % 37})
+    loans = book[0].select("amount", "risk", day=pl.col("applied").dt.to_string("%d/%m/%Y"))
+    advisor = fit_with(loans, wu.Join(calendar, "day"))
+    case = {"amount": 400, "day": "01/02/2023"}  # the first of February, as the fit's were written
+    assert advisor.derive(pl.DataFrame([case]), join=calendar)["heat"].item() == 31
+    assert advisor.load_past(join=calendar).describe(case) == {"heat": 31}
+
+
 def test_a_joined_column_can_be_dropped(book, joins):
     advisor = fit_with(book[0], joins, drop=["income", "days_late"])
     assert not any("income" in name or "late" in name for name in advisor.model.column_names)

@@ -119,6 +119,7 @@ def load_past(
     recipe = model.history
     if recipe is None or not recipe.needs_tables:
         raise InputError(_NO_STAGE)
+    _refuse_unused(model, others)
     with open_sources(recipe, others, None, reading) as sources:
         return RunningHistory(recipe, sources, allow_shift)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from weighup.advisor.case_tables import open_cases
 from weighup.advisor.model import Model
-from weighup.advisor.ripe_cases import RipeCases
 from weighup.assessment.assessment import Trial
 from weighup.assessment.groups import split_by
 from weighup.assessment.intervals import Sample
@@ -19,6 +18,7 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
 from weighup.history.join import OtherTables
+from weighup.history.ripe_rows import RipeRows
 from weighup.history.spool import Spool
 from weighup.wording import counted
 
@@ -88,21 +88,22 @@ class NewCases:
 
 def read_new_cases(model: Model, data: Any, options: NewCaseOptions) -> NewCases:
     outcome = model.outcome
-    others, ripe = options.others, None
+    others = options.others
     with (
         open_cases(model, data, others, options.allow_shift, **options.reading) as opened,
         Spool() as spool,
     ):
+        pieces, unripe_notes = opened.pieces, []
         if model.history and model.history.delay:
-            ripe = RipeCases.of(model, opened.pieces, others.as_of, spool)
-        sample = draw(ripe.pieces if ripe else opened.pieces, outcome.name, options.sample_rows)
+            ripe = RipeRows.of(pieces, model.history, others.as_of, spool)
+            pieces, unripe_notes = ripe.among(pieces), ripe.notes()
+        sample = draw(pieces, outcome.name, options.sample_rows)
     batch = model.read(sample.table)
     if outcome.name not in model.roles.keep:
         outcome = outcome.with_codes_of(batch.table)
     dataset = read_dataset(batch.table, outcome, model.roles, sample.weight)
     sampled_from = None if sample.is_whole else sample.rows
-    notes = [*opened.notes, *outcome.left_out(batch.table)]
-    notes += ripe.settled(model, dataset, batch) if ripe else []
+    notes = [*opened.notes, *outcome.left_out(batch.table), *unripe_notes]
     cases = NewCases(dataset, batch, notes, sampled_from)
     return cases if options.allow_seen else _without_learned_rows(model, cases)
 

@@ -50,10 +50,12 @@ class Candidates:
             windows = (*(each for each in windows[:-1] if each.length < whole.length), whole)
         elif quantity.levels:
             windows = windows[::-2]
+        total, average = ("count of", "share of") if quantity.levels else ("total", "mean")
+        if not quantity.levels and label.lower().startswith("total"):
+            total = "sum of"
         features = []
         for window in windows:
             whose = self._whose(window)
-            total, average = ("count of", "share of") if quantity.levels else ("total", "mean")
             feature = Feature(
                 f"{whose} {total} {label}{self._where}", "total", window.length, place
             )

@@ -2,11 +2,13 @@
 
 So 1001, "1001.0" and "001001" are one key, as are "AB-7" and "ab-7 ". A whole number is its own
 code, and any other key is hashed. No table of keys is needed, so every piece and worker agrees.
+A date's code is its moment, however it is written.
 """
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,8 @@ import polars as pl
 
 from weighup.data.names import label_key
 from weighup.data.plain_values import NotPlainError, text_of
-from weighup.data.table import Table
+from weighup.data.table import Spelling, Table
+from weighup.history.times import Timescale, zoning_of, zoning_of_cell
 
 _NO_KEY = frozenset(["", "-", "?", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"])
 _WHOLE = re.compile(r"([+-]?[0-9]+)(\.000)?")
@@ -33,14 +36,19 @@ class Key:
 
     columns: list[str]
     na_is_blank: bool = True
+    #: Those of the `columns` that hold dates.
+    dates: list[str] = field(default_factory=list)
 
     @classmethod
     def learn(cls, table: Table, columns: list[str]) -> "Key":
+        na_is_blank, dates = True, []
         for name in columns:
             cells = table.text(name).drop_nulls().head(1000)
-            if len(cells) and cells.str.contains(r"^[A-Za-z]{2,4}$").sum() > len(cells) / 2:
-                return cls(columns, na_is_blank=False)
-        return cls(columns)
+            if cells.str.contains(r"^[A-Za-z]{2,4}$").sum() > len(cells) / 2:
+                na_is_blank = False
+            if table.kind(name) == "date" and _are_all_dates(table, name):
+                dates.append(name)
+        return cls(columns, na_is_blank, dates)
 
     @property
     def label(self) -> str:
@@ -48,19 +56,24 @@ class Key:
 
     def read(self, table: Table, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each row's code and whether it has one, from the table's own `names` for the columns."""
-        codes, known = self._read_column(table, names[0])
-        for name in names[1:]:
-            more, more_known = self._read_column(table, name)
+        columns = [
+            _read_dates(table, name) if own in self.dates else self._read_column(table, name)
+            for own, name in zip(self.columns, names, strict=True)
+        ]
+        codes, known = columns[0]
+        for more, more_known in columns[1:]:
             codes = codes * _MIX + more
             known = known & more_known
         return codes, known
 
-    def read_cells(self, cells: Sequence[Any]) -> int | None:
+    def read_cells(self, cells: Sequence[Any], spelling: Spelling) -> int | None:
         """`read` for one row's Python values, without Polars. None stands for a blank."""
         combined = 0
-        for cell in cells:
-            if type(cell) is int and -_LIMIT <= cell < _LIMIT:
-                code: int | None = cell
+        for name, cell in zip(self.columns, cells, strict=True):
+            if name in self.dates:
+                code = _date_code(cell, name, spelling)
+            elif type(cell) is int and -_LIMIT <= cell < _LIMIT:
+                code = cell
             else:
                 code = self._code(_text(cell))
             if code is None:
@@ -113,6 +126,29 @@ class Key:
             codes[rows] = found.fill_null(0).to_numpy()
             known[rows] = found.is_not_null().to_numpy()
         return codes, known
+
+
+def _are_all_dates(table: Table, name: str) -> bool:
+    """Bare digits are left as they are, as they match however they are stored."""
+    are_digits = table.text(name).drop_nulls().head(1000).str.contains(r"^\d+$").all()
+    return not are_digits and not len(table.dates(name).unreadable)
+
+
+def _read_dates(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Twice the milliseconds, and 1 more with a zone: a time without one may be any instant."""
+    seconds = table.dates(name).values
+    known = np.isfinite(seconds)
+    has_zone = bool(known.any()) and zoning_of(table, name) != "none"
+    milliseconds = np.round(np.where(known, seconds, 0) * 1000).astype(np.int64)
+    return 2 * milliseconds + has_zone, known
+
+
+def _date_code(cell: Any, name: str, spelling: Spelling) -> int | None:
+    """`_read_dates` for one Python value."""
+    seconds = Timescale(dated=True).read_cell(cell, name, spelling)
+    if math.isnan(seconds):
+        return None
+    return 2 * round(seconds * 1000) + (zoning_of_cell(cell, name, spelling) != "none")
 
 
 def _text(cell: Any) -> str:

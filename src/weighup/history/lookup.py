@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weighup.data.table import Table
+from weighup.data.table import Spelling, Table
 from weighup.errors import InputError
 from weighup.history.keys import Key
 from weighup.history.recipe import JoinedTable, LookedUp
@@ -27,9 +27,13 @@ class Lookup:
     codes: np.ndarray
     cells: pl.DataFrame
     disputed: int
+    #: The cases' own, by which a key that is a date is read.
+    spelling: Spelling
 
     @classmethod
-    def of(cls, table: Table, joined: JoinedTable, key_columns: list[str]) -> "Lookup":
+    def of(
+        cls, table: Table, joined: JoinedTable, key_columns: list[str], spelling: Spelling
+    ) -> "Lookup":
         """`key_columns` are the table's own. A column that it has lost is left to be missed."""
         table = replace(table, assumed=joined.spelling)
         codes, known = joined.key.read(table, key_columns)
@@ -56,7 +60,7 @@ class Lookup:
                 kept = kept.zip_with(pl.Series(~disagree), kept.clear(len(kept)))
                 disputed |= disagree
             cells.append(kept.alias(name))
-        return cls(joined.key, distinct, pl.DataFrame(cells), int(disputed.sum()))
+        return cls(joined.key, distinct, pl.DataFrame(cells), int(disputed.sum()), spelling)
 
     @property
     def has_one_row_per_key(self) -> bool:
@@ -64,6 +68,7 @@ class Lookup:
 
     def places(self, table: Table) -> np.ndarray:
         """Each case's row of the `cells`, or −1."""
+        table = replace(table, assumed=self.spelling)
         codes, known = self.key.read(table, table.require(self.key.columns, "--join matches on"))
         if not len(self.codes):
             return np.full(len(table), -1)

@@ -20,43 +20,46 @@ _TIMES_KEPT = 2000  # of each piece, to find where the table ends
 
 @dataclass(frozen=True, eq=False)
 class RipeRows:
-    """Of a table's `rows`, those up to `until` are ripe. The table ends at `end`."""
+    """A table's rows up to `until` are ripe, and it has so many `unripe` ones."""
 
-    name: str
     #: Each piece's times.
     times: list[np.ndarray | Spilled]
-    rows: int
     unripe: int
     until: float
-    end: float
     recipe: HistoryRecipe
     #: Whether the user said when the outcomes were recorded.
     is_stated: bool
 
     @classmethod
     def of(cls, pieces: Pieces, recipe: HistoryRecipe, as_of: Any, spool: Spool) -> "RipeRows":
-        """The outcomes were recorded `as_of` that time, by default that of the table's last row."""
+        """The outcomes were recorded `as_of` that time, by default that of the table's last row.
+
+        A table without a ripe row is refused. Its outcomes alone cannot show that they are all in.
+        """
         assert recipe.delay is not None
-        times, few, rows = [], [], 0
+        times, few, dated = [], [], 0
         for own in pieces.map(partial(_times, recipe)):
             times.append(spool.keep(own))
-            rows += len(own)
             own = own[np.isfinite(own)]
+            dated += len(own)
             few += [own[:: 1 + len(own) // _TIMES_KEPT], own[own == own.max(initial=-np.inf)][:1]]
         some = np.concatenate(few)
         end = extent(some)[1] if len(some) else math.inf
         recorded = end if as_of is None else _stated_time(recipe, as_of)
         until = recipe.delay.cutoff(recorded) if math.isfinite(recorded) else math.inf
         unripe = sum(int(np.count_nonzero(own[:] > until)) for own in times)
-        return cls(pieces.name, times, rows, unripe, until, end, recipe, as_of is not None)
+        rows = cls(times, unripe, until, recipe, as_of is not None)
+        if 0 < unripe == dated:
+            raise InputError(
+                f"An outcome takes {recipe.delay.text} to be known, so only cases up to "
+                f"{recipe.case_scale.show(until)} have one, and {pieces.name} has none so old. "
+                f"Give older cases.{rows._advice}"
+            )
+        return rows
 
     def among(self, pieces: Pieces) -> Pieces:
         """The ripe rows of the same table's pieces, which may have more columns by now."""
         return pieces.through(partial(_step_for, self.times, self.until)) if self.unripe else pieces
-
-    @property
-    def none_is_ripe(self) -> bool:
-        return 0 < self.unripe == self.rows
 
     @property
     def _advice(self) -> str:
@@ -73,14 +76,6 @@ class RipeRows:
             f"{counted(self.unripe, 'row')} after {self.recipe.case_scale.show(self.until)}."
             + self._advice
         ]
-
-    def refusal(self) -> InputError:
-        assert self.recipe.delay is not None
-        return InputError(
-            f"An outcome takes {self.recipe.delay.text} to be known, so only cases up to "
-            f"{self.recipe.case_scale.show(self.until)} have one, and {self.name} has none so "
-            f"old. Give older cases.{self._advice}"
-        )
 
 
 def _stated_time(recipe: HistoryRecipe, as_of: Any) -> float:

@@ -208,7 +208,7 @@ class RunningHistory:
         read = []
         for feed in feeds:
             each = feed.aggregation
-            code = each.key.read_cells([self._cell(row, layout, name) for name in keys])
+            code = each.key.read_cells([self._cell(row, layout, name) for name in keys], spelling)
             moment = UNDATED_ROW
             if each.scale and time:
                 moment = self._time(self._cell(row, layout, time), time, each.scale, spelling)
@@ -236,7 +236,8 @@ class RunningHistory:
         found: dict[str, Any] = {}
         for lookup in self._lookups.values():
             layout = self._layout(case)
-            code = lookup.key.read_cells([self._cell(case, layout, k) for k in lookup.key.columns])
+            keys = [self._cell(case, layout, name) for name in lookup.key.columns]
+            code = lookup.key.read_cells(keys, recipe.spelling)
             cells = lookup.rows.get(code) or [None] * len(lookup.names)  # type: ignore[arg-type]
             found.update(zip(lookup.names, cells, strict=True))
             case = {**case, **found}
@@ -246,9 +247,8 @@ class RunningHistory:
         rows = []
         for feed in self._feeds:
             each = feed.aggregation
-            code = each.key.read_cells(
-                [self._cell(case, layout, name) for name in each.key.columns]
-            )
+            keys = [self._cell(case, layout, name) for name in each.key.columns]
+            code = each.key.read_cells(keys, recipe.spelling)
             time = UNDATED_CASE
             if scale := each.scale:
                 if scale.by_day not in times:

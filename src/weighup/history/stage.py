@@ -11,7 +11,7 @@ import polars as pl
 
 from weighup.data.names import name_key
 from weighup.data.pieces import Pieces, open_pieces
-from weighup.data.table import Table
+from weighup.data.table import Spelling, Table
 from weighup.errors import InputError, listing
 from weighup.history import coverage
 from weighup.history.join import Join, OtherTables
@@ -114,7 +114,7 @@ def open_sources(
             pieces = open_table(stack, join.table, keys_now, client, reading)
             sources.joins.append(OpenJoin(pieces, keys_now, time))
             if table.looked_up:
-                sources.lookups[place] = _lookup(pieces.whole(), table, keys_now)
+                sources.lookups[place] = _lookup(pieces.whole(), table, keys_now, recipe.spelling)
         yield sources
 
 
@@ -199,8 +199,6 @@ def _beside(columns: dict[str, np.ndarray], table: Table) -> Table:
 
 
 def _wrong_joins(recipe: HistoryRecipe, given: int) -> str:
-    if not recipe.joins:
-        return "This model was fitted without --join, so it cannot use one. Leave it out."
     wanted = " ".join(f'--join "{table.written}"' for table in recipe.joins)
     return (
         f"This model was fitted with {listing(table.label for table in recipe.joins)}, whose rows "
@@ -222,8 +220,8 @@ def _names_now(table: JoinedTable, join: Join, place: int) -> tuple[list[str], s
     return list(join.pairs.values()), join.time or table.time
 
 
-def _lookup(table: Table, joined: JoinedTable, keys: list[str]) -> Lookup:
-    lookup = Lookup.of(table, joined, table.require(keys, "--join matches on"))
+def _lookup(table: Table, joined: JoinedTable, keys: list[str], spelling: Spelling) -> Lookup:
+    lookup = Lookup.of(table, joined, table.require(keys, "--join matches on"), spelling)
     if not lookup.has_one_row_per_key:
         raise InputError(
             f"{table.name} has rows that differ for {lookup.disputed:,} values of "

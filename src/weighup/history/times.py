@@ -6,7 +6,7 @@ A time is seconds since 1970 if its column holds dates, and otherwise the number
 import calendar
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data.plain_values import NotPlainError, number_of, seconds_of
-from weighup.data.table import Spelling, Table
+from weighup.data.table import Reading, Spelling, Table
 from weighup.errors import InputError
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
@@ -49,6 +49,12 @@ class Timescale:
                 f"{table.name}, column {name!r} holds neither dates nor numbers, so it cannot say "
                 "when a row was. Name another column, or correct it."
             )
+        if kind == "number" and _are_year_codes(table.numbers(name).values):
+            raise InputError(
+                f"{table.name}, column {name!r} seems to hold a year and then a month, week or "
+                "quarter, as 202401 does. Such numbers jump at each new year, so spans of time "
+                "would come out wrong. Write them as dates, such as 2024-01, or number the periods."
+            )
         return cls(kind == "date", kind == "date" and are_midnights(table.clock(name).values))
 
     def read(self, table: Table, name: str) -> np.ndarray:
@@ -61,16 +67,21 @@ class Timescale:
                 "as dates."
             )
         else:
-            reading = table.clock(name) if self.by_day else table.dates(name)
+            reading = self.of_dates(table, name)
         for row in reading.unreadable[:1]:
             raise InputError(
                 f"{table.where(row, name)}: {table.text(name)[int(row)]!r} is not a "
                 f"{'date' if self.dated else 'number'}, so the row has no place in time. Correct "
                 "it, or leave the cell empty."
             )
-        if self.by_day:
-            return np.floor(reading.values / DAY) * DAY
         return reading.values
+
+    def of_dates(self, table: Table, name: str) -> Reading:
+        """A column of dates on this scale, whose unreadable cells are left to the caller."""
+        if not self.by_day:
+            return table.dates(name)
+        clock = table.clock(name)
+        return replace(clock, values=np.floor(clock.values / DAY) * DAY)
 
     def read_cell(self, cell: Any, name: str, spelling: Spelling) -> float:
         """`read` for one Python value. A plain one needs no Polars."""
@@ -121,7 +132,7 @@ class Delay:
     @classmethod
     def of(cls, given: Any, scale: Timescale, time: str) -> "Delay":
         """From `--known-after`. `time` names the cases' time column, for messages."""
-        if isinstance(given, np.timedelta64):
+        if isinstance(given, np.timedelta64) and np.datetime_data(given.dtype)[0] not in ("M", "Y"):
             given = timedelta(seconds=given / np.timedelta64(1, "s"))
         text = f"{given.total_seconds():.3f}s" if isinstance(given, timedelta) else str(given)
         written = _SPAN.fullmatch(text.strip().lower())
@@ -171,6 +182,18 @@ class Delay:
         days, places = np.unique(np.floor(times / DAY) * DAY, return_inverse=True)
         shifts = np.array([self.cutoff(day) - day for day in days.tolist()])
         return times + shifts[places]
+
+
+def _are_year_codes(numbers: np.ndarray) -> bool:
+    """Whether numbers are all such as 202401 for a month or a week, or 20241 for a quarter."""
+    distinct = np.unique(numbers[np.isfinite(numbers)])
+    # Five digits may also count days, so a few of them prove nothing.
+    for base, most, fewest in ((100, 53, 2), (10, 4, 6)):
+        years, periods = np.divmod(distinct, base)
+        is_code = (years >= 1950) & (years < 2100) & np.isin(periods, np.arange(1, most + 1))
+        if len(distinct) >= fewest and is_code.all():
+            return True
+    return False
 
 
 def are_midnights(clock: np.ndarray) -> bool:

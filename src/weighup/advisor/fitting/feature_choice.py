@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from weighup.advisor.fitting.joined_leaks import leaking_features
 from weighup.advisor.fitting.options import FitOptions, as_list
 from weighup.advisor.fitting.past_cases import read_past_cases
 from weighup.data.formats.parts import held
-from weighup.data.names import find_name, match_labels
+from weighup.data.names import match_labels
 from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
 from weighup.dataset.dataset import Dataset
 from weighup.dataset.sampling import TableSample
 from weighup.decisions.costs import Costs
-from weighup.errors import InputError, listing
 from weighup.features.columns.base import Column
 from weighup.features.missing_codes import missing_codes
 from weighup.features.spellings import spellings
 from weighup.guards.screening import screen
 from weighup.history import selection
 from weighup.history.quantities import Quantity
-from weighup.history.recipe import Aggregation, Feature, HistoryRecipe
+from weighup.history.recipe import Aggregation, HistoryRecipe
 from weighup.history.spool import Spool
 from weighup.history.stage import Sources, staged
 from weighup.history.times import Timescale
@@ -31,7 +31,6 @@ from weighup.wording import counted
 
 _MOST_FEATURES = 30
 _MOST_OUTCOMES = 3  # labels that are counted, and scores that the features must predict
-_MOST_SCREENED = 20_000  # cases
 #: A window that spans the cases' log needs that much --past ever after, so it must gain more.
 _LONG_HANDICAP = 0.8
 _CLEAR_GAIN = 20.0  # in cases' variances
@@ -139,7 +138,7 @@ def choose_features(
         cases = Pieces(table.name, [held(table)], table.stated)
         result = staged(recipe, cases, sources, spool, checked=False, cases_count=False)
         cells = result.pieces.whole().cells
-    leaks, notes = _leaks(recipe, cells, glimpse, kept)
+    leaks, notes = leaking_features(recipe, cells, glimpse.dataset, kept)
     offered = [
         (each, feature)
         for each in recipe.aggregations
@@ -190,56 +189,3 @@ def _source(recipe: HistoryRecipe, aggregation: Aggregation) -> str:
     if aggregation.join is None:
         return f"the history of {aggregation.key.columns[0]!r}"
     return recipe.joins[aggregation.join].label
-
-
-def _leaks(
-    recipe: HistoryRecipe, cells: pl.DataFrame, glimpse: Glimpse, kept: list[str]
-) -> tuple[set[str], list[str]]:
-    """The features that look filled in afterwards, as those of a table without times may be.
-
-    If one aggregate of a column gives the outcome away, the others go with it.
-    """
-    dataset = glimpse.dataset
-    chances = np.maximum(
-        _MOST_SCREENED / len(dataset), 200 / dataset.outcome.stratum_sizes(dataset.y)
-    )
-    rows = np.flatnonzero(uniforms(0, 0, len(dataset)) < chances)
-
-    def sign_of(feature: Feature) -> str | None:
-        values = cells.get_column(feature.name).to_numpy()[rows].astype(float)
-        values[np.isinf(values)] = np.nan
-        if np.isnan(values).all():
-            return None
-        # Each is judged beside a constant, since its own relatives would make it look honest.
-        judged = {"aggregate": values, "constant": np.zeros(len(rows))}
-        return dataset.outcome.leak_signs(judged, set(), dataset.y[rows]).get("aggregate")
-
-    names, notes = set(), []
-    for each in recipe.aggregations:
-        if each.scale is not None or each.join is None:
-            continue
-        joined = recipe.joins[each.join]
-        columns = {
-            f.name: f.quantity is not None and each.quantities[f.quantity].column
-            for f in each.features
-        }
-        blamed: dict[str, str] = {}
-        for feature in each.features:
-            column = columns[feature.name]
-            if find_name(column or joined.key.label, kept) or not (sign := sign_of(feature)):
-                continue
-            if not column:
-                raise InputError(
-                    f"The rows of {joined.label} look added after the outcome: as to a case's "
-                    f'number of them, {sign}. Give their time with "{joined.written} at TIME", or '
-                    f"leave the table out. If they are truly known by then, say --keep "
-                    f"{joined.key.label}."
-                )
-            blamed.setdefault(column, sign)
-        names |= {name for name, column in columns.items() if column in blamed}
-        for column, sign in blamed.items():
-            notes.append(
-                f"Set aside {listing([column])} of {joined.label}: {sign}, so it looks filled in "
-                "afterwards. If it is truly known when you decide, bring it back with --keep."
-            )
-    return names, notes

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from weighup.advisor.fitting import joined_tables
+from weighup.advisor.fitting import joined_leaks, joined_tables
 from weighup.advisor.fitting.feature_choice import Glimpse, choose_features
 from weighup.advisor.fitting.joined_tables import SAMPLED_ROWS, Joins
 from weighup.advisor.fitting.options import FitOptions, as_list
@@ -59,19 +59,17 @@ def planned(
         (target,) = table.require([target], "is the target")
         keys = list(dict.fromkeys(table.require(as_list(options.history), "--history names")))
         recipe, notes = _with_time(table, target, keys, joins, options)
-        joined_tables.refuse_later_lookups(
-            joins, given, recipe.time or _time(table, target, options)
-        )
+        time = recipe.time or _time(table, target, options)
+        for joined, join in zip(joins.tables, given, strict=True):
+            if time and table.kind(time) == "date" and not join.is_declared_undated:
+                joined_leaks.refuse_later_lookup(table, time, joined)
 
-        hidden = [*options.drop, *as_list(options.protect)]
-        kept, kinds = as_list(options.keep), dict(options.kinds)
+        asked = options
         options = _for_cases(options, table, keys, joins, recipe)
         sample = replace(sample, table=table)
         ripe_sample = sample
         if recipe.delay:
             ripe = RipeRows.of(joins.sources.looked_up(pieces), recipe, options.as_of, spool)
-            if ripe.none_is_ripe:
-                raise ripe.refusal()
             ripe_sample = _up_to(sample, recipe, ripe.until)
             notes += ripe.notes()
 
@@ -79,10 +77,10 @@ def planned(
             glimpse = Glimpse.of(ripe_sample, target, costs, options)
             if glimpse.group in keys and options.group is None:
                 options = replace(options, group=False, subject=glimpse.group)
-            recipe = _with_candidates(recipe, sample, keys, joins, glimpse, hidden, kinds)
+            recipe, join_notes = _with_candidates(recipe, sample, keys, joins, glimpse, asked)
             sources = replace(joins.sources, past=pieces)
-            recipe, choice_notes = choose_features(recipe, sources, glimpse, kept)
-            notes += choice_notes
+            recipe, choice_notes = choose_features(recipe, sources, glimpse, as_list(asked.keep))
+            notes += [*join_notes, *choice_notes]
 
         result = staged(recipe, pieces, joins.sources, spool, checked=False)
         recipe = _with_match_rates(recipe, result, table)
@@ -112,7 +110,7 @@ def _with_time(
         raise InputError(f"{target!r} is the target, so --history cannot name it too.")
     dated = [each.label for each in joins.tables if each.time]
     if not keys and not dated and options.known_after is None:
-        return HistoryRecipe(None, None, None, Spelling(), joins.tables), []
+        return HistoryRecipe(None, None, None, Spelling(**table.found), joins.tables), []
     time = _time(table, target, options)
     if time is None:
         need = (
@@ -184,10 +182,9 @@ def _with_candidates(
     keys: list[str],
     joins: Joins,
     glimpse: Glimpse,
-    hidden: list[str],
-    kinds: dict[str, str],
-) -> HistoryRecipe:
-    """`hidden` columns are dropped or protected, and `kinds` are the user's."""
+    asked: FitOptions,
+) -> tuple[HistoryRecipe, list[str]]:
+    """The recipe with every feature to try, and sentences on the joined columns that have none."""
     table, delay = sample.table, recipe.delay
     own = [name for name in glimpse.inputs if name not in (*recipe.derived, recipe.time, *keys)]
     quantities = planning.quantities_of(table, own, glimpse.kinds)
@@ -204,38 +201,60 @@ def _with_candidates(
             log, glimpse.times(recipe, recipe.scale), delay, pairs
         )
 
-    tables = list(joins.tables)
-    for place, (joined, rows) in enumerate(zip(joins.tables, joins.samples, strict=True)):
+    tables, notes = list(joins.tables), []
+    for place, joined in enumerate(joins.tables):
         if joined.looked_up:
             continue
-        other = rows.table
-        target = other.find(glimpse.outcome_name)
-        of_outcome = glimpse.dataset.outcome.own_columns
-        skipped = {*joined.columns, joined.time, *map(other.find, [*of_outcome, *hidden])}
-        names = [name for name in other.columns if name not in skipped]
-        their_kinds = {other.find(name) or name: kind for name, kind in kinds.items()}
-        quantities = planning.quantities_of(other, names, their_kinds)
-        scale = _shared_scale(recipe, other, joined.time)
-        if target and scale and delay:  # earlier cases' outcomes, which take as long to be known
-            quantities += [
-                replace(each, column=target) for each in glimpse.outcome_quantities(other)
-            ]
-        log = Log(
-            other,
-            rows.rows,
-            joined.key,
-            joined.columns,
-            joined.time,
-            scale,
-            quantities,
-            joined.label,
-            place,
-        )
-        aggregations += planning.aggregations_for(log, glimpse.times(recipe, scale), delay)
-        tables[place] = replace(joined, spelling=Spelling(**other.found))
-    return replace(
-        recipe, spelling=Spelling(**table.found), joins=tables, aggregations=aggregations
+        log, left_out = _joined_log(recipe, place, joins, glimpse, asked)
+        aggregations += planning.aggregations_for(log, glimpse.times(recipe, log.scale), delay)
+        tables[place] = replace(joined, spelling=Spelling(**log.table.found))
+        notes += left_out
+    spelling = Spelling(**table.found)
+    return replace(recipe, spelling=spelling, joins=tables, aggregations=aggregations), notes
+
+
+def _joined_log(
+    recipe: HistoryRecipe, place: int, joins: Joins, glimpse: Glimpse, asked: FitOptions
+) -> tuple[Log, list[str]]:
+    """A joined table with what may be totalled in it, and sentences on what may not."""
+    joined, sample = joins.tables[place], joins.samples[place]
+    table = sample.table
+    hidden, kept = [*asked.drop, *as_list(asked.protect)], as_list(asked.keep)
+    of_outcome = glimpse.dataset.outcome.own_columns
+    skipped = {*joined.columns, joined.time, *map(table.find, [*of_outcome, *hidden])}
+    names = [name for name in table.columns if name not in skipped]
+    kinds = {table.find(name) or name: kind for name, kind in asked.kinds.items()}
+    quantities = planning.quantities_of(table, names, kinds)
+    scale = _shared_scale(recipe, table, joined.time)
+    log = Log(
+        table,
+        sample.rows,
+        joined.key,
+        joined.columns,
+        joined.time,
+        scale,
+        quantities,
+        joined.label,
+        place,
     )
+
+    notes = []
+    if scale:
+        signs = joined_leaks.waiting_columns(log, kept)
+        notes += [joined_leaks.set_aside(name, joined.label, signs[name]) for name in signs]
+        log = replace(log, quantities=[each for each in quantities if each.column not in signs])
+        joined_leaks.refuse_unfinished_rows(log, joins.cases, str(recipe.time), [*hidden, *kept])
+
+    target = table.find(glimpse.outcome_name)
+    if target and scale and recipe.delay:  # earlier cases' outcomes, which take as long to be known
+        outcomes = [replace(each, column=target) for each in glimpse.outcome_quantities(table)]
+        log = replace(log, quantities=[*log.quantities, *outcomes])
+    elif target and target not in joined.columns:
+        notes.append(
+            f"{target!r} of {joined.label} has the target's name, so it is not used. If it holds "
+            "earlier outcomes, give the table's time and --known-after. If not, rename it."
+        )
+    return log, notes
 
 
 def _require_repeats(table: Table, key: Key, is_whole: bool) -> None:

@@ -17,10 +17,8 @@ from weighup.history.keys import Key
 from weighup.history.lookup import Lookup, looked_up
 from weighup.history.recipe import JoinedTable
 from weighup.history.stage import OpenJoin, Sources, open_table
-from weighup.wording import counted
 
 SAMPLED_ROWS = 80_000  # of each table, from which the features are planned and chosen
-_MOST_LATER = 0.01  # the share of the cases that a looked-up date may follow, by some slip
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +74,12 @@ def _as_lookup(
     if not columns:
         return None
     joined = replace(joined, looked_up=columns)
-    lookup = Lookup.of(replace(table, found={}), joined, joined.columns)
+    joined.key.read(table, joined.columns)  # which finds how its dates are spelt
     joined = replace(joined, spelling=Spelling(**table.found))
+    spelling = Spelling(**cases.found)
+    lookup = Lookup.of(replace(table, found={}), joined, joined.columns, spelling)
     if lookup.has_one_row_per_key and not sample.is_whole:
-        lookup = Lookup.of(pieces.whole(), joined, joined.columns)
+        lookup = Lookup.of(pieces.whole(), joined, joined.columns, spelling)
     return (joined, lookup) if lookup.has_one_row_per_key else None
 
 
@@ -108,39 +108,6 @@ def _refuse_dated(table: Table, joined: JoinedTable) -> None:
             f'"{joined.written} at {likeliest}", so that only earlier rows count. If every row was '
             'known before every case, write "at none".'
         )
-
-
-def refuse_later_lookups(joins: Joins, given: list[Join], time: str | None) -> None:
-    """A looked-up row that is dated after its case was not there when that was decided."""
-    cases = joins.cases
-    if time is None or cases.kind(time) != "date":
-        return
-    day = 86_400
-    case_days = cases.clock(time).values // day
-    for joined, join in zip(joins.tables, given, strict=True):
-        for column in [] if join.is_declared_undated else joined.looked_up:
-            if column.read_as != "date" or _lies_ahead(column.column):
-                continue
-            later = int((cases.clock(column.name).values // day > case_days).sum())
-            if later > _MOST_LATER * len(cases) or (
-                later and later > _found(cases, column.name) / 5
-            ):
-                raise InputError(
-                    f"In {joined.label}, {column.column!r} is later than the case for "
-                    f"{counted(later, 'case')}, so its row was written after the case was decided. "
-                    f'Join it as "{joined.written} at {column.column}", so that only earlier rows '
-                    'count. If every row was known before its case, write "at none".'
-                )
-
-
-def _found(cases: Table, name: str) -> int:
-    return cases.column(name).count()
-
-
-def _lies_ahead(name: str) -> bool:
-    """Whether such a date is known before it comes, as a due date is."""
-    ahead = ("due", "expiry", "expires", "expiration", "maturity", "renewal", "until", "next")
-    return not column_names.words_of(name).isdisjoint(ahead)
 
 
 def only_joined(name: str, joins: Joins) -> bool:
