@@ -169,6 +169,7 @@ PARTS = {
     "MeanHead": "outcomes.mean.MeanHead",
     "ActionModel": "advisor.action_model.ActionModel",
     "ActionStack": "causal.action_stack.ActionStack",
+    "ActionInformation": "causal.action_stack.Information",
     "ActionFold": "causal.action_stack.ActionFold",
     "NamedAction": "causal.actions.NamedAction",
     "NumericAction": "causal.actions.NumericAction",

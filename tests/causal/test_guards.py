@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 
@@ -147,9 +148,13 @@ def test_what_needs_an_action_is_refused_without_one(simulate):
         wu.fit(log, "y", {"choice": {"values": [1, 2], "cost": "-c * y"}})
 
 
-def test_update_is_refused(mailer, simulate):
-    with pytest.raises(wu.InputError, match="fitted with --action cannot be updated"):
-        mailer.update(simulate(100, 3))
+def test_the_caution_on_a_suspect_gives_the_effect_if_it_is_a_result(simulate, fit):
+    log = simulate(1500, bias=0.0)
+    noise = np.random.default_rng(1).normal(size=(2, 1500))
+    later = log.select(MAILED).to_series() + noise[0]
+    log = log.with_columns(later=later, y=pl.col("c") + 2 * later + 2 * noise[1])
+    plain = log.filter(MAILED)["y"].mean() - log.filter(~MAILED)["y"].mean()
+    assert f"the effect of mail over none is {plain:.2f}." in " ".join(fit(log).summary.cautions)
 
 
 def test_a_new_log_must_have_both_actions_and_no_other(mailer, simulate):

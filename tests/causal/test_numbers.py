@@ -137,3 +137,13 @@ def test_orange_juice_sells_less_when_dearer_and_has_a_best_price(shared_data):
     elasticity = np.log(belief.under("2.5").mean() / belief.under("2").mean()).mean() / np.log(1.25)
     assert -3.5 < elasticity < -1.8
     assert advisor.decide(some, reasons=0)["action"].is_between(1.6, 3.2).all()
+
+
+def test_a_value_that_no_case_got_has_no_average_effect():
+    random = np.random.default_rng(0)
+    price, x = random.uniform(1, 3, 400), random.normal(size=400)
+    log = {"x": x, "price": price, "y": 10 - 2 * price + random.normal(size=400)}
+    costs = {"choice": {"values": [0.2, 1.5, 2.5, 9], "cost": "-price * y"}}
+    effects = wu.fit(log, "y", costs, action="price").average_effects
+    assert list(effects) == ["1.5", "2.5"]
+    assert effects["2.5"].value == pytest.approx(-2, abs=0.6)

@@ -36,7 +36,7 @@ def evaluate(
     if model.roles.action:
         from weighup.advisor.evaluate_actions import evaluate_actions
 
-        result = evaluate_actions(model, policy, new.dataset.labelled(), theirs)
+        result = evaluate_actions(model, policy, new.dataset.labelled(), theirs).assessment
     else:
         belief = model.believe(new.batch)
         cases = Decider(model, policy).case_costs(new.batch, belief) if policy.costs else None

@@ -4,7 +4,7 @@ The model has seen none of these cases, so its own beliefs are the outcome model
 actions were assigned is learned from that log, since it need not be as it was at the fit.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from weighup.advisor.cost_columns import costs_at_fit
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.model import Model
 from weighup.advisor.policy import Policy
+from weighup.assessment.action_trial import ActionTrial
 from weighup.assessment.assessment import Assessment
 from weighup.assessment.policy_value import assess_actions
 from weighup.causal.log import Log
@@ -27,9 +28,18 @@ from weighup.decisions.costs import Costs
 from weighup.errors import InputError
 
 
+@dataclass(frozen=True, eq=False)
+class JudgedLog:
+    """The `evidence` has the rows that say what was done, and `trial` is of them all."""
+
+    evidence: Evidence
+    trial: ActionTrial
+    assessment: Assessment
+
+
 def evaluate_actions(
     model: Model, policy: Policy, dataset: Dataset, current: np.ndarray | None
-) -> Assessment:
+) -> JudgedLog:
     """The model offers the policy's actions. `current` has the labelled rows' other ones."""
     assert isinstance(model, ActionModel)
     plan, action = model.plan, model.stack.action
@@ -55,6 +65,9 @@ def evaluate_actions(
 
     evidence = Evidence(dataset, batch, dataset.weight, log, plan, assigned, of_cases, price)
     cases = Decider(model, policy).case_costs(batch, belief) if policy.costs else None
-    trial = replace(evidence.trial(np.arange(len(dataset)), belief, cases), current=current)
+    trial = evidence.trial(np.arange(len(dataset)), belief, cases)
+    # What was really done has its own line, and needs no estimate.
+    if current is not None and not np.array_equal(current, trial.taken):
+        trial = replace(trial, current=current)
     result = assess_actions(trial, action.column, model.outcome.subject, evidence.assignment)
-    return replace(result, notes=[*result.notes, *notes])
+    return JudgedLog(evidence, trial, replace(result, notes=[*result.notes, *notes]))

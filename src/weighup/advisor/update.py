@@ -18,6 +18,7 @@ from weighup.advisor.validation import validation_of_test
 from weighup.assessment.assessment import Assessment, Trial, assess
 from weighup.data.source import Block
 from weighup.dataset.batch import Batch, first_inputs
+from weighup.dataset.dataset import Dataset
 from weighup.distributions.base import Distribution
 from weighup.ensemble.correction import Correction
 from weighup.ensemble.stack import Stack
@@ -41,16 +42,13 @@ def update(
     forget: float,
     options: NewCaseOptions,
 ) -> tuple[Model, Policy, Summary]:
-    if model.roles.action:
-        raise InputError(
-            "A model fitted with --action cannot be updated, as new rows would mix what the action "
-            "does with who got it. Fit it again on all the rows."
-        )
     if len(model.outcome.labels) ** 2 > _PARAMETERS:
         raise InputError(
             "A model of so many classes cannot be updated. Fit it again on all the rows."
         )
     new = read_new_cases(model, data, replace(options, sample_rows=_MOST_ROWS))
+    if model.roles.action:
+        return _update_effects(model, policy, summary, data, new, forget, options.allow_shift)
     dataset = new.dataset
     rows = dataset.labelled_rows
     columns = _with_new_levels(model, new)
@@ -75,36 +73,114 @@ def update(
     trial = new.trial(belief, cases, weight)
     result = assess(trial)
 
-    name = Path(dataset.table.name).name
-    added = round(dataset.stands_for[rows].sum())
-    identity = model.outcome.identity(dataset.y)
-    sketch = Sketch.of(name, batch, identity, rows, len(rows) / max(added, len(rows)))
     taught = Block(None, dataset.y[rows], _as_cases(weight[rows], new), batch.offset[rows])
     updated = replace(
         model,
         columns=columns,
         stack=_corrected(model, new, batch, taught, belief[rows], forget),
-        sketches=[*model.sketches, sketch],
+        sketches=[*model.sketches, _sketch(dataset, batch)],
         shortfall=shortfall,
     )
-    if is_priced and policy.demand:
-        policy = repriced(policy, model, updated, new.batch, batch, weight)
-        prices = {action: demand.usual_price() for action, demand in policy.demand.items()}
-        summary = replace(summary, prices=summary.prices | prices)
-
-    record = provenance_of(data, dataset.table, [model.outcome.name, *model.column_names])
+    if is_priced:
+        policy, summary = _with_prices(policy, summary, model, updated, new.batch, batch, weight)
     summary = replace(
-        summary,
-        rows_added=summary.rows_added + added,
-        tested=f"the {counted(added, 'new row')} of {name}, before they were learned from",
-        assessment=replace(result, notes=[*new.notes, *result.notes]),
+        _with_record(summary, model, data, new, result),
         validation=validation_of_test(trial, result, dataset.table, rows, model.roles.time),
         baseline=baseline_after_update(summary.baseline, updated, batch, weight),
-        provenance=[*summary.provenance, record],
     )
     corrected = new.trial(updated.believe(batch), None, weight).belief
     due = _refit_signs(summary, result, model.outcome, trial, corrected)
-    return updated, policy, replace(summary, news=_news(summary, model.columns, columns, due))
+    news = _news(summary, "as a linear correction", _new_levels(model.columns, columns), due)
+    return updated, policy, replace(summary, news=news)
+
+
+def _update_effects(
+    model: Model,
+    policy: Policy,
+    summary: Summary,
+    data: Any,
+    new: NewCases,
+    forget: float,
+    allow_shift: bool,
+) -> tuple[Model, Policy, Summary]:
+    """The same for a model whose action changes the outcome."""
+    from weighup.advisor.evaluate_actions import evaluate_actions
+    from weighup.causal.updating import after_log
+
+    dataset, batch = new.dataset, new.batch
+    if not allow_shift:
+        even = new.representative()
+        model.refuse_shift(batch if even is None else model.read(even), policy.costs)
+    new.require_outcomes()
+    is_priced = policy.costs is not None and all(map(dataset.table.find, policy.costs.columns))
+    log = dataset.labelled()
+    log = replace(log, given_weight=log.weight_at(model.real_shares) / log.stands_for)
+    judged = evaluate_actions(model, policy if is_priced else Policy(None), log, None)
+    found = judged.evidence
+
+    shortfall: list[float] = []
+    if not allow_shift:
+        counts = _as_cases(found.weight, new)
+        shortfall = require_ripe(
+            found.dataset, judged.trial.as_done, counts, model.shortfall, bool(model.real_shares)
+        )
+    stack: Any = after_log(found.plan, found.log, found.assigned, found.coefficients, forget)
+    sketches = [*model.sketches, _sketch(dataset, batch)]
+    updated = replace(model, stack=stack, sketches=sketches, shortfall=shortfall)
+
+    weight = dataset.weight_at(model.real_shares)
+    if is_priced:
+        policy, summary = _with_prices(policy, summary, model, updated, batch, batch, weight)
+    summary = replace(
+        _with_record(summary, model, data, new, judged.assessment),
+        baseline=baseline_after_update(summary.baseline, updated, batch, weight),
+    )
+    how = "to the level and the average effects, but not to who responds most"
+    return updated, policy, replace(summary, news=_news(summary, how, [], _many_added(summary)))
+
+
+def _added(dataset: Dataset) -> int:
+    return round(dataset.stands_for[dataset.labelled_rows].sum())
+
+
+def _sketch(dataset: Dataset, batch: Batch) -> Sketch:
+    rows, identity = dataset.labelled_rows, dataset.outcome.identity(dataset.y)
+    share = len(rows) / max(_added(dataset), len(rows))
+    return Sketch.of(Path(dataset.table.name).name, batch, identity, rows, share)
+
+
+def _with_prices(
+    policy: Policy,
+    summary: Summary,
+    old: Model,
+    updated: Model,
+    old_batch: Batch,
+    batch: Batch,
+    weight: np.ndarray,
+) -> tuple[Policy, Summary]:
+    if not policy.demand:
+        return policy, summary
+    policy = repriced(policy, old, updated, old_batch, batch, weight)
+    prices = {action: demand.usual_price() for action, demand in policy.demand.items()}
+    return policy, replace(summary, prices=summary.prices | prices)
+
+
+def _with_record(
+    summary: Summary, model: Model, data: Any, new: NewCases, result: Assessment
+) -> Summary:
+    """The card with the new rows' count, their source, and the `result` of testing on them."""
+    table, added = new.dataset.table, _added(new.dataset)
+    record = provenance_of(data, table, [model.outcome.name, *model.column_names])
+    return replace(
+        summary,
+        rows_added=summary.rows_added + added,
+        tested=(
+            f"the {counted(added, 'new row')} of {Path(table.name).name}, before they were "
+            "learned from"
+        ),
+        assessment=replace(result, notes=[*new.notes, *result.notes]),
+        provenance=[*summary.provenance, record],
+    )
 
 
 def _as_cases(weight: np.ndarray, new: NewCases) -> np.ndarray:
@@ -177,9 +253,7 @@ def _refit_signs(
     summary: Summary, result: Assessment, outcome: Outcome, trial: Trial, corrected: Distribution
 ) -> list[str]:
     """Why it is time for a full refit, if it is."""
-    signs = []
-    if 2 * summary.rows_added > summary.rows:
-        signs.append("the new rows are more than half as many as the model was fitted to")
+    signs = _many_added(summary)
 
     before = outcome.losses(trial.belief, trial.y)
     gain = trial.sample.interval(before - outcome.losses(corrected, trial.y), before + 1e-300)
@@ -194,14 +268,26 @@ def _refit_signs(
     return signs
 
 
-def _news(summary: Summary, old: list[Column], new: list[Column], due: list[str]) -> list[str]:
-    lines = [
-        f"Updates have added {counted(summary.rows_added, 'row')}, as a linear correction. "
-        "The savings quoted before no longer apply."
+def _many_added(summary: Summary) -> list[str]:
+    if 2 * summary.rows_added <= summary.rows:
+        return []
+    return ["the new rows are more than half as many as the model was fitted to"]
+
+
+def _new_levels(old: list[Column], new: list[Column]) -> list[str]:
+    return [
+        f"New in {after.name!r}: {listing(levels, 5)}."
+        for before, after in zip(old, new, strict=True)
+        if (levels := after.level_names[before.level_count :])
     ]
-    for before, after in zip(old, new, strict=True):
-        if levels := after.level_names[before.level_count :]:
-            lines.append(f"New in {after.name!r}: {listing(levels, 5)}.")
+
+
+def _news(summary: Summary, how: str, levels: list[str], due: list[str]) -> list[str]:
+    lines = [
+        f"Updates have added {counted(summary.rows_added, 'row')}, {how}. "
+        "The savings quoted before no longer apply.",
+        *levels,
+    ]
     if due:
         return [*lines, f"A full refit is due: {'; '.join(due)}."]
     return [*lines, "Nothing suggests that a full refit is due."]

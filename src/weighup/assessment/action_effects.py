@@ -17,12 +17,17 @@ _FEWEST_IN_A_FIFTH = 40
 
 
 def listed_actions(trial: ActionTrial) -> list[int]:
-    """The actions that get a line of their own: of a range, a few that most cases could get."""
+    """The actions that get a line of their own: of a range, a few that most cases could get.
+
+    A number that no case could get has no effect of its own to show.
+    """
     places = np.arange(len(trial.belief.actions))
-    if trial.cases is None or not trial.cases.costs.is_range:
-        return places.tolist()
     shares = trial.tried.mean(axis=0)
-    places = places[shares >= shares.max() / 10]
+    if trial.numbers is None or not shares.any():
+        return places.tolist()
+    if trial.cases is None or not trial.cases.costs.is_range:
+        return places[shares > 0].tolist()
+    places = places[shares >= shares.max() / 2]
     return np.unique(places[np.linspace(0, len(places) - 1, _MOST_LISTED, dtype=int)]).tolist()
 
 

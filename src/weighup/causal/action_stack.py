@@ -26,6 +26,18 @@ class ActionFold:
 
 
 @dataclass(frozen=True, eq=False)
+class Information:
+    """The curvature of past cases' loss in the level and the average effects, for an update.
+
+    `level_shift` is what the updates so far have added to each output's level.
+    """
+
+    of_fit: np.ndarray
+    of_updates: np.ndarray
+    level_shift: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class ActionStack:
     """`heads` has one for each named action, or one for every value.
 
@@ -38,6 +50,7 @@ class ActionStack:
     folds: list[ActionFold]
     heads: list[Head]
     controls: np.ndarray
+    information: Information | None = None
 
     def head_of(self, value: float) -> Head:
         return self.heads[int(value) if len(self.heads) > 1 else 0]
@@ -122,6 +135,8 @@ class ActionPlan(ScoringPlan):
             at_nodes = outcomes_at(fold.outcome, action, wide, embeddings, nodes)
             effects = effects_of(fold.effects, inputs, embeddings)
             own = coefficients(action, nodes, chances, at_nodes, effects)
+            if known := self.stack.information:
+                own[: len(known.level_shift)] += known.level_shift[:, None]
             by_fold.append(np.vstack([own, assigned]))
         return np.array(by_fold)
 
@@ -140,20 +155,26 @@ class ActionPlan(ScoringPlan):
             mixed = np.einsum("mf,rsf->smr", own, fold_scores).reshape(self._size, -1)
             return self.beliefs(mixed, np.tile(contexts.T, len(own)), np.tile(tried, (len(own), 1)))
 
-        tried = self.stack.assignment.tried(scores[self._size :], self.options.values)
+        tried = self.stack.assignment.tried(self.assignment_scores(scores), self.options.values)
         others = Plausible(
             len(mixes), plausible, (fold_scores[:, : self._size].T, contexts.T, tried)
         )
         return replace(self.beliefs(scores, contexts, tried), plausible=others)
 
+    def assignment_scores(self, scores: np.ndarray) -> np.ndarray:
+        return scores[self._size :]
+
+    def scores_under(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The outcome's scores if each row got its own value: (outputs, rows)."""
+        level, *effects = scores[: self._size].reshape(*self._shape, len(values))
+        return level + np.einsum("kn,kon->on", self.stack.action.basis(values), effects)
+
     def belief_under(
         self, scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray, values: np.ndarray
     ) -> Distribution:
-        """If each row got its own value of a number."""
-        action = self.stack.action
-        level, *effects = scores[: self._size].reshape(*self._shape, len(values))
-        own = level + np.einsum("kn,kon->on", action.basis(values), effects)
-        wide = np.vstack([self.stack.with_controls(inputs), action.inputs(values)])
+        """If each row got its own value. The spread is as under the first named action."""
+        own = self.scores_under(scores, values)
+        wide = np.vstack([self.stack.with_controls(inputs), self.stack.action.inputs(values)])
         return self.head.distribution(own, self.head.context(own, wide, offset))
 
     def contexts(self, scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray) -> np.ndarray:

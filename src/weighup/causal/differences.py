@@ -102,10 +102,10 @@ class Expansion:
 
     def _at(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         eta = scores + self.outcome.intercepts[:, None] + self.offset
-        return _derivatives(self.outcome.target.family, eta, self.outcome.target.y)
+        return derivatives(self.outcome.target.family, eta, self.outcome.target.y)
 
 
-def _derivatives(family: Family, eta: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def derivatives(family: Family, eta: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The loss's slope and curvature in the scores."""
     slope = family.loss(eta, y, np.ones(len(y)))[1]
     outputs = 1 if family.shares_slopes else len(eta)
@@ -215,7 +215,7 @@ class _Shrinkage:
         hessian = np.tensordot(design * weight[:, None], curved, axes=([0, 1], [0, 1]))
         pulls = np.einsum("onk,on->nk", design, self.pull[:, rows] * weight)
         gradient = pulls.sum(axis=0)
-        inverse = _inverse(hessian)
+        inverse = pseudo_inverse(hessian)
         theta = inverse @ gradient
 
         # The sandwich covariance holds whatever the outcomes' spread, and within units.
@@ -231,12 +231,12 @@ class _Shrinkage:
             theta[bends] = _smoothed(theta[bends], covariance[np.ix_(bends, bends)], orders)
         theta[slopes] = 0
         theta[slopes] = (
-            _inverse(hessian[np.ix_(slopes, slopes)]) @ (gradient - hessian @ theta)[slopes]
+            pseudo_inverse(hessian[np.ix_(slopes, slopes)]) @ (gradient - hessian @ theta)[slopes]
         )
         return theta[: len(theta) - len(factors)].reshape(self.shape), theta[factors]
 
 
-def _inverse(hessian: np.ndarray) -> np.ndarray:
+def pseudo_inverse(hessian: np.ndarray) -> np.ndarray:
     """A direction of which the cases say nothing, such as a shift of every class, gets nothing."""
     sizes = np.sqrt(hessian.diagonal().clip(1e-12 * hessian.max() + 1e-300))
     scales = np.outer(sizes, sizes)

@@ -17,6 +17,7 @@ from weighup.causal.assignment import FittedAssignment
 from weighup.causal.differences import Expansion, learn_effects
 from weighup.causal.log import Log
 from weighup.causal.regressions import Regression, Splits
+from weighup.causal.updating import first_information
 from weighup.data.read import open_table
 from weighup.distributions.by_action import ByAction
 from weighup.errors import InputError
@@ -88,8 +89,7 @@ def learn_from_log(log: Log, outcome: Outcome, time: str | None, splits: Splits)
     expansion = Expansion(
         action, regression, offset, log.taken, nodes, chances, splits.held_out(at_nodes)
     )
-    weight = cases.weight * assigned.balancing(log.taken, log.logged)
-    balanced = replace(cases, weight=np.where(log.was_certain, 1e-6, 1) * weight)
+    balanced = replace(cases, weight=log.balanced_weight(assigned))
     effects = learn_effects(expansion, balanced, log.columns, splits)
 
     def of_split(k: int, test: np.ndarray) -> np.ndarray:
@@ -104,6 +104,8 @@ def learn_from_log(log: Log, outcome: Outcome, time: str | None, splits: Splits)
     final = folds[: len(splits.random)]
     heads = _fit_heads(action, regression, log.taken)
     stack = ActionStack(action, lasting.assignment, final, heads, log.usual_controls)
+    plan = stack.plan_for(action.options(None))
+    stack = replace(stack, information=first_information(plan, log, assigned, held_out))
     return LearnedEffects(log, splits, regression, stack, folds, assigned, held_out)
 
 

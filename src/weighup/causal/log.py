@@ -74,6 +74,11 @@ class Log:
         """Marks the cases that are known to have had no chance of another action."""
         return np.zeros(len(self.taken), bool) if self.logged is None else self.logged > 1 - 1e-6
 
+    def balanced_weight(self, assigned: FittedAssignment) -> np.ndarray:
+        """The weights in learning an effect. A case that was sure of its action has none."""
+        weight = self.cases.weight * assigned.balancing(self.taken, self.logged)
+        return np.where(self.was_certain, 1e-6, 1) * weight
+
     def assignment(self, splits: Splits) -> FittedAssignment:
         """Given all that is known of the cases. Without enough overlap the log is refused."""
         columns = [*self.columns, *self.controls]

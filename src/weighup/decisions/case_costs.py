@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -315,6 +315,7 @@ def _read(table: Table, key: str | Match, known: Mapping[str, Known], in_rule: b
     return without_codes(read_numbers(table, column, seen), codes)
 
 
+@lru_cache(maxsize=1024, typed=True)
 def label_number(label: Any) -> float:
     """What a class stands for where a formula uses it as a number, or NaN."""
     if (flag := match_labels([label], ["0", "1"])[0]) >= 0:

@@ -18,7 +18,7 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.decisions.doubts import doubts_of_cases
 from weighup.decisions.rationing import InTurn
-from weighup.distributions.base import QUADRATURE_NODES, Distribution, Numeric, concatenate
+from weighup.distributions.base import QUADRATURE_NODES, Distribution, Numeric
 from weighup.distributions.by_action import ByAction
 from weighup.distributions.categorical import Categorical
 from weighup.errors import InputError
@@ -268,9 +268,9 @@ def _doubts(
     scenarios, chances = cases.scenarios(belief)
     plausible = np.empty((belief.plausible.count if belief.plausible else 0, actions, rows))
     others = belief.plausible or ()
-    if others and cases.duration_names:  # they also differ in when each class comes
+    if (models := belief.plausible) and cases.duration_names:  # they differ in timing too
         repeated = cases.take(np.tile(np.arange(rows), len(plausible)))
-        together = _expected(concatenate(list(others)), repeated, ROUGH_NODES)
+        together = _expected(models.build(slice(None), *models.arrays), repeated, ROUGH_NODES)
         plausible[:] = together.reshape(len(plausible), rows, actions).swapaxes(1, 2)
         others = ()
     for place, other in enumerate(others):

@@ -49,8 +49,9 @@ class ByAction(Distribution):
 
     def taking(self, choice: np.ndarray) -> Distribution:
         """The belief if each row got the action at its own position in `choice`."""
-        rows = [np.flatnonzero(choice == place) for place in range(len(self.actions))]
-        parts = [belief[own].explicit() for belief, own in zip(self.beliefs, rows, strict=True)]
+        places = np.unique(choice).tolist() or [0]
+        rows = [np.flatnonzero(choice == place) for place in places]
+        parts = [self.beliefs[a][own].explicit() for a, own in zip(places, rows, strict=True)]
         return concatenate(parts)[np.argsort(np.concatenate(rows))]
 
     def each(self, measure: Callable[[Distribution], np.ndarray]) -> np.ndarray:

@@ -136,7 +136,10 @@ class ScoringPlan:
     def distribution(
         self, fold_scores: np.ndarray, inputs: np.ndarray, offset: np.ndarray
     ) -> Distribution:
-        """The belief, which carries those of the plausible models with it."""
+        """The belief, which carries those of the plausible models with it.
+
+        A slice of those can be built at once, one's rows after another's.
+        """
         head = self.head
         scores = fold_scores.mean(axis=0)
         context = head.context(scores, self.known_inputs(inputs), offset)
@@ -144,12 +147,19 @@ class ScoringPlan:
             fold_scores = self.noise.around(scores, inputs)
         mixes = jackknife_mixes(len(fold_scores))
 
-        def plausible(index: int, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:
-            return head.distribution(np.tensordot(mixes[index], fold_scores.T, 1), context.T)
+        def plausible(
+            index: int | slice, fold_scores: np.ndarray, context: np.ndarray
+        ) -> Distribution:
+            if not isinstance(index, slice):
+                return head.distribution(np.tensordot(mixes[index], fold_scores.T, 1), context.T)
+            own = mixes[index]
+            mixed = np.einsum("mf,rsf->smr", own, fold_scores).reshape(len(scores), -1)
+            return head.distribution(mixed, np.tile(context.T, len(own)))
 
-        def end(index: int, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:
+        def end(index: int | slice, fold_scores: np.ndarray, context: np.ndarray) -> Distribution:
             every = mixes @ fold_scores[:, 0].T
-            return head.distribution((every.max(0) if index else every.min(0))[None], context.T)
+            ends = np.atleast_2d(np.array([every.min(0), every.max(0)])[index])
+            return head.distribution(ends.reshape(1, -1), np.tile(context.T, len(ends)))
 
         arrays = fold_scores.T, context.T
         others = Plausible(len(mixes), plausible, arrays, end if len(scores) == 1 else None)

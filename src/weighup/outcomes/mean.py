@@ -113,7 +113,7 @@ class MeanHead(Head):
     def correction_rows(
         self, rows: Block, belief: distributions.Distribution, scores: np.ndarray
     ) -> Block:
-        return Block(None, (rows.y - self.centre) / self.unit, rows.weight)
+        return Block(None, (_without_wild_values(rows.y) - self.centre) / self.unit, rows.weight)
 
 
 def _with_shapes(head: MeanHead, mean: np.ndarray, y: np.ndarray, weight: np.ndarray) -> MeanHead:

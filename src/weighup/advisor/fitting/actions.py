@@ -15,6 +15,7 @@ from weighup.advisor.fitting.past_cases import PastCases, read_past_cases
 from weighup.advisor.model import Model
 from weighup.advisor.policy import Policy
 from weighup.advisor.summary import Summary
+from weighup.assessment.action_trial import ActionTrial
 from weighup.assessment.policy_value import assess_actions
 from weighup.causal.action_stack import ActionPlan
 from weighup.causal.actions import Action, learn_action
@@ -33,6 +34,7 @@ from weighup.errors import InputError, listing
 from weighup.explain.effects import Effect
 from weighup.features.columns.base import Column
 from weighup.guards.screening import Screened, SetAside, require_columns
+from weighup.wording import amount
 
 _MOST_ROWS = 1000  # on which the columns' influence is measured
 _MOST_SUSPECTS = 3  # that are named
@@ -64,7 +66,8 @@ def fit_actions(
     forward = []
     if roles.time and can_test_forward(log.cases, "time" in roles.found, seed):
         forward = forward_splits(log.cases, seed)
-    step = partial(advance, 1 / (2 + action.varying * max(len(dataset.outcome.labels) - 1, 1)))
+    regressions = 2 + action.varying * max(len(dataset.outcome.labels) - 1, 1)
+    step = _stepper(advance, regressions)
     splits = Splits(random_splits(log.cases, seed), forward, options.recipe, seed, step)
     effects = learn_from_log(log, dataset.outcome, roles.time, splits)
 
@@ -86,7 +89,7 @@ def fit_actions(
     summary = assembly.summarise(
         learned, _influences(plan, batch.columns, log.cases), options.model, assessment
     )
-    notes = _cautions(effects.stack.action, costs, suspects, evidence.assignment)
+    notes = _cautions(effects.stack.action, costs, suspects, evidence.assignment, trial)
     summary = replace(summary, cautions=[*left_out, *summary.cautions, *notes])
     if not forward and len(rows) < len(dataset):
         summary = replace(summary, tested=f"{len(rows):,} rows, {summary.tested}")
@@ -94,6 +97,12 @@ def fit_actions(
         learned, effects.stack, summary, partial(ActionModel, offered=costs)
     )
     return model, *assembly.with_policy(learned, model, summary, trial)
+
+
+def _stepper(advance: Callable[[float], None], expected: int) -> Callable[[], None]:
+    """An outcome may take more regressions than were `expected`, and those add nothing."""
+    shares = iter([1 / (expected + 1)] * expected)
+    return lambda: advance(next(shares, 0.0))
 
 
 def _refuse_options(options: FitOptions) -> None:
@@ -167,12 +176,28 @@ def _shares(sizes: np.ndarray) -> np.ndarray:
 
 
 def _cautions(
-    action: Action, costs: Costs | None, suspects: list[str], assignment: str
+    action: Action, costs: Costs | None, suspects: list[str], assignment: str, trial: ActionTrial
 ) -> list[str]:
     sentences = action.cautions(costs)
     if assignment == "observed" and 0 < len(suspects) <= _MOST_SUSPECTS:
         sentences.append(
             f"{action.column!r} went with {listing(suspects)}, taken to be known before the "
             "action. If one is a result of it, leave that out with --drop."
+            + _plain_difference(trial)
         )
     return sentences
+
+
+def _plain_difference(trial: ActionTrial) -> str:
+    """No test can tell a cause from a result, so the user is shown what hangs on it."""
+    if trial.numbers is not None:
+        return ""
+    weight = trial.sample.weight * trial.known
+    count = len(trial.belief.actions)
+    totals = np.bincount(trial.taken, weight * np.nan_to_num(trial.observed), count)
+    means = totals / np.bincount(trial.taken, weight, count).clip(1e-300)
+    place = 1 + int(np.abs(means[1:] - means[0]).argmax())
+    apart = means[place] - means[0]
+    shown = f"{amount(100 * apart)} points" if hasattr(trial.as_done, "labels") else amount(apart)
+    names = trial.belief.actions
+    return f" With nothing allowed for, the effect of {names[place]} over {names[0]} is {shown}."

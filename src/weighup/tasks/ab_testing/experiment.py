@@ -93,7 +93,11 @@ class Experiment(Findings):
         def against(apart: Interval | None) -> str:
             if apart is None:
                 return ""
-            return f"{show(apart.value, '+')} ({show(apart.low, '+')} to {show(apart.high, '+')})"
+            value, low, high = (show(end, "+") for end in (apart.value, apart.low, apart.high))
+            if self.success is None:
+                return f"{value} ({low} to {high})"
+            # "+3%" would be read as a relative lift.
+            return f"{value} points ({low} to {high})".replace("%", "")
 
         measure = "rate" if self.success else "mean"
         rows = [("", "cases", measure, "90% interval", f"against {self.control}", *words.LAST)]
