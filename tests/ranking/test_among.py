@@ -124,7 +124,18 @@ def test_graded_classes_are_ranked_by_their_numbers(new):
     assert fitted.summary.assessment.ranking.ndcg["10"].value > 0.98
 
 
-def test_what_cannot_see_the_rivals_is_refused_by_name(advisor, new):
+def test_a_date_is_tested_forward_and_a_history_can_be_compared(new):
+    day = pl.date(2024, 1, 1) + pl.duration(days=pl.col("search").rank("dense"))
+    table = new.with_columns(date=day, hotel=pl.int_range(pl.len()) % 200).drop("search")
+    fitted = wu.fit(table, "booked", among="date", history="hotel", model="linear")
+    assert (fitted.summary.time, fitted.summary.group) == ("date", None)
+    ranks = fitted.predict(table, past=table)
+    assert (ranks.group_by("date").agg(pl.col("rank").sum())["rank"] == 36).all()
+
+
+def test_what_cannot_see_the_rivals_is_refused_by_name(advisor, new, tmp_path):
+    with pytest.raises(wu.InputError, match="--among search"):
+        wu.export(advisor, tmp_path / "model.sql")
     with pytest.raises(wu.InputError, match="--among search"):
         advisor.decide_one(new.row(0, named=True))
     for option in ("action", "duration", "weight"):

@@ -25,8 +25,6 @@ def evaluate(
         model, costs = model.offering(policy.costs)
         policy = replace(policy, costs=costs)
     new = read_new_cases(model, data, options)
-    if model.rivals and new.sampled_from:
-        raise InputError("A model fitted with --among is tested on whole queries. Give fewer rows.")
     if not options.allow_shift:
         even = new.representative()
         model.refuse_shift(new.batch if even is None else model.read(even), policy.costs)

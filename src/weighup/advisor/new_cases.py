@@ -13,13 +13,13 @@ from weighup.assessment.intervals import Sample
 from weighup.data.table import Table
 from weighup.dataset.batch import Batch
 from weighup.dataset.dataset import Dataset, read_dataset
-from weighup.dataset.sampling import draw
 from weighup.decisions.case_costs import CaseCosts
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
 from weighup.history.join import OtherTables
 from weighup.history.ripe_rows import RipeRows
 from weighup.history.spool import Spool
+from weighup.ranking.rivals import draw_for
 from weighup.wording import counted
 
 
@@ -97,13 +97,13 @@ def read_new_cases(model: Model, data: Any, options: NewCaseOptions) -> NewCases
         if model.history and model.history.delay:
             ripe = RipeRows.of(pieces, model.history, others.as_of, spool)
             pieces, unripe_notes = ripe.among(pieces), ripe.notes()
-        sample = draw(pieces, outcome.name, options.sample_rows)
+        sample, sampled = draw_for(model.rivals, pieces, outcome.name, options.sample_rows)
     batch = model.read(sample.table)
     if outcome.name not in model.roles.keep:
         outcome = outcome.with_codes_of(batch.table)
     dataset = read_dataset(batch.table, outcome, model.roles, sample.weight)
     sampled_from = None if sample.is_whole else sample.rows
-    notes = [*opened.notes, *outcome.left_out(batch.table), *unripe_notes]
+    notes = [*opened.notes, *sampled, *outcome.left_out(batch.table), *unripe_notes]
     cases = NewCases(dataset, batch, notes, sampled_from)
     return cases if options.allow_seen else _without_learned_rows(model, cases)
 
