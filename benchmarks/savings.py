@@ -21,6 +21,10 @@ answers are computed once, in an environment of their own: see `benchmarks/panel
 
 Where weighup finds a time column it prepares for later cases, while a random split rewards filling
 in between known ones. `--time none` says that new cases are from the same period.
+
+The aim is a lead of 2 points over AutoGluon, with no table more than 3 behind. Both are missed, and
+the mean lead is about the size of its standard error over the tables. In sales_fraud two thirds of
+the test rows have a salesperson whom under five training rows share.
 """
 
 from benchmarks import panel, panel_scores
