@@ -78,7 +78,7 @@ def frame_of(conversions: Sequence[tuple[str, Callable[[], Columns]]], rows: int
 
 def faulty(name: str, rows: int, complaint: str) -> Columns:
     """A column that cannot be used. The `complaint` follows "column 'name'" in the error."""
-    column = pl.Series(name, dtype=pl.Null).extend_constant(None, rows)
+    column = pl.Series(dtype=pl.Null).extend_constant(None, rows).alias(name)
     return attach(column, "fault", pl.repeat(complaint, rows, dtype=pl.String, eager=True))
 
 

@@ -123,9 +123,11 @@ def of_same_kind(result: pl.DataFrame, given: Any) -> Any:
 
 
 def with_index_as_columns(given: Any, names: list[str]) -> Any:
-    """A pandas frame whose index holds some of these names, with those levels as its columns."""
+    """A pandas frame or series as a frame, with any of these names moved out of its index."""
     if not _is_pandas(given):
         return given
+    if given.ndim == 1:
+        given = given.to_frame()
     levels = [name for name in given.index.names if name in names and name not in given.columns]
     return given.reset_index(levels) if levels else given
 

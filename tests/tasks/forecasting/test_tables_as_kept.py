@@ -30,9 +30,12 @@ def table(sales, horizon=1, costs=None, **options):
     return wu.forecast(sales, "sold", "day", horizon, costs, **options).table
 
 
-def test_a_name_in_another_case_or_spacing_is_the_same_series():
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+def test_a_name_in_another_case_or_spacing_is_the_same_series(kind):
     typed = steady(item=["Oat milk"] * 100 + ["oat  milk "] * 20 + ["OAT MILK"] * 20)
-    assert table(typed, by="item").equals(table(steady(item=["Oat milk"] * 140), by="item"))
+    found = table(typed.cast({"item": kind}), by="item")
+    assert found["item"].dtype == kind
+    assert found.rows() == table(steady(item=["Oat milk"] * 140), by="item").rows()
 
 
 def test_spellings_with_rows_side_by_side_are_different_series():
@@ -50,9 +53,9 @@ def test_ids_that_depend_on_their_case_are_different_series():
 
 def test_a_pandas_index_may_hold_the_time_and_the_names():
     sales = pd.DataFrame({"item": "tea", "day": days(30), "sold": 50})
-    pd.testing.assert_frame_equal(
-        table(sales.set_index(["item", "day"]), by="item"), table(sales, by="item")
-    )
+    indexed = sales.set_index(["item", "day"])
+    for given in (indexed, indexed["sold"]):
+        pd.testing.assert_frame_equal(table(given, by="item"), table(sales, by="item"))
 
 
 def test_weeks_may_start_on_sunday():
@@ -79,8 +82,12 @@ def test_a_week_53_that_the_year_lacks_is_named():
         table(steady(10).with_columns(day=202344 + np.arange(10)))
 
 
-def test_years_with_fractions_have_a_yearly_season():
-    sales = {"day": 2010 + np.arange(24) / 4, "sold": [100, 40, 20, 70] * 6}
+@pytest.mark.parametrize(
+    "times",
+    [2010 + np.arange(24) / 4, [10 * y + q for y in range(2010, 2016) for q in (1, 2, 3, 4)]],
+)
+def test_numbered_quarters_have_a_yearly_season(times):
+    sales = {"day": times, "sold": [100, 40, 20, 70] * 6}
     assert table(sales, 4)["mean"].to_numpy() == pytest.approx([100, 40, 20, 70], rel=0.03)
 
 
@@ -139,6 +146,25 @@ def test_an_empty_shelf_is_not_taken_for_no_demand(writes_zeros):
     sales = items(sold, left=left).filter((pl.col("sold") > 0) | writes_zeros)
     found = table(sales, 7, STOCK, by="item", stock="left", lead_time=3, missing="zero")
     assert found["action"].to_list() == [500, 400]
+
+
+def test_a_shelf_that_is_empty_while_the_shop_is_closed_hides_no_demand():
+    weekday = np.arange(140) % 7
+    sales = steady(left=100 * (weekday < 5)).with_columns(sold=50 * (weekday < 6))
+    assert table(sales, 7, STOCK, stock="left")["mean"][0] == pytest.approx(300, rel=0.01)
+
+
+def test_zeros_in_every_series_at_the_end_are_asked_about():
+    sold = np.full((4, 100), 20)
+    sold[:, -14:] = 0
+    with pytest.raises(wu.InputError, match="0 in every series from 2024-03-27 on"):
+        table(items(sold), by="item")
+    assert table(items(sold), by="item", missing="zero")["median"].to_list() == [0] * 4
+
+
+def test_a_column_whose_name_looks_like_a_pattern_does_not_stop_it():
+    sales = pd.DataFrame({"^item$": pd.Categorical(["tea"] * 30), "day": days(30), "sold": 50})
+    assert table(sales)["median"].tolist() == [50]
 
 
 def test_an_item_that_has_been_out_for_months_is_not_ordered():

@@ -25,6 +25,21 @@ def refuse_staggered_series(has_row: np.ndarray, source: str) -> None:
         )
 
 
+def closing_zeros(values: np.ndarray) -> int:
+    """How many periods end the table with 0 in every series, if it never did anything like that.
+
+    A spreadsheet's formulas write such zeros for the periods that are still to come.
+    """
+    if np.nan_to_num(values[:, -1]).any():
+        return 0
+    selling = np.count_nonzero(np.abs(values) > 0, axis=0)
+    active = np.flatnonzero(selling)
+    if len(active) < 4 or np.median(selling[active]) < 3:
+        return 0
+    count = int(len(selling) - 1 - active[-1])
+    return count if count > 2 * np.diff(active).max() else 0
+
+
 def absent_means_zero(values: np.ndarray, absent: np.ndarray, source: str) -> bool:
     """`values` has shape (series, periods), and `absent` marks the periods without a row that lie
     between a series' first and last. Where the values leave it open, the user is asked."""

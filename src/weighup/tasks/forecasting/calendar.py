@@ -126,7 +126,10 @@ def _start_of_a_week(wall: np.ndarray, weekday: str | None) -> float:
 def _read(
     table: Table, column: str, zone: str | None, by_wall: bool
 ) -> tuple[Clock, str, np.ndarray]:
-    """The clock, the unit and each row's count of it. Numbers like 202403 are months or weeks."""
+    """The clock, the unit and each row's count of it.
+
+    Numbers like 202403 are months or weeks, and those like 20243 are quarters.
+    """
     is_number = table.kind(column) == "number"
     if is_number:
         clock, counts = Clock(), table.numbers(column).values
@@ -139,13 +142,20 @@ def _read(
         )
     if not is_number:
         return clock, "second", counts
+    years, parts = np.divmod(counts, 10)
+    if _are_parts_of_years(years, parts, 4) and np.ptp(years):
+        return clock, "month", (years - 1970) * 12 + (parts - 1) * 3
     years, parts = np.divmod(counts, 100)
-    if ((years >= 1500) & (years <= 2500) & np.isin(parts, range(1, 54))).all():
+    if _are_parts_of_years(years, parts, 53):
         if parts.max() <= 12:
             return clock, "month", (years - 1970) * 12 + parts - 1
         if parts.max() > 13:  # or else they may be a year's thirteen periods of four weeks
             return clock, "second", _iso_mondays(table, column, years, parts)
     return clock, "number", counts
+
+
+def _are_parts_of_years(years: np.ndarray, parts: np.ndarray, most: int) -> bool:
+    return bool(((years >= 1500) & (years <= 2500) & np.isin(parts, range(1, most + 1))).all())
 
 
 def _iso_mondays(table: Table, column: str, years: np.ndarray, weeks: np.ndarray) -> np.ndarray:

@@ -172,10 +172,11 @@ def _forecast(
     data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any]
 ) -> Forecast:
     panel = panel_of(read_rows(data, options, scheduler, reading), options)
-    is_out = leave_out_stock_outs(panel, options)
     seasons = seasons_for(panel, options)
     drifting = [season for season in seasons if season.drifts]
-    closed = panel.closed_for(drifting[-1].codes if drifting else 0 * panel.steps, options.steps)
+    cycle = drifting[-1].codes if drifting else np.zeros_like(panel.steps)
+    is_out = leave_out_stock_outs(panel, cycle, options)
+    closed = panel.closed_for(cycle, options.steps)
     history = history_of(panel, seasons, read_regressors(panel, options, closed))
     rolled = roll(history, options.steps, options.horizon, joint=options.lead_time is not None)
     settle_silent_series(panel, rolled.coming, closed, is_out, options)

@@ -10,7 +10,11 @@ import polars as pl
 
 from weighup.errors import InputError
 from weighup.numerics.jit import jit
-from weighup.tasks.forecasting.absent_rows import absent_means_zero, refuse_staggered_series
+from weighup.tasks.forecasting.absent_rows import (
+    absent_means_zero,
+    closing_zeros,
+    refuse_staggered_series,
+)
 from weighup.tasks.forecasting.calendar import DAY, Calendar
 from weighup.tasks.forecasting.opening_hours import Opening, never_seen
 from weighup.tasks.forecasting.options import ForecastOptions
@@ -180,6 +184,12 @@ def panel_of(rows: Rows, options: ForecastOptions) -> Panel:
         panel.sentences.append(f"Periods that never have a value were skipped: {closed}.")
     if options.missing is None and not periods.added:
         refuse_staggered_series(has_row, rows.name)
+    if options.missing != "zero" and (count := closing_zeros(values)):
+        raise InputError(
+            f"{rows.name}, column {target!r} is 0 in every series from "
+            f"{panel.times[width - count]} on. If those periods are still to come, leave it blank "
+            "there. If they truly had 0, give --missing zero."
+        )
     _settle_absent_rows(panel, has_row, options)
     _settle_ends(panel, options)
     return panel

@@ -19,6 +19,8 @@ def series_of(
     by = names.columns
     # The user's column names could be taken for patterns, or clash with those made here.
     names = names.rename({name: str(place) for place, name in enumerate(by)})
+    categorical = {name: kind for name, kind in names.schema.items() if kind == pl.Categorical}
+    names = names.with_columns(pl.col(name).cast(pl.String) for name in categorical)
     names = names.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     order = []
     respelled: dict[str, str] = {}
@@ -33,6 +35,7 @@ def series_of(
     places = names.join(
         distinct.with_row_index(), on=names.columns, nulls_equal=True, maintain_order="left"
     )["index"]
+    distinct = distinct.with_columns(pl.col(name).cast(kind) for name, kind in categorical.items())
     distinct.columns = by
     return distinct, places.to_numpy().astype(np.min_scalar_type(len(distinct)))[codes], respelled
 

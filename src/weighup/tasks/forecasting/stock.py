@@ -53,8 +53,12 @@ def latest_stock(panel: Panel, options: ForecastOptions) -> tuple[np.ndarray, np
     return stock, sold
 
 
-def leave_out_stock_outs(panel: Panel, options: ForecastOptions) -> np.ndarray:
-    """Make unknown the periods with no stock and no sale. Returns the series that are out now."""
+def leave_out_stock_outs(panel: Panel, cycle: np.ndarray, options: ForecastOptions) -> np.ndarray:
+    """Make unknown the periods with no stock and no sale. Returns the series that end in such.
+
+    `cycle` has each period's place in a season. Where a series never sells, as on a shop's
+    Sundays, its zeros stand.
+    """
     count, now = panel.values.shape
     is_out_now = np.zeros(count, bool)
     if options.stock is None:
@@ -65,17 +69,21 @@ def leave_out_stock_outs(panel: Panel, options: ForecastOptions) -> np.ndarray:
     stock_of = np.append(numbers_of(panel, name, "the stock", cells), np.nan)
     longest = np.fmax(_LONGEST_OUT_PERIODS, _LONGEST_OUT_SECONDS / panel.calendar.length)
 
+    cycle = cycle[:now]
+    is_regular = np.bincount(cycle) >= 4
     left_out = 0
     has_both = (panel.values == 0).any(axis=1) & (panel.values > 0).any(axis=1)
     for series in np.flatnonzero(has_both & ~panel.is_signed):
         sales = panel.values[series]
         stock = stock_of[np.nan_to_num(codes[series], nan=-1).astype(np.intp)]
         is_out = _short_runs(_empty_shelves(stock, sales), longest) & (sales == 0)
+        never_sells = is_regular & (np.bincount(cycle, sales > 0) == 0)
+        is_out &= ~never_sells[cycle]
+        is_out_now[series] = is_out[np.flatnonzero(sales > 0)[-1] :].any()
         sales[is_out] = np.nan
         left_out += int(is_out.sum())
-        is_out_now[series] = is_out[-1]
     for series in np.flatnonzero(is_out_now):
-        panel.notes[int(series)].append("It is out of stock, so its latest zeros were left out.")
+        panel.notes[int(series)].append("It ran out of stock, so its latest zeros were left out.")
     if left_out:
         del panel.facts
         panel.sentences.append(
