@@ -50,6 +50,7 @@ def test_top_has_the_best_predictions_also_after_saving(log, model, tmp_path):
     unseen = np.setdiff1d(log["item"], log.filter(user=3)["item"])
     assert model.recommend("3", 5) == unseen[np.argsort(-model.predict(3, unseen))[:5]].tolist()
     assert len(model.recommend(3, 999)) == len(unseen)
+    assert model.top([]).is_empty()
     assert set(model.recommend("nobody", 3)) <= set(range(0, 150, 25))
     assert model.predict(3, "new item")[0] < top["p_like"].min()
 
@@ -74,6 +75,12 @@ def test_excluded_items_give_way_to_the_next(log, ratings):
     assert model.recommend(7, 5, exclude=pairs) == [second, *rest]
     with pytest.raises(wu.InputError, match="names no item"):
         model.top(exclude=["a", "b"])
+
+
+def test_a_list_without_a_header_loses_no_item(tmp_path):
+    (tmp_path / "gone.csv").write_text("pear\nplum\n")
+    model = wu.Recommender().fit(list("abbbb"), ["fig", "fig", "pear", "plum", "lime"])
+    assert model.recommend("a", exclude=tmp_path / "gone.csv") == ["lime"]
 
 
 def test_a_worth_orders_by_expected_money(log, model):

@@ -88,7 +88,8 @@ def highest(scores: np.ndarray, count: int) -> ItemLists:
     if columns > count:
         maxima = scores
         if columns >= 2 * groups:
-            maxima = scores[:, : columns - columns % groups].reshape(rows, -1, groups).max(axis=1)
+            depth = columns // groups
+            maxima = scores[:, : depth * groups].reshape(rows, depth, groups).max(axis=1)
         bar = np.maximum(bar, np.partition(maxima, -count, axis=1)[:, -count, None])
     found = np.flatnonzero(scores >= bar)
     ends = found.searchsorted(np.arange(rows + 1) * columns)

@@ -28,8 +28,8 @@ class Offers:
         withdrawn = np.zeros(len(items.names), bool)
         barred = ItemLists(np.zeros(len(users) + 1, np.int64), np.empty(0, np.int32))
         if isinstance(exclude, list | tuple | set | np.ndarray | pl.Series) or _is_column(exclude):
-            exclude = {"item": list(exclude)} if len(exclude) else None
-        if exclude is not None and len(table := open_table(exclude)):
+            exclude = {"excluded items": list(exclude)} if len(exclude) else None
+        if exclude is not None and len(table := _with_first_row(open_table(exclude), items)):
             if len(table.columns) > 2:
                 raise InputError(
                     f"{table.name} has {len(table.columns)} columns. Give one of the items to "
@@ -51,6 +51,14 @@ class Offers:
 
 def _is_column(given: Any) -> bool:
     return getattr(given, "ndim", None) == 1
+
+
+def _with_first_row(table: Table, items: IdMap) -> Table:
+    """A list that was saved without a header has had its first item taken for one."""
+    if not table.columns or items.find(pl.Series([table.columns[-1].strip()]))[0] < 0:
+        return table
+    columns = [pl.Series(name, [name]).append(table.text(name)) for name in table.columns]
+    return Table(pl.DataFrame(columns), table.name)
 
 
 def _items_in(table: Table, column: str, items: IdMap) -> np.ndarray:
