@@ -166,7 +166,7 @@ def simulate(rows, seed, folder):
             "noise": random.normal(size=rows).round(3),
             "number": level + random.random(rows).round(2),
             "date": (np.datetime64("2020-01-01") + days).astype(str),
-            "category": np.array(list("abcdefghijkl"))[level],
+            "category": np.array(list("abcdeffghijk"))[level],  # the usual level is a middling one
             "text": [f"{own} grade{k}" for own, k in zip(filler, level, strict=True)],
             "tags": ["|".join([f"rank{k}", *random.choice(CORPUS["TAGS"], 2)]) for k in level],
             "sequence": [

@@ -46,6 +46,10 @@ def test_an_advisor_has_only_the_methods_of_the_manual():
         "predict_dist",
         "evaluate",
         "update",
+        "derive",
+        "load_past",
+        "looking_ahead",
+        "scorecard",
     }
 
 

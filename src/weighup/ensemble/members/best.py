@@ -1,7 +1,7 @@
 """`--model best`, the default: the additive model, trees grown from it, and trees of their own."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from weighup.ensemble.fold_data import FoldData
 from weighup.ensemble.members.additive import AdditiveLearner
@@ -54,9 +54,11 @@ class DeepTreesLearner(Learner):
             return None
         if data.straight_trend is not None:  # their share of the blend would not go on with it
             return None
+        if data.directions.any():  # emptying a rare leaf could take a score the wrong way
+            return None
         fitted = self._trees.fit(data, tuning, first)
-        assert isinstance(fitted.member, TreesMember)
-        forest = without_rare_leaves(fitted.member.forest, data.features, data.units)
+        grown = cast(TreesMember, fitted.member).forest
+        forest = without_rare_leaves(grown, data.features, data.units)
         return replace(fitted, member=TreesMember(forest))
 
     def pooled(self, tunings: list[int]) -> int:
