@@ -50,10 +50,21 @@ TOPICS = [
     "surface",
     "volume",
 ]
+#: Their peers need an environment of their own, as each one's file says. They run only if named.
+ON_REQUEST = {
+    "savings",
+    "quantities",
+    "histories",
+    "effects",
+    "survival",
+    "forecasts",
+    "forecast_speed",
+}
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks
 
-`make bench` writes this page, and `make bench TOPICS=logistic` one section of it. In a race,
+`make bench TOPICS=logistic` writes one section of this page, and `make bench` all those whose peers
+need no environment of their own. In a race,
 answers are compared first, and each peer gets the loosest of its settings that reaches the answer,
 and the quicker of one thread and all. weighup and the fastest such peer then run in turn, through
 their public interfaces, with warm caches, and a task of a few milliseconds is timed over several
@@ -92,7 +103,7 @@ def section(topic):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(TOPICS)}")
-    topics = parser.parse_args().topics or TOPICS
+    topics = parser.parse_args().topics or [topic for topic in TOPICS if topic not in ON_REQUEST]
     if unknown := set(topics) - set(TOPICS):
         parser.error(f"no such topic: {', '.join(unknown)}")
     warnings.simplefilter("ignore")  # peers warn at the loose settings that they are offered

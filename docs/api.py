@@ -6,7 +6,8 @@ import re
 from weighup import catalog
 
 SECTIONS = {
-    "The main job and other commands": ("advisor", "tasks", "reporting"),
+    "The main job and other commands": ("advisor", "history", "tasks", "reporting"),
+    "In service": ("service", "exporting"),
     "Decisions": ("decisions",),
     "Distributions": ("distributions",),
     "Tables and files": ("data", "storage"),

@@ -158,7 +158,7 @@ def _common_codes(
     model: Model, column: Column, reading: Reading, weight: np.ndarray
 ) -> list[float]:
     """None for a column of which only the blanks can be watched."""
-    if follows_calendar(model, column) or column.name in model.shared:
+    if follows_calendar(model, column):
         return []
     codes = column.bins(reading.values)
     if codes is None:
