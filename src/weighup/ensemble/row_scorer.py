@@ -1,7 +1,4 @@
-"""A scoring plan of curves and trees, laid out for scoring one case in one compiled call.
-
-The case walks down all the trees together, a level at a time, so that no step waits for the last.
-"""
+"""A scoring plan of curves and trees, laid out for scoring one case in one compiled call."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,9 +7,10 @@ import numpy as np
 
 from weighup.ensemble.derived_features import OPERATIONS, combine
 from weighup.ensemble.fold_features import FoldFeatures
+from weighup.ensemble.row_trees import RowTrees, add_tree_scores
 from weighup.ensemble.scoring_plan import ScoringPlan
 from weighup.features.splines import add_interpolated
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import bound_kernel, jit, jit_inner
 from weighup.supervised.additive import Additive
 from weighup.supervised.forest import Forest
 
@@ -24,6 +22,15 @@ class _Placed(NamedTuple):
     weight: float
     places: np.ndarray
     fold: int
+
+
+class _Curve(NamedTuple):
+    """One feature's curve, whose `values` are added to the flat scores from `first_score` on."""
+
+    feature: int
+    first_score: int
+    knots: np.ndarray
+    values: np.ndarray
 
 
 class RowScorer:
@@ -71,9 +78,11 @@ class RowScorer:
         limits = np.where(known > 0, known, np.inf)
         self._lookups = (limits, np.array(sources, np.intp), *_end_to_end(tables, np.zeros(1)))
         curves = [each for each in placed if isinstance(each.model, Additive)]
-        self._curves = _lay_out_curves(curves, outputs)
+        self._curves = _lay_out_curves(curves, len(plan.folds), outputs)
         forests = [each for each in placed if isinstance(each.model, Forest)]
-        self._trees = _lay_out_trees(forests, outputs)
+        self._trees = RowTrees.of(
+            [(each.model, each.weight, each.places, each.fold * outputs) for each in forests]
+        )
 
     @staticmethod
     def suits(plan: ScoringPlan) -> bool:
@@ -83,11 +92,9 @@ class RowScorer:
         """One thread's features, whose start takes the inputs; its folds' scores; and the call."""
         features = np.full(self._size, np.nan)
         scores = np.empty(self._intercepts.shape)
-        walks = np.empty((2, len(self._trees[-1])), np.int64)
         model = (*self._lookups, self._derived, *self._curves, *self._trees, self._intercepts)
-        arguments = (*model, features, walks, scores)
-        _score(*arguments)  # so that the kernel is loaded before any case waits on it
-        return features, scores[:-1], lambda: _score(*arguments)
+        scratch = (features, *self._trees.scratch(self._size), scores.reshape(1, -1))
+        return features, scores[:-1], bound_kernel(_score, *model, *scratch)
 
 
 def _lookup_count(features: FoldFeatures) -> int:
@@ -100,58 +107,41 @@ def _end_to_end(parts: list[np.ndarray], padding: np.ndarray) -> tuple[np.ndarra
     return np.cumsum([0, *map(len, parts)]), np.concatenate([*parts, padding])
 
 
-def _lay_out_curves(models: list[_Placed], outputs: int) -> tuple[np.ndarray, ...]:
-    """Each curve's fold and feature, its knots and its values. Flat curves are left out."""
-    folds, features, knots, values = [], [], [], []
+def _lay_out_curves(models: list[_Placed], folds: int, outputs: int) -> tuple[np.ndarray, ...]:
+    """The curves that several folds have with the same knots, and then the others.
+
+    The former are interpolated once, from a table with every fold's columns. Flat curves are left
+    out.
+    """
+    alike: dict[tuple[int, bytes], list[_Curve]] = {}
     for model, weight, places, fold in models:
         starts = [0, *model.ends[:-1]]
         for j, (first, last) in enumerate(zip(starts, model.ends, strict=True)):
             own = model.values[first + j : last + j + 1]
             if own.any():
-                folds.append(fold)
-                features.append(places[j])
-                knots.append(model.knots[first:last])
-                values.append(weight * own)
-    knot_starts, all_knots = _end_to_end(knots, np.zeros(1))
-    _, all_values = _end_to_end(values, np.zeros((1, outputs)))
-    return np.array([folds, features], np.intp), knot_starts, all_knots, all_values
+                curve = _Curve(places[j], fold * outputs, model.knots[first:last], weight * own)
+                alike.setdefault((curve.feature, curve.knots.tobytes()), []).append(curve)
+
+    shared, single = [], []
+    for curves in alike.values():
+        if len(curves) == 1:
+            single += curves
+            continue
+        table = np.zeros((len(curves[0].values), folds * outputs))
+        for curve in curves:
+            table[:, curve.first_score : curve.first_score + outputs] += curve.values
+        shared.append(curves[0]._replace(first_score=0, values=table))
+    return *_joined(shared, folds * outputs), *_joined(single, outputs)
 
 
-def _lay_out_trees(models: list[_Placed], outputs: int) -> tuple[np.ndarray, ...]:
-    """All the forests as one, whose nodes are numbered as in `Forest.links`.
-
-    Each split has a threshold, and a row of `splits`: its children, its feature, and whether a
-    missing value goes right. Each leaf has a row of `leaves`: its first slot in the flattened
-    scores, and where its weighted values start. A last row says where they all end.
-    """
-    splits = [np.empty((0, 4), np.int64)]
-    thresholds = [np.empty(0)]
-    slots = [np.empty(0, np.int64)]
-    widths = [np.zeros(1, np.int64)]
-    values = [np.empty(0)]
-    roots = [np.empty(0, np.int64)]
-    for forest, weight, places, fold in models:
-        splits_before = sum(map(len, splits))
-        leaves_before = sum(map(len, slots))
-        own_roots, children = (
-            np.where(nodes < 0, nodes - leaves_before, nodes + splits_before)
-            for nodes in forest.links
-        )
-        roots.append(own_roots)
-        splits.append(np.column_stack([children, places[forest.feature], forest.missing_right]))
-        thresholds.append(forest.threshold)
-        slots.append(fold * outputs + np.repeat(forest.first_output, forest.sizes + 1))
-        widths.append(np.full(*forest.values.shape))
-        values.append(weight * forest.values.ravel())
-
-    leaves = np.column_stack([np.concatenate([*slots, [0]]), np.concatenate(widths).cumsum()])
-    return (
-        np.concatenate(splits).astype(np.int32),
-        np.concatenate(thresholds),
-        leaves.astype(np.uint32),
-        np.concatenate(values),
-        np.concatenate(roots),
-    )
+def _joined(curves: list[_Curve], width: int) -> tuple[np.ndarray, ...]:
+    """Each curve's feature, first score and first knot, and where the last ends; knots; values."""
+    places = np.zeros((len(curves) + 1, 3), np.intp)
+    places[:-1, 0] = [each.feature for each in curves]
+    places[:-1, 1] = [each.first_score for each in curves]
+    places[:, 2], knots = _end_to_end([each.knots for each in curves], np.zeros(1))
+    _, values = _end_to_end([each.values for each in curves], np.zeros((1, width)))
+    return places, knots, values
 
 
 @jit
@@ -161,22 +151,23 @@ def _score(
     table_ends: np.ndarray,
     tables: np.ndarray,
     derived: np.ndarray,
+    shared_curves: np.ndarray,
+    shared_knots: np.ndarray,
+    shared_values: np.ndarray,
     curves: np.ndarray,
-    knot_ends: np.ndarray,
     knots: np.ndarray,
     values: np.ndarray,
-    splits: np.ndarray,
-    thresholds: np.ndarray,
-    leaves: np.ndarray,
+    nodes: np.ndarray,
+    groups: np.ndarray,
     leaf_values: np.ndarray,
-    roots: np.ndarray,
     intercepts: np.ndarray,
     features: np.ndarray,
-    walks: np.ndarray,
+    readings: np.ndarray,
+    lists: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """The last row of `scores` is the correction, and is added to the others."""
-    inputs, outputs = len(known), scores.shape[1]
+    """`scores` is one row, of each fold's outputs in turn. The last are the correction's."""
+    inputs = len(known)
     for j in range(inputs):
         features[inputs + j] = features[j] if features[j] < known[j] else np.nan
     for k in range(len(sources)):
@@ -188,59 +179,30 @@ def _score(
     for k in range(len(derived)):
         value = combine(derived[k, 0], features[derived[k, 1]], features[derived[k, 2]])
         features[first_derived + k] = value
-    for row in range(len(scores)):
+
+    folds, outputs = intercepts.shape
+    for fold in range(folds):
         for k in range(outputs):
-            scores[row, k] = intercepts[row, k]
-    for c in range(curves.shape[1]):
-        owner, j, first, last = curves[0, c], curves[1, c], knot_ends[c], knot_ends[c + 1]
-        add_interpolated(
-            features[j : j + 1],
-            knots[first:last],
-            values[first + c : last + c + 1],
-            scores[owner : owner + 1],
-            0,
-        )
-    _walk(splits, thresholds, roots, features, walks[0], walks[1])
-    for t in range(len(roots)):
-        leaf = np.uint64(walks[1, t])
-        first = leaves[leaf, 1]
-        for k in range(leaves[leaf + np.uint64(1), 1] - first):
-            scores.flat[leaves[leaf, 0] + k] += leaf_values[first + k]
-    for row in range(len(scores) - 1):
+            scores[0, fold * outputs + k] = intercepts[fold, k]
+    _add_curves(shared_curves, shared_knots, shared_values, features, scores)
+    _add_curves(curves, knots, values, features, scores)
+    add_tree_scores(nodes, groups, leaf_values, features, readings, lists, scores[0])
+    for fold in range(folds - 1):
         for k in range(outputs):
-            scores[row, k] += scores[-1, k]
+            scores[0, fold * outputs + k] += scores[0, (folds - 1) * outputs + k]
 
 
-@jit
-def _walk(
-    splits: np.ndarray,
-    thresholds: np.ndarray,
-    roots: np.ndarray,
+@jit_inner
+def _add_curves(
+    curves: np.ndarray,
+    knots: np.ndarray,
+    values: np.ndarray,
     features: np.ndarray,
-    nodes: np.ndarray,
-    reached: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    """Write the leaves that a case has `reached`, in the order in which it gets to them.
-
-    `nodes` is scratch space for its place in each tree that it is still in.
-    """
-    walking = np.uint64(0)
-    arrived = np.uint64(0)
-    for t in range(len(roots)):
-        nodes[walking] = roots[t]
-        reached[arrived] = ~roots[t]
-        walking += np.uint64(roots[t] >= 0)
-        arrived += np.uint64(roots[t] < 0)
-    while walking:
-        before = walking
-        walking = np.uint64(0)
-        for j in range(before):
-            split = np.uint64(nodes[j])
-            x = features[np.uint32(splits[split, 2])]
-            goes_right = (x > thresholds[split]) | ((x != x) & (splits[split, 3] != 0))
-            child = splits[split, np.uint64(goes_right)]
-            # Both lists are written to, and only one grows, so there is no branch to mispredict.
-            nodes[walking] = child
-            reached[arrived] = ~child
-            walking += np.uint64(child >= 0)
-            arrived += np.uint64(child < 0)
+    for c in range(len(curves) - 1):
+        j = curves[c, 0]
+        first = curves[c, 2]
+        last = curves[c + 1, 2]
+        table = values[first + c : last + c + 1]
+        add_interpolated(features[j : j + 1], knots[first:last], table, scores, curves[c, 1])

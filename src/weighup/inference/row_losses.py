@@ -8,7 +8,7 @@ Numba cannot cache a function that takes a function, so a family is known here b
 import numpy as np
 
 from weighup.numerics.elementary import exp, log
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.products import add_thin_product, combine_lines, dot_lines
 
 GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, ORDINAL, SQUARED_HINGE, ROUNDED_HINGE = range(7)
@@ -217,7 +217,7 @@ def sweep_many(
         add_thin_product(X[start:stop].T, across, products)
 
 
-@jit
+@jit_inner
 def _sum_slopes(slope: np.ndarray, rows: int, vectors: int, totals: np.ndarray) -> None:
     """Add each predictor's sum to `totals`, and gather in slope[0] those that share its vector."""
     for k in range(len(slope)):

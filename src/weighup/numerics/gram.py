@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.products import Rows, as_lines, as_rows, read_only
 from weighup.numerics.simd import (
     ALL_LANES,
@@ -144,7 +144,7 @@ def _accumulate(
                     partial[a, b] = 0
 
 
-@jit
+@jit_inner
 def _add_tiles(
     panels: np.ndarray,
     depth: int,

@@ -7,7 +7,7 @@ plus its share of the way to the next.
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.products import read_only
 from weighup.numerics.simd import (
     ALL_LANES,
@@ -54,7 +54,7 @@ def _in_one_layout(
     return [read_only(np.ascontiguousarray(array, kind)) for array, kind in typed]
 
 
-@jit
+@jit_inner
 def _locate(x: np.ndarray, knots: np.ndarray, scratch: np.ndarray) -> None:
     """Write the positions of a chunk's values to `scratch[0]`. Past either end, a curve is flat."""
     positions, padded = scratch[0], scratch[1]
@@ -85,7 +85,7 @@ def _locate(x: np.ndarray, knots: np.ndarray, scratch: np.ndarray) -> None:
         positions[i] = knot + share if x[i] == x[i] else last + 1.0
 
 
-@jit
+@jit_inner
 def _is_zero(table: np.ndarray) -> bool:
     largest = 0.0
     for value in table.flat:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,15 @@ from typing import Any
 import numba
 from numba.extending import is_jitted
 
+from weighup.numerics.inner_kernels import inner_options
 from weighup.numerics.kernel_cache import cached_kernel
 
 Kernel = Callable[..., Any]
 
 #: The files that any kernel may be made of: the compiler's options, and the intrinsics.
-_SHARED_FILES = ("jit.py", "simd.py", "blas.py", "row_vectors.py", "atomics.py")
+_SHARED_FILES = ("jit.py", "inner_kernels.py", "simd.py", "blas.py", "row_vectors.py", "atomics.py")
+
+_INNER_OPTIONS = inner_options()
 
 _digests: dict[Kernel, str] = {}
 
@@ -66,11 +69,19 @@ def jit(function: Kernel) -> Kernel:
 
 
 def jit_inner(function: Kernel) -> Kernel:
-    """Like `jit`, for a helper that only kernels call. With no way in from Python, it compiles
-    sooner, and it is cached only as a part of its callers."""
-    return _compile(function, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True)
+    """Like `jit`, for a helper that only kernels call. With no way in from Python, it is
+    compiled and cached only as a part of its callers, which takes far less time."""
+    return _compile(function, fastmath={"reassoc", "contract"}, **_INNER_OPTIONS)
 
 
 def jit_exact(function: Kernel) -> Kernel:
     """Like `jit`, for a small helper that depends on the order of its roundings. It is inlined."""
     return _compile(function, fastmath=False, forceinline=True)
+
+
+def bound_kernel(kernel: Any, *arguments: Any) -> Callable[[], Any]:
+    """A call of a kernel on these very arrays, which is spared looking up their types each time.
+
+    The kernel is loaded or compiled now, so that no later caller waits for it.
+    """
+    return partial(kernel.compile(tuple(map(numba.typeof, arguments))), *arguments)

@@ -1,4 +1,4 @@
-"""Compiled kernels on disk. This is the only file that uses Numba's private classes.
+"""Compiled kernels on disk. Only this file and `inner_kernels` use Numba's private classes.
 
 Numba's own cache writes an index and then the code that it points to, so a full disk leaves a new
 key pointing at old code. It raises an error on a file that is cut off, and it starts the whole

@@ -1,6 +1,7 @@
 """Reading one plain Python value as a column's inputs, with the notes that a batch would give."""
 
 import math
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -32,19 +33,31 @@ class CellReader:
         self, value: Any, name: Any, inputs: list[float], notes: list[str], with_gaps: list[int]
     ) -> None:
         """Add the cell's inputs, any note, and the column's place if the cell is a gap."""
-        kind = type(value)
-        if (kind is float or kind is int) and self.low <= value <= self.high:
-            inputs.append(value)
-            return
-        if kind is str and value in self.plain_texts:
-            inputs.append(self.plain_texts[value])
-            return
         cell = self.column.read_cell(value, self.spelling, self.blanks_are_usual)
         inputs += [float(x[0]) for x in self.column.inputs(np.array([cell.value], dtype=float))]
         if cell.remark:
             notes.append(note_text(name, shown(value) if cell.quoted else None, cell.remark))
         if cell.is_gap:
             with_gaps.append(self.place)
+
+
+def read_cells(
+    columns: list[tuple[CellReader, Any]],
+    case: Mapping[str, Any],
+    inputs: list[float],
+    notes: list[str],
+    with_gaps: list[int],
+) -> None:
+    """`CellReader.read` for each reader and its key. An ordinary cell is spared that call."""
+    for reader, key in columns:
+        value = case[key]
+        kind = type(value)
+        if (kind is float or kind is int) and reader.low <= value <= reader.high:
+            inputs.append(value)
+        elif kind is str and value in reader.plain_texts:
+            inputs.append(reader.plain_texts[value])
+        else:
+            reader.read(value, key, inputs, notes, with_gaps)
 
 
 class CostReader:

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ import numpy as np
 from weighup.advisor import results
 from weighup.advisor.deciding.action_notes import action_notes, forbidden_note
 from weighup.advisor.deciding.capacity_groups import moment_of, turn_of
-from weighup.advisor.deciding.cell_readers import CellReader, CostReader
+from weighup.advisor.deciding.cell_readers import CellReader, CostReader, read_cells
 from weighup.advisor.deciding.class_kernel import decide_classes
 from weighup.advisor.deciding.decider import Decider
 from weighup.data.names import find_name
@@ -35,6 +36,7 @@ from weighup.explain.contrast import Contrast, gains_on_rival
 from weighup.explain.reasons import reasons_of_one
 from weighup.explain.similar_cases import similar_cases
 from weighup.guards.gap_probing import Rows
+from weighup.numerics.jit import bound_kernel
 
 _MOST_LAYOUTS = 256
 _NO_TURN: Turn = {}
@@ -88,7 +90,14 @@ class Scratch:
             self.varied, self.vary = noise.bound(self.features, self.scores)
         folds = len(one.model.plan.folds if self.varied is None else self.varied)
         self.mixes = np.vstack([jackknife_mixes(folds), np.full(folds, 1 / folds)])
-        self.plausible = np.empty((len(self.mixes) - 1, len(one.names)))
+        if one.compiled:
+            plausible = np.empty((len(self.mixes) - 1, len(one.names)))
+            belief = (self.varied, one.intercepts, self.mixes)
+            self.choose = bound_kernel(
+                decide_classes, *belief, self.matrix, self.charges, plausible, self.figures
+            )
+        #: Packing floats into the features' memory is quicker than having NumPy convert a list.
+        self.write_inputs = partial(Struct(f"{one.width}d").pack_into, self.features, 0)
 
 
 class SingleCaseDecider:
@@ -228,13 +237,15 @@ class SingleCaseDecider:
             scratch = self.local.scratch = Scratch(self)
         scores = scratch.scores
         if scratch.score:
-            scratch.features[: self.width] = cells.inputs
+            scratch.write_inputs(*cells.inputs)
             scratch.score()
-        result = {key: case[key] for key in layout.ids}
+        result = {}
+        for key in layout.ids:
+            result[key] = case[key]
         choice = self._compiled(cells, scratch, turn) if self.compiled and not cells.gaps else -1
         if choice >= 0:
             result["action"] = self.names[choice]
-            result.update(zip(self.figures, scratch.figures.tolist(), strict=True))
+            result.update(zip(self.figures, scratch.figures.tolist()))  # noqa: B905 (strict is slow)
             contrast: Grounds | None = self._contrast(scratch, choice) if reasons else None
         else:
             scores, contrast = self._in_general(cells, scores, turn, result, bool(reasons))
@@ -250,8 +261,7 @@ class SingleCaseDecider:
         inputs: list[float] = []
         notes: list[str] = []
         gaps: list[int] = []
-        for reader, key in layout.columns:
-            reader.read(case[key], key, inputs, notes, gaps)
+        read_cells(layout.columns, case, inputs, notes, gaps)
         values, rule_values, offset = {}, {}, 0.0
         for priced, key in layout.priced:
             values[priced.key] = priced.read(case[key])
@@ -301,15 +311,7 @@ class SingleCaseDecider:
     def _choose(self, own: Scratch) -> int:
         if own.vary:
             own.vary()
-        return decide_classes(
-            own.varied,
-            self.intercepts,
-            own.mixes,
-            own.matrix,
-            own.charges,
-            own.plausible,
-            own.figures,
-        )
+        return own.choose()
 
     def _contrast(self, own: Scratch, choice: int) -> Contrast:
         expected = own.figures[None, 1 : 1 + len(self.names)]
