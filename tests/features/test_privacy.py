@@ -72,6 +72,24 @@ def test_the_highest_outcome_is_not_stored(staff, tmp_path):
     assert not np.isclose(np.append(stored(advisor, tmp_path)[1], limits), 1_873_412.37).any()
 
 
+@pytest.mark.parametrize("visits", [1, 6])
+def test_no_cut_of_a_tree_lies_halfway_to_one_persons_extreme(visits, tmp_path):
+    """With a rare class, one person's curvature can fill a leaf."""
+    random = np.random.default_rng(0)
+    people = 3000 // visits
+    at_risk = np.arange(people) % 10 == 0
+    ill = random.random(people) < np.where(at_risk, 0.25, 0.002)
+    salary = random.choice([30_000.0, 40_000.0, 60_000.0], people)
+    ill[[0, 10]] = True
+    salary[[0, 10]] = 1_873_412.37, 1_234.56
+    table = pl.DataFrame({"patient": range(people), "salary": salary, "risk": at_risk, "ill": ill})
+    table = table[np.arange(3000) % people].with_columns(pulse=random.random(3000))
+    numbers = stored(wu.fit(table, "ill", model="trees"), tmp_path)[1]
+    halfway = np.array([1_873_412.37 + 60_000, 1_234.56 + 30_000]) / 2
+    assert not np.isclose(numbers[:, None], halfway).any()
+    assert 560_000 in numbers  # the trees still tell the highest from the rest
+
+
 def test_five_rows_of_one_person_are_not_five_people(staff, tmp_path):
     visits = staff.with_columns(patient=pl.int_range(900))[np.arange(5400) % 900]
     visits = visits.with_columns(pulse=np.random.default_rng(0).random(5400))

@@ -35,6 +35,28 @@ def blurred(values: np.ndarray, people: np.ndarray | None = None) -> np.ndarray:
     return result
 
 
+def blurred_cuts(cuts: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Rising `cuts`, with those beyond the shared edges `low` and `high` rounded inwards.
+
+    A cut halfway to one person's extreme would give it away. Each is moved to a round distance from
+    its edge, and so still parts the few from the many.
+
+    >>> blurred_cuts(np.array([35.0, 637.25]), 30.0, 40.0)
+    array([ 35., 540.])
+    """
+    if low > high:  # with very few people, the two ends overlap
+        low = high = low / 2 + high / 2
+    if not len(cuts) or low <= cuts[0] <= cuts[-1] <= high:
+        return cuts
+    largest = float(np.finfo(float).max)
+    moved = cuts.copy()
+    for side, edge in ((1.0, high), (-1.0, low)):
+        for place in np.flatnonzero(side * cuts > side * edge):
+            distance = min(abs(float(cuts[place]) - edge), largest)
+            moved[place] = edge + side * _round_number_up_to(distance)
+    return np.unique(moved[np.isfinite(moved)])
+
+
 def shared_edge(values: np.ndarray, people: np.ndarray | None = None) -> float:
     """The highest value that five people reach, or the lowest one's if there are fewer."""
     if people is not None:

@@ -29,7 +29,7 @@ class _TreesOnTheRest(TreesLearner):
     def binning(self, data: FoldData, first: Fitted | None) -> Binning:
         features = data.features.copy()
         features[-data.ridges * data.family.predictors :] = np.nan
-        return Binning.of(features)
+        return Binning.of(features, people=data.units)
 
 
 def for_many_classes(recipe: Recipe, columns: list[Column], family: Family) -> Recipe:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weighup.features.extremes import FEWEST_SHARING, blurred_cuts, shared_edge
 from weighup.numerics.bins import CODES, MOST_CUTS, encode, search_table
 from weighup.numerics.threads import in_parallel, row_blocks
 
@@ -39,10 +40,12 @@ class Binning:
         features: np.ndarray,
         weight: np.ndarray | None = None,
         most_cuts: int = _MOST_COLUMNS * MOST_CUTS,
+        people: np.ndarray | None = None,
     ) -> "Binning":
         """Choose cuts for `features` of shape (features, rows), in which NaN is missing.
 
-        Rows whose `weight` is 0 are ignored. No feature gets more than `most_cuts`.
+        Rows whose `weight` is 0 are ignored. No feature gets more than `most_cuts`. If `people`
+        numbers each row's person, no cut gives away an extreme value that few of them reach.
 
         >>> Binning.of(np.repeat([[1.0, 2.0, 4.0]], 5, axis=1)).cuts[0, :3]
         array([1.5, 3. , inf])
@@ -54,8 +57,21 @@ class Binning:
             places = (np.arange(SAMPLE_ROWS) + jitter) * (len(rows) / SAMPLE_ROWS)
             rows = rows[places.astype(np.intp).clip(max=len(rows) - 1)]
 
+        whose = None  # if each row is a person of its own
+        if people is not None:
+            distinct, numbered = np.unique(people[rows], return_inverse=True)
+            whose = numbered if len(distinct) < len(rows) else None
+
+        def of_feature(values: np.ndarray) -> np.ndarray:
+            ordered = np.sort(values)
+            ordered = ordered[: np.searchsorted(ordered, np.inf, side="right")]  # NaN sorts last
+            cuts = _cuts(ordered, most_cuts)
+            if people is None or not len(cuts):
+                return cuts
+            return blurred_cuts(cuts, *_shared_range(values, ordered, whose))
+
         def of_features(some: slice) -> list[np.ndarray]:
-            return [_cuts(values[rows], most_cuts) for values in features[some]]
+            return [of_feature(values[rows]) for values in features[some]]
 
         shares = row_blocks(len(features), 8 * len(rows))
         by_feature = [cuts for share in in_parallel(of_features, shares) for cuts in share]
@@ -150,10 +166,19 @@ class Rows:
     offset: np.ndarray | None = None
 
 
-def _cuts(values: np.ndarray, most_cuts: int) -> np.ndarray:
-    """Rising, finite cuts, each halfway between two neighbouring values."""
-    ordered = np.sort(values)
-    ordered = ordered[: np.searchsorted(ordered, np.inf, side="right")]  # NaN sorts last
+def _shared_range(
+    values: np.ndarray, ordered: np.ndarray, people: np.ndarray | None
+) -> tuple[float, float]:
+    """The lowest and highest values that five people reach. `ordered` are the known ones."""
+    if people is None:
+        place = min(FEWEST_SHARING, len(ordered))
+        return float(ordered[place - 1]), float(ordered[-place])
+    known = ~np.isnan(values)
+    return -shared_edge(-values[known], people[known]), shared_edge(values[known], people[known])
+
+
+def _cuts(ordered: np.ndarray, most_cuts: int) -> np.ndarray:
+    """Rising, finite cuts, each halfway between two neighbours among the `ordered` values."""
     # A cut can go before each of these positions.
     gaps = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
     rows = len(ordered)
