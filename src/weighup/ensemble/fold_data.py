@@ -1,6 +1,7 @@
 """What a learner is given of one fold."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from weighup.features.extremes import blurred
 from weighup.features.splines import Term
 from weighup.inference.families.base import Family
 from weighup.inference.families.numbers import Gaussian
+from weighup.supervised.trees.binning import Binning
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,11 @@ class FoldData:
     def features(self) -> np.ndarray:
         """Shape (features, cases)."""
         return self.rows.X.T
+
+    @cached_property
+    def binning(self) -> Binning:
+        """The features' cuts, which all the fold's trees share."""
+        return Binning.of(self.features, people=self.units)
 
     def with_derived(self, derived: list[Derived]) -> "FoldData":
         """The data with these further features, which have no curve and no direction."""

@@ -49,7 +49,7 @@ class TreesLearner(Learner):
 
     def binning(self, data: FoldData, first: Fitted | None) -> Binning:
         """The cuts of the fold's features."""
-        binning = Binning.of(data.features, people=data.units)
+        binning = data.binning
         if first is not None and self.head_start and data.straight_trend is not None:
             return binning.without(data.straight_trend)  # or the trees would bend the line
         return binning
