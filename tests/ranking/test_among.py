@@ -124,6 +124,17 @@ def test_graded_classes_are_ranked_by_their_numbers(new):
     assert fitted.summary.assessment.ranking.ndcg["10"].value > 0.98
 
 
+def test_named_classes_are_not_ranked_upside_down(new):
+    is_poor = pl.col("stars") + pl.col("margin") / 10 < 0
+    table = new.select("search", "stars", label=pl.when(is_poor).then(pl.lit("irrelevant")))
+    table = table.fill_null("relevant")
+    ranks = wu.fit(table, "label", among="search", model="linear").predict(table)["rank"]
+    assert table.filter(ranks == 1)["stars"].mean() > 1
+    graded = table.with_columns(label=np.array(["poor", "fair", "good"])[new["margin"] % 3])
+    with pytest.raises(wu.InputError, match="--order"):
+        wu.fit(graded, "label", among="search")
+
+
 def test_a_date_is_tested_forward_and_a_history_can_be_compared(new):
     day = pl.date(2024, 1, 1) + pl.duration(days=pl.col("search").rank("dense"))
     table = new.with_columns(date=day, hotel=pl.int_range(pl.len()) % 200).drop("search")

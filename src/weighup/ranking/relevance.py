@@ -1,11 +1,14 @@
 """What rows are ranked by: an outcome as one number, of which more is better."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from weighup.distributions.base import Distribution
 from weighup.outcomes.base import Outcome
+
+_NEGATION = re.compile(r"(?:not?|non|un|ir|in|im|dis)[\s_-]*(.+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +18,8 @@ class Relevance:
     grades: np.ndarray
     #: What is expected, to follow "ranked by".
     words: str
+    #: Whether several named classes have no order, so that only one of them could count.
+    is_partial: bool = False
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Relevance":
@@ -24,9 +29,15 @@ class Relevance:
             return cls(np.empty(0), expected)
         if outcome.takes_order:
             return cls(np.arange(len(labels), dtype=float), expected)
-        if len(labels) > 2 and all(_is_number(label) for label in labels):
+        if all(_is_number(label) for label in labels):
             return cls(np.array([float(label) for label in labels]), expected)
-        return cls(1.0 * (np.arange(len(labels)) == outcome.focus), outcome.subject)
+        best = outcome.focus
+        # The rarer of "relevant" and "irrelevant" is in focus, but need not be the better.
+        negated = _NEGATION.fullmatch(labels[best].lower())
+        if len(labels) == 2 and negated and labels[1 - best].lower().startswith(negated[1]):
+            best = 1 - best
+        grades = 1.0 * (np.arange(len(labels)) == best)
+        return cls(grades, f"the chance of {labels[best]}", is_partial=len(labels) > 2)
 
     def observed(self, y: np.ndarray) -> np.ndarray:
         """NaN where there is no outcome."""

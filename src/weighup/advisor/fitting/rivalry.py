@@ -40,13 +40,18 @@ def planned(
 
     past = read_past_cases(sample, target, costs, options)
     roles, whole = past.dataset.roles, past.whole
+    relevance = Relevance.of(past.dataset.outcome)
+    if relevance.is_partial and costs is None:
+        raise InputError(
+            f"To rank rows, the order of {listing(past.dataset.outcome.labels)} must be known. "
+            "List them all, the worst first: --order bad,fair,good"
+        )
     numbers = [
         (each, each.read(whole.table, each.name).values) for each in _number_columns(past, options)
     ]
     # A comparison could undo the direction to which a column is bound.
     free = {column.name for column, _ in numbers if not roles.direction(column.name)}
-    gains = Relevance.of(past.dataset.outcome).observed(whole.y)
-    rivals = choose_rivals(among, numbers, free, queries, gains)
+    rivals = choose_rivals(among, numbers, free, queries, relevance.observed(whole.y))
     rivals = _without_taken_names(rivals, table)
 
     pieces = rivals.described(pieces, Spelling(**whole.table.found))
