@@ -59,6 +59,13 @@ def test_ndcg_is_that_of_the_predictions(advisor, new):
     assert advisor.summary.assessment.ranking.ndcg["3"].value == pytest.approx(expected, abs=0.1)
 
 
+def test_the_saving_over_random_places_leaves_out_what_any_three_would_earn(advisor, new):
+    result = advisor.evaluate(new)
+    any_three = 3 / 8 * (new["margin"] * (new["booked"] == "yes")).mean()
+    lead = result.saving_over["places filled at random"].value
+    assert result.saving_per_case.value - lead == pytest.approx(any_three, abs=0.3)
+
+
 def test_predict_ranks_by_the_chance(advisor, new):
     table = advisor.predict(new)
     by_chance = pl.col("p_yes").rank("ordinal", descending=True).over("search").cast(pl.Int64)

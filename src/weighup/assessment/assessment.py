@@ -205,6 +205,14 @@ def _rivals(trial: Trial, ledger: Ledger) -> Iterator[tuple[str, str, np.ndarray
     if trial.current is not None:
         yield "current", _CURRENT, trial.current
     yield "usual", *ledger.usual(trial.belief)
+    if any(limit.column for limit in ledger.cases.costs.limit_of.values()):
+        # A query's places are worth something however they are filled, which no constant shows.
+        usual_costs = np.average(
+            expected_costs(trial.belief, ledger.cases), axis=0, weights=trial.sample.weight
+        )
+        lots = np.random.default_rng(0).random((len(trial.y), len(usual_costs)))
+        at_random = ledger.allocate(usual_costs + 1e-6 * np.ptp(usual_costs) * lots)
+        yield "random", findings.RANDOM_ORDER, at_random
 
 
 def _action_shares(ledger: Ledger, taken: np.ndarray) -> dict[str, dict[str, float]]:

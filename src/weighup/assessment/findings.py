@@ -7,6 +7,8 @@ from weighup.assessment.figures import Figures
 from weighup.assessment.intervals import Interval
 from weighup.wording import amount, counted, percent
 
+RANDOM_ORDER = "places filled at random"
+
 
 def amounts(interval: Interval) -> list[str]:
     """The value and the ends, all to the same digits."""
@@ -117,11 +119,14 @@ def ranking(result: Figures) -> list[str]:
     if (found := result.ranking) is None:
         return []
     top, ten = found.ndcg["3"], found.ndcg["10"]
-    return [
+    lines = [
         f"Ranked within each {found.among} by {found.ranked_by}: NDCG at 10 is {ten.value:.3f} "
         f"(90% interval {ten.low:.3f} to {ten.high:.3f}) and at 3 is {top.value:.3f}, against "
         f"{found.at_random['10']:.3f} and {found.at_random['3']:.3f} in a random order."
     ]
+    if saving := result.saving_over.get(RANDOM_ORDER):
+        lines.append(f"Against {RANDOM_ORDER}, a case saves {comparison(saving)}.")
+    return lines
 
 
 def predictions(result: Figures) -> str:

@@ -16,7 +16,7 @@ from weighup.numerics.order_statistics import weighted_quantiles
 
 @dataclass(frozen=True)
 class Rule:
-    """`kind` is "model", "constant", "infeasible", "usual", "current" or "simple".
+    """`kind` is "model", "constant", "infeasible", "usual", "current", "simple" or "random".
 
     With two outcomes, a positive is the one in focus. A false positive is a negative case that did
     not get the action best for negatives, and a false negative is a positive case that did.
