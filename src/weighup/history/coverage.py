@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from weighup.errors import InputError
+from weighup.history.contents import Contents
 from weighup.history.recipe import Aggregation
 from weighup.history.times import DAY, Delay, Zoning, refuse_mixed_zones
 
-_WAIVER = "If nothing is missing, go on with --allow-shift (allow_shift=True in Python)."
+_WAIVER = (
+    "If the rows are all as they should be, go on with --allow-shift (allow_shift=True in Python)."
+)
 _FEWEST_MIDNIGHTS = 5  # rows, for a table to have lost its times of day
 _FEWEST_EXPECTED = 15  # matches, for their absence to mean something
 
@@ -28,6 +31,8 @@ class Timeline:
     has_hours: bool = False
     #: For each way in which its times are zoned, a file that does so.
     zonings: dict[Zoning, str] = field(default_factory=dict)
+    #: What its rows hold, unless they are cases that have a past.
+    contents: Contents | None = None
 
     @classmethod
     def empty(cls, name: str) -> "Timeline":
@@ -56,6 +61,7 @@ class Timeline:
     def joined(cls, parts: list["Timeline"], name: str) -> "Timeline":
         ticks = np.concatenate([part.ticks for part in parts])
         order = np.argsort(ticks, kind="stable")
+        contents = [part.contents for part in parts if part.contents]
         return cls(
             name,
             ticks[order],
@@ -65,6 +71,7 @@ class Timeline:
             max(part.last_outcome for part in parts),
             any(part.has_hours for part in parts),
             {zoning: file for part in parts for zoning, file in part.zonings.items()},
+            Contents.joined(contents) if contents else None,
         )
 
     @property
@@ -126,6 +133,11 @@ def require_covered(
         or _without_outcomes(aggregation, delay, rows, cases)
     )
     if problem:
+        raise InputError(f"{problem} {_WAIVER}")
+
+
+def require_usual_contents(aggregation: Aggregation, rows: Timeline) -> None:
+    if rows.contents and (problem := rows.contents.problem(aggregation, rows.name)):
         raise InputError(f"{problem} {_WAIVER}")
 
 

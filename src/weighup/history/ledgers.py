@@ -116,13 +116,13 @@ class Ledgers:
     def _lines_like(
         self, ledger: np.ndarray, lines: int, time: float, values: list[float]
     ) -> list[int]:
-        """Those with this time and these inputs."""
+        """Those with this time and these inputs, in single precision as in a table."""
         start, stop = ledger[:lines, TIME].searchsorted([time, math.nextafter(time, math.inf)])
         alike = np.ones(stop - start, bool)
         for quantity, value in enumerate(values):
             if not self._is_outcome[quantity]:
-                held = ledger[start:stop, first_place(quantity)]
-                alike &= np.isnan(held) if math.isnan(value) else held == value
+                held = ledger[start:stop, first_place(quantity)].astype(np.float32)
+                alike &= np.isnan(held) if math.isnan(value) else held == np.float32(value)
         return (start + np.flatnonzero(alike)).tolist()
 
     def _with_room(self, full: np.ndarray) -> tuple[np.ndarray, int]:

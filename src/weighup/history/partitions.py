@@ -159,6 +159,7 @@ def _merge_repeats(aggregation: Aggregation, records: np.ndarray, first_case: in
     """The earlier rows that are also among the cases, and so must not count twice.
 
     Such a row has a case's key, time and inputs. If the case has no outcome, it gets the row's.
+    Inputs are compared in single precision, in which one of the tables may have been stored.
     """
     times = records[:, TIME]
     earliest = times[first_case:].min(initial=np.inf)
@@ -171,7 +172,8 @@ def _merge_repeats(aggregation: Aggregation, records: np.ndarray, first_case: in
     def identities(chosen: np.ndarray) -> np.ndarray:
         """Copies are numbered, so that each stands for only one of the other table's."""
         codes = chosen.view(np.int64)[:, KEY]
-        hashes = row_hashes([*np.divmod(codes, 2**32), chosen[:, TIME], *chosen[:, inputs].T])
+        amounts = chosen[:, inputs].astype(np.float32).astype(float)
+        hashes = row_hashes([*np.divmod(codes, 2**32), chosen[:, TIME], *amounts.T])
         order = np.argsort(hashes, kind="stable")
         copy = np.arange(len(order)) - np.searchsorted(hashes[order], hashes[order])
         hashes[order] += copy.astype(np.uint64)

@@ -82,6 +82,9 @@ class Aggregation:
     features: list[Feature]
     #: The share of the fit's cases whose key the earlier rows had.
     matched: float = 0.0
+    #: The shares of the fit's rows that had a value of each quantity, and that repeated another.
+    filled: list[float] = field(default_factory=list)
+    repeated: float = 1.0
 
     def __post_init__(self) -> None:
         for feature in self.features:

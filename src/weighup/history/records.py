@@ -8,6 +8,7 @@ import numpy as np
 
 from weighup.data.pieces import Pieces
 from weighup.data.table import Spelling, Table
+from weighup.history.contents import Contents
 from weighup.history.coverage import Timeline, tick_of
 from weighup.history.lookup import Lookup
 from weighup.history.partitions import Dealt
@@ -31,6 +32,8 @@ class Reader:
     spelling: Spelling
     partitions: int
     keys: list[str] = field(default_factory=list)
+    #: Whether to note what the rows hold.
+    surveys: bool = True
 
     def read(self, table: Table) -> list[tuple[Dealt, Timeline]]:
         table = replace(table, assumed=self.spelling)
@@ -73,6 +76,8 @@ class Reader:
         timeline = written.with_times(times, tick_of(aggregation), float(last_outcome))
         if not known.all():
             times = np.where(known, times, np.nan)
+        if self.surveys:
+            timeline = replace(timeline, contents=Contents.of(codes, times, values))
         return Dealt.of(codes, times, values, self.partitions), timeline
 
 

@@ -130,6 +130,8 @@ class RunningHistory:
         self._zonings = {key: file for feed in dated for key, file in feed.loaded.zonings.items()}
         for feed in dated:
             coverage.require_one_clock(feed.aggregation, [each.loaded for each in dated])
+        for feed in self._feeds if self._checked else []:
+            coverage.require_usual_contents(feed.aggregation, feed.loaded)
         self._needs_time = bool(dated)
         for lookup in self._lookups.values():
             lookup.names, lookup.rows  # noqa: B018 (made now, while Polars may still be used)

@@ -14,6 +14,7 @@ from weighup.data.pieces import Pieces, open_pieces
 from weighup.data.table import Spelling, Table
 from weighup.errors import InputError, listing
 from weighup.history import coverage
+from weighup.history.contents import Contents
 from weighup.history.join import Join, OtherTables
 from weighup.history.lookup import Lookup
 from weighup.history.partitions import Described, describe_all, partition_count
@@ -77,6 +78,8 @@ class Staged:
     notes: list[str]
     #: By each join's position, the share of the cases whose key its table has.
     matched: dict[int, float]
+    #: What the rows of each aggregation's table hold.
+    contents: dict[Aggregation, Contents]
 
 
 def open_table(
@@ -134,19 +137,25 @@ def staged(
     """
     cases = sources.looked_up(cases)
     partitions = sources.partitions_with(cases)
-    reader = Reader(recipe.aggregations, "cases", recipe.time, recipe.spelling, partitions)
+    is_own_log = sources.past is None and bool(recipe.histories)
+    reader = Reader(
+        recipe.aggregations, "cases", recipe.time, recipe.spelling, partitions, surveys=is_own_log
+    )
     own = Records.of(cases, reader, spool, list(sources.lookups.values()))
     others = sources.records(recipe, partitions, spool)
     found = dict(zip(sources.lookups, own.found, strict=True))
 
-    described = {}
+    described, contents = {}, {}
     for aggregation in recipe.aggregations:
         other = others.get(aggregation)
         timeline = own.timelines[aggregation]
         rows = other.timelines[aggregation] if other else timeline
         coverage.require_one_clock(aggregation, [rows, timeline])
+        if rows.contents:
+            contents[aggregation] = rows.contents
         if checked:
             coverage.require_covered(aggregation, recipe.delay, rows, timeline)
+            coverage.require_usual_contents(aggregation, rows)
         described[aggregation] = result = describe_all(
             aggregation,
             recipe.delay,
@@ -178,7 +187,7 @@ def staged(
     if described:
         names = [feature.name for feature in recipe.features]
         cases = cases.through(partial(_step_for, names, list(described.values())))
-    return Staged(cases, notes, shares)
+    return Staged(cases, notes, shares, contents)
 
 
 def _constant(step: Callable[[Table], Table], number: int) -> Callable[[Table], Table]:

@@ -83,7 +83,7 @@ def planned(
             notes += [*join_notes, *choice_notes]
 
         result = staged(recipe, pieces, joins.sources, spool, checked=False)
-        recipe = _with_match_rates(recipe, result, table)
+        recipe = _with_usual_shares(recipe, result, table)
         notes += [*result.notes, *_what_it_needs(recipe, options)]
         described = ripe.among(result.pieces) if recipe.delay else result.pieces
         yield Planned(described, _with_derived(options, recipe), notes)
@@ -280,7 +280,8 @@ def _shared_scale(recipe: HistoryRecipe, table: Table, time: str | None) -> Time
     return Timescale(scale.dated, scale.by_day or recipe.scale.by_day)
 
 
-def _with_match_rates(recipe: HistoryRecipe, result: Staged, sample: Table) -> HistoryRecipe:
+def _with_usual_shares(recipe: HistoryRecipe, result: Staged, sample: Table) -> HistoryRecipe:
+    """The recipe with what its tables were like, by which later ones are judged."""
     for place, share in result.matched.items():
         if not share:
             joined = recipe.joins[place]
@@ -294,7 +295,9 @@ def _with_match_rates(recipe: HistoryRecipe, result: Staged, sample: Table) -> H
             matched = planning.returning_share(each, sample, str(recipe.time), recipe.delay)
         else:
             matched = result.matched[each.join]
-        aggregations.append(replace(each, matched=matched))
+        contents = result.contents[each]
+        filled, repeated = contents.filled_shares, contents.repeated_share
+        aggregations.append(replace(each, matched=matched, filled=filled, repeated=repeated))
     return replace(recipe, aggregations=aggregations)
 
 
