@@ -1,5 +1,7 @@
 """A past whose rows are all there, but are not as the fit's were."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -45,3 +47,26 @@ def test_a_past_in_single_precision_still_has_the_very_cases(
         past.add(case)
     last = past.describe(today.row(-1, named=True))
     np.testing.assert_allclose(list(last.values()), expected[-1], rtol=1e-4)
+
+
+def test_a_message_says_which_frame_is_at_fault(card_advisor, earlier, today):
+    with pytest.raises(wu.InputError, match="the past has no column 'amount'"):
+        card_advisor.decide(today, past=earlier.drop("amount"))
+
+
+def test_monitor_has_the_waiver_that_the_refusal_names(card_advisor, earlier, today):
+    doubled = pl.concat([earlier, earlier.tail(700)])
+    with pytest.raises(wu.InputError, match="allow_shift=True"):
+        wu.monitor(card_advisor, today, past=doubled)
+    assert wu.monitor(card_advisor, today, past=doubled, allow_shift=True).rows == len(today)
+
+
+def test_one_key_s_rows_may_lack_a_column_that_is_often_blank(card_advisor):
+    own = card_advisor.model.history.aggregations[0]
+    own = replace(own, filled=[0.7] * len(own.quantities))
+    blanks = np.full((len(own.quantities), 2000), np.nan)
+    few, many = (
+        Contents.of(np.zeros(n, int), np.arange(n) * 1.0, blanks[:, :n]) for n in (50, 2000)
+    )
+    assert few.problem(own, "the past") is None
+    assert "against 30% at the fit" in many.problem(own, "the past")

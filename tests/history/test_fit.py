@@ -84,7 +84,7 @@ def test_files_in_pieces_and_in_any_spelling_give_the_frame_s_answers(
     assert found["p_yes"].to_list() == pytest.approx(expected.to_list())
 
 
-def test_a_cluster_gives_the_same_answers(card_advisor, earlier, later, monkeypatch):
+def test_a_cluster_gives_the_same_features_and_answers(card_advisor, earlier, later):
     import dask.dataframe as dd
     from distributed import Client
 
@@ -94,6 +94,11 @@ def test_a_cluster_gives_the_same_answers(card_advisor, earlier, later, monkeypa
         processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None
     ) as client:
         found = card_advisor.predict(cases, past=past, scheduler=client)
+        keys = ["card", "terminal"]
+        fitted = wu.fit(
+            past, "fraud", history=keys, known_after="3d", model="linear", scheduler=client
+        )
+    assert fitted.derive(later, past=earlier).equals(card_advisor.derive(later, past=earlier))
     assert list(found["p_yes"]) == pytest.approx(expected)
 
 

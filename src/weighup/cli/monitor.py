@@ -40,6 +40,9 @@ def monitor(
     past: Past = None,
     join: Joins = None,
     as_of: AsOf = None,
+    allow_shift: Annotated[
+        bool, Option("--allow-shift", help="Go on with a --past or --join that looks incomplete.")
+    ] = False,
     allow_seen: AllowSeen = False,
     query: Sql = None,
     sheet: Sheet = None,
@@ -61,6 +64,7 @@ def monitor(
         past=past,
         join=join,
         as_of=as_of,
+        allow_shift=allow_shift,
         allow_seen=allow_seen,
         sheet=sheet,
         decimal=decimal,

@@ -10,6 +10,7 @@ from weighup.wording import percent
 
 _SKETCHED = 4000  # rows
 _FEWEST_ROWS = 15  # that a sign must rest on
+_NEARLY_ALWAYS, _MANY_ROWS = 0.95, 1000
 _MOST_REPEATED = 0.01  # the share of the rows, beyond a multiple of the fit's share
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -58,8 +59,10 @@ class Contents:
         """In words, how the table of this `name` is unlike the fit's, if it is."""
         shares = zip(aggregation.quantities, self.filled_shares, aggregation.filled, strict=False)
         for quantity, share, usual in shares:
+            # A few keys' rows may rightly lack a column that is often blank.
+            is_expected = usual >= _NEARLY_ALWAYS or self.rows >= _MANY_ROWS
             is_lacking = usual * self.rows >= _FEWEST_ROWS and share < usual / 5
-            if is_lacking and not quantity.is_outcome:
+            if is_expected and is_lacking and not quantity.is_outcome:
                 return (
                     f"In {name}, {quantity.column!r} is blank or unreadable in "
                     f"{percent(1 - share)} of the rows, against {percent(1 - usual)} at the fit. "

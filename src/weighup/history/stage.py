@@ -83,11 +83,17 @@ class Staged:
 
 
 def open_table(
-    stack: ExitStack, table: Any, needs: list[str], client: Any, reading: dict[str, Any]
+    stack: ExitStack, table: Any, label: str, needs: list[str], client: Any, reading: dict[str, Any]
 ) -> Pieces:
-    """A table beside the cases. Of `read_table`'s options, the sheet is the cases' alone."""
+    """A table beside the cases. Of `read_table`'s options, the sheet is the cases' alone.
+
+    A data frame has no name, so messages call it by the `label`, to tell it from the cases.
+    """
     spelling = {name: reading.get(name) for name in ("decimal", "dates")}
-    return stack.enter_context(open_pieces(table, needs, client, **spelling))
+    pieces = stack.enter_context(open_pieces(table, needs, client, **spelling))
+    if pieces.name != Table.name:
+        return pieces
+    return replace(pieces, name=label).through(partial(_constant, partial(replace, name=label)))
 
 
 @contextmanager
@@ -110,11 +116,11 @@ def open_sources(
     with ExitStack() as stack:
         past = None
         if recipe.histories:
-            past = open_table(stack, others.past, recipe.case_columns, client, reading)
+            past = open_table(stack, others.past, "the past", recipe.case_columns, client, reading)
         sources = Sources(past, [])
         for place, (table, join) in enumerate(zip(recipe.joins, given, strict=True)):
             keys_now, time = _names_now(table, join, place)
-            pieces = open_table(stack, join.table, keys_now, client, reading)
+            pieces = open_table(stack, join.table, table.label, keys_now, client, reading)
             sources.joins.append(OpenJoin(pieces, keys_now, time))
             if table.looked_up:
                 sources.lookups[place] = _lookup(pieces.whole(), table, keys_now, recipe.spelling)

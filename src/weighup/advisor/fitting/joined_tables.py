@@ -43,7 +43,9 @@ def open_joins(
         if label in [table.label for table in tables]:
             label = f"{label} {place + 1}"
         require_key(join, label)
-        own = open_table(stack, join.table, list(join.pairs.values()), pieces.client, reading)
+        own = open_table(
+            stack, join.table, label, list(join.pairs.values()), pieces.client, reading
+        )
         sample = draw(own, None, SAMPLED_ROWS)
         table = sample.table
         key = Key.learn(cases, cases.require(join.pairs, "--join matches on"))

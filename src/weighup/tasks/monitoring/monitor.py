@@ -53,6 +53,7 @@ def monitor(
     past: Any = None,
     join: Any = None,
     as_of: Any = None,
+    allow_shift: bool = False,
     allow_seen: bool = False,
     **reading: Any,
 ) -> Monitoring:
@@ -67,11 +68,13 @@ def monitor(
     since : Leave out the cases before this date, or this value of a time that is a number.
     baseline : Cases to compare with, in place of those that the model has learned.
     past, join, as_of, allow_seen : As in `Advisor.evaluate`.
+    allow_shift : Go on with a `past` or a `join` that looks incomplete.
     reading : The options of `read_table`.
     """
     check_choice("every", every, (None, *_LENGTHS))
     model = advisor.model
-    read = partial(_read, model, others=OtherTables(past, join), reading=reading)
+    others = OtherTables(past, join)
+    read = partial(_read, model, others=others, allow_shift=allow_shift, reading=reading)
     table, stands_for, notes = read(data)
     times = _times(model, table, time, needed=every is not None or since is not None)
     if since is not None and times is not None:
@@ -92,8 +95,10 @@ def monitor(
     return replace(found, every=every, notes=[*notes, *found.notes])
 
 
-def _read(model: Model, data: Any, others: OtherTables, reading: dict[str, Any]) -> _Cases:
-    with open_cases(model, data, others, **reading) as cases:
+def _read(
+    model: Model, data: Any, others: OtherTables, allow_shift: bool, reading: dict[str, Any]
+) -> _Cases:
+    with open_cases(model, data, others, allow_shift, **reading) as cases:
         sample, sampled = draw_for(model.rivals, cases.pieces, None, _MOST_ROWS)
     notes = [*cases.notes, *sampled]
     if not sample.is_whole:
