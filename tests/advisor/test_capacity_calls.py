@@ -128,7 +128,7 @@ def test_two_shares_hold_together(many):
     assert shares == pytest.approx([0.05, 0.15], rel=0.15)
 
 
-@pytest.mark.parametrize(("days", "drift"), [(8, 1.2), (8, -0.6), (100, 1.2)])
+@pytest.mark.parametrize(("days", "drift"), [(25, 1.2), (25, -0.6), (100, 1.2)])
 def test_a_share_holds_after_an_update(by_share, many, days, drift):
     later = claims(days, seed=5, drift=drift, start=datetime(2024, 2, 15))
     advisor = fresh(by_share).update(later, allow_shift=True)

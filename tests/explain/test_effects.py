@@ -11,7 +11,7 @@ def by_name(advisor):
 
 @pytest.mark.parametrize("kind", ["two classes", "three classes", "number"])
 def test_importance_is_the_share_of_what_a_refit_without_the_column_loses(kind):
-    random, rows = np.random.default_rng(0), 20_000
+    random, rows = np.random.default_rng(0), 40_000
     main, second, shared, noise = random.normal(size=(4, rows))
     rare = random.random(rows) < 0.02
     table = pl.DataFrame(

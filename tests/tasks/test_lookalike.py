@@ -47,3 +47,4 @@ def test_seeds_that_are_like_the_pool_are_said_to_be(simulate_loans):
     assert [each.seeds_in_pool for each in found] == [200] * 15
     are_alike = [repr(each).startswith("These seeds look no different") for each in found]
     assert sum(are_alike) >= 11
+    assert np.mean([each.lift.value for each in found]) < 1.35

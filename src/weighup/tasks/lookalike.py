@@ -12,6 +12,7 @@ import polars as pl
 
 from weighup.assessment.intervals import Interval
 from weighup.data.frames import of_same_kind
+from weighup.data.names import label_key
 from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.dataset.batch import Batch
@@ -184,7 +185,22 @@ def _together(first: Table, own: str, second: Table, name: str) -> pl.Series:
         unit = second.unit(name)
         values = np.concatenate([table.numbers(column, unit).values for table, column in pair])
         return pl.Series(name, values, nan_to_null=True)
-    return pl.concat([t.text(c) for t, c in pair]).rename(name)
+    in_pool = second.text(name)
+    return pl.concat([_spelt_as(first.text(own), in_pool), in_pool]).rename(name)
+
+
+def _spelt_as(cells: pl.Series, pool: pl.Series) -> pl.Series:
+    """The cells, with each label that the pool spells otherwise in the pool's commonest spelling.
+
+    A spelling that only the seeds have would else be the surest sign of one.
+    """
+    own = cells.drop_nulls().unique()
+    own = own.filter(~own.is_in(pool.implode()))
+    if own.is_empty():
+        return cells
+    counts = pool.drop_nulls().rename("spelling").value_counts().sort("count", "spelling")
+    commonest = {label_key(spelling): spelling for spelling in counts["spelling"]}
+    return cells.replace(own, [commonest.get(label_key(each), each) for each in own])
 
 
 def _lift(cases: Cases, tested: list[Tested]) -> Interval:
