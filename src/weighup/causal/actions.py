@@ -76,6 +76,10 @@ class Action(ABC):
         """Marks the values from whose comparison one of the varying effects is learned."""
         return np.ones(values.shape, bool)
 
+    def basis_steps(self) -> np.ndarray:
+        """How the basis changes in small steps along the values, if those lie on a line."""
+        return np.empty((self.varying, 0))
+
     def on_link(self, link: str | None) -> "Action":
         """The action on the scale that suits an outcome with this link."""
         return self
@@ -241,6 +245,9 @@ class NumericAction(Action):
         position = self.position(values)
         polynomials = legendre.legvander(position.clip(-1, 1), self.degree)
         return np.concatenate([position[None], np.moveaxis(polynomials, -1, 0)[2:]])
+
+    def basis_steps(self) -> np.ndarray:
+        return np.diff(self.basis(self.value_at(np.linspace(-1, 1, 41))), axis=1)
 
     def inputs(self, values: np.ndarray) -> np.ndarray:
         return values[None]

@@ -26,7 +26,12 @@ from weighup.inference.families.base import Family
 #: of cases twice, which doubles the variance of z if there is nothing to find.
 _DOUBT = 2.0
 _LARGEST_FACTOR = 1.3
-_BEND_VARIANCES = np.append(0, np.geomspace(1e-5, 1e2, 22))
+_BEND_VARIANCES = np.append(0, np.geomspace(1e-5, 1e2, 43))
+#: A curve turns round only if twice its log evidence leads that of every steady one by this much,
+#: which is three standard errors. A polynomial is apt to turn at an end where cases are few.
+_EVIDENCE_OF_A_TURN = 9.0
+#: The steady curve keeps this share of its mean slope, as one that only just fails to turn is flat.
+_LEAST_STEADY_STEP = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +202,7 @@ class _Shrinkage:
         self.shape = effects, outputs
         self.cases = cases
         self.pull = residuals.pull
+        self.basis_steps = action.basis_steps()
         #: How each parameter moves each score: (outputs, cases, constants + factors).
         self.design = np.zeros((outputs, count, effects * outputs + len(departures)))
         for output in range(outputs):
@@ -226,14 +232,29 @@ class _Shrinkage:
         factors, bends, slopes = self.factors, self.bends, self.slopes
         doubt = _DOUBT * covariance.diagonal()[factors] / np.maximum(theta[factors] ** 2, 1e-300)
         theta[factors] = (theta[factors] * np.maximum(1 - doubt, 0)).clip(0, _LARGEST_FACTOR)
-        if len(bends):
-            orders = 1 + np.arange(len(bends)) // self.shape[1]
-            theta[bends] = _smoothed(theta[bends], covariance[np.ix_(bends, bends)], orders)
-        theta[slopes] = 0
-        theta[slopes] = (
-            pseudo_inverse(hessian[np.ix_(slopes, slopes)]) @ (gradient - hessian @ theta)[slopes]
-        )
-        return theta[: len(theta) - len(factors)].reshape(self.shape), theta[factors]
+        of_slopes = pseudo_inverse(hessian[np.ix_(slopes, slopes)])
+
+        def constants_with(own_bends: np.ndarray) -> np.ndarray:
+            others = theta.copy()
+            others[bends], others[slopes] = own_bends, 0
+            own_slopes = of_slopes @ (gradient - hessian @ others)[slopes]
+            return np.append(own_slopes, own_bends).reshape(self.shape)
+
+        if not len(bends):
+            return constants_with(theta[bends]), theta[factors]
+        orders = 1 + np.arange(len(bends)) // self.shape[1]
+        smoothed = _smoothed(theta[bends], covariance[np.ix_(bends, bends)], orders)
+        curves = [constants_with(each) for each in smoothed]
+        if self._least_step(curves[0]) >= 0:
+            return curves[0], theta[factors]
+        steady = (each for each in curves if self._least_step(each) >= _LEAST_STEADY_STEP)
+        return next(steady, curves[0]), theta[factors]
+
+    def _least_step(self, constants: np.ndarray) -> float:
+        """Along the number, as a share of its output's mean step. It is negative at a turn."""
+        steps = constants.T @ self.basis_steps
+        means = steps.mean(axis=1, keepdims=True)
+        return float((steps * means / np.maximum(means**2, 1e-300)).min())
 
 
 def pseudo_inverse(hessian: np.ndarray) -> np.ndarray:
@@ -243,13 +264,19 @@ def pseudo_inverse(hessian: np.ndarray) -> np.ndarray:
     return np.linalg.pinv(hessian / scales, rcond=1e-8, hermitian=True) / scales
 
 
-def _smoothed(estimate: np.ndarray, covariance: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """The bends' posterior mean, under the likeliest of some priors that favour the low orders."""
+def _smoothed(estimate: np.ndarray, covariance: np.ndarray, orders: np.ndarray) -> list[np.ndarray]:
+    """The bends' posterior means under some priors that favour the low orders: the likeliest
+    first, and then those that are nearly as likely."""
     covariance = covariance + (1e-9 * covariance.trace() + 1e-300) * np.eye(len(estimate))
 
     def evidence(prior: np.ndarray) -> float:
         total = covariance + prior
         return -np.linalg.slogdet(total)[1] - estimate @ np.linalg.solve(total, estimate)
 
-    prior = max((variance * np.diag(orders**-4.0) for variance in _BEND_VARIANCES), key=evidence)
-    return prior @ np.linalg.solve(covariance + prior, estimate)
+    priors = [variance * np.diag(orders**-4.0) for variance in _BEND_VARIANCES]
+    evidences = np.array([evidence(prior) for prior in priors])
+    return [
+        priors[place] @ np.linalg.solve(covariance + priors[place], estimate)
+        for place in np.argsort(-evidences, kind="stable")
+        if evidences[place] >= evidences.max() - _EVIDENCE_OF_A_TURN
+    ]
