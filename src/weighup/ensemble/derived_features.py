@@ -1,10 +1,11 @@
-"""A feature made of two others: their difference, sum, ratio or product.
+"""A feature made of two others: their difference, sum, ratio or product, or their cell.
 
 A tree cuts along one feature at a time, so it needs many splits, and many rows, to follow a price
 per unit or the gap between two prices. The second operand may also be what is typical of the row's
 category, as in a price per unit over the usual one for that product.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +15,16 @@ from weighup.expressions.form import Expression
 from weighup.features.target_encoding import level_places
 from weighup.numerics.jit import jit_exact
 
+#: Two codes' cell is the first times this, plus the second.
+_CELL_STRIDE = 64.0
+
 #: In the order in which `combine` numbers them.
-OPERATIONS = {
+OPERATIONS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "difference": np.subtract,
     "sum": np.add,
     "ratio": np.divide,
     "product": np.multiply,
+    "cell": lambda first, second: _CELL_STRIDE * first + second,
 }
 
 
@@ -64,6 +69,7 @@ class Derived:
             "sum": first + second,
             "ratio": first / second,
             "product": first * second,
+            "cell": first * _CELL_STRIDE + second,
         }
         return results[self.operation]
 
@@ -88,6 +94,8 @@ def combine(operation: int, first: float, second: float) -> float:
         value = first + second
     elif operation == 2:
         value = first / second
-    else:
+    elif operation == 3:
         value = first * second
+    else:
+        value = _CELL_STRIDE * first + second
     return value if abs(value) < np.inf else np.nan

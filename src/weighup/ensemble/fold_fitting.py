@@ -7,6 +7,7 @@ import numpy as np
 
 from weighup.data.source import Block
 from weighup.dataset.cases import Cases
+from weighup.ensemble.cell_search import choose_cells
 from weighup.ensemble.derived_features import Derived
 from weighup.ensemble.embedding_ridge import EmbeddingRidge, fit_ridge
 from weighup.ensemble.feature_search import choose_derived
@@ -133,7 +134,10 @@ class FoldFitter:
         is_free = self.directions == 0
         is_free[[*self.trend.inputs, *self.cases.embeddings]] = False
         times = None if self.cases.time is None else self.cases.time[data.cases]
-        return choose_derived(data, first, self.levels, is_free, times)
+        derived = choose_derived(data, first, self.levels, is_free, times)
+        if times is not None:  # a cell such as a month's day could stand for a date that is past
+            return derived
+        return derived + choose_cells(data, first, np.flatnonzero(is_free))
 
     def terms_for(self, features: FoldFeatures) -> list[Term]:
         """The additive model's term for each underived feature. Level means stand in for levels."""
