@@ -183,3 +183,19 @@ def test_sqlite_reads_numbers_in_text_and_stops_at_what_it_cannot_read(advisor, 
     link.execute("ALTER TABLE cases DROP COLUMN region")
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         link.execute(query)
+
+
+def test_the_cell_of_two_codes_is_exported(check, advisor_with_a_cell):
+    cases = {"month": np.arange(400) % 13, "day": np.arange(400) % 33}
+    check(advisor_with_a_cell, pl.DataFrame(cases))
+
+
+@pytest.fixture(scope="module")
+def advisor_with_a_cell():
+    random = np.random.default_rng(0)
+    month, day = random.integers(12, size=11_000), random.integers(31, size=11_000)
+    chances = np.where(random.random((12, 31)) < 0.2, 0.8, 0.1)
+    late = random.random(11_000) < chances[month, day]
+    advisor = wu.fit({"month": month, "day": day, "late": late}, "late")
+    assert advisor.model.plan.folds[0].features.derived[-1].operation == "cell"
+    return advisor
