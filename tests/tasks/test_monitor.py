@@ -178,3 +178,39 @@ def test_a_number_that_follows_from_a_category_is_watched_too():
     assert wu.monitor(advisor, later).verdict == "fine"
     found = wu.monitor(advisor, later.assign(int_rate=later["int_rate"] + 3))
     assert (found.verdict, found.overall.drifted) == ("check this feed", ["int_rate"])
+
+
+@pytest.fixture(scope="module")
+def flagged():
+    """Simulated cases, in which a flag on one in fifty tells the most. Half of them are new."""
+    random = np.random.default_rng(7)
+    is_raised, size = random.random(6000) < 0.02, random.normal(size=6000)
+    score = 6 * is_raised + 0.5 * size - 3 + random.logistic(size=6000)
+    table = pl.DataFrame(
+        {"flag": np.where(is_raised, "watch", "clear"), "size": size, "bad": score > 0}
+    )
+    return wu.fit(table.head(3000), "bad", model="additive"), table.tail(3000).drop("bad")
+
+
+def test_a_rare_flag_that_is_as_before_is_fine(flagged):
+    assert wu.monitor(*flagged).verdict == "fine"
+
+
+@pytest.mark.parametrize(("instead", "words"), [("clear", "stuck"), ("WL", "none is 'watch'")])
+def test_a_rare_flag_that_is_lost_is_a_fault_of_its_feed(flagged, instead, words):
+    model, new = flagged
+    found = wu.monitor(model, new.with_columns(pl.col("flag").replace("watch", instead)))
+    assert found.verdict == "check this feed"
+    assert (found.findings[0].kind, found.findings[0].column) == ("feed", "flag")
+    assert words in found.findings[0].sentence
+
+
+def test_a_few_values_below_a_common_one_are_watched():
+    random = np.random.default_rng(8)
+    balance = np.where(random.random(4000) < 0.05, -random.uniform(1, 9, 4000), 0)
+    is_bad = -balance - 3 + random.logistic(size=4000) > 0
+    table = pl.DataFrame({"balance": balance, "size": random.normal(size=4000), "bad": is_bad})
+    model, new = wu.fit(table.head(2000), "bad", model="linear"), table.tail(2000).drop("bad")
+    assert wu.monitor(model, new).verdict == "fine"
+    found = wu.monitor(model, new.with_columns(balance=0.0))
+    assert (found.verdict, found.findings[0].column) == ("check this feed", "balance")

@@ -21,7 +21,9 @@ from weighup.explain.contributions import usual_inputs
 from weighup.features.columns.base import Column
 
 _MOST_ROWS, _MOST_SLOW_ROWS = 40_000, 5_000
-_LEAST_SHARE, _MOST_CODES = 0.02, 12  # of a bin of its own
+#: A value has a bin of its own if it has this share of the rows, or this many of them.
+_LEAST_SHARE, _LEAST_ROWS = 0.02, 15
+_MOST_CODES = 12
 _MOST_SCORES = 6
 _FEWEST_PERIODS = 3
 _FEWEST_FOR_COLUMNS = 300  # rows of an update
@@ -167,7 +169,8 @@ def _common_codes(
     is_known[column.blank_rows(reading)] = False
     shares = np.bincount(codes[is_known].astype(np.intp), weight[is_known]) / weight.sum()
     commonest = np.argsort(-shares, kind="stable")[:_MOST_CODES]
-    return sorted(float(code) for code in commonest if shares[code] >= _LEAST_SHARE)
+    least = min(_LEAST_SHARE, _LEAST_ROWS / len(weight))
+    return sorted(float(code) for code in commonest if shares[code] >= least)
 
 
 def _telling_places(model: Model, means: np.ndarray) -> list[int]:

@@ -179,7 +179,10 @@ class Continuous(Column):
         return np.where(is_known, np.interp(values, own, before), values)
 
     def bins(self, values: np.ndarray) -> np.ndarray:
-        places = np.searchsorted(self.quantiles[Q10 : Q90 + 1], values)
+        edges = self.quantiles[Q10 : Q90 + 1]
+        places = np.searchsorted(edges, values)
+        if edges[0] == edges[1]:  # the few values below a very common one are kept apart from it
+            places += values >= edges[0]
         return np.where(np.isnan(values), np.nan, places)
 
     def training_values(self, table: Table) -> np.ndarray:

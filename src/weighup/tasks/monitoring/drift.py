@@ -6,7 +6,8 @@ import numpy as np
 
 from weighup.advisor.baseline import column_bins, readings_of, steady_scores
 from weighup.advisor.model import Model
-from weighup.assessment.stability import Baseline, Change, Histogram
+from weighup.assessment.stability import Baseline, Change, ColumnBaseline, Histogram
+from weighup.data.table import Reading
 from weighup.dataset.batch import Batch
 from weighup.decisions.costs import Costs
 from weighup.features.columns.base import Column
@@ -22,6 +23,9 @@ _BEYOND_USUAL = 1.5
 _LEAST_WEIGHTED = 0.015
 _WEIGHT_OF_PRICED = 0.15
 _MORE_BLANKS = 0.05
+#: If fewer of a column's cases than this are outside its commonest bin, the limits shrink in step.
+_VARIED_SHARE = 0.25
+_LEAST_SCALE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,25 +83,44 @@ def column_drifts(
         if (before := known.get(column.name)) is None:
             continue
         shares, cases = windows.shares(column_bins(column, reading, before.codes), before.bin_count)
-        drift = _drift(before.histogram, shares, cases, windows, alpha)
+        scale = _scale_of(before)
+        drift = _drift(before.histogram, shares, cases, windows, alpha, scale)
         weight = weights[column.name]
         if batch.table.find(column.name) in priced:
             weight = max(weight, _WEIGHT_OF_PRICED)
-        matters = weight * np.minimum(drift.psi, 1) >= _LEAST_WEIGHTED
+        matters = weight * np.minimum(drift.psi / scale, 1) >= _LEAST_WEIGHTED
         drifts[column.name] = replace(drift, flagged=drift.flagged & matters)
     return drifts
 
 
+def _scale_of(column: ColumnBaseline) -> float:
+    """What the limits on a column's PSI are multiplied by.
+
+    A rare flag tells all that it tells through a few cases. Its PSI stays small even if it is never
+    raised again, so it is judged in proportion to those cases.
+    """
+    if not column.codes:  # only its blanks are counted
+        return 1.0
+    *common, _, blank = column.histogram.shares  # "all others" may be many values
+    varied = 1 - max(*common, blank)
+    return float(np.clip(varied / _VARIED_SHARE, _LEAST_SCALE, 1))
+
+
 def _drift(
-    old: Histogram, shares: np.ndarray, cases: np.ndarray, windows: Windows, alpha: float
+    old: Histogram,
+    shares: np.ndarray,
+    cases: np.ndarray,
+    windows: Windows,
+    alpha: float,
+    scale: float = 1.0,
 ) -> Drift:
     change = Change.of(old, shares, cases)
     # Runs of periods, and undated cases, are held to the longest period that training knew.
     longest = list(old.usual.values())[-1] if old.usual else 0.0
     usual = np.full(len(windows), longest)
     usual[: len(windows.period_names)] = old.usual.get(windows.length or "", longest)
-    is_large = change.beyond_noise >= np.maximum(_LEAST_PSI, _BEYOND_USUAL * usual)
-    is_sure = change.p_values(np.maximum(_TOLERATED, usual)) < alpha
+    is_large = change.beyond_noise >= np.maximum(scale * _LEAST_PSI, _BEYOND_USUAL * usual)
+    is_sure = change.p_values(np.maximum(scale * _TOLERATED, usual)) < alpha
     return Drift(change.psi, is_large & is_sure, np.array(old.shares), shares)
 
 
@@ -116,6 +139,7 @@ def column_finding(
         fault = f"{percent(blanks)} of its cells are blank, against {percent(usual_blanks)} before"
 
     column, reading = next(pair for pair in readings_of(model, batch) if pair[0].name == name)
+    fault = fault or _stuck_or_renamed(column, reading, rows)
     detail = fault or _move(column, reading.values[rows])
     return Finding(
         "feed" if fault else "column",
@@ -138,6 +162,24 @@ def score_finding(drift: Drift, windows: Windows) -> Finding:
 
 def _size(drift: Drift, flagged: list[int]) -> str:
     return f"a PSI of {'up to ' if len(flagged) > 1 else ''}{drift.psi[flagged].max():.2f}"
+
+
+def _stuck_or_renamed(column: Column, reading: Reading, rows: np.ndarray) -> str | None:
+    """Faults that may touch too few of the cases for `decide` to refuse the batch."""
+    if column.has_features:
+        return None
+    values = reading.values[rows]
+    present = np.unique(values[np.isfinite(values)])
+    unseen = np.isin(rows, reading.unreadable).mean()
+    if column.level_count and unseen:
+        shares = column.level_weights / column.level_weights.sum()
+        absent_shares = np.where(np.isin(np.arange(len(shares)), present), 0, shares)
+        level = int(absent_shares.argmax())
+        if unseen / 2 <= absent_shares[level] <= unseen * 2:
+            return f"none is {column.show(level)!r}, and {percent(unseen)} have an unknown level"
+    if len(present) == 1 and not unseen:
+        return f"every value is {column.show(present[0])!r}, as if its feed were stuck"
+    return None
 
 
 def _move(column: Column, values: np.ndarray) -> str:
