@@ -102,3 +102,22 @@ def test_results_go_into_the_database_that_the_cases_came_from(advisor, new_loan
     with sqlite3.connect(database) as link:
         joined = link.execute("SELECT count(*) FROM loans JOIN decisions USING (loan_id)")
         assert joined.fetchone() == (len(new_loans),)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--out", "results.csv", "--table", "decisions"], "Leave --table out"),
+        (["--out", "results.db"], "with --table"),
+        (["--out", "sqlite:///results.db"], "with --table"),
+    ],
+)
+def test_a_file_and_a_database_are_not_confused(
+    advisor, new_loans, arguments, words, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    wu.save(advisor, "model.weighup")
+    new_loans.write_csv("new.csv")
+    assert run(["decide", "model.weighup", "new.csv", *arguments]) == 2
+    assert words in capsys.readouterr().err
+    assert not list(tmp_path.glob("results*"))

@@ -54,6 +54,8 @@ def destination(
     if table is None:
         if if_exists != "fail":
             raise InputError("--if-exists is for a database's table. Name one with --table.")
+        if out and ("://" in out or out.lower().endswith((".db", ".sqlite", ".sqlite3"))):
+            raise InputError("--out names a database. Name the results' table with --table.")
         check_destinations(out, None, *inputs)
         return out
     if out in (None, "-"):

@@ -13,6 +13,18 @@ from weighup.data.query import Query, database_url, failures_named
 from weighup.errors import InputError, check_choice, listing, require_extra
 
 _BATCH_ROWS = 20_000
+#: Whoever names such a file does not expect an SQLite database in it.
+_OTHER_ENDINGS = {
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".parquet",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".xlsx",
+    ".duckdb",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +48,12 @@ class DatabaseTable:
         check_choice("if_exists", self.if_exists, ("fail", "append", "replace"))
         if not self.name.rpartition(".")[2]:
             raise InputError("The table for the results needs a name.")
+        given = str(self.database)
+        if "://" not in given and (ending := Path(given).suffix.lower()) in _OTHER_ENDINGS:
+            raise InputError(
+                f"--table writes to an SQLite file or a database's URL, and a {ending} file is "
+                "neither. Leave --table out, or end the name in .db."
+            )
 
     def __repr__(self) -> str:
         return f"DatabaseTable({self.name!r})"  # a URL may hold a password
