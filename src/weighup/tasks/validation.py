@@ -80,11 +80,6 @@ def dossier(model: Any, data: Any, request: Request, options: NewCaseOptions) ->
         notes = [*summary.assessment.notes, *_sample_note(summary.validation.sampled_from)]
         simple = "the additive model alone" if summary.validation.challenger else None
         tests.append(Test(title, summary.tested, summary.validation, simple, notes))
-    if not tests:
-        raise InputError(
-            "This model is from a release that kept no figures for a validator. Give DATA: cases "
-            "with known outcomes that it has not learned from."
-        )
     obstacle = why_no_scorecard(advisor.model)
     card = None if obstacle else scorecard(advisor.model)
     return Dossier(advisor, advisor.policy.with_costs(request.costs), own_id, tests, card, obstacle)
