@@ -160,3 +160,37 @@ def test_time_to_an_event_is_judged_only_where_it_was_watched_long_enough(start,
     assert client.post("/outcomes", json=outcome | {"months": -1}).status_code == 422
     assert client.post("/outcomes", json=outcome | {"months": 3}).status_code == 200
     assert wu.read_table(tmp_path / "log.jsonl")["months"].to_list() == [3]
+
+
+def test_a_model_that_is_fitted_to_a_log_needs_only_the_cases_columns(
+    start, advisor, cases, new_loans, tmp_path
+):
+    client = start(advisor, explore=0.3)
+    answers = pl.DataFrame(client.post("/decide", json=cases).json(), infer_schema_length=None)
+    client.post("/outcomes", json=answers.select("decision_id", new_loans["risk"]).to_dicts())
+    log = wu.read_table(tmp_path / "log.jsonl")
+    days = pl.date(2024, 1, 1) + pl.duration(days=pl.int_range(pl.len()) // 2)
+    log = log.with_columns(decided_at=days)
+    refitted = wu.fit(log, "risk", advisor.costs, drop="action", model="linear")
+
+    assert set(refitted.model.column_names) <= set(cases[0])
+    assert refitted.model.roles.time == "decided_at"
+    answers = start(refitted).post("/decide", json=cases).json()
+    assert [each["action"] for each in answers] == refitted.decide(cases)["action"].to_list()
+
+
+def test_a_joined_table_is_served_as_decide_reads_it(start, tmp_path):
+    random = np.random.default_rng(3)
+    score, owner = random.normal(size=200), random.integers(200, size=600)
+    owners = tmp_path / "owners.csv"
+    pl.DataFrame({"owner": range(200), "score": score}).write_csv(owners)
+    is_bad = 2 * score[owner] + random.logistic(size=600) > 0
+    table = pl.DataFrame({"owner": owner, "risk": np.where(is_bad, "bad", "good")})
+    costs = {"approve": {"good": 0, "bad": 2}, "decline": {"good": 1, "bad": 0}}
+    advisor = wu.fit(table, "risk", costs, join=f"{owners} on owner", model="linear")
+
+    new = pl.DataFrame({"owner": range(0, 200, 5)})
+    answers = start(advisor, join=[str(owners)]).post("/decide", json=new.to_dicts()).json()
+    expected = advisor.decide(new, join=str(owners))
+    assert [each["p_bad"] for each in answers] == pytest.approx(expected["p_bad"].to_list())
+    assert np.corrcoef(expected["p_bad"], score[::5])[0, 1] > 0.9

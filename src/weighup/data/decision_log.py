@@ -12,7 +12,7 @@ out, as a model that is fitted to the log must not take the last model's figures
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +25,8 @@ from weighup.wording import counted
 DECISION_ID = "decision_id"
 DECIDED_AT = "decided_at"
 OUTCOME_OF = "outcome_of"
+ACTION = "action"
+PROPENSITY = "propensity"
 ANSWER = "weighup"
 ID_LENGTH = 32
 
@@ -41,6 +43,21 @@ def is_log(path: Path) -> bool:
             return True
         return start == _DECISION_START and _ANSWER_START in file.readline()
     return False
+
+
+def second_name(name: str) -> str:
+    """What the log calls its `ACTION` or `PROPENSITY` if the cases have a column of that name."""
+    return f"{name} (decided)"
+
+
+def added_columns(columns: Collection[str]) -> set[str]:
+    """Those of a table's columns that a server added to its cases. No new case has them."""
+    if DECISION_ID not in columns or DECIDED_AT not in columns:
+        return set()
+    own = [
+        second_name(name) if second_name(name) in columns else name for name in (ACTION, PROPENSITY)
+    ]
+    return {DECIDED_AT, *own}.intersection(columns)
 
 
 def as_table(logs: list[File], name: str, path: Path) -> File:

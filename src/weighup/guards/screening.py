@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from weighup.data import decision_log
 from weighup.data.column_threads import for_columns
 from weighup.data.names import name_key
 from weighup.data.table import Table
@@ -22,7 +23,7 @@ _SAMPLE = 20_000  # rows searched for leaks
 
 @dataclass(frozen=True)
 class SetAside:
-    """`kind` is "id", "leak", "text", "constant", "rare" or "time"."""
+    """`kind` is "id", "leak", "text", "constant", "rare", "time" or "log"."""
 
     column: str
     kind: str
@@ -54,6 +55,7 @@ def screen(
     skipped = {*outcome.own_columns, roles.weight, *roles.protect}
     skipped |= {roles.offset_column} & roles.unused
     skipped |= {roles.action, roles.propensity}
+    of_server = decision_log.added_columns(table.columns) - {*roles.keep, *roles.unused}
     scores = outcome.association_scores(dataset.y)
     weight = dataset.weight
 
@@ -61,6 +63,8 @@ def screen(
         """The column, or why it is set aside, or None if unused; and whether it names the cases."""
         if name in roles.drop and not _is_plain(table, name):
             return None, False
+        if name in of_server:
+            return SetAside(name, "log", "the server added it, and no new case has it"), False
         kind = (kinds or {}).get(name)
         if kind is None and name not in roles.unused and name != roles.time:
             kind = special_kind(table, name)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from weighup.advisor.case_columns import CaseColumn
-from weighup.data.decision_log import DECISION_ID
+from weighup.data.decision_log import DECISION_ID, PROPENSITY
 from weighup.service import bodies
-from weighup.service.served_model import DECISION_ID_PATTERN, MODEL_ID, PROPENSITY, ServedModel
+from weighup.service.served_model import DECISION_ID_PATTERN, MODEL_ID, ServedModel
 
 Schema = dict[str, Any]
 

@@ -14,6 +14,7 @@ from weighup.advisor.case_columns import case_columns, is_filled_by_clock
 from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.deciding.single_case import SingleCaseDecider
 from weighup.data import decision_log
+from weighup.data.decision_log import ACTION, PROPENSITY
 from weighup.data.names import find_name
 from weighup.data.read import open_table
 from weighup.errors import InputError, listing
@@ -25,7 +26,6 @@ from weighup.service.state import State
 from weighup.storage.model_file import from_bytes, model_id
 
 MODEL_ID = "model_id"
-PROPENSITY = "propensity"
 DECISION_ID_PATTERN = f"[0-9a-f]{{{decision_log.ID_LENGTH}}}"
 
 _MOST_LAYOUTS = 256
@@ -74,7 +74,7 @@ class ServedModel:
         )
         self.recent: deque[Record] = deque(maxlen=_RECENT_CASES)
         self._layouts: dict[tuple[str, ...], list[_Key]] = {}
-        self._logged_action = model.roles.action or self._free_name("action")
+        self._logged_action = model.roles.action or self._free_name(ACTION)
         self._logged_propensity = model.roles.propensity or self._free_name(PROPENSITY)
 
         # A blank case that nothing counts loads the kernels, and shows any fault before a client.
@@ -111,7 +111,7 @@ class ServedModel:
     def _free_name(self, name: str) -> str:
         """The model's columns keep their names in the log, so that it can read them."""
         is_taken = find_name(name, [*self._names, self.model.outcome.name])
-        return f"{name} (decided)" if is_taken else name
+        return decision_log.second_name(name) if is_taken else name
 
     def _trial_case(self) -> Record:
         case: Record = {column.name: None for column in self.columns if column.is_required}
