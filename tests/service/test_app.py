@@ -244,3 +244,19 @@ def test_what_cannot_be_served_is_refused_at_the_start(
     ]:
         assert run(["serve", *words.split(), "--port", "0"]) == 2
         assert message in capsys.readouterr().err
+
+
+def test_numbers_are_logged_as_they_were_read(start, rent_advisor, simulate_rents, tmp_path):
+    client = start(rent_advisor)
+    name = next(each.name for each in rent_advisor.model.columns if each.value_kind == "number")
+    target = rent_advisor.outcome.name
+    case = simulate_rents(1, 0).drop(target).row(0, named=True)
+    for text in ("1,200", "1.234,5", "75"):
+        decision = client.post("/decide", json=case | {name: text}).json()["decision_id"]
+        client.post("/outcomes", json={"decision_id": decision, target: text})
+    refused = client.post("/outcomes", json={"decision_id": decision, target: True})
+    assert (refused.status_code, refused.json()["column"]) == (422, target)
+
+    log = wu.read_table(tmp_path / "log.jsonl")
+    assert log[name].cast(float).to_list() == [1200, 1234.5, 75]
+    assert log[target].to_list() == [1200, 1234.5, 75]

@@ -1,5 +1,6 @@
 """One model file, ready to answer cases and to write their lines of the log."""
 
+import math
 import os
 import re
 from collections import deque
@@ -16,7 +17,9 @@ from weighup.advisor.deciding.single_case import SingleCaseDecider
 from weighup.data import decision_log
 from weighup.data.decision_log import ACTION, PROPENSITY
 from weighup.data.names import find_name
+from weighup.data.plain_values import NotPlainError, number_of
 from weighup.data.read import open_table
+from weighup.data.table import Table
 from weighup.errors import InputError, listing
 from weighup.service.bodies import Record, RefusalError, checked_cell, is_unicode
 from weighup.service.exploration import Exploration
@@ -74,6 +77,11 @@ class ServedModel:
         )
         self.recent: deque[Record] = deque(maxlen=_RECENT_CASES)
         self._layouts: dict[tuple[str, ...], list[_Key]] = {}
+        self._number_columns = [
+            column.learned
+            for column in self.columns
+            if column.learned and column.learned.value_kind == "number"
+        ]
         self._logged_action = model.roles.action or self._free_name(ACTION)
         self._logged_propensity = model.roles.propensity or self._free_name(PROPENSITY)
 
@@ -167,7 +175,7 @@ class ServedModel:
         if self.clock_column and self.clock_column not in case:
             case[self.clock_column] = now.isoformat(timespec="seconds")
         if case.get(self.model.outcome.name) is not None and self.has_ids:
-            self._check_outcomes([case])  # as a wrong one would make the whole log unreadable
+            self._settle_outcomes([case])  # as a wrong one would make the whole log unreadable
         return case
 
     def _answer(self, decider: SingleCaseDecider, case: Record, reasons: int) -> Record:
@@ -213,13 +221,35 @@ class ServedModel:
             decision_log.DECISION_ID: answer[decision_log.DECISION_ID],
             decision_log.DECIDED_AT: now,
         }
-        line = own | case
+        line = own | case | self._spelled_numbers(case)
         if len(line) < len(own) + len(case):  # the case has a key of the same name
             line |= own | {f"{name} (given)": case[name] for name in own if name in case}
         line[self._logged_action] = answer["action"]
         line[self._logged_propensity] = self.exploration.propensity if self.exploration else 1.0
         line[decision_log.ANSWER] = answer
         return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+
+    def _spelled_numbers(self, case: Record) -> Record:
+        """The numbers that came as texts such as "1.234,5", as they were read.
+
+        A log's column is read as a whole, so one client's decimal comma would change what another's
+        "1,200" means.
+        """
+        numbers = {}
+        for column in self._number_columns:
+            cell = case.get(column.name)
+            if type(cell) is not str:
+                continue
+            try:
+                number_of(cell, self.model.spelling)
+            except NotPlainError:
+                (value,) = column.read(self._table({column.name: [cell]}), column.name).values
+                if math.isfinite(value):
+                    numbers[column.name] = float(value)
+        return numbers
+
+    def _table(self, cells: dict[str, list]) -> Table:
+        return replace(open_table(cells), assumed=self.model.spelling)
 
     def take_outcomes(self, records: list[Record]) -> list[bytes]:
         """Add late outcomes to any history. Gives their lines of the log."""
@@ -237,28 +267,39 @@ class ServedModel:
                 outcome[name] = checked_cell(record[given], name, may_be_list=False)
             outcomes.append(outcome)
         if outcomes:
-            self._check_outcomes(outcomes)
+            self._settle_outcomes(outcomes)
         if self.past:
             for outcome in outcomes:
                 cells = {name: outcome[name] for name in self.model.outcome.own_columns}
                 self.past.add_outcome(outcome[decision_log.OUTCOME_OF], cells)
         return [orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in outcomes]
 
-    def _check_outcomes(self, records: list[Record]) -> None:
+    def _settle_outcomes(self, records: list[Record]) -> None:
+        """Refuse outcomes that cannot be read, and put a number in place of a text that is one."""
         outcome = self.model.outcome
         cells = {name: [each.get(name) for each in records] for name in outcome.own_columns}
         if len(cells) == 1 and all(value in outcome.labels for value in cells[outcome.name]):
             return
         if entry := self.model.roles.entry:
             cells[entry] = [each.get(entry, 0) for each in records]
+        # Alone, true would pass for 1. Among a log's numbers it is a word.
+        as_logged = {
+            name: [str(value).lower() if type(value) is bool else value for value in values]
+            for name, values in cells.items()
+        }
         try:
-            outcome.read(replace(open_table(cells), assumed=self.model.spelling))
+            read = outcome.read(self._table(as_logged))
         except InputError:
             wanted = f"one of {listing(outcome.labels)}" if outcome.labels else f"a {outcome.kind}"
             if outcome.duration:
                 wanted += f", with a time of 0 or more in {outcome.duration!r}"
             message = f"The value of {outcome.name!r} must be {wanted}."
             raise RefusalError(message, outcome.name) from None
+        if outcome.labels:
+            return
+        for record, value in zip(records, read.tolist(), strict=True):
+            if type(record[outcome.name]) is str and math.isfinite(value):
+                record[outcome.name] = value
 
     def shifted_columns(self, cases: list[Record]) -> list[str]:
         """The columns for which `decide` would refuse these cases as a batch."""
