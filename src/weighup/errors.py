@@ -65,7 +65,9 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
         value is choice or (type(value).__name__ in _PLAIN and value == choice)
         for choice in choices
     ):
-        raise InputError(f"{name}={value!r} is not known. Choose one of {listing(choices)}.")
+        named = [choice for choice in choices if choice is not None]
+        default = ", or leave it out" if len(named) < len(choices) else ""
+        raise InputError(f"{name}={value!r} is not known. Choose one of {listing(named)}{default}.")
 
 
 def check_range(

@@ -214,3 +214,10 @@ def test_a_few_values_below_a_common_one_are_watched():
     assert wu.monitor(model, new).verdict == "fine"
     found = wu.monitor(model, new.with_columns(balance=0.0))
     assert (found.verdict, found.findings[0].column) == ("check this feed", "balance")
+
+
+def test_outcomes_in_another_unit_are_a_fault_that_has_cost_nothing(rent_advisor, simulate_rents):
+    target = rent_advisor.outcome.name
+    found = wu.monitor(rent_advisor, simulate_rents(500, 9).with_columns(pl.col(target) / 1000))
+    assert (found.verdict, found.findings[0].column) == ("check this feed", target)
+    assert found.likely_cost is None

@@ -240,7 +240,8 @@ def _compare(
         saving_per_case=outcomes.saving_per_case,
         notes=outcomes.notes,
     )
-    if decided is None or not findings:
+    # Outcomes that are reported wrongly or late have changed no action.
+    if decided is None or all(each.column == model.outcome.name for each in findings):
         return result
     shifts = np.array(baseline.centre)[:, None] - blended
     return with_cost(result, windows, outcomes, decided, shifts)
