@@ -205,7 +205,9 @@ def labels_in(table: Table, name: str, named: list[str]) -> list[str]:
     written = spellings(table, name)[1]
     if _case_matters(written, labels, named):
         labels = written
-    # "NA" is a class only where the user says so.
+    # "NA" is a class only where the user says so, and "-" is also one beside "+".
+    if "+" in labels:
+        named = [*named, "-"]
     labels = [
         label
         for label, place in zip(labels, match_labels(labels, named), strict=True)
