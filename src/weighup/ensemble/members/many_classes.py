@@ -1,8 +1,8 @@
-"""The stack for text or media with dozens of classes or more.
+"""The stack for dozens of classes or more.
 
 A ridge gives a score for each class. Curves from every such score to every class would be as many
 as the classes squared, and would learn little but noise. So the ridges' sum is the first member,
-and trees add what the other columns say.
+and trees add what the other columns say. With hundreds of classes, any table gets small trees.
 """
 
 from dataclasses import dataclass, replace
@@ -16,12 +16,26 @@ from weighup.ensemble.members.trees import TreesLearner
 from weighup.features.columns.base import Column
 from weighup.inference.families.base import Family
 from weighup.supervised.trees.binning import Binning
+from weighup.supervised.trees.boosting import Booster
 
 _MANY_CLASSES = 20
+_VERY_MANY_CLASSES = 100
+_FEW_LEAVES = 8
 
 
 @dataclass(frozen=True)
-class _TreesOnTheRest(TreesLearner):
+class _SmallTrees(TreesLearner):
+    """Every leaf holds a value for each class, so very many classes get few leaves."""
+
+    def booster(self, data: FoldData, first: Fitted | None, rows: int) -> Booster:
+        booster = super().booster(data, first, rows)
+        if data.family.predictors <= _VERY_MANY_CLASSES:
+            return booster
+        return replace(booster, settings=replace(booster.settings, leaves=_FEW_LEAVES))
+
+
+@dataclass(frozen=True)
+class _TreesOnTheRest(_SmallTrees):
     """Trees that start from the ridges' sum, and do not split on its scores."""
 
     head_start: float = 1.0
@@ -35,9 +49,11 @@ class _TreesOnTheRest(TreesLearner):
 def for_many_classes(recipe: Recipe, columns: list[Column], family: Family) -> Recipe:
     """The recipe as it is, unless it sums ridges and the family has that many classes."""
     sums = [learner for learner in recipe.learners if isinstance(learner, RidgeSumLearner)]
+    classes = family.predictors if family.link == "softmax" else 0
     embedded = [column.has_features for column in columns]
-    has_many = family.link == "softmax" and family.predictors > _MANY_CLASSES
-    if not (sums and any(embedded) and has_many):
-        return recipe
-    others = () if all(embedded) else (_TreesOnTheRest(),)
-    return replace(recipe, learners=(sums[0], *others), compares_first=False)
+    if sums and any(embedded) and classes > _MANY_CLASSES:
+        others = () if all(embedded) else (_TreesOnTheRest(),)
+        return replace(recipe, learners=(sums[0], *others), compares_first=False)
+    if sums and classes > _VERY_MANY_CLASSES:
+        return replace(recipe, learners=(recipe.learners[0], _SmallTrees(head_start=0.7)))
+    return recipe
