@@ -47,6 +47,7 @@ TOPICS = [
     "trees",
     "networks",
     "encoders",
+    "media",
     "surface",
     "volume",
 ]
@@ -59,6 +60,7 @@ ON_REQUEST = {
     "survival",
     "forecasts",
     "forecast_speed",
+    "media",
 }
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks
