@@ -13,7 +13,10 @@ AT = pl.col("at")
     [
         (pl.datetime(2024, 3, 6) > AT, r"ends at 2024-03-05 .*5 days before"),
         (pl.datetime(2024, 3, 9) < AT, "begins at 2024-03-09.*too late"),
-        (~AT.is_between(pl.datetime(2024, 3, 6), pl.datetime(2024, 3, 9)), "no row for 3 days"),
+        (
+            ~AT.is_between(pl.datetime(2024, 3, 6), pl.datetime(2024, 3, 9)),
+            r"no row for 3(\.\d)? days",
+        ),
         (AT.is_null(), "no dated row"),
     ],
 )

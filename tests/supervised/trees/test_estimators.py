@@ -81,12 +81,12 @@ def shops(rows):
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_text_columns_are_categories_and_a_telling_pair_is_found(frame, tmp_path):
-    columns, mean, y = shops(16_000)
+    columns, mean, y = shops(34_000)
     table = frame(columns)
-    wu.save(wu.BoostedRegressor().fit(table[:12_000], y[:12_000]), tmp_path / "model")
+    wu.save(wu.BoostedRegressor().fit(table[:30_000], y[:30_000]), tmp_path / "model")
     model = wu.load(tmp_path / "model")
     assert [each.columns for each in model.predictor_.encodings] == [[0], [1, 2]]
-    assert np.mean((model.predict(table[12_000:]) - mean[12_000:]) ** 2) < 0.25  # of 2
+    assert np.mean((model.predict(table[30_000:]) - mean[30_000:]) ** 2) < 0.25  # of 2
 
     odd = frame({"shop": ["shop 7", " SHOP 7", "new", None], "month": [3] * 4, "day": [5] * 4})
     known, respelled, unseen, blank = model.predict(odd)

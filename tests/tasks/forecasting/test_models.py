@@ -78,7 +78,7 @@ def test_the_weights_are_nearly_those_of_a_constrained_solver():
 
 @pytest.mark.parametrize("wander", [0, 1])
 def test_intervals_hold_nine_in_ten_at_every_step(wander):
-    noise = np.random.default_rng(0).normal(size=(2, 2500, 46))
+    noise = np.random.default_rng(0).normal(size=(2, 8000, 46))
     values = 100 + noise[0] + wander * noise[1].cumsum(axis=1)
     table = wu.forecast(long_table(values[:, :40]), "y", "t", 6, by="item").table
     low, high = (table[end].to_numpy().reshape(-1, 6) for end in ("low", "high"))
