@@ -257,7 +257,7 @@ def test_a_count_that_grows_with_the_log_gives_the_odds_no_trend(simulate_paymen
     log = log.with_columns(fraud=is_fraud)
     advisor = wu.fit(log, "fraud", history="card", model="additive")
     newest = advisor.predict(log.tail(300), past=log, allow_shift=True)["p_true"]
-    assert newest.mean() > 0.12  # with the trend it would be near 0.01
+    assert newest.mean() > 0.16  # with the trend it would be near 0.01
 
 
 def test_a_level_that_only_one_card_has_is_not_stored(earlier):

@@ -20,6 +20,7 @@ _MOST_ROUNDS = 100
 #: A gain must be this many times one case's variance, and this share of the whole loss.
 _LEAST_EVIDENCE, _LEAST_SHARE = 5.0, 0.0003
 _MOST_WITH_TIME = 0.5  # a correlation
+_CLEAR_STEP = 3.0  # standard errors
 
 
 def binned(values: np.ndarray, is_category: bool = False) -> np.ndarray:
@@ -110,6 +111,20 @@ def grow_with(features: np.ndarray, times: np.ndarray) -> np.ndarray:
     features -= features.mean(axis=1, keepdims=True)
     sizes = np.linalg.norm(features, axis=1) * np.linalg.norm(order)
     return np.abs(features @ order) > _MOST_WITH_TIME * sizes
+
+
+def warm_up_differs(values: np.ndarray, times: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether the cases before a feature's first value have clearly other outcomes than the rest.
+
+    Its blanks would then mark the early cases, and give the model a trend of one step. `scores`
+    has shape (outcomes, cases).
+    """
+    is_early = times < times[~np.isnan(values)].min(initial=np.inf)
+    if is_early.all() or not is_early.any():
+        return False
+    difference = scores[:, is_early].mean(axis=1) - scores[:, ~is_early].mean(axis=1)
+    error = scores.std(axis=1) * np.sqrt(1 / is_early.sum() + 1 / (~is_early).sum())
+    return bool((np.abs(difference) > _CLEAR_STEP * error).any())
 
 
 def gains_alone(features: np.ndarray, scores: np.ndarray) -> np.ndarray:

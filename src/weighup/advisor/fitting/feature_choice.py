@@ -151,6 +151,13 @@ def choose_features(
     if (times := glimpse.dataset.times) is not None:
         spans_log = np.array([feature.spans_log for _, feature in offered])
         bins[spans_log & selection.grow_with(bins, times[order])] = 0
+        # Without a delay the newest outcomes may be unripe, so they must not set the level.
+        if recipe.delay is None and not glimpse.dataset.outcome.trends_by_default:
+            scores = glimpse.scores
+            for place, (_, feature) in enumerate(offered):
+                has_warm_up = feature.known_from is not None
+                if has_warm_up and selection.warm_up_differs(values[place], times, scores):
+                    bins[place] = 0
     handicaps = np.array(
         [_LONG_HANDICAP if f.spans_log and a.join is None else 1.0 for a, f in offered]
     )
