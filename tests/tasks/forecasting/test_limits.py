@@ -18,25 +18,26 @@ def every(step, start, end, zone=None):
     return pl.datetime_range(start, end, step, time_zone=zone, eager=True).alias("at").to_frame()
 
 
-#: All the times, which of them are open, and the usual sales.
+#: All the times, which of them are open, and the usual sales. Each day of the month is open often
+#: enough for the standard error of its effect to be under 1.
 CALENDARS = {
     "closed on Mondays": (
-        every("1d", date(2023, 1, 1), date(2023, 5, 20)),
+        every("1d", date(2022, 1, 1), date(2023, 5, 20)),
         WEEKDAY != 1,
         60 + 50 * (WEEKDAY == 7),
     ),
     "three days a week": (
-        every("1d", date(2023, 1, 1), date(2023, 7, 1)),
+        every("1d", date(2022, 1, 1), date(2023, 7, 1)),
         WEEKDAY.is_in([1, 3, 5]),
         60 + 50 * (WEEKDAY == 3),
     ),
     "weekends alone": (
-        every("1d", date(2023, 1, 1), date(2023, 12, 1)),
+        every("1d", date(2022, 1, 1), date(2023, 12, 1)),
         WEEKDAY >= 6,
         60 + 50 * (WEEKDAY == 6),
     ),
     "Sunday to Thursday in Sydney": (
-        every("1d", date(2023, 1, 1), date(2023, 6, 1), "Australia/Sydney"),
+        every("1d", date(2022, 1, 1), date(2023, 6, 1), "Australia/Sydney"),
         ~WEEKDAY.is_in([5, 6]),
         60 + 50 * (WEEKDAY == 4),
     ),
@@ -87,8 +88,10 @@ def test_the_next_open_periods_get_their_own_sales(name):
 
 
 def test_closed_days_may_have_blank_rows_and_a_season_may_count_them():
-    table = sales_of("closed on Mondays").drop("usual")
-    full = CALENDARS["closed on Mondays"][0].join(table, on="at", how="left")
+    # In under three months no day of the month gets an effect, which numbered periods cannot have.
+    is_recent = pl.col("at") >= date(2023, 3, 5)
+    table = sales_of("closed on Mondays").drop("usual").filter(is_recent)
+    full = CALENDARS["closed on Mondays"][0].filter(is_recent).join(table, on="at", how="left")
     expected = wu.forecast(table, "sold", "at", 7)
     assert "skipped: Mondays." in str(expected)
     for season in (None, 6, 7):
