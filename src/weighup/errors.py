@@ -8,6 +8,8 @@ from numbers import Integral, Real
 from traceback import walk_tb
 from typing import Any
 
+from weighup.flags import as_given, for_caller
+
 _PLAIN = ("str", "str_", "bool")  # NumPy's too
 
 #: A full disk, a quota, a cap on file size, failing hardware, and no memory or handles to spare.
@@ -24,6 +26,9 @@ _MACHINE_FAULTS = {
 
 class InputError(ValueError):
     """The caller's input is wrong. The message says where, and what to do about it."""
+
+    def __str__(self) -> str:
+        return for_caller(super().__str__())
 
 
 class MachineError(OSError):
@@ -47,6 +52,9 @@ def is_machine_fault(error: BaseException) -> bool:
 class WeighupWarning(UserWarning):
     """A result stands, but the caller should know something about it."""
 
+    def __str__(self) -> str:
+        return for_caller(super().__str__())
+
 
 def listing(names: Iterable[object], limit: int = 8) -> str:
     """Quote names for a message, cutting a long list short.
@@ -67,7 +75,9 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     ):
         named = [choice for choice in choices if choice is not None]
         default = ", or leave it out" if len(named) < len(choices) else ""
-        raise InputError(f"{name}={value!r} is not known. Choose one of {listing(named)}{default}.")
+        raise InputError(
+            f"{as_given(name, value)} is not known. Choose one of {listing(named)}{default}."
+        )
 
 
 def check_range(
@@ -84,7 +94,7 @@ def check_range(
             else f"of {least:g} or more"
         )
         noun = "whole number" if whole else "number"
-        raise InputError(f"{name}={value!r} must be a {noun} {span}.")
+        raise InputError(f"{as_given(name, value)} must be a {noun} {span}.")
     return value
 
 

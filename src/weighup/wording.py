@@ -1,6 +1,9 @@
-"""Numbers as people read them."""
+"""Numbers and labels as people read them."""
 
 import math
+import re
+
+_BARE_LABEL = re.compile(r"(?i)[-+]?[0-9.,]+|true|false|\w")  # which says nothing by itself
 
 
 def amount(value: float, like: float | None = None) -> str:
@@ -20,3 +23,12 @@ def percent(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def outcome_label(target: str, label: object) -> str:
+    """An outcome within a sentence. A bare one comes with its column's name.
+
+    >>> outcome_label("default", 1), outcome_label("risk", "bad")
+    ('default=1', 'bad')
+    """
+    return f"{target}={label}" if _BARE_LABEL.fullmatch(str(label)) else str(label)

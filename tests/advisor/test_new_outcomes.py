@@ -104,7 +104,7 @@ UNRIPE = {
 @pytest.mark.parametrize("risk", UNRIPE.values(), ids=UNRIPE)
 def test_an_update_with_missing_outcomes_is_refused(lender, book, risk):
     month = book[3000:3400].with_columns(risk=risk)
-    with pytest.raises(wu.InputError, match=r"not all in yet.*--allow-shift"):
+    with pytest.raises(wu.InputError, match=r"not all in yet.*allow_shift=True"):
         lender.update(month)
     assert lender.update(month, allow_shift=True).summary.rows_added == 400
 

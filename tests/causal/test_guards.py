@@ -72,7 +72,7 @@ def test_keep_brings_a_column_back(simulate, fit):
 
 def test_a_column_of_the_actions_names_stops_a_fit_without_action(simulate, costs):
     log = simulate(300)
-    with pytest.raises(wu.InputError, match=r"--action done.*--drop done"):
+    with pytest.raises(wu.InputError, match=r"action='done'.*drop='done'"):
         wu.fit(log, "y", costs)
     assert wu.fit(log, "y", costs, drop="done").average_effects == {}
 
@@ -120,8 +120,8 @@ def test_rows_without_an_action_are_left_out_and_counted(simulate, fit):
         ),
         ({}, {"none": "-y", "mail": "(done == 'mail') - y"}, {}, "a new case does not have yet"),
         ({}, {"quantity": {"under": 1, "over": 1}}, {}, r"under \[actions\]"),
-        ({}, None, {"increasing": "a"}, "cannot be combined with --action"),
-        ({}, None, {"model": "neighbors"}, "cannot learn an --action"),
+        ({}, None, {"increasing": "a"}, "cannot be combined with action="),
+        ({}, None, {"model": "neighbors"}, "cannot learn an action="),
     ],
 )
 def test_bad_input_is_refused(change, own_costs, options, message, simulate, fit, costs):
@@ -142,7 +142,7 @@ def test_a_refusal_for_overlap_names_the_column_that_settles_the_action(simulate
 
 def test_what_needs_an_action_is_refused_without_one(simulate):
     log = simulate(100).drop("done")
-    with pytest.raises(wu.InputError, match="Name that with --action"):
+    with pytest.raises(wu.InputError, match="Name that with action="):
         wu.fit(log, "y", propensity="c")
     with pytest.raises(wu.InputError, match=r"\[choice\] is for an action that changes"):
         wu.fit(log, "y", {"choice": {"values": [1, 2], "cost": "-c * y"}})

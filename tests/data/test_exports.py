@@ -107,7 +107,7 @@ def test_the_message_says_what_to_do_with_row_names_and_with_a_database():
         wu.read_table(saved('"x","y"\n"1",2,3\n"2",4,5\n"3",6,7\n'))
     with closing(sqlite3.connect("shop.db")) as database:
         SALES.to_sql("sales", database)
-    with pytest.raises(wu.InputError, match="--query"):
+    with pytest.raises(wu.InputError, match=r"wu\.Query"):
         wu.read_table("shop.db")
 
 

@@ -98,7 +98,7 @@ def test_a_file_in_doubt_follows_the_others_only_if_they_agree():
     write({"a.csv": "day\n25/02/2024\n", "b.csv": "day\n01/02/2024\n"})
     assert wu.read_table("in")["day"][1] == date(2024, 2, 1)
     write({"c.csv": "day\n02/25/2024\n"})
-    with pytest.raises(wu.InputError, match=r"b\.csv, row 2.*--dates"):
+    with pytest.raises(wu.InputError, match=r"b\.csv, row 2.*dates="):
         wu.read_table("in")
 
 

@@ -138,11 +138,11 @@ def test_dates_as_people_write_them(cell):
 
 
 def test_what_could_be_read_two_ways_is_not_guessed(read):
-    with pytest.raises(wu.InputError, match=r"row 2, column 'day': '01/02/2024'.*--dates"):
+    with pytest.raises(wu.InputError, match=r"row 2, column 'day': '01/02/2024'.*dates="):
         read("a,day\nx,01/02/2024\n")
     assert read("a,day\nx,01/02/2024\n", dates="dmy")["day"][0] == date(2024, 2, 1)
     assert read("other,day\n13/02/2024,01/02/2024\n")["day"][0] == date(2024, 2, 1)
-    with pytest.raises(wu.InputError, match=r"'1\.200'.*--decimal"):
+    with pytest.raises(wu.InputError, match=r"'1\.200'.*decimal="):
         read("a;n\nx;1.200\n")
     assert read("a;n\nx;1.200\n", decimal=",")["n"][0] == read("a;n\n0,5;1.200\n")["n"][0] == 1200
 
@@ -159,7 +159,7 @@ def test_the_sheet_is_found_or_asked_for(tmp_path):
                 6: ["008", 5],
             }.items():
                 sheet.write_row(row, 1, cells)
-    with pytest.raises(wu.InputError, match=r"'May' and 'June'.*--sheet"):
+    with pytest.raises(wu.InputError, match=r"'May' and 'June'.*sheet="):
         wu.read_table(path)
     assert wu.read_table(path, sheet="may").rows() == [("007", 0.123456789012345), ("008", 5)]
     with pytest.raises(wu.InputError, match="cut off"):

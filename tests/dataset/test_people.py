@@ -51,7 +51,7 @@ def test_the_saving_from_knowing_the_person_is_given_apart_and_keep_gets_it():
     kept = wu.fit(table, "leaves", COSTS, keep="Customer No").summary
     assert summary.saving_if_known == kept.assessment.saving_per_case
     assert summary.saving_if_known.low > 0.35
-    assert "--keep Customer No" in " ".join(summary.cautions)
+    assert "--keep 'Customer No'" in " ".join(summary.cautions)
     assert "may reveal their outcomes" in " ".join(kept.cautions)
 
 

@@ -152,7 +152,7 @@ def test_a_changed_cut_off_or_missing_encoder_is_refused(folder, tmp_path, monke
 
 
 def test_offline_the_message_says_what_to_do(offline):
-    with pytest.raises(InputError, match=r"hf download .* --encoder COLUMN=none"):
+    with pytest.raises(InputError, match=r"hf download .* encoders={COLUMN: 'none'}"):
         fit_asks(SMALL)
 
 

@@ -88,7 +88,7 @@ SHIFTS = {
 def test_a_shifted_batch_is_stopped_unless_allowed(advisor, new_loans, change, message):
     for rows in (25, 300):
         batch = new_loans.head(rows).with_columns(change)
-        with pytest.raises(wu.InputError, match=f"{message}.*--allow-shift"):
+        with pytest.raises(wu.InputError, match=f"{message}.*allow_shift=True"):
             advisor.decide(batch)
         assert len(advisor.decide(batch, allow_shift=True)) == rows
 

@@ -47,7 +47,7 @@ NEW = machines(np.arange(150, 200), seed=1).with_columns(inspected=date(2023, 1,
 def test_a_stuck_measurement_is_stopped_by_name(advisor, name, value, rows):
     batch = NEW.sample(rows, seed=0)
     batch = batch.with_columns(pl.when(pl.int_range(rows) % 20 == 7).then(name).otherwise(value))
-    with pytest.raises(wu.InputError, match=f"column '{name}'.*stuck.*--allow-shift"):
+    with pytest.raises(wu.InputError, match=f"column '{name}'.*stuck.*allow_shift=True"):
         advisor.predict(batch)
     assert len(advisor.predict(batch, allow_shift=True)) == rows
 

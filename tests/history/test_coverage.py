@@ -31,7 +31,7 @@ def test_a_past_with_a_stretch_missing_is_refused(card_advisor, earlier, today, 
 
 
 def test_a_history_model_needs_a_past(card_advisor, today):
-    with pytest.raises(wu.InputError, match="--past"):
+    with pytest.raises(wu.InputError, match="past="):
         card_advisor.predict(today)
     with pytest.raises(wu.InputError, match="load_past"):
         card_advisor.decide_one(today.row(0, named=True))

@@ -29,8 +29,8 @@ def test_a_history_finds_what_no_single_row_shows(card_advisor, plain_advisor, e
 
 
 def test_a_fit_says_when_a_repeating_key_and_a_time_go_unused(plain_advisor, card_advisor):
-    assert "--history card" in repr(plain_advisor)
-    assert "--history" not in repr(card_advisor)
+    assert "history='card'" in repr(plain_advisor)
+    assert "history=" not in repr(card_advisor)
 
 
 def test_the_key_is_neither_the_group_nor_an_input(card_advisor, plain_advisor):
@@ -105,7 +105,7 @@ def test_a_cluster_gives_the_same_features_and_answers(card_advisor, earlier, la
 def test_outcomes_are_no_inputs_unless_their_delay_is_given(earlier):
     advisor = wu.fit(earlier.head(2000), "fraud", history="terminal", model="linear")
     assert not any("fraud" in name for name in advisor.model.column_names)
-    assert "--known-after" in repr(advisor)
+    assert "known_after=" in repr(advisor)
 
 
 def test_a_leak_or_a_hidden_column_is_not_aggregated_either(earlier):
@@ -177,7 +177,7 @@ class TestKnownAfter:
         """So few good loans are no surprise, and one of them has no date."""
         unripe = loans.tail(8).with_columns(pl.col("issued").shift(1))
         for use in (advisor.evaluate, advisor.update):
-            with pytest.raises(wu.InputError, match=r"takes 30 days to be known.*--as-of"):
+            with pytest.raises(wu.InputError, match=r"takes 30 days to be known.*as_of="):
                 use(unripe)
         assert advisor.evaluate(loans[4000:4600], as_of="2024-05-29").rows == 600
 
@@ -214,11 +214,11 @@ def test_an_update_and_a_report_take_the_past(card_advisor, earlier, later, tmp_
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"history": "card", "time": "none"}, "Name that column with --time"),
+        ({"history": "card", "time": "none"}, "Name that column with time="),
         ({"history": "at"}, "both name 'at'"),
         ({"history": "number"}, "occurs twice"),
         ({"history": "card", "known_after": "1y"}, "has none so old"),
-        ({"as_of": "2024-05-01"}, "needs --known-after"),
+        ({"as_of": "2024-05-01"}, "needs known_after="),
     ],
 )
 def test_options_that_make_no_sense_are_refused(earlier, options, message):
@@ -227,7 +227,7 @@ def test_options_that_make_no_sense_are_refused(earlier, options, message):
 
 
 def test_a_past_for_a_model_without_a_history_is_refused(plain_advisor, earlier, today):
-    with pytest.raises(wu.InputError, match="cannot use --past"):
+    with pytest.raises(wu.InputError, match="cannot use past="):
         plain_advisor.decide(today, past=earlier)
 
 

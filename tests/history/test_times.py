@@ -25,7 +25,7 @@ def test_a_delay_is_read(given, hours):
     ("given", "dated"), [(7, True), ("6m", True), ("-1d", True), ("7d", False)]
 )
 def test_an_unclear_delay_is_refused(given, dated):
-    with pytest.raises(InputError, match="--known-after is"):
+    with pytest.raises(InputError, match="known_after= is"):
         Delay.of(given, Timescale(dated), "at")
 
 

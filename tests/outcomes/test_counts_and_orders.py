@@ -71,7 +71,7 @@ def test_the_order_comes_from_the_costs_or_the_column_and_can_be_bound():
         {"a": np.linspace(-3, 3, 200), "b": np.full(200, -2.5)}, allow_shift=True
     )
     assert np.diff(chances["p_high"]).min() >= -1e-12 <= -np.diff(chances["p_low"]).max()
-    with pytest.raises(wu.InputError, match="--order"):
+    with pytest.raises(wu.InputError, match="order="):
         wu.fit(past, "grade", outcome="ordered")
 
 

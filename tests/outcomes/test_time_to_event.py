@@ -224,7 +224,7 @@ def test_several_values_and_a_blank_may_mean_running(small):
     running = pl.Series(np.resize(["Current", "late ", None], len(small)).tolist())
     status = pl.when(pl.col("status") == "Current").then(running).otherwise("status")
     mixed = small.with_columns(status=status)
-    with pytest.raises(wu.InputError, match="add --ongoing blank"):
+    with pytest.raises(wu.InputError, match="add ongoing='blank'"):
         wu.fit(mixed, "status", **FLAGS | {"ongoing": ["Current", "Late"]})
     advisor = wu.fit(mixed, "status", **FLAGS | {"ongoing": ["Current", "Late", "blank"]})
     assert advisor.predict(small).equals(plain)
@@ -295,15 +295,15 @@ def test_a_case_beyond_what_was_watched_gets_a_note(small):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"ongoing": None}, "needs --ongoing"),
-        ({"ongoing": "Curent"}, "--ongoing names 'Curent'"),
-        ({"duration": None}, "with --duration"),
+        ({"ongoing": None}, "needs ongoing="),
+        ({"ongoing": "Curent"}, "ongoing= names 'Curent'"),
+        ({"duration": None}, "with duration="),
         ({"duration": "issued"}, "holds dates"),
         ({"duration": "score"}, "0 or more"),
         ({"duration": "status"}, "no other option"),
         ({"within": 0.5}, "in the units of 'months'"),
         ({"within": 0}, "above 0"),
-        ({"outcome": "class"}, "Leave out --outcome"),
+        ({"outcome": "class"}, "Leave out outcome="),
         ({"increasing": "score"}, "no one direction"),
         ({"model": "network"}, "cannot learn"),
         ({"costs": {"actions": COSTS, "forbid": {"approve": "months < 3"}}}, "not known when"),
@@ -316,12 +316,12 @@ def test_bad_options_say_what_to_do(small, change, message):
 
 def test_a_horizon_that_no_case_reached_is_refused(small):
     young = small.filter(pl.col("issued") >= np.datetime64("2023-05-01"))
-    with pytest.raises(wu.InputError, match="--within of 8 or less"):
+    with pytest.raises(wu.InputError, match="within= of 8 or less"):
         wu.fit(young, "status", **FLAGS)
 
 
 def test_an_outcome_that_the_costs_do_not_name_points_here(small):
-    with pytest.raises(wu.InputError, match=r"'Current'.*--ongoing.*--duration"):
+    with pytest.raises(wu.InputError, match=r"'Current'.*ongoing=.*duration="):
         wu.fit(small, "status", {"approve": {"Paid": -1, "Default": 5}, "decline": 0})
 
 

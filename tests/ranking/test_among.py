@@ -138,7 +138,7 @@ def test_named_classes_are_not_ranked_upside_down(new):
     ranks = wu.fit(table, "label", among="search", model="linear").predict(table)["rank"]
     assert table.filter(ranks == 1)["stars"].mean() > 1
     graded = table.with_columns(label=np.array(["poor", "fair", "good"])[new["margin"] % 3])
-    with pytest.raises(wu.InputError, match="--order"):
+    with pytest.raises(wu.InputError, match="order="):
         wu.fit(graded, "label", among="search")
 
 
@@ -152,12 +152,12 @@ def test_a_date_is_tested_forward_and_a_history_can_be_compared(new):
 
 
 def test_what_cannot_see_the_rivals_is_refused_by_name(advisor, new, tmp_path):
-    with pytest.raises(wu.InputError, match="--among search"):
+    with pytest.raises(wu.InputError, match="among='search'"):
         wu.export(advisor, tmp_path / "model.sql")
-    with pytest.raises(wu.InputError, match="--among search"):
+    with pytest.raises(wu.InputError, match="among='search'"):
         advisor.decide_one(new.row(0, named=True))
     for option in ("action", "duration", "weight"):
-        with pytest.raises(wu.InputError, match=f"--among cannot be combined with --{option}"):
+        with pytest.raises(wu.InputError, match=f"among= cannot be combined with {option}="):
             wu.fit(new, "booked", among="search", **{option: "margin"})
     with pytest.raises(wu.InputError, match="no column 'search'"):
         advisor.predict(new.drop("search"))
@@ -165,5 +165,5 @@ def test_what_cannot_see_the_rivals_is_refused_by_name(advisor, new, tmp_path):
         advisor.predict(new.with_columns(pl.col("search").shift()))
     with pytest.raises(wu.InputError, match="no row has a rival"):
         wu.fit(new.with_row_index("n"), "booked", among="n")
-    with pytest.raises(wu.InputError, match="Leave out --group"):
+    with pytest.raises(wu.InputError, match="Leave out group="):
         wu.fit(new, "booked", among="search", group="margin")

@@ -69,10 +69,10 @@ def test_a_history_is_monitored_and_validated_with_its_past(watcher, payments, t
     plain = wu.fit(past, "status", FRAUD, time="at", model="linear")
     wu.report(watcher, tmp_path / "page.html", new, for_="validator", past=past, challenger=plain)
     assert "--model linear" in (tmp_path / "page.html").read_text()
-    with pytest.raises(wu.InputError, match="--history"):
+    with pytest.raises(wu.InputError, match="history="):
         wu.export(watcher, tmp_path / "model.sql")
     wu.save(watcher, tmp_path / "model")
-    with pytest.raises(wu.InputError, match="--past"):
+    with pytest.raises(wu.InputError, match="past="):
         wu.serve(tmp_path / "model", port=0)
 
 
@@ -107,9 +107,9 @@ def test_a_log_with_random_actions_tests_and_refits_a_policy(start, mailing, tmp
     found = wu.monitor(advisor, log)
     assert found.saving_per_case == advisor.evaluate(log).saving_per_case
     assert found.saving_per_case.low > 0
-    with pytest.raises(wu.InputError, match="--action sent"):
+    with pytest.raises(wu.InputError, match="action='sent'"):
         wu.export(advisor, tmp_path / "model.onnx")
-    with pytest.raises(wu.InputError, match="--action sent"):
+    with pytest.raises(wu.InputError, match="action='sent'"):
         wu.report(advisor, tmp_path / "page.html", for_="validator")
 
 
@@ -150,7 +150,7 @@ def test_time_to_an_event_is_judged_only_where_it_was_watched_long_enough(start,
     assert found.overall.outcomes.gap.value == pytest.approx(0, abs=0.06)
     wu.report(advisor, tmp_path / "page.html", new, for_="validator")
     assert "too recent to judge" in (tmp_path / "page.html").read_text()
-    with pytest.raises(wu.InputError, match="--duration months"):
+    with pytest.raises(wu.InputError, match="duration='months'"):
         wu.export(advisor, tmp_path / "model.sql")
 
     client = start(advisor)

@@ -109,7 +109,7 @@ def test_repeating_each_visitors_row_does_not_narrow_the_interval():
 
 def test_blanks_that_may_be_zeros_must_be_explained():
     table = {"v": ["a", "b"] * 100, "spend": [None, None, 5.0, None, None, None, 7.0, 9.0] * 25}
-    with pytest.raises(wu.InputError, match="--missing zero"):
+    with pytest.raises(wu.InputError, match="missing='zero'"):
         wu.ab(table, "v", "spend")
     assert [o.observed for o in wu.ab(table, "v", "spend", missing="zero").options] == [3, 2.25]
     assert [o.observed for o in wu.ab(table, "v", "spend", missing="unknown").options] == [6, 9]

@@ -147,7 +147,7 @@ def test_the_training_rows_do_not_vouch_for_the_model(model, past):
 def test_a_model_without_a_baseline_takes_one_from_a_table(model, past, simulate):
     old = replace(model, summary=replace(model.summary, baseline=None, validation=None))
     moved = simulate(11).with_columns(pl.col("income") * 1.4).drop("risk", "applied")
-    with pytest.raises(wu.InputError, match="--baseline"):
+    with pytest.raises(wu.InputError, match="baseline="):
         wu.monitor(old, moved)
     assert wu.monitor(old, moved, baseline=past).findings[0].column == "income"
 

@@ -27,6 +27,7 @@ from weighup.decisions.costs import Costs
 from weighup.decisions.decide import Decision
 from weighup.distributions.base import Distribution
 from weighup.features.columns.base import Column
+from weighup.flags import for_caller
 from weighup.history.join import OtherTables
 from weighup.outcomes.base import Outcome, Span
 from weighup.ranking.ranks import Ranker
@@ -309,12 +310,12 @@ class Advisor:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __repr__(self) -> str:
-        return "\n".join(sentences.of_fit(self.summary))
+        return for_caller("\n".join(sentences.of_fit(self.summary)))
 
     def _repr_html_(self) -> str:
         """A notebook shows the summary."""
         paragraphs = []
-        for line in sentences.of_fit(self.summary):
+        for line in map(for_caller, sentences.of_fit(self.summary)):
             indent = 1.5 if line.startswith(" ") else 0.0
             style = f"margin:0.2em 0 0.2em {indent}em"
             paragraphs.append(f'<p style="{style}">{html.escape(line.strip())}</p>')

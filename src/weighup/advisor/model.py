@@ -184,5 +184,5 @@ class Model:
             raise InputError(
                 f"{batch.table.name} is unlike the training data. In {'. In '.join(problems[:5])}. "
                 "Check the units and the export. If the cases really are different, go on with "
-                "--allow-shift (allow_shift=True in Python)."
+                "--allow-shift."
             )

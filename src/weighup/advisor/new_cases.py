@@ -129,7 +129,7 @@ def _without_learned_rows(model: Model, cases: NewCases) -> NewCases:
                 f"{dataset.table.name} largely repeats rows that the model has learned from, those "
                 f"of {sketch.table}. Testing on them would flatter it, and learning them again "
                 "would count them twice. Give new cases only. If these are new, go on with "
-                "--allow-seen (allow_seen=True in Python)."
+                "--allow-seen."
             )
     if not sources:
         return cases

@@ -47,7 +47,5 @@ class Policy:
 
     def required_costs(self) -> Costs:
         if self.costs is None:
-            raise InputError(
-                "This model was fitted without costs. Give them with --costs (costs= in Python)."
-            )
+            raise InputError("This model was fitted without costs. Give them with --costs.")
         return self.costs

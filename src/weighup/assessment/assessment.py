@@ -21,6 +21,7 @@ from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision, best_quantity, decide_cases, expected_costs
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
+from weighup.flags import for_caller
 
 #: The cases on which wrong costs are tried. Actions need enough to hold a rare outcome.
 _LEEWAY_ROWS, _LEEWAY_QUANTITIES = 40_000, 5_000
@@ -35,7 +36,7 @@ class Assessment(Figures):
     """The `Figures` of a test, which print as `weighup evaluate` prints them."""
 
     def __repr__(self) -> str:
-        return "\n".join(findings.in_full(self))
+        return for_caller("\n".join(findings.in_full(self)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,8 +69,7 @@ class Stakes:
             )
         if self.trial_cost and self.horizon is None:
             raise InputError(
-                "A trial's cost can only be weighed against a horizon. Give --horizon (horizon= in "
-                "Python)."
+                "A trial's cost can only be weighed against a horizon. Give --horizon."
             )
 
 

@@ -5,7 +5,7 @@ from dataclasses import astuple
 
 from weighup.assessment.figures import Figures
 from weighup.assessment.intervals import Interval
-from weighup.wording import amount, counted, percent
+from weighup.wording import amount, counted, outcome_label, percent
 
 RANDOM_ORDER = "places filled at random"
 
@@ -219,5 +219,5 @@ def _table_of_rules(result: Figures) -> list[str]:
         aligned = "".join(cell.rjust(width + 2) for cell, width in zip(cells, widths, strict=True))
         lines.append(f"{name:{first}}{aligned}".rstrip())
     if has_errors:
-        lines.append(f"A positive is {result.focus}.")
+        lines.append(f"A positive is {outcome_label(result.target, result.focus)}.")
     return lines

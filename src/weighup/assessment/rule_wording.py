@@ -8,7 +8,7 @@ from weighup.decisions.allocation import closed
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.costs import Costs
 from weighup.decisions.decide import Decision
-from weighup.wording import counted
+from weighup.wording import counted, outcome_label
 
 
 def rule_in_words(cases: CaseCosts, target: str, focus: int, decision: Decision) -> list[str]:
@@ -49,11 +49,9 @@ def rule_in_words(cases: CaseCosts, target: str, focus: int, decision: Decision)
     offered = np.flatnonzero(~closed(costs))
     ranges = _cheapest_ranges(start[offered], slope[offered]) if len(offered) else []
     names = [list(costs.actions)[place] for place in offered]
-    return (
-        [f"Choose {names[a]} {_when(low, high, cases.labels[focus])}." for a, low, high in ranges]
-        + caveat
-        + limits
-    )
+    outcome = outcome_label(target, cases.labels[focus])
+    choices = [f"Choose {names[a]} {_when(low, high, outcome)}." for a, low, high in ranges]
+    return choices + caveat + limits
 
 
 def _typical(cases: CaseCosts) -> tuple[CaseCosts, str]:

@@ -7,6 +7,8 @@ from typer import Option
 
 from weighup import catalog
 from weighup.cli.options import (
+    EVENTS,
+    LOGS,
     AsOf,
     Data,
     Dates,
@@ -25,6 +27,12 @@ from weighup.errors import InputError
 Column = str | None
 Columns = list[str] | None
 
+_INPUTS = "The columns to learn from"
+_OUTCOME = "The outcome"
+_ROWS = "The rows, and how they are tested"
+_MODEL = "The model"
+_ACTIONS = "An action that changes the outcome"
+
 
 def _either(names: Iterable[str]) -> str:
     *others, last = names
@@ -38,105 +46,39 @@ def fit(
     costs: Annotated[
         str | None, Option(metavar="FILE", help="What each action costs, in TOML.")
     ] = None,
-    action: Annotated[
-        Column,
-        Option(metavar="COL", help="What was done to each past case, if that changes the outcome."),
-    ] = None,
-    propensity: Annotated[
-        Column,
-        Option(metavar="COL", help="Each case's known chance of the action that it got."),
-    ] = None,
-    model: Annotated[str, Option(metavar="KIND", help=f"{_either(catalog.MODELS)}.")] = "best",
-    outcome: Annotated[
-        str | None,
-        Option(metavar="KIND", help=f"{_either(catalog.OUTCOMES)}. [default: told from the data]"),
-    ] = None,
-    order: Annotated[
-        str | None,
-        Option(
-            metavar="LOW,...,HIGH",
-            help="The order of ordered outcomes. [default: that of the costs]",
-        ),
-    ] = None,
-    exposure: Annotated[
-        Column,
-        Option(metavar="COL", help="What a count is in proportion to, such as years insured."),
-    ] = None,
-    duration: Annotated[
-        Column, Option(metavar="COL", help="How long each case was watched, if endings take time.")
-    ] = None,
-    ongoing: Annotated[
-        Columns,
-        Option(metavar="VALUE", help="The target's value for a case still running. Repeatable."),
-    ] = None,
-    within: Within = None,
-    entry: Annotated[
-        Column, Option(metavar="COL", help="How long each case had run before it was watched.")
-    ] = None,
+    report: Report = None,
+    json: Json = False,
     drop: Annotated[
-        Columns, Option(metavar="COL", help="Ignore a column. Repeatable, as are the next four.")
+        Columns,
+        Option(
+            metavar="COL",
+            help="Ignore a column. Repeatable, as are all these.",
+            rich_help_panel=_INPUTS,
+        ),
     ] = None,
     keep: Annotated[
-        Columns, Option(metavar="COL", help="Use a column as it is, though the guards would not.")
-    ] = None,
-    increasing: Annotated[
         Columns,
         Option(
             metavar="COL",
-            help="A number, or the chance of the outcome in focus, may only rise with it. The "
-            "focus is yes, true or 1; of ordered outcomes the highest; else the rarer.",
+            help="Use a column as it is, though the guards would not.",
+            rich_help_panel=_INPUTS,
         ),
-    ] = None,
-    decreasing: Annotated[
-        Columns, Option(metavar="COL", help="It may only fall with this column.")
     ] = None,
     protect: Annotated[
-        Columns, Option(metavar="COL", help="Keep it out of the model, and report results by it.")
-    ] = None,
-    weight: Annotated[
-        Column, Option(metavar="COL", help="How many cases each row stands for.")
-    ] = None,
-    group: Annotated[
-        Column,
-        Option(
-            metavar="COL",
-            help="Whose each case is, or none. The test is on new ones. [default: found]",
-        ),
-    ] = None,
-    time: Annotated[
-        Column,
-        Option(
-            metavar="COL",
-            help="When each case was, or none. The test is on later cases. [default: found]",
-        ),
-    ] = None,
-    history: Annotated[
         Columns,
         Option(
-            metavar="COL", help="Describe each case by the earlier rows with its COL. Repeatable."
+            metavar="COL",
+            help="Keep it out of the model, and report results by it.",
+            rich_help_panel=_INPUTS,
         ),
-    ] = None,
-    join: Joins = None,
-    known_after: Annotated[
-        str | None,
-        Option(
-            metavar="SPAN", help="How long an outcome takes to be known: 36h, 7d, 6mo, or periods."
-        ),
-    ] = None,
-    as_of: AsOf = None,
-    among: Annotated[
-        Column, Option(metavar="COL", help="Rows with one value of it compete, and are ranked.")
-    ] = None,
-    rate: Annotated[
-        Columns,
-        Option(metavar="OUTCOME=SHARE", help="An outcome's share in real life, like fraud=0.5%."),
     ] = None,
     kind: Annotated[
         Columns,
         Option(
             "--as",
             metavar="COL=KIND",
-            help=f"{_either(catalog.COLUMNS)}.",
+            help=f"What a column holds: {_either(catalog.COLUMNS)}.",
+            rich_help_panel=_INPUTS,
         ),
     ] = None,
     encoder: Annotated[
@@ -144,17 +86,153 @@ def fit(
         Option(
             metavar="COL=NAME",
             help="Another pretrained encoder for a column: a name on the hub, a folder, or none.",
+            rich_help_panel=_INPUTS,
         ),
     ] = None,
-    report: Report = None,
-    seed: Annotated[int, Option(metavar="N", help="Fixes how the cases are divided.")] = 0,
-    json: Json = False,
-    sample_rows: SampleRows = None,
-    scheduler: Scheduler = None,
-    query: Sql = None,
+    outcome: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help=f"{_either(catalog.OUTCOMES)}. [default: told from the data]",
+            rich_help_panel=_OUTCOME,
+        ),
+    ] = None,
+    order: Annotated[
+        str | None,
+        Option(
+            metavar="LOW,...,HIGH",
+            help="The order of ordered outcomes. [default: that of the costs]",
+            rich_help_panel=_OUTCOME,
+        ),
+    ] = None,
+    exposure: Annotated[
+        Column,
+        Option(
+            metavar="COL",
+            help="What a count is in proportion to, such as years insured.",
+            rich_help_panel=_OUTCOME,
+        ),
+    ] = None,
+    rate: Annotated[
+        Columns,
+        Option(
+            metavar="OUTCOME=SHARE",
+            help="An outcome's share in real life, like fraud=0.5%.",
+            rich_help_panel=_OUTCOME,
+        ),
+    ] = None,
+    time: Annotated[
+        Column,
+        Option(
+            metavar="COL",
+            help="When each case was, or none. The test is on later cases. [default: found]",
+            rich_help_panel=_ROWS,
+        ),
+    ] = None,
+    group: Annotated[
+        Column,
+        Option(
+            metavar="COL",
+            help="Whose each case is, or none. The test is on new ones. [default: found]",
+            rich_help_panel=_ROWS,
+        ),
+    ] = None,
+    weight: Annotated[
+        Column,
+        Option(metavar="COL", help="How many cases each row stands for.", rich_help_panel=_ROWS),
+    ] = None,
+    among: Annotated[
+        Column,
+        Option(
+            metavar="COL",
+            help="Rows with one value of it compete, and are ranked.",
+            rich_help_panel=_ROWS,
+        ),
+    ] = None,
+    seed: Annotated[
+        int, Option(metavar="N", help="Fixes how the cases are divided.", rich_help_panel=_ROWS)
+    ] = 0,
+    action: Annotated[
+        Column,
+        Option(
+            metavar="COL",
+            help="What was done to each past case, if that changes the outcome.",
+            rich_help_panel=_ACTIONS,
+        ),
+    ] = None,
+    propensity: Annotated[
+        Column,
+        Option(
+            metavar="COL",
+            help="Each case's known chance of the action that it got.",
+            rich_help_panel=_ACTIONS,
+        ),
+    ] = None,
+    history: Annotated[
+        Columns,
+        Option(
+            metavar="COL",
+            help="Describe each case by the earlier rows with its COL. Repeatable.",
+            rich_help_panel=LOGS,
+        ),
+    ] = None,
+    join: Joins = None,
+    known_after: Annotated[
+        str | None,
+        Option(
+            metavar="SPAN",
+            help="How long an outcome takes to be known: 36h, 7d, 6mo, or periods.",
+            rich_help_panel=LOGS,
+        ),
+    ] = None,
+    as_of: AsOf = None,
+    duration: Annotated[
+        Column,
+        Option(
+            metavar="COL",
+            help="How long each case was watched, if endings take time.",
+            rich_help_panel=EVENTS,
+        ),
+    ] = None,
+    ongoing: Annotated[
+        Columns,
+        Option(
+            metavar="VALUE",
+            help="The target's value for a case still running. Repeatable.",
+            rich_help_panel=EVENTS,
+        ),
+    ] = None,
+    within: Within = None,
+    entry: Annotated[
+        Column,
+        Option(
+            metavar="COL",
+            help="How long each case had run before it was watched.",
+            rich_help_panel=EVENTS,
+        ),
+    ] = None,
+    model: Annotated[
+        str, Option(metavar="KIND", help=f"{_either(catalog.MODELS)}.", rich_help_panel=_MODEL)
+    ] = "best",
+    increasing: Annotated[
+        Columns,
+        Option(
+            metavar="COL",
+            help="A number, or the chance of the outcome in focus, may only rise with it. The "
+            "focus is yes, true or 1; of ordered outcomes the highest; else the rarer.",
+            rich_help_panel=_MODEL,
+        ),
+    ] = None,
+    decreasing: Annotated[
+        Columns,
+        Option(metavar="COL", help="It may only fall with this column.", rich_help_panel=_MODEL),
+    ] = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    query: Sql = None,
+    sample_rows: SampleRows = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Learn from past cases, and say what that would save."""
     import weighup as wu

@@ -13,8 +13,10 @@ from typing import Annotated
 import typer
 
 from weighup.catalog import COMMANDS
+from weighup.cli.grouped_help import GroupedHelp
 from weighup.data.inputs import job
 from weighup.errors import InputError, WeighupWarning
+from weighup.flags import command_line
 
 app = typer.Typer(
     add_completion=False,
@@ -24,7 +26,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name in COMMANDS:
-    app.command()(getattr(import_module(f"weighup.cli.{name}"), name))
+    app.command(cls=GroupedHelp)(getattr(import_module(f"weighup.cli.{name}"), name))
 
 
 def _show_version(asked: bool) -> None:
@@ -55,7 +57,7 @@ def _refuse_two_pasts(arguments: list[str]) -> None:
 def run(arguments: list[str]) -> int:
     """Run a command in this process. The status is 0 if done, 2 if the user's input is wrong, and
     1 if the machine failed."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), command_line():
         warnings.simplefilter("default", WeighupWarning)
         warnings.showwarning = lambda message, *_, **__: print(
             f"Warning: {message}", file=sys.stderr

@@ -104,7 +104,7 @@ class DatabaseTable:
     def _exists_error(self) -> InputError:
         return InputError(
             f"The table {self.name!r} exists already. Choose another name, or say "
-            "--if-exists append or --if-exists replace (if_exists= in Python)."
+            "--if-exists append or --if-exists replace."
         )
 
     def _engine(self, alchemy: Any) -> Any:

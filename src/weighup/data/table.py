@@ -248,7 +248,7 @@ class Table:
         if self.separator != ";" and not has_commas:
             return "."
         doubt = "could have a decimal mark or a thousands mark"
-        raise self._unclear(column, unclear[0], doubt, "--decimal . or --decimal ,", "decimal")
+        raise self._unclear(column, unclear[0], doubt, "--decimal . or --decimal ,")
 
     def _read_dates(self, column: str, last_year: int | None) -> tuple[Reading, Reading]:
         """The instants and the wall clocks."""
@@ -278,7 +278,7 @@ class Table:
             if order is None:
                 doubt = "could have the day or the month first"
                 options = "--dates dmy or --dates mdy"
-                raise self._unclear(column, unclear[0], doubt, options, "dates")
+                raise self._unclear(column, unclear[0], doubt, options)
         if order:
             self.found["dates"] = order
         return order or "dmy"
@@ -299,14 +299,9 @@ class Table:
         found.discard(None)
         return found.pop() if len(found) == 1 else None
 
-    def _unclear(
-        self, column: str, cell: str, doubt: str, options: str, keyword: str
-    ) -> InputError:
+    def _unclear(self, column: str, cell: str, doubt: str, options: str) -> InputError:
         row = int(self.text(column).index_of(cell) or 0)
-        return InputError(
-            f"{self.where(row, column)}: {cell!r} {doubt}. Say which with {options} ({keyword}= "
-            "in Python)."
-        )
+        return InputError(f"{self.where(row, column)}: {cell!r} {doubt}. Say which with {options}.")
 
     def text(self, column: str, rows: np.ndarray | None = None) -> pl.Series:
         """A column's cells as text, in all the rows or in some."""

@@ -85,7 +85,7 @@ def _reason(cell: Any, subject: Any, change: Any) -> Any:
 
 
 def _subjects(outcome: Outcome) -> list[str]:
-    return outcome.labels or [outcome.name]
+    return outcome.label_words or [outcome.name]
 
 
 def _phrases(outcome: Outcome, found: Contributions) -> list[Phrase]:

@@ -125,11 +125,11 @@ def _refuse_by_name(model: Model, policy: Policy) -> None:
     instead = "Use 'weighup serve' or 'weighup decide'."
     if model.roles.action:
         raise NotExportableError(
-            f"A model fitted with --action {model.roles.action} cannot be exported. {instead}"
+            f"A model fitted with --action {model.roles.action!r} cannot be exported. {instead}"
         )
     if model.rivals:
         raise NotExportableError(
-            f"A model fitted with --among {model.rivals.among} compares a row with its rivals, "
+            f"A model fitted with --among {model.rivals.among!r} compares a row with its rivals, "
             "which cannot be exported. Use 'weighup decide'."
         )
     if model.needs_tables:
@@ -139,8 +139,8 @@ def _refuse_by_name(model: Model, policy: Policy) -> None:
         )
     if model.outcome.duration:
         raise NotExportableError(
-            f"A model of time to an event, fitted with --duration {model.outcome.duration}, cannot "
-            f"be exported. {instead}"
+            f"A model of time to an event, fitted with --duration {model.outcome.duration!r}, "
+            f"cannot be exported. {instead}"
         )
     if (costs := policy.costs) is None:
         return

@@ -33,8 +33,8 @@ def refuse_unnamed_action(dataset: Dataset, costs: Costs) -> None:
             continue
         raise InputError(
             f"{table.name}, column {name!r} holds the actions {listing(actions)}. Did they change "
-            f"{outcome.name!r}? If so, learn their effects with --action {name}. If not, leave the "
-            f"column out with --drop {name}, or use it as an input with --keep {name}."
+            f"{outcome.name!r}? If so, learn their effects with --action {name!r}. If not, leave "
+            f"the column out with --drop {name!r}, or use it as an input with --keep {name!r}."
         )
 
 

@@ -74,7 +74,7 @@ def _refuse(where: str, problem: str | None) -> None:
             f"In {where}, {problem}. Outcomes that are not all in yet, or rows chosen by their "
             "outcome, would make the model worse, so it is left as it was. Give every case of "
             "a period whose outcomes are complete. If things really have changed, go on with "
-            "--allow-shift (allow_shift=True in Python)."
+            "--allow-shift."
         )
 
 

@@ -126,7 +126,7 @@ def _priced_leak(name: str, sign: str) -> InputError:
         f"The costs read {name!r}, which looks filled in after the outcome: {sign}. A new case has "
         "no such value yet. Write what you expect it to be instead, as a number or from columns "
         f'that are known when you decide, such as "0.6 * amount", and leave it out with --drop. If '
-        f"it is truly known by then, say so with --keep {name}."
+        f"it is truly known by then, say so with --keep {name!r}."
     )
 
 

@@ -9,9 +9,7 @@ from weighup.history.contents import Contents
 from weighup.history.recipe import Aggregation
 from weighup.history.times import DAY, Delay, Zoning, refuse_mixed_zones
 
-_WAIVER = (
-    "If the rows are all as they should be, go on with --allow-shift (allow_shift=True in Python)."
-)
+_WAIVER = "If the rows are all as they should be, go on with --allow-shift."
 _FEWEST_MIDNIGHTS = 5  # rows, for a table to have lost its times of day
 _FEWEST_EXPECTED = 15  # matches, for their absence to mean something
 

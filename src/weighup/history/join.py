@@ -100,7 +100,7 @@ def require_key(join: Join, label: str) -> None:
     if not join.pairs:
         raise InputError(
             f'--join does not say how to match {label}. Write "TABLE on KEY", or "TABLE on KEY at '
-            'TIME" if its rows are dated (wu.Join(table, on=KEY, at=TIME) in Python).'
+            'TIME" if its rows are dated.'
         )
 
 

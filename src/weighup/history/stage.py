@@ -111,7 +111,7 @@ def open_sources(
         raise InputError(
             f"This model describes each case by the earlier rows of its {keys}, and its file holds "
             f"none. Give those of the {recipe.scale.words(reach)} before the cases with --past "
-            "TABLE (past= in Python). If they are in the cases' own table, name that again."
+            "TABLE. If they are in the cases' own table, name that again."
         )
     with ExitStack() as stack:
         past = None
@@ -217,8 +217,7 @@ def _wrong_joins(recipe: HistoryRecipe, given: int) -> str:
     wanted = " ".join(f'--join "{table.written}"' for table in recipe.joins)
     return (
         f"This model was fitted with {listing(table.label for table in recipe.joins)}, whose rows "
-        f"its file does not hold, and {counted(given, 'table')} came now. Give {wanted} (join= in "
-        "Python)."
+        f"its file does not hold, and {counted(given, 'table')} came now. Give {wanted}."
     )
 
 

@@ -22,6 +22,7 @@ from weighup.features.splines import Term
 from weighup.inference.families.base import Family
 from weighup.outcomes.change_wording import Phrase
 from weighup.outcomes.head import Head
+from weighup.wording import outcome_label
 
 #: A length of time: a number in the duration's unit, text such as "2 years", or a `timedelta`.
 Span = float | str | timedelta
@@ -314,6 +315,11 @@ class Outcome(ABC):
     def row_notes(self, offset: np.ndarray) -> list[tuple[np.ndarray, str]]:
         """The rows that get each note on their beliefs. `offset` is a batch's."""
         return []
+
+    @property
+    def label_words(self) -> list[str]:
+        """The labels within a sentence."""
+        return [outcome_label(self.name, label) for label in self.labels]
 
     @property
     def subject(self) -> str:

@@ -155,7 +155,7 @@ class Labelled(Outcome):
         ):
             return None
         return (
-            f"The newest fifth of the cases are {percent(new)} {self.labels[self.focus]}, "
+            f"The newest fifth of the cases are {percent(new)} {self.label_words[self.focus]}, "
             f"against {percent(old)} before. If their outcomes are not all in yet, the chances are "
             "too low: leave those rows out."
         )
@@ -190,7 +190,7 @@ class Labelled(Outcome):
 
     @property
     def subject(self) -> str:
-        return f"the chance of {self.labels[self.focus]}"
+        return f"the chance of {self.label_words[self.focus]}"
 
     def no_trend_sentence(self, time: str) -> str:
         return (

@@ -47,7 +47,7 @@ class Numeric(Outcome):
             return []
         return [
             f"Left out {rows} is taken for no real {self.name}. If it is one, fit with "
-            f"--keep {self.name}."
+            f"--keep {self.name!r}."
         ]
 
     def association_scores(self, y: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from weighup.plots.periods import over_periods
 from weighup.plots.style import PALETTE
 from weighup.reporting.templates import write_page
 from weighup.tasks.monitoring.result import Monitoring
+from weighup.wording import outcome_label
 
 _MOST_COLUMNS, _MOST_PERIODS = 25, 12  # in the table of the columns' drift
 _MOST_ACTIONS = 6
@@ -95,7 +96,9 @@ def _figures(found: Monitoring) -> list[Figure]:
             [own.predicted + own.gap.high if own else None for own in ripe],
         ),
     )
-    subject = f"The share that are {found.focus}" if found.focus else f"The mean {found.target}"
+    subject = f"The mean {found.target}"
+    if found.focus:
+        subject = f"The share that are {outcome_label(found.target, found.focus)}"
     figures.append(Figure(subject, chart, "Bars: 90% intervals.", ["observed", "predicted"]))
     if found.saving_per_case:
         saved = [own.saving_per_case if own else None for own in ripe]

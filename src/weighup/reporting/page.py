@@ -66,7 +66,7 @@ def report(
     if type(advisor).__name__ in _OTHER_PAGES:
         import_module(f"weighup.reporting.{type(advisor).__name__.lower()}").write(advisor, out)
         return
-    check_choice("for", for_, ("manager", "validator"))
+    check_choice("for_", for_, ("manager", "validator"))
     if for_ == "validator":
         from weighup.advisor.new_cases import NewCaseOptions
         from weighup.reporting import validator

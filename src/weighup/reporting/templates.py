@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from weighup.data.files import FilePath, replacing
-from weighup.wording import amount, counted, percent
+from weighup.wording import amount, counted, outcome_label, percent
 
 
 def write_page(template: str, out: FilePath, **context: Any) -> None:
@@ -17,6 +17,7 @@ def write_page(template: str, out: FilePath, **context: Any) -> None:
         lstrip_blocks=True,
     )
     templates.filters |= {"amount": amount, "percent": percent, "counted": counted}
+    templates.globals["outcome_label"] = outcome_label
     page = templates.get_template(template).render(context)
     with replacing(out, "page") as stream:
         stream.write(page.encode(errors="replace"))

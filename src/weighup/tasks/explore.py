@@ -16,6 +16,7 @@ from weighup.dataset.result_tables import beside, id_columns, ids
 from weighup.dataset.roles import Roles
 from weighup.errors import InputError, check_range, listing
 from weighup.features.coordinates import Coordinates
+from weighup.flags import for_caller
 from weighup.guards.screening import identifies
 from weighup.inference.covariance import Scatter, axes_of, signed
 from weighup.numerics.nearest import Index
@@ -77,7 +78,7 @@ class Exploration:
         ]
 
     def __repr__(self) -> str:
-        return "\n".join(self.sentences())
+        return for_caller("\n".join(self.sentences()))
 
 
 def explore(

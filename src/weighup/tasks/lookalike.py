@@ -26,6 +26,7 @@ from weighup.ensemble.members.best import BEST
 from weighup.errors import InputError, check_range, listing
 from weighup.explain.contributions import Explainer
 from weighup.explain.reasons import reasons
+from weighup.flags import for_caller
 from weighup.guards.screening import SetAside, identifies, screen
 from weighup.outcomes.classes import ClassOutcome
 from weighup.tasks.seed_matching import row_counters, seeds_in_pool
@@ -73,7 +74,7 @@ class Lookalikes:
         return lines
 
     def __repr__(self) -> str:
-        return "\n".join(self.sentences())
+        return for_caller("\n".join(self.sentences()))
 
 
 def lookalike(

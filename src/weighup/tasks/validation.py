@@ -94,8 +94,8 @@ def _loaded(model: Any) -> tuple[Advisor, str | None]:
         raise InputError("The validator's report is on a model from 'weighup fit'. Give one.")
     if action := model.model.roles.action:
         raise InputError(
-            f"This model was fitted with --action {action}, so a case's outcome is seen under one "
-            "action only, and AUC and calibration would mislead. Its ordinary report, without "
+            f"This model was fitted with --action {action!r}, so a case's outcome is seen under "
+            "one action only, and AUC and calibration would mislead. Its ordinary report, without "
             "--for, has the value, the overlap and the hidden causes."
         )
     return model, found

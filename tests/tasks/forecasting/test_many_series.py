@@ -83,7 +83,7 @@ def test_days_without_a_row_are_zeros_where_counts_come_down_to_one():
 def test_where_zero_cannot_be_told_from_unknown_it_asks():
     table = sales({"a": 0.7}, days=400).filter(pl.col("sold") > 0)
     table = table.with_columns(sold=np.random.default_rng(1).exponential(20, len(table)))
-    with pytest.raises(wu.InputError, match="--missing zero"):
+    with pytest.raises(wu.InputError, match="missing='zero'"):
         wu.forecast(table, "sold", "day", 7)
     zero, unknown = (
         wu.forecast(table, "sold", "day", 7, missing=missing).table["mean"].mean()
@@ -120,7 +120,7 @@ def test_a_period_that_has_not_ended_is_forecast_and_not_taken_for_a_fall(every,
 
 def test_a_forgotten_by_or_a_table_given_twice_is_not_added_up():
     for table in (sales({"a": 30, "b": 45}), pl.concat([sales({"a": 30})] * 2)):
-        with pytest.raises(wu.InputError, match=r"row 85.*is also in row 1\..*--by"):
+        with pytest.raises(wu.InputError, match=r"row 85.*is also in row 1\..*by="):
             wu.forecast(table, "sold", "day", 5)
 
 

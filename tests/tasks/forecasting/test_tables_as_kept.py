@@ -94,7 +94,7 @@ def test_numbered_quarters_have_a_yearly_season(times):
 def test_weekly_series_dated_on_different_days_are_asked_about():
     times = np.append(days(30, "2024-01-01", 7), days(30, "2024-01-03", 7))
     sales = steady(60, item=["a"] * 30 + ["b"] * 30).with_columns(day=times)
-    with pytest.raises(wu.InputError, match="--every week"):
+    with pytest.raises(wu.InputError, match="every='week'"):
         table(sales, 2, by="item", lead_time=2)
     assert table(sales, 2, by="item", lead_time=2, every="week")["median"].to_list() == [200, 200]
 

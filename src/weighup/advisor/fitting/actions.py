@@ -129,7 +129,7 @@ def _without_consequences(
             raise InputError(
                 f"The costs read {name!r}, which looks like a result of the action: {sign}. A new "
                 "case has no such value yet. Write what you expect it to be into each action's "
-                f"cost, and leave it out with --drop. If it is known by then, say --keep {name}."
+                f"cost, and leave it out with --drop. If it is known by then, say --keep {name!r}."
             )
         aside.append(SetAside(name, "leak", f"{sign}, so it looks like a result of the action"))
     columns = [column for column in chosen.columns if column.name not in found.results]

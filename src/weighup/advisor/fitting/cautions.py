@@ -92,7 +92,7 @@ def _of_people(past: PastCases, if_known: Interval | None) -> list[str]:
     return [
         *sentences,
         f"If the same ones come back, and their earlier outcomes are known by then, a model that "
-        f"knows each {group!r} would {gain}. Fit it with --keep {group}.",
+        f"knows each {group!r} would {gain}. Fit it with --keep {group!r}.",
     ]
 
 
@@ -159,8 +159,8 @@ def _of_rules(past: PastCases) -> list[str]:
         focus = outcome.focus
         sentences.append(
             f"Chances and savings are corrected from {percent(past.dataset.label_shares[focus])} "
-            f"{outcome.labels[focus]} in the table to {percent(past.real_shares[focus])} in real "
-            "life."
+            f"{outcome.label_words[focus]} in the table to {percent(past.real_shares[focus])} in "
+            "real life."
         )
     sentences += outcome.cautions()
     if roles.exposure:

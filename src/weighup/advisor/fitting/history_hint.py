@@ -1,7 +1,5 @@
 """Telling the user of a repeating key and a time, which `--history` would use."""
 
-import shlex
-
 from weighup.dataset.dataset import Dataset
 from weighup.errors import InputError, listing
 from weighup.features import column_names
@@ -21,7 +19,7 @@ def history_hint(dataset: Dataset) -> str | None:
     if not keys:
         return None
     keys = keys[:_MOST_NAMED]
-    flags = " ".join(f"--history {shlex.quote(key)}" for key in keys)
+    flags = " ".join(f"--history {key!r}" for key in keys)
     return (
         f"The same {listing(keys)} {'comes' if len(keys) == 1 else 'come'} back over time, and "
         f"earlier rows are not used. To describe each case by them, fit with {flags}."

@@ -71,8 +71,8 @@ def refuse_unfinished_rows(log: Log, cases: Table, time: str, settled: list[str]
                 f"In {log.label}, {percent(min(share, 1))} of the cases have an earlier row whose "
                 f"{name!r} is later than the case. Whatever was filled in then would give the "
                 f'future away. Join the table "at {name}", so that only finished rows count. Or '
-                f"--drop {name} together with those of {listing(doubtful)} that were not known at "
-                f"{log.time!r}."
+                f"--drop {name!r} together with those of {listing(doubtful)} that were not known "
+                f"at {log.time!r}."
             )
 
 
@@ -163,7 +163,7 @@ def leaking_features(
             raise InputError(
                 f"The rows of {joined.label} look added after the outcome: as to a case's number "
                 f'of them, {sign}. Give their time with "{joined.written} at TIME", or leave the '
-                f"table out. If they are truly known by then, say --keep {joined.key.label}."
+                f"table out. If they are truly known by then, say --keep {joined.key.label!r}."
             )
         for column, features in _by_column(each).items():
             if not find_name(column, kept) and (sign := first_sign(features)):

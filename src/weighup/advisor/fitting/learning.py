@@ -127,7 +127,7 @@ def _with_encoders(columns: list[Column], past: PastCases) -> list[Column]:
         if name not in used and str(choice).lower() != "none":
             raise InputError(
                 f"--encoder names {name!r}, which the model does not use. If it holds text, "
-                f"pictures or videos, say so with --as, such as --as {name}=text."
+                f"pictures or videos, say so with --as, such as --as {name!r}=text."
             )
     table = past.dataset.table
     return [column.with_encoder(table, past.encoders.get(column.name)) for column in columns]

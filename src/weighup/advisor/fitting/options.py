@@ -159,7 +159,7 @@ class FitOptions:
         names = table.require(self.kinds, "--as names")
         kinds = dict(zip(names, self.kinds.values(), strict=True))
         for name, kind in kinds.items():
-            check_choice(name, kind, tuple(catalog.COLUMNS))
+            check_choice(f"--as {name!r}", kind, tuple(catalog.COLUMNS))
         return kinds
 
     def encoders_in(self, table: Table) -> dict[str, Any]:

@@ -199,9 +199,7 @@ def _cut(content: Path | bytes, name: str, options: Options) -> list[Part]:
 
 def _refuse_binary(head: bytes, name: str) -> None:
     if head.startswith(SQLITE):
-        raise InputError(
-            f"{name} is a database. Choose its rows with --query (wu.Query in Python)."
-        )
+        raise InputError(f"{name} is a database. Choose its rows with --query.")
     if head.count(b"\0", 0, _HEAD) > 8:
         raise InputError(
             f"{name} is not a table. Give CSV or JSON Lines in UTF-8, Parquet or Excel."

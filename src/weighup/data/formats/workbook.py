@@ -113,7 +113,6 @@ def _choose(headers: dict[str, list[str]], name: str, needs: Sequence[str]) -> s
     best = [title for title in fit if fit[title] == max(fit.values())]
     if len(best) > 1:
         raise InputError(
-            f"{name} has tables on the sheets {listing(best)}. Choose one with --sheet (sheet= in "
-            "Python)."
+            f"{name} has tables on the sheets {listing(best)}. Choose one with --sheet."
         )
     return best[0]

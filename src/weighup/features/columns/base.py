@@ -176,7 +176,7 @@ class Column(ABC):
             return self
         raise InputError(
             f"--encoder names {self.name!r}, which was not taken for text, pictures or videos. If "
-            f"it holds those, say so with --as, such as --as {self.name}=text."
+            f"it holds those, say so with --as, such as --as {self.name!r}=text."
         )
 
     def cautions(self, cells: EncodedCells) -> list[str]:

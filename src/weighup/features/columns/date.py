@@ -6,13 +6,15 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 
-from weighup.data.plain_values import seconds_of
+from weighup.data.plain_values import seconds_of, shown
 from weighup.data.table import Reading, Spelling, Table
 from weighup.expressions import form
 from weighup.expressions.form import Expression
 from weighup.features import column_names
-from weighup.features.columns.base import LARGEST, Column, EncodedCells, Grid
+from weighup.features.columns import quoting
+from weighup.features.columns.base import LARGEST, Column, EncodedCells, Grid, Pushes
 from weighup.features.columns.continuous import Continuous
 from weighup.numerics.order_statistics import rank_correlation
 
@@ -136,6 +138,12 @@ class DateColumn(Continuous):
     def show(self, value: float) -> str:
         return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=value)).date().isoformat()
 
+    def quote(self, name: str, cells: pl.Series, pushes: Pushes | None) -> pl.Series:
+        return super().quote(name, quoting.short_moments(cells), pushes)
+
+    def quote_cell(self, name: str, cell: Any) -> str:
+        return super().quote_cell(name, quoting.short_moment(shown(cell)))
+
     def rank_word(self, is_high: bool) -> str:
         return "late" if is_high else "early"
 
@@ -147,8 +155,8 @@ class DateColumn(Continuous):
             steps = np.floor(inputs[place] / step_length)
             drawn = np.array([step for step in np.unique(steps) if is_shared(steps == step)], float)
             within = 0.5 if cycle == "season" else 0.0  # a month is drawn at its middle
-            shown = [names[int(step)] for step in drawn]
-            grids.append(Grid(place, (drawn + within) * step_length, shown, cycle))
+            words = [names[int(step)] for step in drawn]
+            grids.append(Grid(place, (drawn + within) * step_length, words, cycle))
         return grids
 
     def linear_features(self, values: np.ndarray) -> dict[str, np.ndarray]:

@@ -7,15 +7,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
-from weighup.data.plain_values import NotPlainError, number_of
+from weighup.data.plain_values import NotPlainError, number_of, shown
 from weighup.data.table import Reading, Spelling, Table
 from weighup.decisions.cost_cells import Known, with_booleans
 from weighup.expressions import form
 from weighup.expressions.form import Expression
 from weighup.features import column_names
-from weighup.features.columns import number_drift
-from weighup.features.columns.base import LARGEST, NO_ROWS, Column, EncodedCells
+from weighup.features.columns import number_drift, quoting
+from weighup.features.columns.base import LARGEST, NO_ROWS, Column, EncodedCells, Pushes
 from weighup.features.columns.continuous import (
     MEDIAN,
     SHARES,
@@ -90,7 +91,7 @@ class NumberColumn(Continuous):
             rows = coded_rows(cells.table, self.name, self.unit, self.missing_codes)
             sentences.append(
                 f"{self.name!r} counts as missing in {rows} is taken for no real value. If it is "
-                f"one, fit with --keep {self.name}."
+                f"one, fit with --keep {self.name!r}."
             )
         return sentences
 
@@ -181,6 +182,12 @@ class NumberColumn(Continuous):
             else:
                 high = min(high, math.nextafter(code, -math.inf))
         return low, high
+
+    def quote(self, name: str, cells: pl.Series, pushes: Pushes | None) -> pl.Series:
+        return super().quote(name, quoting.short_numbers(cells), pushes)
+
+    def quote_cell(self, name: str, cell: Any) -> str:
+        return super().quote_cell(name, quoting.short_number(shown(cell)))
 
     def grid_points(self, x: np.ndarray) -> np.ndarray:
         points = super().grid_points(x)

@@ -50,7 +50,7 @@ class Encoder:
     def caution(self, column: str) -> str:
         return (
             f"{column!r} is also read by the pretrained encoder {self.name}, which the model needs "
-            f"wherever it decides. For none, say --encoder {column}=none."
+            f"wherever it decides. For none, say --encoder {column!r}=none."
         )
 
     def load(self, network: Any) -> Any:

@@ -75,7 +75,7 @@ class TimeToEventOutcome(Labelled):
         if (count := int((is_blank & was_watched).sum())) > 0.05 * len(table):
             raise InputError(
                 f"{table.name} has {counted(count, 'row')} with a {self.duration_column!r} but no "
-                f"{self.name!r}. If those cases had not ended, add --ongoing {reading.BLANK}. If "
+                f"{self.name!r}. If those cases had not ended, add --ongoing {reading.BLANK!r}. If "
                 "what became of them is unknown, leave their durations empty too."
             )
 
@@ -338,7 +338,7 @@ class TimeToEventOutcome(Labelled):
 
     @property
     def subject(self) -> str:
-        return f"the chance of {self.labels[self.focus]} within {self.within:g}"
+        return f"the chance of {self.label_words[self.focus]} within {self.within:g}"
 
     def no_trend_sentence(self, time: str) -> str:
         return f"The hazards get no trend in {time!r}, as the newest cases show only their start."

@@ -32,7 +32,7 @@ def split_labels(table: Table, name: str, ongoing: list[str]) -> tuple[list[str]
     if not ongoing:
         raise InputError(
             f"--duration needs --ongoing: the value of {name!r} for a case that had not ended. It "
-            f"holds {listing(written)}. If such a case's cell is empty, say --ongoing {BLANK}."
+            f"holds {listing(written)}. If such a case's cell is empty, say --ongoing {BLANK!r}."
         )
     ongoing = [given.strip() or BLANK for given in ongoing]
     places = match_labels(ongoing, written)
@@ -47,8 +47,8 @@ def split_labels(table: Table, name: str, ongoing: list[str]) -> tuple[list[str]
         if place < 0 and not is_blank and (len(written) > 1 or (positions < 0).any()):
             raise InputError(
                 f"--ongoing names {given!r}, but {table.name}, column {name!r} holds "
-                f"{listing(written, 12)}. Name one of those, or say --ongoing {BLANK} for an empty "
-                "cell."
+                f"{listing(written, 12)}. Name one of those, or say --ongoing {BLANK!r} for an "
+                "empty cell."
             )
     if not 1 <= len(endings) <= MOST_ENDINGS:
         raise InputError(

@@ -130,7 +130,7 @@ def _require_random(name: str, chance: float, cases: Observations) -> None:
         raise InputError(
             f"{name!r} differs between the variants far beyond chance. If it was known before they "
             f"were given, they were not given at random: use 'weighup fit --action {cases.action}'"
-            f", which allows for that. If it came after, leave it out with --drop {name}."
+            f", which allows for that. If it came after, leave it out with --drop {name!r}."
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from weighup.assessment import experiment_wording as words
 from weighup.assessment.intervals import Interval
 from weighup.errors import listing
+from weighup.flags import for_caller
 from weighup.guards.screening import SetAside
 from weighup.tasks.ab_testing.split import Split
 from weighup.wording import percent
@@ -55,7 +56,7 @@ class Experiment(Findings):
     """The `Findings` of `weighup.ab`, which print as the command prints them."""
 
     def __repr__(self) -> str:
-        return "\n".join(self.sentences())
+        return for_caller("\n".join(self.sentences()))
 
     def sentences(self) -> list[str]:
         lines = self._of_split()

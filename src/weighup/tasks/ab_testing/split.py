@@ -89,7 +89,7 @@ def evened_over_time(cases: Observations, unused: set[str]) -> Observations:
         raise InputError(
             f"By {time!r}, the variants hardly ran at the same time, so a difference between them "
             "may be one between their periods. Run them side by side. If that column is a result "
-            f"of the variant, leave it out with --drop {time}."
+            f"of the variant, leave it out with --drop {time!r}."
         )
     variant, period = arms.variant[rows], period[rows]
     overall = np.bincount(variant) / len(rows)

@@ -69,6 +69,6 @@ def absent_means_zero(values: np.ndarray, absent: np.ndarray, source: str) -> bo
         raise InputError(
             f"{source} has no row for {percent(gap_share)} of the periods, and its values do not "
             "show why. If nothing was sold then, give --missing zero. If the values are not known, "
-            "give --missing unknown (missing= in Python)."
+            "give --missing unknown."
         )
     return False

@@ -13,6 +13,7 @@ from weighup.dataset.result_tables import beside
 from weighup.distributions.base import Distribution
 from weighup.distributions.quantiles import Quantiles
 from weighup.errors import InputError, listing
+from weighup.flags import for_caller
 from weighup.tasks.forecasting.actions import figures_of
 from weighup.tasks.forecasting.models.rolling import Rolled
 from weighup.tasks.forecasting.options import ForecastOptions
@@ -74,7 +75,7 @@ class Result:
         return self.lines
 
     def __repr__(self) -> str:
-        return "\n".join(self.lines)
+        return for_caller("\n".join(self.lines))
 
     @cached_property
     def paths(self) -> Paths:

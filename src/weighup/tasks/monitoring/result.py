@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from weighup.assessment.findings import amounts
 from weighup.assessment.intervals import Interval
 from weighup.assessment.performance import Performance
+from weighup.flags import for_caller
 from weighup.wording import amount, counted, percent
 
 FINE, CHECK_FEED, UPDATE, REFIT = "fine", "check this feed", "update", "refit"
@@ -139,7 +140,7 @@ class Monitoring:
         )
 
     def __repr__(self) -> str:
-        return "\n".join(self.lines())
+        return for_caller("\n".join(self.lines()))
 
 
 def _marked(psi: float, has_drifted: bool) -> str:
