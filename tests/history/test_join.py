@@ -194,9 +194,13 @@ class TestCellsFilledInLater:
         share = overtaken["customer"].n_unique() / len(loans)
         with pytest.raises(wu.InputError, match=f"{share:.0%} of the cases .* 'cleared' is later"):
             fit_with(loans, wu.Join(table, "customer", "paid_on"))
-        for at, drop in (("cleared", []), ("paid_on", ["cleared"])):
-            advisor = fit_with(loans, wu.Join(table, "customer", at), drop=drop)
-            assert self.columns_read(advisor) == {"days_late"}
+        finished = fit_with(loans, wu.Join(table, "customer", "cleared"))
+        assert self.columns_read(finished) == {"days_late"}
+        # Without the date, what was filled in on it would still leak.
+        join = wu.Join(table, "customer", "paid_on")
+        assert not self.columns_read(fit_with(loans, join, drop="cleared"))
+        vouched_for = fit_with(loans, join, drop="cleared", keep="days_late")
+        assert self.columns_read(vouched_for) == {"days_late"}
 
     def test_rows_that_come_in_time_may_tell_the_outcome(self, book, repayments):
         warnings = repayments.filter("went_bad").drop("went_bad")

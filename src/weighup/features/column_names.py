@@ -261,6 +261,25 @@ def period_named(name: str) -> str | None:
     return "date" if (words or is_event) and words <= _MOMENTS else None
 
 
+def period_among(name: str) -> str | None:
+    """The period that it numbers, whatever happened then. A span, as in "days late", is none.
+
+    >>> period_among("closed_month"), period_among("months_open"), period_among("year_built")
+    ('month', None, None)
+    """
+    words = words_of(name)
+    if words & (_BIRTHS | _set("per of built construction founded manufactured model")):
+        return None
+    return next((period for period, own in _PERIODS.items() if words & own), None)
+
+
+def names_a_beginning(name: str) -> bool:
+    """Whether a date is that of a subject's birth or arrival, which come before its cases."""
+    return bool(
+        words_of(name) & (_BIRTHS | _BEGINNINGS | _set("since first built founded created"))
+    )
+
+
 def names_a_moment(name: str) -> bool:
     return bool(words_of(name) & _MOMENTS)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from weighup.advisor.fitting import joined_leaks, joined_tables
+from weighup.advisor.fitting import joined_leaks, joined_tables, late_columns
 from weighup.advisor.fitting.feature_choice import Glimpse, choose_features
 from weighup.advisor.fitting.joined_tables import SAMPLED_ROWS, Joins
 from weighup.advisor.fitting.options import FitOptions, as_list
@@ -60,9 +60,11 @@ def planned(
         keys = list(dict.fromkeys(table.require(as_list(options.history), "--history names")))
         recipe, notes = _with_time(table, target, keys, joins, options)
         time = recipe.time or _time(table, target, options)
-        for joined, join in zip(joins.tables, given, strict=True):
-            if time and table.kind(time) == "date" and not join.is_declared_undated:
-                joined_leaks.refuse_later_lookup(table, time, joined)
+        for joined in joins.doubted:
+            joined_leaks.refuse_later_lookup(table, time, joined)
+        late, late_notes = _late_lookups(joins, target, options)
+        options = replace(options, drop=[*options.drop, *late])
+        notes += late_notes
 
         asked = options
         options = _for_cases(options, table, keys, joins, recipe)
@@ -100,6 +102,21 @@ def _time(table: Table, target: str, options: FitOptions) -> str | None:
     if options.time is False or (str(options.time).lower() == "none" and not table.find("none")):
         return None
     return table.require([str(options.time)], "--time names")[0]
+
+
+def _late_lookups(joins: Joins, target: str, options: FitOptions) -> tuple[list[str], list[str]]:
+    """The looked-up columns that may have changed since their cases, and sentences on them."""
+    named = [target, str(options.action), *options.drop]
+    for names in (options.keep, options.protect, options.increasing, options.decreasing):
+        named += as_list(names)
+    late, notes = [], []
+    for joined in joins.doubted:
+        for name in (column.name for column in joined.looked_up):
+            sign = late_columns.state_sign(joins.cases, name, None)
+            if sign and not find_name(name, named):
+                late.append(name)
+                notes.append(joined_leaks.set_aside(name, joined.label, sign))
+    return late, notes
 
 
 def _with_time(
@@ -238,12 +255,12 @@ def _joined_log(
         place,
     )
 
-    notes = []
+    signs = {} if place in joins.vouched_for else late_columns.late_in(log, kept)
     if scale:
-        signs = joined_leaks.waiting_columns(log, kept)
-        notes += [joined_leaks.set_aside(name, joined.label, signs[name]) for name in signs]
-        log = replace(log, quantities=[each for each in quantities if each.column not in signs])
-        joined_leaks.refuse_unfinished_rows(log, joins.cases, str(recipe.time), [*hidden, *kept])
+        rest = replace(log, quantities=[each for each in quantities if each.column not in signs])
+        signs |= joined_leaks.unfinished_columns(rest, joins.cases, str(recipe.time), hidden, kept)
+    notes = [joined_leaks.set_aside(name, joined.label, signs[name]) for name in signs]
+    log = replace(log, quantities=[each for each in quantities if each.column not in signs])
 
     target = table.find(glimpse.outcome_name)
     if target and scale and recipe.delay:  # earlier cases' outcomes, which take as long to be known

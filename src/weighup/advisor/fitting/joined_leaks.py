@@ -1,8 +1,8 @@
 """Signs that a joined table's rows, or some of their cells, were written after the case.
 
 A row's time says when it began. A cell may have been filled in later, as an earlier loan's status
-is. That shows in three ways: another date in the row follows a case that the row counts for, the
-newest rows still wait for the cell, or an aggregate of the column gives the outcome away.
+is. That shows if another date in the row follows a case that the row counts for, or if an aggregate
+of the column gives the outcome away. `late_columns` has the signs that a column shows by itself.
 """
 
 import numpy as np
@@ -15,29 +15,34 @@ from weighup.dataset.dataset import Dataset
 from weighup.errors import InputError, listing
 from weighup.features import column_names
 from weighup.history.planning import Log
-from weighup.history.recipe import Aggregation, Feature, HistoryRecipe, JoinedTable
-from weighup.history.times import DAY, extent
+from weighup.history.recipe import Aggregation, Feature, HistoryRecipe, JoinedTable, LookedUp
+from weighup.history.times import DAY, are_midnights
 from weighup.numerics.threads import in_parallel
 from weighup.wording import counted, percent
 
 _MOST_SCREENED = 20_000  # cases
 _MOST_LATER = 0.01  # the share of the cases that a joined row's date may follow, by some slip
-_NEWEST_SHARE, _FEWEST_NEWEST = 0.02, 30  # of a table's rows
-#: How much larger the share of waiting cells must be in the newest rows than in the older half.
-_CLEAR_RISE = 0.4
-_WAITING = ("pending", "open", "current", "active", "ongoing", "outstanding", "in progress")
 #: Words for a date that is known before it comes.
 _AHEAD = {"due", "expiry", "expires", "expiration", "maturity", "renewal", "until", "next"}
 _AHEAD |= {"scheduled", "planned", "expected", "estimated", "promised"}
 
 
-def refuse_later_lookup(cases: Table, time: str, joined: JoinedTable) -> None:
+def refuse_later_lookup(cases: Table, time: str | None, joined: JoinedTable) -> None:
     """A looked-up row that is dated after its case was not there when that was decided."""
-    case_days = cases.clock(time).values // DAY
     for column in joined.looked_up:
-        if column.read_as != "date" or _lies_ahead(column.column):
+        if _lies_ahead(column.column):
             continue
-        later = int((cases.clock(column.name).values // DAY > case_days).sum())
+        is_later = _follows_case(cases, time, column)
+        if is_later is None:
+            if column.read_as == "date" and not column_names.names_a_beginning(column.column):
+                raise InputError(
+                    f"{joined.label} has dates in {column.column!r}, and the cases have none to "
+                    "compare them with, so its rows may have been written after the cases. Name "
+                    "the cases' date with --time. If every row was known before its case, write "
+                    '"at none".'
+                )
+            continue
+        later = int(is_later.sum())
         if later > min(_MOST_LATER * len(cases), cases.column(column.name).count() / 5):
             raise InputError(
                 f"In {joined.label}, {column.column!r} is later than the case for "
@@ -47,33 +52,53 @@ def refuse_later_lookup(cases: Table, time: str, joined: JoinedTable) -> None:
             )
 
 
-def refuse_unfinished_rows(log: Log, cases: Table, time: str, settled: list[str]) -> None:
-    """Refuse a dated table whose rows count for cases that came before the rows' other dates.
+def _follows_case(cases: Table, time: str | None, column: LookedUp) -> np.ndarray | None:
+    """Marks the cases whose looked-up time is later than their own, if the two can be compared."""
+    if time is None or column.read_as != cases.kind(time):
+        return None
+    if column.read_as == "date":
+        own, theirs = cases.clock(time).values, cases.clock(column.name).values
+        return theirs // DAY > own // DAY if are_midnights(own) else theirs > own
+    periods = [column_names.period_among(name) for name in (time, column.column)]
+    if periods[0] is None or periods[0] != periods[1]:
+        return None
+    return cases.numbers(column.name).values > cases.numbers(time).values
 
-    Nothing says which cells were filled in on such a date. The user has dropped, or vouches for,
-    the `settled` columns.
+
+def unfinished_columns(
+    log: Log, cases: Table, time: str, dropped: list[str], kept: list[str]
+) -> dict[str, str]:
+    """The doubtful columns of a table whose rows count for cases before the rows' other dates.
+
+    Nothing says which cells were filled in on such a date. So the table is refused unless the user
+    has dropped the date, and then only the columns that they vouch for, the `kept`, can be used.
     """
     table, scale = log.table, log.scale
     assert scale is not None
     totalled = dict.fromkeys(each.column for each in log.quantities)
-    doubtful = [name for name in totalled if not find_name(name, settled)]
+    doubtful = [name for name in totalled if not find_name(name, kept)]
     if not scale.dated or not doubtful:
-        return
+        return {}
+    signs = {}
     for name in table.columns:
-        is_exempt = name == log.time or _lies_ahead(name) or find_name(name, settled)
+        is_exempt = name == log.time or _lies_ahead(name) or find_name(name, kept)
         if is_exempt or table.kind(name) != "date":
             continue
         finished = scale.of_dates(table, name).values
         # A sample has only some of a case's rows.
         share = _share_overtaken(log, finished, cases, time) * log.rows / len(table)
-        if share > _MOST_LATER:
+        if share <= _MOST_LATER:
+            continue
+        if not find_name(name, dropped):
             raise InputError(
                 f"In {log.label}, {percent(min(share, 1))} of the cases have an earlier row whose "
                 f"{name!r} is later than the case. Whatever was filled in then would give the "
                 f'future away. Join the table "at {name}", so that only finished rows count. Or '
-                f"--drop {name!r} together with those of {listing(doubtful)} that were not known "
-                f"at {log.time!r}."
+                f"--drop {name!r}, and name with --keep those of {listing(doubtful)} that were "
+                f"known at {log.time!r}."
             )
+        signs = dict.fromkeys(doubtful, f"its rows were still being written at {name!r}")
+    return signs
 
 
 def _share_overtaken(log: Log, finished: np.ndarray, cases: Table, time: str) -> float:
@@ -92,38 +117,6 @@ def _share_overtaken(log: Log, finished: np.ndarray, cases: Table, time: str) ->
     both = pl.concat([own, rows]).sort("time", "is_row")
     latest_end = pl.col("end").fill_nan(-np.inf).cum_max().over("key")
     return len(both.filter(latest_end > pl.col("time"), ~pl.col("is_row"))) / len(cases)
-
-
-def waiting_columns(log: Log, kept: list[str]) -> dict[str, str]:
-    """In words, why each column that a dated table's newest rows still lack looks filled in later.
-
-    The user vouches for `kept`.
-    """
-    assert log.scale is not None
-    times = log.scale.read(log.table, str(log.time))
-    dated = np.sort(times[np.isfinite(times)])
-    if len(dated) < 4 * _FEWEST_NEWEST:
-        return {}
-    end = extent(dated)[1]
-    dated = dated[dated <= end]
-    count = max(int(_NEWEST_SHARE * len(dated)), _FEWEST_NEWEST)
-    is_newest = (times >= dated[-count]) & (times <= end)
-    is_older = times <= dated[len(dated) // 2]
-
-    signs = {}
-    for quantity in log.quantities:
-        if find_name(quantity.column, kept):
-            continue
-        words = log.table.text(quantity.column).str.strip_chars().str.to_lowercase()
-        waits = words.is_in(_WAITING).fill_null(False).to_numpy()
-        waits = waits | np.isnan(quantity.read(log.table, quantity.column))
-        newest, older = waits[is_newest].mean(), waits[is_older].mean()
-        if newest - older >= _CLEAR_RISE:
-            signs[quantity.column] = (
-                f"it is blank or still open in {percent(newest)} of the newest rows, against "
-                f"{percent(older)} of the older ones"
-            )
-    return signs
 
 
 def leaking_features(
@@ -175,7 +168,7 @@ def leaking_features(
 def set_aside(column: str, table: str, sign: str) -> str:
     """The sentence on a column of a joined `table` that shows this `sign`."""
     return (
-        f"Set aside {column!r} of {table}: {sign}, so it looks filled in afterwards. If it is "
+        f"Set aside {column!r} of {table}: {sign}, so it may be filled in afterwards. If it is "
         "truly known when you decide, bring it back with --keep."
     )
 

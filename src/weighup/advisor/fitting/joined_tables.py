@@ -30,6 +30,12 @@ class Joins:
     sources: Sources
     #: The cases' sample, with the looked-up columns.
     cases: Table
+    #: The places of the joins "at none", of which the user says that every row was known in time.
+    vouched_for: set[int]
+
+    @property
+    def doubted(self) -> list[JoinedTable]:
+        return [each for place, each in enumerate(self.tables) if place not in self.vouched_for]
 
 
 def open_joins(
@@ -60,7 +66,8 @@ def open_joins(
         tables.append(joined)
         samples.append(sample)
         sources.joins.append(OpenJoin(own, keys, time))
-    return Joins(tables, samples, sources, cases)
+    vouched_for = {place for place, join in enumerate(given) if join.is_declared_undated}
+    return Joins(tables, samples, sources, cases, vouched_for)
 
 
 def _as_lookup(
@@ -97,7 +104,8 @@ def _dates_rows(table: Table, column: str) -> bool:
         return False
     if table.kind(column) == "date":
         return not column_names.names_a_birth(column)
-    return table.kind(column) == "number" and column_names.names_a_moment(column)
+    is_named = column_names.names_a_moment(column) or column_names.period_among(column)
+    return table.kind(column) == "number" and bool(is_named)
 
 
 def _refuse_dated(table: Table, joined: JoinedTable) -> None:
