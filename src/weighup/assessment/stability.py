@@ -103,7 +103,7 @@ class Partition:
         part, spell = self._spells
         own = np.bincount(spell * count + bins, self.weight, len(part) * count).reshape(-1, count)
         excess = (own**2 / shares[part].clip(1e-300)).sum(axis=1) - own.sum(axis=1) ** 2
-        variance = np.bincount(part, excess, self.count) / self.totals**2
+        variance = np.bincount(part, excess, self.count) / (self.totals**2).clip(1e-300)
         freedom = (shares > 0).sum(axis=1) - 1
         spells = np.bincount(part, minlength=self.count)
         cases = np.where(freedom > 0, freedom / variance.clip(1e-300), spells)

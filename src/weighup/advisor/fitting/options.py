@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, product
 from numbers import Integral
 from typing import Any, Literal
 
@@ -16,6 +16,28 @@ from weighup.outcomes.base import FollowUp, Span
 from weighup.ranking.rivals import Rivals
 
 Names = str | Iterable[str]
+
+#: No option of the first list goes with any of the second.
+_CLASHES = [
+    (["--among"], ["--action", "--duration", "--weight", "--rate"], "Leave one of them out."),
+    (
+        ["--history"],
+        ["--weight", "--rate"],
+        "A history counts rows, and would miss those that were left out of the table. Fit on the "
+        "whole log, or give that to --join.",
+    ),
+    (
+        ["--duration"],
+        ["--known-after"],
+        "The duration says how much of each outcome is known. Leave out --known-after.",
+    ),
+    (
+        ["--duration"],
+        ["--order", "--exposure"],
+        "The target then says how each case ended, and is neither a grade nor a count.",
+    ),
+    (["--order"], ["--exposure"], "An outcome is a grade or a count, and not both."),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,21 +80,9 @@ class FitOptions:
     rivals: Rivals | None = None
 
     def __post_init__(self) -> None:
-        if self.among is not None:
-            others = {
-                "--action": self.action,
-                "--duration": self.duration,
-                "--weight": self.weight,
-                "--rate": self.rates,
-            }
-            for flag in (flag for flag, given in others.items() if given):
-                raise InputError(f"--among cannot be combined with {flag}. Leave one of them out.")
+        self._refuse_clashes()
         if self.as_of is not None and self.known_after is None:
             raise InputError("--as-of says which outcomes are ripe, so it needs --known-after.")
-        if self.duration is not None and self.known_after is not None:
-            raise InputError(
-                "--duration says how much of each outcome is known. Leave out --known-after."
-            )
         if self.model not in catalog.MODELS:
             raise InputError(
                 f"There is no model {self.model!r}. Choose one of {listing(catalog.MODELS)}."
@@ -86,6 +96,23 @@ class FitOptions:
             raise InputError("--propensity is the chance of an action. Name that with --action.")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"The seed is {self.seed!r}. Give a whole number of 0 or more.")
+
+    def _refuse_clashes(self) -> None:
+        given = {
+            "--action": self.action,
+            "--among": self.among,
+            "--duration": self.duration,
+            "--exposure": self.exposure,
+            "--history": as_list(self.history),
+            "--known-after": self.known_after is not None,
+            "--order": self.order,
+            "--rate": self.rates,
+            "--weight": self.weight,
+        }
+        for firsts, seconds, advice in _CLASHES:
+            for first, second in product(firsts, seconds):
+                if given[first] and given[second]:
+                    raise InputError(f"{first} cannot be combined with {second}. {advice}")
 
     @property
     def has_stage(self) -> bool:

@@ -221,8 +221,7 @@ def _compare(
         for at in range(len(windows))
     ]
     agree = outcomes.figures[windows.newest] is not None and not outcomes.findings
-    can_update = not model.roles.action
-    verdict, advice = verdict_of(findings, scores.psi.item(windows.newest), agree, can_update)
+    verdict, advice = verdict_of(findings, scores.psi.item(windows.newest), agree)
     result = Monitoring(
         target=model.outcome.name,
         focus=quoted.focus,

@@ -6,9 +6,7 @@ from weighup.tasks.monitoring.result import CHECK_FEED, FINE, REFIT, UPDATE, Fin
 _FAR_PSI = 0.5  # of the scores, from which a linear correction is not trusted to be enough
 
 
-def verdict_of(
-    findings: list[Finding], score_psi: float, outcomes_agree: bool, can_update: bool
-) -> tuple[str, str]:
+def verdict_of(findings: list[Finding], score_psi: float, outcomes_agree: bool) -> tuple[str, str]:
     """The verdict, and the advice in full.
 
     `outcomes_agree` says that the newest cases' outcomes are ripe, and were as the model expected.
@@ -40,8 +38,6 @@ def verdict_of(
             "These cases are far from those that the model knows. Run 'weighup fit' with them once "
             "their outcomes are in."
         )
-    if not can_update:
-        return REFIT, "The cases have changed. Run 'weighup fit' with them and their outcomes."
     if of("calibration", "savings"):
         return UPDATE, "It still orders the cases well. Run 'weighup update' with the ripe ones."
     if outcomes_agree:
