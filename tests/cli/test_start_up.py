@@ -1,5 +1,9 @@
+"""What a short command imports is nearly all of its time."""
+
 import subprocess
 import sys
+
+import pytest
 
 import weighup as wu
 
@@ -7,15 +11,53 @@ PROGRAM = """
 import sys
 from weighup.cli.main import run
 
-assert run("decide model.weighup new.csv --out out.csv".split()) == 0
-slow = {"scipy.special", "scipy.linalg", "sklearn", "pandas"} & set(sys.modules)
-assert not slow, slow
+assert run(sys.argv[1:]) == 0
+print(*sys.modules)
 """
+SLOW_LIBRARIES = {
+    "jinja2",
+    "matplotlib",
+    "pandas",
+    "psutil",
+    "pydantic",
+    "rich",
+    "scipy.linalg",
+    "scipy.sparse",
+    "scipy.special",
+    "sklearn",
+}
+FITTING_AND_REPORTING = (
+    "weighup.advisor.fit",
+    "weighup.advisor.summary",
+    "weighup.assessment",
+    "weighup.cli.fit",
+    "weighup.ensemble.cross_fitting",
+    "weighup.guards.screening",
+    "weighup.reporting",
+    "weighup.supervised.trees.grower",
+)
 
 
-def test_deciding_classes_imports_no_slow_library(advisor, simulate_loans, tmp_path):
-    wu.save(advisor, tmp_path / "model.weighup")
-    simulate_loans(100).write_csv(tmp_path / "new.csv")
-    for _ in range(2):  # the first may compile, and Numba's compiler imports SciPy
-        done = subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
+@pytest.fixture(scope="module", params=["decide", "predict"])
+def imported(request, advisor, simulate_loans, tmp_path_factory):
+    """The modules of a process that has answered for a few cases of classes."""
+    folder = tmp_path_factory.mktemp("start")
+    wu.save(advisor, folder / "model.weighup")
+    cases = simulate_loans(20)
+    cases.write_csv(folder / "new.csv")
+    advisor.decide(cases)  # or the process may compile, and Numba's compiler imports SciPy
+    arguments = [request.param, "model.weighup", "new.csv", "--out", "out.csv"]
+    done = subprocess.run(
+        [sys.executable, "-c", PROGRAM, *arguments], cwd=folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.split())
+
+
+def test_answering_imports_no_slow_library(imported):
+    assert "numba" in imported
+    assert not SLOW_LIBRARIES & imported
+
+
+def test_answering_imports_no_code_for_fitting_or_reporting(imported):
+    assert not [name for name in imported if name.startswith(FITTING_AND_REPORTING)]

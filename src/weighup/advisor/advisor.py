@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from weighup.advisor.deciding.tally import Tally
 from weighup.advisor.evaluate import evaluate
 from weighup.advisor.model import Model
 from weighup.advisor.new_cases import NewCaseOptions
-from weighup.advisor.policy import Policy
+from weighup.advisor.policy import Policy, looking_ahead
 from weighup.advisor.summary import Summary
 from weighup.assessment.assessment import Assessment
 from weighup.assessment.intervals import Interval
@@ -271,13 +271,8 @@ class Advisor:
 
     def looking_ahead(self, within: Span | None = None, elapsed: str | None = None) -> "Advisor":
         """The advisor for another `within` or `elapsed`, as `decide_one` and `advise` need it."""
-        if within is None and elapsed is None:
-            return self
-        model = self.model.looking_ahead(within, elapsed)
-        if model.outcome == self.outcome and model.roles == self.model.roles:
-            return self
-        # The capacities were priced for the cases and the horizon of the fit.
-        return Advisor(model, replace(self.policy, demand={}, budget_price=None), self.summary)
+        model, policy = looking_ahead(self.model, self.policy, within, elapsed)
+        return self if model is self.model else Advisor(model, policy, self.summary)
 
     def scorecard(self) -> pl.DataFrame:
         """The points that give an additive model's chances of two classes.

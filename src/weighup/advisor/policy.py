@@ -9,6 +9,7 @@ from weighup.decisions.demand import Demand
 from weighup.decisions.rationing import Usage
 from weighup.errors import InputError
 from weighup.explain.reason_codes import ReasonCodes
+from weighup.outcomes.base import Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +50,16 @@ class Policy:
         if self.costs is None:
             raise InputError("This model was fitted without costs. Give them with --costs.")
         return self.costs
+
+
+def looking_ahead(
+    model: Model, policy: Policy, within: Span | None, elapsed: str | None
+) -> tuple[Model, Policy]:
+    """Both for another `within` or `elapsed`, or the very same if that changes nothing."""
+    if within is None and elapsed is None:
+        return model, policy
+    moved = model.looking_ahead(within, elapsed)
+    if moved.outcome == model.outcome and moved.roles == model.roles:
+        return model, policy
+    # The capacities were priced for the cases and the horizon of the fit.
+    return moved, replace(policy, demand={}, budget_price=None)

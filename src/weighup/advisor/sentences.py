@@ -1,6 +1,5 @@
-"""A fit and a batch of decisions in plain words."""
+"""A fit in plain words."""
 
-from weighup.advisor.deciding.tally import Tally
 from weighup.advisor.summary import Summary
 from weighup.assessment import findings
 from weighup.errors import listing
@@ -59,19 +58,3 @@ def of_fit(summary: Summary) -> list[str]:
         f"Tested on {summary.tested}:",
     ]
     return [*filter(None, lines), *findings.figures(result)]
-
-
-def of_decision(tally: Tally) -> list[str]:
-    counts = ", ".join(f"{count:,} {name}" for name, count in tally.actions.items())
-    decided = f"Decided {counted(tally.decided, 'case')}"
-    lines = [f"{decided}: {counts}." if counts else f"{decided}."]
-    if tally.otherwise:
-        lines.append(
-            f"{tally.otherwise:,} of them could not be weighed, and got `otherwise`. See the notes."
-        )
-    if tally.undecided:
-        lines.append(f"No action for {counted(tally.undecided, 'row')}. See the notes.")
-    lines += findings.capacity_values(tally.capacity_value)
-    if tally.budget_value is not None:
-        lines.append(findings.budget_value(tally.budget_value))
-    return lines

@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 from weighup.assessment.figures import Figures
 from weighup.assessment.intervals import Interval
+from weighup.decisions.price_wording import budget_value, capacity_values
 from weighup.wording import amount, counted, outcome_label, percent
 
 RANDOM_ORDER = "places filled at random"
@@ -98,21 +99,6 @@ def money(result: Figures) -> list[str]:
             f"{counted(result.rows_without_cost, 'row')}."
         )
     return lines
-
-
-def capacity_values(values: dict[str, float]) -> list[str]:
-    return [
-        f"Capacity for one more {action} would save {amount(value)}."
-        if value
-        else f"More capacity for {action} would save nothing."
-        for action, value in values.items()
-    ]
-
-
-def budget_value(value: float) -> str:
-    if value:
-        return f"One more unit of the budget would save {amount(value)}."
-    return "A larger budget would save nothing."
 
 
 def ranking(result: Figures) -> list[str]:

@@ -53,10 +53,11 @@ def decide(
 
     JSON Lines on standard input, without --out, are answered one by one as they arrive.
     """
-    from weighup.advisor import sentences
+    from weighup.advisor.case_tables import load_past
     from weighup.advisor.deciding.decider import Decider
     from weighup.advisor.deciding.streaming import StreamOptions, decide_in_parts
     from weighup.advisor.deciding.tally import Tally
+    from weighup.advisor.policy import looking_ahead
     from weighup.cli import output, printing
     from weighup.history.join import OtherTables
 
@@ -65,20 +66,19 @@ def decide(
     destination = output.destination(
         out, table, if_exists, cases, model, data, *others.tables, costs, reason_codes
     )
-    advisor = output.load_advisor(model).looking_ahead(within, elapsed)
-    policy = advisor.policy.with_costs(costs).with_reason_codes(reason_codes, advisor.model)
-    decider = Decider(advisor.model, policy)
+    fitted, policy = looking_ahead(*output.load_model_and_policy(model), within, elapsed)
+    decider = Decider(fitted, policy.with_costs(costs).with_reason_codes(reason_codes, fitted))
     reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
     if data == "-" and out in (None, "-") and output.input_is_json():
         from weighup.advisor.deciding.json_lines import answers
 
-        count = advisor.model.usual_reasons if reasons is None else reasons
+        count = fitted.usual_reasons if reasons is None else reasons
         running = None
-        if others.tables or advisor.model.needs_tables:
-            running = advisor.load_past(past, join=join, allow_shift=allow_shift, **reading)
+        if others.tables or fitted.needs_tables:
+            running = load_past(fitted, others, allow_shift, reading)
         printing.print_lines(answers(decider, sys.stdin.buffer, count, not allow_shift, running))
         return
     options = StreamOptions(allow_shift, scheduler, reading, True, others, output.say_aside)
     tally = Tally()
     output.deliver(decide_in_parts(decider, cases, reasons, options, tally), destination)
-    printing.say(sentences.of_decision(tally), sys.stderr)
+    printing.say(tally.sentences(), sys.stderr)

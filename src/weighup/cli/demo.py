@@ -30,7 +30,7 @@ def demo(
     advice = advisor.advise(example.new, reasons=2)
     with example.result("decisions.csv") as decisions:
         write_table(advice.table, decisions)
-    printing.say([*sentences.of_decision(Tally.of(advice.decision)), "One case for each action:"])
+    printing.say([*Tally.of(advice.decision).sentences(), "One case for each action:"])
     labels = advisor.outcome.labels
     belief = f"p_{labels[advisor.outcome.focus]}" if labels else "mean"
     output.show(

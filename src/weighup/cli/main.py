@@ -13,20 +13,10 @@ from typing import Annotated
 import typer
 
 from weighup.catalog import COMMANDS
-from weighup.cli.grouped_help import GroupedHelp
+from weighup.cli.command import Command, Group
 from weighup.data.inputs import job
 from weighup.errors import InputError, WeighupWarning
 from weighup.flags import command_line
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for name in COMMANDS:
-    app.command(cls=GroupedHelp)(getattr(import_module(f"weighup.cli.{name}"), name))
 
 
 def _show_version(asked: bool) -> None:
@@ -37,13 +27,29 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _weighup(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Learn from past cases and what each mistake costs. Get the least-cost action for new ones."""
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    """With only the command that the arguments name, if they name one: each takes time to build."""
+    app = typer.Typer(
+        cls=Group,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_weighup)
+    named = [name for name in arguments[:1] if name in COMMANDS]
+    for name in named or COMMANDS:
+        app.command(cls=Command)(getattr(import_module(f"weighup.cli.{name}"), name))
+    return app
 
 
 def _refuse_two_pasts(arguments: list[str]) -> None:
@@ -65,7 +71,7 @@ def run(arguments: list[str]) -> int:
         try:
             _refuse_two_pasts(arguments)
             with job():
-                app(arguments, prog_name="weighup")
+                _app(arguments)(arguments, prog_name="weighup")
         except InputError as error:
             print(f"Error: {error}", file=sys.stderr)
             return 2

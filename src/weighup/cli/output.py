@@ -14,11 +14,14 @@ from weighup.data.files import check_destination
 from weighup.data.query import Query
 from weighup.data.write import output_format, write_parts, write_text
 from weighup.errors import InputError
-from weighup.storage.model_file import load
+from weighup.storage.model_file import load, load_without_card
+from weighup.storage.tree import Record
 from weighup.wording import amount
 
 if TYPE_CHECKING:
     from weighup.advisor.advisor import Advisor
+    from weighup.advisor.model import Model
+    from weighup.advisor.policy import Policy
 
 _SHOWN_ROWS = 30
 
@@ -32,6 +35,18 @@ def load_advisor(path: str) -> "Advisor":
             "'weighup fit'."
         )
     return model
+
+
+def load_model_and_policy(path: str) -> tuple["Model", "Policy"]:
+    """The parts of an advisor that deciding needs. Its card would only add to the start-up."""
+    from weighup.advisor.model import Model
+    from weighup.advisor.policy import Policy
+
+    match load_without_card(path):
+        case Record("Advisor", {"model": Model() as model, "policy": Policy() as policy}):
+            return model, policy
+    advisor = load_advisor(path)  # which says what is wrong with the file
+    return advisor.model, advisor.policy
 
 
 def check_destinations(out: str | None, report: str | None, *inputs: str | None) -> None:

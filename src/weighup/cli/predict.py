@@ -38,13 +38,14 @@ def predict(
 ) -> None:
     """Give each case's chances, or its mean and 90% interval."""
     from weighup.advisor.deciding.streaming import StreamOptions, predict_in_parts
+    from weighup.advisor.policy import looking_ahead
     from weighup.cli import output
     from weighup.history.join import OtherTables
 
     cases = output.source(data, query)
     others = OtherTables(past, join)
     destination = output.destination(out, table, if_exists, cases, model, data, *others.tables)
-    advisor = output.load_advisor(model).looking_ahead(within, elapsed)
+    fitted, _ = looking_ahead(*output.load_model_and_policy(model), within, elapsed)
     reading = {"sheet": sheet, "decimal": decimal, "dates": dates}
     options = StreamOptions(allow_shift, scheduler, reading, True, others, output.say_aside)
-    output.deliver(predict_in_parts(advisor.model, cases, options), destination)
+    output.deliver(predict_in_parts(fitted, cases, options), destination)

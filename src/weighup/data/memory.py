@@ -3,11 +3,11 @@
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 
 def memory_limit() -> int:
     """The machine's memory, or a container's or the process's own limit if that is less."""
+    import psutil  # which a small table never needs
+
     limits = [psutil.virtual_memory().total]
     for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):

@@ -1,19 +1,23 @@
 """The reasons of a model that keeps its rows: the most similar past cases, in the user's words."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import polars as pl
 
 from weighup.dataset.batch import Embeddings
-from weighup.dataset.cases import Cases
-from weighup.dataset.dataset import Dataset
 from weighup.ensemble.stack import Stack
-from weighup.explain.effects import Effect
+
+if TYPE_CHECKING:
+    from weighup.dataset.cases import Cases
+    from weighup.dataset.dataset import Dataset
+    from weighup.explain.effects import Effect
 
 _SHOWN = 2  # of a case's columns
 
 
 def describe_cases(
-    dataset: Dataset, cases: Cases, ids: list[str], effects: list[Effect]
+    dataset: "Dataset", cases: "Cases", ids: list[str], effects: list["Effect"]
 ) -> np.ndarray:
     """Each case as text, such as "rent 540 (row 812: area 54, year 1960)"."""
     table = dataset.table

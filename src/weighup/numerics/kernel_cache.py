@@ -44,6 +44,9 @@ def cached_kernel(function: Callable[..., Any], options: dict[str, Any], digest:
         getattr(kernel, "_cache", None), numba.core.caching.NullCache
     ):
         kernel._cache = _KernelCache(function, digest)
+        # Before it asks the cache, Numba would search every installed package for extensions.
+        # It does so again if it has to compile.
+        kernel._compilation_chain_init_hook = lambda: None
         return kernel
     # The plain cache names its files after the function, so this keeps old code out of reach.
     function.__qualname__ += f"_{digest[:16]}"

@@ -8,12 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from weighup.assessment.assessment import Trial
-from weighup.assessment.censoring import SurvivalCurves
 from weighup.data.source import Block
 from weighup.data.table import Table
 from weighup.distributions.base import Distribution
@@ -23,6 +21,10 @@ from weighup.inference.families.base import Family
 from weighup.outcomes.change_wording import Phrase
 from weighup.outcomes.head import Head
 from weighup.wording import outcome_label
+
+if TYPE_CHECKING:
+    from weighup.assessment.assessment import Trial
+    from weighup.assessment.censoring import SurvivalCurves
 
 #: A length of time: a number in the duration's unit, text such as "2 years", or a `timedelta`.
 Span = float | str | timedelta
@@ -83,7 +85,7 @@ class Settlement:
     #: How long each case ran, if costs may depend on that.
     durations: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
-    curves: SurvivalCurves | None = None
+    curves: "SurvivalCurves | None" = None
 
 
 @dataclass(frozen=True)
@@ -240,7 +242,7 @@ class Outcome(ABC):
         """The `belief` is `as_watched`. Rows stand in for others of their own kind, if possible."""
         return Settlement(y, np.ones(len(y)))
 
-    def for_test(self, trial: Trial) -> Trial:
+    def for_test(self, trial: "Trial") -> "Trial":
         """The same rows, with their outcomes settled. `observed` and `losses` take these."""
         return trial
 

@@ -109,7 +109,7 @@ def report(
         ).decision
         batch = [
             f"New cases in {Path(table.name).name}:",
-            *sentences.of_decision(Tally.of(decision)),
+            *Tally.of(decision).sentences(),
         ]
     _write(advisor, result, tested, batch, out)
 

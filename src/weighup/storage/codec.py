@@ -62,6 +62,16 @@ def decode(node: Any) -> Any:
             return value
 
 
+def decode_without_card(record: Record) -> Record:
+    """The record with its fields decoded, but for the card, whose classes are then not imported."""
+    fields = {
+        name: decode(node)
+        for name, node in record.fields.items()
+        if not (isinstance(node, Record) and node.tag in catalog.CARD)
+    }
+    return Record(record.tag, fields)
+
+
 def _sparse(parts: Sparse) -> Any:
     from scipy.sparse import csr_array
 

@@ -8,13 +8,14 @@ import io
 import json
 import math
 import zipfile
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from weighup.data.files import FilePath, display_name, read_bytes, replacing
 from weighup.errors import InputError, is_machine_fault
-from weighup.storage.codec import decode, encode
+from weighup.storage.codec import decode, decode_without_card, encode
 from weighup.storage.migrations import FORMAT, migrate
 from weighup.storage.tree import Record, from_json, to_json
 
@@ -60,6 +61,11 @@ def load(path: FilePath) -> Any:
     return from_bytes(read_bytes(path, "model"), display_name(path))
 
 
+def load_without_card(path: FilePath) -> Record:
+    """The stored object's tag, and its fields that an answer can depend on, for a quick start."""
+    return _read(read_bytes(path, "model"), display_name(path), decode_without_card)
+
+
 def model_id(content: bytes) -> str:
     """A short name for a model file: the start of what `sha256sum` prints for it."""
     return hashlib.sha256(content).hexdigest()[:12]
@@ -67,13 +73,17 @@ def model_id(content: bytes) -> str:
 
 def from_bytes(content: bytes, name: str) -> Any:
     """`load` for a file that has been read already. `name` is for messages."""
+    return _read(content, name, decode)
+
+
+def _read(content: bytes, name: str, build: Callable[[Record], Any]) -> Any:
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
         sizes = {member.filename: member.file_size for member in archive.infolist()}
         manifest = None if _too_large(sizes) else json.loads(archive.read(_MANIFEST))
         version = FORMAT if manifest is None else manifest["weighup_format"]
         if manifest is not None and version <= FORMAT:
-            return decode(migrate(_tree(manifest, archive), version))
+            return build(migrate(_tree(manifest, archive), version))
     except Exception as error:  # damage can show as almost any exception, from any constructor
         if is_machine_fault(error):
             raise
@@ -94,13 +104,14 @@ def _tree(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
     def fetch(member: str) -> np.ndarray:
         unread.remove(member)  # once each, or a small file could name one large array many times
         with archive.open(member) as stream:
-            # Room is made before the numbers are read, so a false shape would exhaust the memory.
             np.lib.format.read_magic(stream)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-            if math.prod(shape) * dtype.itemsize > archive.getinfo(member).file_size:
+            shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+            size = math.prod(shape) * dtype.itemsize
+            if not 0 <= size <= archive.getinfo(member).file_size:
                 raise ValueError("an array that is larger than its member")
-            stream.seek(0)
-            return np.lib.format.read_array(stream, allow_pickle=False)
+            # Unlike NumPy's reader, this parses the header only once. It too refuses objects.
+            values = np.frombuffer(bytearray(stream.read(size)), dtype)
+            return values.reshape(shape, order="F" if is_fortran else "C")
 
     tree = from_json(manifest["model"], fetch)
     if not isinstance(tree, Record):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 from weighup.decisions.decide import Decision
+from weighup.decisions.price_wording import budget_value, capacity_values
+from weighup.wording import counted
 
 
 @dataclass
@@ -41,3 +43,19 @@ class Tally:
         self.otherwise += other.otherwise
         self.capacity_value = other.capacity_value
         self.budget_value = other.budget_value
+
+    def sentences(self) -> list[str]:
+        counts = ", ".join(f"{count:,} {name}" for name, count in self.actions.items())
+        decided = f"Decided {counted(self.decided, 'case')}"
+        lines = [f"{decided}: {counts}." if counts else f"{decided}."]
+        if self.otherwise:
+            lines.append(
+                f"{self.otherwise:,} of them could not be weighed, and got `otherwise`. "
+                "See the notes."
+            )
+        if self.undecided:
+            lines.append(f"No action for {counted(self.undecided, 'row')}. See the notes.")
+        lines += capacity_values(self.capacity_value)
+        if self.budget_value is not None:
+            lines.append(budget_value(self.budget_value))
+        return lines

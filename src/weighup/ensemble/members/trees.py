@@ -1,6 +1,7 @@
 """`--model trees`: gradient-boosted trees, stopped early."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from weighup.ensemble.fold_data import FoldData, baseline
 from weighup.ensemble.members.base import Fitted, Learner, Member, Recipe
 from weighup.supervised.forest import Forest
 from weighup.supervised.trees.binning import Binning
-from weighup.supervised.trees.boosting import Booster, Rows
-from weighup.supervised.trees.settings import Settings
+
+if TYPE_CHECKING:  # deciding needs a member, and none of the kernels that grow trees
+    from weighup.supervised.trees.boosting import Booster
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class TreesLearner(Learner):
     head_start: float = 0.0
 
     def fit(self, data: FoldData, tuning: int | None, first: Fitted | None) -> Fitted:
+        from weighup.supervised.trees.boosting import Rows
+
         binning = self.binning(data, first)
 
         def prepared(rows: Block) -> Rows:
@@ -54,8 +58,11 @@ class TreesLearner(Learner):
             return binning.without(data.straight_trend)  # or the trees would bend the line
         return binning
 
-    def booster(self, data: FoldData, first: Fitted | None, rows: int) -> Booster:
+    def booster(self, data: FoldData, first: Fitted | None, rows: int) -> "Booster":
         """One for the fold's outcome, with the settings for a table of so many `rows`."""
+        from weighup.supervised.trees.boosting import Booster
+        from weighup.supervised.trees.settings import Settings
+
         intercept = baseline(data.family, data.rows) * (1 - self.head_start)
         return Booster(
             data.family,

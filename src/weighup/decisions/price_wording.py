@@ -1,0 +1,18 @@
+"""What more capacity or a larger budget would be worth, in plain words."""
+
+from weighup.wording import amount
+
+
+def capacity_values(values: dict[str, float]) -> list[str]:
+    return [
+        f"Capacity for one more {action} would save {amount(value)}."
+        if value
+        else f"More capacity for {action} would save nothing."
+        for action, value in values.items()
+    ]
+
+
+def budget_value(value: float) -> str:
+    if value:
+        return f"One more unit of the budget would save {amount(value)}."
+    return "A larger budget would save nothing."
