@@ -1,14 +1,13 @@
 """`--model best`, the default: the additive model, trees grown from it, and trees of their own."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, cast
+from typing import ClassVar
 
 from weighup.ensemble.fold_data import FoldData
 from weighup.ensemble.members.additive import AdditiveLearner
 from weighup.ensemble.members.base import Fitted, Learner, Recipe
 from weighup.ensemble.members.ridge_sum import RidgeSumLearner
-from weighup.ensemble.members.trees import TreesLearner, TreesMember
-from weighup.ensemble.rare_leaves import without_rare_leaves
+from weighup.ensemble.members.trees import TreesLearner
 from weighup.supervised.trees.boosting import Booster
 
 #: From all of the additive model the trees would inherit its mistakes, and from none of it they
@@ -54,12 +53,7 @@ class DeepTreesLearner(Learner):
             return None
         if data.straight_trend is not None:  # their share of the blend would not go on with it
             return None
-        if data.directions.any():  # emptying a rare leaf could take a score the wrong way
-            return None
-        fitted = self._trees.fit(data, tuning, first)
-        grown = cast(TreesMember, fitted.member).forest
-        forest = without_rare_leaves(grown, data.features, data.units)
-        return replace(fitted, member=TreesMember(forest))
+        return self._trees.fit(data, tuning, first)
 
     def pooled(self, tunings: list[int]) -> int:
         return self._trees.pooled(tunings)

@@ -33,6 +33,7 @@ class TreesLearner(Learner):
     head_start: float = 0.0
 
     def fit(self, data: FoldData, tuning: int | None, first: Fitted | None) -> Fitted:
+        from weighup.ensemble.rare_leaves import without_rare_leaves
         from weighup.supervised.trees.boosting import Rows
 
         binning = self.binning(data, first)
@@ -41,12 +42,14 @@ class TreesLearner(Learner):
             return Rows(binning.apply(rows.X.T), rows.y, rows.weight, self.offset(rows, first))
 
         booster = self.booster(data, first, data.total_cases)
-        if tuning is not None:
+        if tuning is None:
+            assert data.held_out is not None
+            forest, tuning = booster.grow_while_better(prepared(data.rows), prepared(data.held_out))
+        else:
             rounds = round(1.2 * tuning)  # more rows bear more trees
-            return Fitted(TreesMember(booster.grow(prepared(data.rows), rounds)), tuning)
-        assert data.held_out is not None
-        forest, rounds = booster.grow_while_better(prepared(data.rows), prepared(data.held_out))
-        return Fitted(TreesMember(forest), rounds)
+            forest = booster.grow(prepared(data.rows), rounds)
+        forest = without_rare_leaves(forest, data.features, data.units, data.directions)
+        return Fitted(TreesMember(forest), tuning)
 
     def pooled(self, tunings: list[int]) -> int:
         return round(np.mean(tunings))
