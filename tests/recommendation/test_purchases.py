@@ -140,3 +140,38 @@ def test_side_information_starts_a_newcomer(log):
     for item, features in ((150, None), (777, {"item": [777], "aisle": ["aisle 0"]})):
         chances = model.predict(np.arange(900), item, item_features=features)
         assert chances.reshape(-1, 6).mean(axis=0).argmax() == 0
+
+
+def test_an_item_that_was_only_ever_returned_is_not_offered(log):
+    refunds = pl.DataFrame({"user": [1, 2], "item": 999, "amount": -1.0, "step": 50})
+    table = pl.concat([log, refunds], how="vertical_relaxed").rename({"amount": "Quantity"})
+    worth = {"item": [*range(150), 999], "worth": [1.0] * 150 + [1e6]}
+    top, lines = recommend(table, RecommendOptions("user", "item", worth=worth))
+    assert "999" not in top["item"]
+    assert "Took 'Quantity' for how much" in " ".join(lines)
+    top, lines = recommend(table, RecommendOptions("user", "item", quantity="none", worth=worth))
+    assert "Offered to the most users: '999' (99.8%)" in lines[-1]
+
+
+def test_items_that_arrive_later_do_not_raise_the_chances_of_rare_ones(log):
+    random = np.random.default_rng(2)
+    rare = {"user": random.integers(900, size=400), "item": 1000 + np.arange(400), "step": 40}
+    new = {"user": random.integers(900, size=1500), "item": 2000 + np.arange(1500) % 50, "step": 99}
+    parts = [log.drop("amount"), pl.DataFrame(rare), pl.DataFrame(new)]
+    table = pl.concat(parts, how="vertical_relaxed")
+    model = wu.Recommender().fit(table["user"], table["item"], times=table["step"])
+    chances = model.predict(np.arange(900).repeat(20), 1000 + np.arange(18_000) % 400)
+    assert 900 * chances.mean() < 0.3  # buyers for an item that has had one in all its time
+
+
+def test_baskets_are_tested_though_none_comes_back(log):
+    recall = wu.Recommender().fit(log["user"], log["item"], times=log["user"] // 9).recall_
+    assert recall.held_out == "purchases held out at random"
+    assert recall.least_lead > 0.25
+
+
+def test_a_large_last_visit_is_held_out_whole():
+    log = shop(0, users=100)
+    visit = np.tile(np.arange(12) // 6, 100)
+    recall = wu.Recommender().fit(log["user"], log["item"], times=2 * log["user"] + visit).recall_
+    assert (recall.held_out, recall.users) == ("each user's latest purchases", 100)

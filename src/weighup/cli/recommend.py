@@ -18,7 +18,8 @@ def recommend(
         str | None, Option(metavar="COL", help="The ratings. [default: each row is a purchase]")
     ] = None,
     quantity: Annotated[
-        str | None, Option(metavar="COL", help="How much was taken. Below 0 is a return.")
+        str | None,
+        Option(metavar="COL", help="How much, or none. Below 0 is a return. [default: found]"),
     ] = None,
     time: Annotated[
         str | None, Option(metavar="COL", help="When each row was, or none. [default: found]")

@@ -62,7 +62,10 @@ def blend_weights(lists: ItemLists, signals: np.ndarray, hits: np.ndarray) -> np
 
 @dataclass(frozen=True, eq=False)
 class Chances:
-    """A logistic regression on the user's traits and the score, whose slope changes at `bends`."""
+    """A logistic regression on a pair's traits and its score, whose slope changes at `bends`.
+
+    The traits are the item's popularity, and then the user's.
+    """
 
     bends: np.ndarray
     coefficients: np.ndarray
@@ -100,8 +103,14 @@ class Chances:
 
 
 def _lines(bends: np.ndarray, scores: np.ndarray, traits: np.ndarray) -> np.ndarray:
-    """How far each score goes in each stretch between the bends, then the traits, and then 1."""
+    """How far each score goes in each stretch between the bends, then the traits, and then 1.
+
+    The blend was weighed on shortlists. Below their best scores it overrates rare items, of which a
+    worth would pick the dear ones. So popularity counts there, and more as the score falls.
+    """
     rises = [np.minimum(scores - bends[0], 0)]
     for low, high in zip(bends, [*bends[1:], np.inf], strict=True):
         rises.append(scores.clip(low, high) - low)
-    return np.array([*rises, *traits.T, np.ones(len(scores))])
+    popularity, *of_user = traits.T
+    shortfall = bends[-1] - scores.clip(bends[0], bends[-1])
+    return np.array([*rises, popularity * shortfall, *of_user, np.ones(len(scores))])

@@ -84,7 +84,7 @@ def fit_purchases(
         neighbors = item_neighbors(histories.taken, log.item_count, random)
         signals = Signals.of(histories, spectrum.factors(count), neighbors)
 
-        is_taken = np.bincount(histories.taken.items, minlength=log.item_count) > 0
+        is_taken = signals.is_taken
         item_slopes = _slopes(items[1][is_taken], signals.candidates[is_taken])
         signals.candidates[~is_taken] = items[1][~is_taken] @ item_slopes
         user_slopes, described = _newcomers(signals, users)
@@ -150,7 +150,6 @@ def _blended(
         weights.append(blend_weights(lists, signals, hits & ~half))
         scores[half] = signals[half] @ weights[-1]
     blend = np.mean(weights, axis=0)
-    recall = _recall(test.recalls(lists.best(scores, _TOP)[0]), pilot, test, again, which)
 
     # For the chances, the items off the shortlists count too: all the wanted, and a few others.
     listed = lists.joined(test.taken)
@@ -160,16 +159,19 @@ def _blended(
     others = ItemLists.of(owners, random.integers(item_count, size=len(owners)), len(lists))
     others = others.keeping(~others.are_in(listed.joined(missed)))
     kept = hits | (random.random(len(hits)) < 0.25)
-    parts = [
-        (lists.owners[kept], scores[kept], hits[kept], np.where(hits[kept], 1.0, 4.0)),
-    ]
+    traits = pilot.pair_traits(test.users, lists)
+    parts = [(scores[kept], traits[kept], hits[kept], np.where(hits[kept], 1.0, 4.0))]
     for rest, is_hit, weight in ((missed, True, 1.0), (others, False, item_count / _RANDOM_ITEMS)):
+        # An item that is new to the pilot is known only because it was then taken.
+        rest = rest.keeping(pilot.is_taken[rest.items])
         rest_scores = pilot.of_pairs(test.users, tastes, rest) @ blend
         size = len(rest_scores)
-        parts.append((rest.owners, rest_scores, np.full(size, is_hit), np.full(size, weight)))
-    owners, scores, hits, pair_weights = map(np.concatenate, zip(*parts, strict=True))
-    chances = Chances.fit(scores, pilot.of_users(test.users)[owners], hits, pair_weights)
-    return blend, chances, recall
+        rest_traits = pilot.pair_traits(test.users, rest)
+        parts.append((rest_scores, rest_traits, np.full(size, is_hit), np.full(size, weight)))
+    chances = Chances.fit(*map(np.concatenate, zip(*parts, strict=True)))
+
+    best, _ = lists.best(chances.of(scores, traits), _TOP)
+    return blend, chances, _recall(test.recalls(best), pilot, test, again, which)
 
 
 def _recall(

@@ -11,6 +11,7 @@ from weighup.recommendation.item_lists import ItemLists
 HELD_OUT_SHARE = 0.15
 
 _FEWEST_RETURNING = 200  # users, for one date to divide the whole log
+_LEAST_RETURNING_SHARE = 0.05  # of the users, for their latest purchases to be the test
 MOST_LEVELS = 21  # with more different ratings, they are taken for a continuous scale
 _QUANTITY_WORDS = frozenset(["quantity", "qty", "units", "plays", "clicks", "views", "purchases"])
 
@@ -122,25 +123,32 @@ class PurchaseLog:
     def held_out(self, again: bool, random: np.random.Generator) -> tuple[np.ndarray, str]:
         """Marks the rows to test on, and says which they are.
 
-        With times they are the latest. Without, they are whole pairs, or single rows if taking an
-        item `again` counts.
+        They are the latest, if users came back. Else, as without times or where each user is one
+        basket, they are whole pairs at random, or single rows if taking an item `again` counts.
         """
-        if self.turn is None:
-            lots = random.random(len(self.pair))
-            held = (lots if again else lots[self.pair]) < HELD_OUT_SHARE
-            which = "purchases held out at random"
-        else:
+        if self.turn is not None:
             held = self.turn > np.quantile(self.turn, 1 - HELD_OUT_SHARE)
-            which = "the latest purchases"
-            if np.count_nonzero(self._users_of(held) & self._users_of(~held)) < _FEWEST_RETURNING:
-                sizes = np.bincount(self.user)[self.user]
-                shares = (_later_ones(self.user, self.turn) + 0.5) / sizes
-                held = shares < np.maximum(HELD_OUT_SHARE, 0.75 / sizes)
-                which = "each user's latest purchases"
-        return held, which
+            if self._returning(held) >= _FEWEST_RETURNING:
+                return held, "the latest purchases"
+            held = self._latest_of_each_user(self.turn)
+            if self._returning(held) >= _LEAST_RETURNING_SHARE * len(self.pairs):
+                return held, "each user's latest purchases"
+        lots = random.random(len(self.pair))
+        return (lots if again else lots[self.pair]) < HELD_OUT_SHARE, "purchases held out at random"
 
-    def _users_of(self, rows: np.ndarray) -> np.ndarray:
-        return np.bincount(self.user[rows], minlength=len(self.pairs)) > 0
+    def _latest_of_each_user(self, turn: np.ndarray) -> np.ndarray:
+        """A user's last visit is among them, however large, unless it is their only one."""
+        first, last = np.full(len(self.pairs), turn.max()), np.zeros(len(self.pairs), turn.dtype)
+        np.minimum.at(first, self.user, turn)
+        np.maximum.at(last, self.user, turn)
+        shares = (_later_ones(self.user, turn) + 0.5) / np.bincount(self.user)[self.user]
+        is_late = (shares < HELD_OUT_SHARE) | (turn == last[self.user])
+        return is_late & (turn > first[self.user])
+
+    def _returning(self, held: np.ndarray) -> int:
+        """How many users have both rows that are `held` and rows that are not."""
+        later = np.bincount(self.user, held)
+        return int(np.count_nonzero((later > 0) & (later < np.bincount(self.user))))
 
 
 def _later_ones(owners: np.ndarray, turns: np.ndarray) -> np.ndarray:

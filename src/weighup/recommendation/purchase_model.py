@@ -88,7 +88,7 @@ class PurchaseModel:
             own, own_lists = user[first[rows]], lists.take(np.arange(rows.start, rows.stop))
             tastes = signals.tastes(own, new_tastes(first[rows]))
             scores = signals.of_pairs(own, tastes, own_lists) @ self.weights
-            return self.chances.of(scores, signals.of_users(own)[own_lists.owners])
+            return self.chances.of(scores, signals.pair_traits(own, own_lists))
 
         chance = np.empty(len(item))
         blocks = row_blocks(len(first), 1000 + 20 * len(item) // max(len(first), 1), 2**22)
@@ -104,7 +104,7 @@ class PurchaseModel:
         offers = Offers.of(names, self.items, exclude, worth)
         signals, weights = self.signals, self.weights.astype(np.float32)
         factors = signals.shortlisting_factors(1.0 if offers.worth is None else offers.worth)
-        withdrawn = np.flatnonzero(offers.withdrawn)
+        withdrawn = np.flatnonzero(offers.withdrawn | self._only_returned)
         size = SHORTLIST + count if offers.worth is None else 3 * SHORTLIST + count
 
         def of_block(rows: slice) -> tuple[np.ndarray, ...]:
@@ -116,14 +116,12 @@ class PurchaseModel:
             if self.again:
                 allowed = ~taken.are_in(barred) & ~offers.withdrawn[taken.items]
                 lists = lists.joined(taken.keeping(allowed))
-            scores, traits = signals.of_pairs(own, tastes, lists) @ weights, signals.of_users(own)
-            merits = scores
-            if offers.worth is not None:
-                merits = self.chances.of(scores, traits[lists.owners]) * offers.worth[lists.items]
+            scores = signals.of_pairs(own, tastes, lists) @ weights
+            chance = self.chances.of(scores, signals.pair_traits(own, lists))
+            merits = chance if offers.worth is None else chance * offers.worth[lists.items]
             best, entries = lists.best(merits, count)
             ranks = 1 + np.arange(len(entries)) - best.ends[best.owners]
-            chance = self.chances.of(scores[entries], traits[best.owners])
-            return asked[best.owners], ranks, best.items, chance
+            return asked[best.owners], ranks, best.items, chance[entries]
 
         parts = in_parallel(of_block, user_blocks(len(names), len(self.items.names)))
         asked, ranks, item, chance = map(np.concatenate, zip(*parts, strict=True))
@@ -132,6 +130,14 @@ class PurchaseModel:
         if offers.worth is not None:
             columns["expected_worth"] = chance * offers.worth[item]
         return pl.DataFrame(columns)
+
+    @property
+    def _only_returned(self) -> np.ndarray:
+        """Marks the items that nobody kept, such as a discount's line in a till's export.
+
+        With side information they may be new ones instead, which are to be offered.
+        """
+        return ~self.signals.is_taken & (self.items.coordinates is None)
 
     def _find_users(self, names: Any, side: Any) -> tuple[np.ndarray, Any]:
         """Each name's place or −1, and a function from some of them to newcomers' tastes."""

@@ -91,6 +91,11 @@ class Signals:
             traits=np.pad(self.traits, more),
         )
 
+    @property
+    def is_taken(self) -> np.ndarray:
+        """For each item, whether anyone has it in their history."""
+        return self.traits[:, 0] > 0
+
     @cached_property
     def _gram(self) -> np.ndarray:
         known = self.candidates[: len(self.evidence)]
@@ -147,10 +152,21 @@ class Signals:
         signals[:, _OF_KERNEL + 1 :] = self.traits.take(lists.items, axis=0)
         return signals
 
-    def of_users(self, users: np.ndarray) -> np.ndarray:
-        """What bears on how much each user will take: their number of items, and their absence."""
+    def pair_traits(self, users: np.ndarray, lists: ItemLists) -> np.ndarray:
+        """What bears on a chance, beside the score, for each item in each user's list.
+
+        It is the item's popularity, and the user's number of items and absence.
+        """
         sizes = np.where(users < 0, 0, self.histories.taken.sizes[users])
-        return np.c_[np.log(np.maximum(sizes, 1)), np.where(sizes > 0, self._absences[users], 0)]
+        absences = np.where(sizes > 0, self._absences[users], 0)
+        of_users = np.c_[np.log(np.maximum(sizes, 1)), absences]
+        return np.c_[self.traits[lists.items, 0] - self._usual_popularity, of_users[lists.owners]]
+
+    @cached_property
+    def _usual_popularity(self) -> float:
+        """That of the item in an average purchase."""
+        popularity = self.traits[: len(self.evidence), 0]
+        return float(np.average(popularity, weights=np.exp(popularity)))
 
     @cached_property
     def _absences(self) -> np.ndarray:

@@ -14,7 +14,10 @@ from weighup.errors import InputError, check_range
 from weighup.recommendation.factorization import Factorization
 from weighup.recommendation.fitting import Feedback, fit_recommender, ratings_or_quantities
 from weighup.recommendation.purchase_model import PurchaseModel
-from weighup.wording import counted
+from weighup.wording import counted, percent
+
+_QUANTITY_NAMES = "quantity", "qty", "units"
+_MOST_OFFERED = 5  # items that are named
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def recommend(
         if name not in result.columns
     }
     learned, *tested = _sentences(model, "like" if feedback.quantities is None else "purchase")
-    return result.rename(own), [learned, *notes, *tested]
+    return result.rename(own), [learned, *notes, *tested, *_most_offered(result)]
 
 
 def _feedback(
@@ -68,13 +71,15 @@ def _feedback(
 ) -> tuple[Feedback, list[str]]:
     """The rows that have all that is needed, and sentences on how they were read."""
     names = [table.text(name).str.strip_chars().replace("", None) for name in (user, item)]
-    usable = (names[0].is_not_null() & names[1].is_not_null()).to_numpy()
+    blanks = {user: names[0].is_null().to_numpy(), item: names[1].is_null().to_numpy()}
+    quantity = _quantity_column(table, options)
     numbers = {}
-    for role, name in (("rating", options.rating), ("quantity", options.quantity)):
+    for role, name in (("rating", options.rating), ("quantity", quantity)):
         if name is not None:
             (column,) = table.require([name], f"--{role} names")
             numbers[role] = _numbers(table, column, role)
-            usable = usable & ~np.isnan(numbers[role])
+            blanks[column] = np.isnan(numbers[role])
+    usable = ~np.any(list(blanks.values()), axis=0)
     if not usable.any():
         raise InputError(f"{table.name} has no row with a user, an item and a rating. Give some.")
     numbers = {role: values[usable] for role, values in numbers.items()}
@@ -84,7 +89,10 @@ def _feedback(
 
     notes = []
     if not usable.all():
-        notes.append(f"Left out, as a cell is blank: {counted(int((~usable).sum()), 'row')}.")
+        which = " or ".join(repr(name) for name, blank in blanks.items() if blank.any())
+        notes.append(f"Left out, as {which} is blank: {counted(int((~usable).sum()), 'row')}.")
+    if quantity and options.quantity is None:
+        notes.append(f"Took {quantity!r} for how much. If that is wrong, give --quantity none.")
     if options.rating and quantities is not None:
         notes.append(
             f"Took {options.rating!r} for quantities, so more is stronger evidence and little is "
@@ -99,18 +107,29 @@ def _feedback(
 
     time = None
     if options.time is None and ratings is None:
-        used = {
-            user,
-            item,
-            *(table.find(name or "") for name in (options.rating, options.quantity)),
-        }
-        if time := find_time(table, [name for name in table.columns if name not in used]):
+        if time := find_time(table, [name for name in table.columns if name not in blanks]):
             notes.append(f"Took {time!r} for when each was. If that is wrong, give --time none.")
-    elif options.time and (options.time.lower() != "none" or table.find(options.time)):
+    elif options.time and not _is_none(table, options.time):
         (time,) = table.require([options.time], "--time names")
     times = None if time is None else _times(table, time)[usable]
     who, what = (each.filter(usable) for each in names)
     return Feedback(who, what, ratings, quantities, times, *sides), notes
+
+
+def _is_none(table: Table, given: str) -> bool:
+    """Whether an option says that there is no such column."""
+    return given.lower() == "none" and not table.find(given)
+
+
+def _quantity_column(table: Table, options: RecommendOptions) -> str | None:
+    """The one that was named, or else one that is called so. A return must not pass for a like."""
+    if options.quantity is not None:
+        return None if _is_none(table, options.quantity) else options.quantity
+    if options.rating is None:
+        for name in filter(None, map(table.find, _QUANTITY_NAMES)):
+            if table.kind(name) == "number" and np.isfinite(table.numbers(name).values).all():
+                return name
+    return None
 
 
 def _numbers(table: Table, column: str, role: str) -> np.ndarray:
@@ -138,6 +157,19 @@ def _users_first(exclusions: Table | None, user: str) -> Any:
     if exclusions.find(user) != second:
         return exclusions
     return {second: exclusions.text(second), first: exclusions.text(first)}
+
+
+def _most_offered(result: pl.DataFrame) -> list[str]:
+    """So that postage, a fee or a carrier bag is seen before the lists are sent out."""
+    counts = result.group_by("item").len().sort("len", "item", descending=[True, False])
+    if len(counts) <= _MOST_OFFERED:
+        return []
+    users = result["user"].n_unique()
+    named = ", ".join(
+        f"{str(item)!r} ({percent(count / users)})"
+        for item, count in counts.head(_MOST_OFFERED).iter_rows()
+    )
+    return [f"Offered to the most users: {named}. To withdraw an item, list it in --exclude."]
 
 
 def _sentences(model: Factorization | PurchaseModel, noun: str) -> list[str]:
