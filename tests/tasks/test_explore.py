@@ -87,3 +87,11 @@ def test_a_wild_row_takes_no_segment_and_too_many_are_refused():
     assert min(each.rows for each in wu.explore({"size": size}, segments=3).segments) > 50
     with pytest.raises(wu.InputError, match="only 2 different rows"):
         wu.explore({"size": [1.5, 2.5] * 20}, segments=3)
+
+
+def test_keys_are_not_measurements_though_they_repeat():
+    line = np.arange(6000)
+    size = np.random.default_rng(0).normal(size=6000) + 9 * (line % 2)
+    keys = {"InvoiceNo": 5000 + line // 30, "CustomerID": line // 40, "store_id": line % 3}
+    found = wu.explore(keys | {"size": size}, segments=2)
+    assert (found.columns, found.ids) == (["store_id", "size"], ["InvoiceNo", "CustomerID"])

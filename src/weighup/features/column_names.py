@@ -187,6 +187,23 @@ def names_a_code(name: str) -> bool:
     return is_key or (bool(words & _CODES) and not words & amounts)
 
 
+def names_a_key(name: str) -> bool:
+    """Whether its numbers only name something, so that their sizes mean nothing.
+
+    >>> [names_a_key(name) for name in ("CustomerID", "InvoiceNo", "zip", "number_of_orders")]
+    [True, True, True, False]
+    """
+    words = words_of(name)
+    is_counted = re.match(r"(?i)n[uor]", name)  # "num_order" may be how many there were
+    is_serial = (
+        not is_counted
+        and len(words) == 2
+        and bool(words & _KEYS)
+        and bool(words & (_SUBJECTS | _OWNED | _EVENTS))
+    )
+    return is_id_name(name) or names_a_code(name) or is_serial
+
+
 def names_a_postcode(name: str) -> bool:
     return bool(words_of(name) & _POSTCODES) or words_of(name) == {"post", "code"}
 

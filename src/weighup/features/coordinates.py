@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weighup.data.table import Table
+from weighup.features.column_names import names_a_key
 from weighup.features.columns.base import Column
 from weighup.features.columns.detection import learn_column
 from weighup.features.splines import Term, design_matrix
@@ -34,7 +35,8 @@ class Coordinates:
             if sets and is_tags(table, name):
                 tags[name] = Vocabulary.learn(table.column(name), "tags", most=100)
                 continue
-            column = learn_column(table, name, np.ones(len(table)))
+            kind = "category" if names_a_key(name) else None
+            column = learn_column(table, name, np.ones(len(table)), kind)
             term = _flags(column) if column.level_count else _line(column.read(table, name).values)
             if len(term.kinds):
                 columns.append(column)

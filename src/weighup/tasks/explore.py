@@ -15,9 +15,10 @@ from weighup.dataset.dataset import MOST_COLUMNS, check_size
 from weighup.dataset.result_tables import beside, id_columns, ids
 from weighup.dataset.roles import Roles
 from weighup.errors import InputError, check_range, listing
+from weighup.features.column_names import names_a_key
 from weighup.features.coordinates import Coordinates
 from weighup.flags import for_caller
-from weighup.guards.screening import identifies
+from weighup.guards.screening import SetAside, identifies
 from weighup.inference.covariance import Scatter, axes_of, signed
 from weighup.numerics.nearest import Index
 from weighup.numerics.threads import row_blocks
@@ -27,6 +28,7 @@ from weighup.wording import counted, percent
 
 _SAMPLE = 6000  # rows in which segments are sought, and among which neighbours are
 _MOST_SEGMENTS = 100  # that may be asked for
+_MOST_KEYS = 100  # in a column such as store_id, for it to be a category and no ID
 _NEIGHBOURS = 10
 _EXPLAINED = 1000  # outliers that get reasons
 _CATEGORY_BLUR = 0.55  # so that one category's levels alone leave no gap
@@ -104,7 +106,7 @@ def explore(
     table = open_table(data, most_columns=MOST_COLUMNS + len(drop), **reading)
     random = np.random.default_rng(seed)
     check_size(table, roles := Roles.of(table, "", drop=drop))
-    findings = {name: identifies(table, name) for name in table.columns if name not in roles.drop}
+    findings = {name: _left_out(table, name) for name in table.columns if name not in roles.drop}
     coordinates = Coordinates.learn(table, [name for name, found in findings.items() if not found])
     if not coordinates.columns or len(table) < 3:
         raise InputError(
@@ -164,6 +166,13 @@ def explore(
         float(spread.sum() / (len(sample) * sample.var(axis=0).sum() or 1)),
         parts.explained if isinstance(parts, Division) else None,
     )
+
+
+def _left_out(table: Table, name: str) -> SetAside | None:
+    """An ID is one also where it repeats, as a customer's does on the lines of their orders."""
+    if names_a_key(name) and table.column(name).n_unique() > _MOST_KEYS:
+        return SetAside(name, "id", "it is an ID")
+    return identifies(table, name)
 
 
 def _division(points: np.ndarray, count: int, name: str, random: np.random.Generator) -> Division:
