@@ -39,8 +39,7 @@ def is_shared(values: np.ndarray, others: list[np.ndarray], times: np.ndarray | 
     shuffled = order[np.lexsort((random.random(len(order)), values[order]))]
     first, second = shuffled[pairs], shuffled[pairs + 1]
     stranger = random.choice(order, len(pairs))
-    for other in others:
-        agree = np.mean(other[first] == other[second])
-        if agree >= 0.25 and agree > 5 * np.mean(other[first] == other[stranger]) + 0.1:
-            return True
-    return False
+    rows = np.array([first, second, stranger])
+    cells = np.array([other[rows] for other in others], float).reshape(-1, *rows.shape)
+    agree, by_chance = np.mean(cells[:, :1] == cells[:, 1:], axis=2).T
+    return bool(((agree >= 0.25) & (agree > 5 * by_chance + 0.1)).any())
