@@ -59,11 +59,44 @@ def test_ndcg_is_that_of_the_predictions(advisor, new):
     assert advisor.summary.assessment.ranking.ndcg["3"].value == pytest.approx(expected, abs=0.1)
 
 
-def test_the_saving_over_random_places_leaves_out_what_any_three_would_earn(advisor, new):
+def test_the_saving_leaves_out_what_any_three_would_earn(advisor, new):
     result = advisor.evaluate(new)
-    any_three = 3 / 8 * (new["margin"] * (new["booked"] == "yes")).mean()
-    lead = result.saving_over["places filled at random"].value
-    assert result.saving_per_case.value - lead == pytest.approx(any_three, abs=0.3)
+    earned = new["margin"] * (new["booked"] == "yes")
+    shown = earned * (advisor.decide(new, reasons=0)["action"] == "show")
+    assert result.best_constant_cost == pytest.approx(-3 / 8 * earned.mean())
+    assert result.saving_per_case.value == pytest.approx(shown.mean() - 3 / 8 * earned.mean())
+    assert result.saving_over["always hide"].value == pytest.approx(shown.mean())
+    assert "for places filled at random" in repr(result)
+
+
+def test_random_places_keep_to_the_rules_and_to_a_share(advisor, new):
+    assert advisor.evaluate(new, COSTS | {"capacity": {"show": "10%"}}).best_constant == "hide"
+    allowed = new.filter(pl.col("stars") >= 0)
+    share = (3 / pl.len().over("search")).clip(upper_bound=1)
+    earned = allowed.select(share * pl.col("margin") * (pl.col("booked") == "yes")).sum().item()
+    result = advisor.evaluate(new, COSTS | {"forbid": {"show": "stars < 0"}})
+    assert result.best_constant_cost == pytest.approx(-earned / len(new))
+
+
+def test_a_model_that_knows_only_which_queries_sell_is_not_credited():
+    """Its chances are good, but they are the same for all the rows of a search."""
+    search = np.repeat(np.arange(200), 4)
+    is_keen = search % 2 == 1
+    booked = np.where(is_keen & (np.random.default_rng(0).random(800) < 0.7), "yes", "no")
+    table = {"search": search, "keen": is_keen, "margin": np.full(800, 5), "booked": booked}
+    fitted = wu.fit(table, "booked", COSTS, among="search", model="linear", keep="keen")
+    assert fitted.summary.assessment.accuracy.skill.low > 0
+    assert "no better than choosing at random within the capacities" in repr(fitted)
+    assert "no better than a random order" in repr(fitted)
+
+
+def test_a_clear_runner_up_is_hidden_with_confidence(advisor):
+    prices = [470.0, 470.0, 470.0, 520.0, 530.0, 530.0, 530.0, 530.0]
+    table = advisor.decide(
+        {"search": ["a"] * 8, "price": prices, "stars": [0] * 8, "margin": [9] * 8}
+    )
+    assert table["action"].to_list() == ["show"] * 3 + ["hide"] * 5
+    assert table["confidence"].min() == 1
 
 
 def test_predict_ranks_by_the_chance(advisor, new):

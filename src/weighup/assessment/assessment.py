@@ -15,7 +15,7 @@ from weighup.assessment.figures import Figures
 from weighup.assessment.groups import Group, groups
 from weighup.assessment.intervals import Interval, Sample
 from weighup.assessment.rule_wording import rule_in_words, undecided_notes
-from weighup.assessment.rules import Ledger, expected_uses
+from weighup.assessment.rules import RANDOM_PLACES, Ledger, Rule, expected_uses
 from weighup.assessment.what_if import Leeway, capacity_curves, leeways
 from weighup.decisions.case_costs import CaseCosts
 from weighup.decisions.decide import Decision, best_quantity, decide_cases, expected_costs
@@ -150,7 +150,7 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
         return sample.saving(their_paid - paid, their_paid - unavoidable, foreseen)
 
     constants = ledger.constants()
-    constant, constant_paid = ledger.best_constant()
+    constant, constant_paid = ledger.baseline()
     baseline = sample.mean(constant_paid)
     saving = saving_on(constant_paid, constants.get(constant))
     share = None
@@ -161,6 +161,9 @@ def _with_money(result: Assessment, trial: Trial) -> Assessment:
     for kind, name, actions in _rivals(trial, ledger):
         rules.append(ledger.rule(kind, name, actions))
         saving_over[name] = saving_on(ledger.paid(actions), actions)
+    if constant == RANDOM_PLACES:
+        rules.append(Rule("random", constant, baseline))
+        saving_over[constant] = saving
     for rule, (name, actions) in zip(ledger.constant_rules(), constants.items(), strict=True):
         rules.append(rule)
         if rule.kind == "constant":
@@ -206,14 +209,6 @@ def _rivals(trial: Trial, ledger: Ledger) -> Iterator[tuple[str, str, np.ndarray
     if trial.current is not None:
         yield "current", _CURRENT, trial.current
     yield "usual", *ledger.usual(trial.belief)
-    if any(limit.column for limit in ledger.cases.costs.limit_of.values()):
-        # A query's places are worth something however they are filled, which no constant shows.
-        usual_costs = np.average(
-            expected_costs(trial.belief, ledger.cases), axis=0, weights=trial.sample.weight
-        )
-        lots = np.random.default_rng(0).random((len(trial.y), len(usual_costs)))
-        at_random = ledger.allocate(usual_costs + 1e-6 * np.ptp(usual_costs) * lots)
-        yield "random", findings.RANDOM_ORDER, at_random
 
 
 def _action_shares(ledger: Ledger, taken: np.ndarray) -> dict[str, dict[str, float]]:

@@ -16,7 +16,8 @@ from weighup.assessment.what_if import CapacityCurve, Leeway
 class RankingFigures:
     """Mean NDCG by depth ("1", "3" and "10"), over the `queries` whose rows' outcomes differ.
 
-    The gain is the outcome itself. `at_random` is what a random order would get.
+    The gain is the outcome itself. `at_random` is what a random order would get, and `lead` is
+    the paired difference from that at 10.
     """
 
     among: str
@@ -24,12 +25,14 @@ class RankingFigures:
     queries: int
     ndcg: dict[str, Interval]
     at_random: dict[str, float]
+    lead: Interval | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Figures:
     """Everything from `cost_per_case` on needs costs. Savings are against the best constant action,
     and `savings` is that same interval as a share of its cost, if no cost is negative.
+    With a capacity per column, its places filled at random count as a constant.
     `saving_over` has the saving over each of the other `rules` by name, on the same cases.
 
     `actions` holds, for each action, the share of all cases that got it and had each outcome.

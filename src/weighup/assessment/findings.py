@@ -5,10 +5,9 @@ from dataclasses import astuple
 
 from weighup.assessment.figures import Figures
 from weighup.assessment.intervals import Interval
+from weighup.assessment.rules import RANDOM_PLACES
 from weighup.decisions.price_wording import budget_value, capacity_values
 from weighup.wording import amount, counted, outcome_label, percent
-
-RANDOM_ORDER = "places filled at random"
 
 
 def amounts(interval: Interval) -> list[str]:
@@ -36,7 +35,7 @@ def _first_digit(value: float) -> str:
 
 def constant_action(result: Figures) -> str:
     """The best constant action, to follow "than" or "against"."""
-    if result.best_constant == "a random mix":
+    if result.best_constant in ("a random mix", RANDOM_PLACES):
         return "choosing at random within the capacities"
     has_rule = f"always {result.best_constant} where allowed" in result.saving_over
     return f"always choosing {result.best_constant}{' where allowed' if has_rule else ''}"
@@ -77,18 +76,19 @@ def money(result: Figures) -> list[str]:
     saving = f"Saving per case: {value} (90% interval {low} to {high})"
     if share := result.savings:
         saving += ", or {} ({} to {})".format(*percents(share))
+    rival = f"the best constant action ({result.best_constant})"
+    if result.best_constant == RANDOM_PLACES:
+        rival = RANDOM_PLACES
     lines = [
         f"Cost per case: {amount(result.cost_per_case, size)}, against "
-        f"{amount(result.best_constant_cost, size)} for the best constant action "
-        f"({result.best_constant}).",
+        f"{amount(result.best_constant_cost, size)} for {rival}.",
         f"{saving}.",
     ]
     if result.saving_over_current:
-        rival = [rule.name for rule in result.rules if rule.kind == "current"] or [
-            "the current rule"
-        ]
+        names = [rule.name for rule in result.rules if rule.kind == "current"]
+        current = names[-1] if names else "the current rule"
         value, low, high = amounts(result.saving_over_current)
-        lines.append(f"Saving per case over {rival[-1]}: {value} (90% interval {low} to {high}).")
+        lines.append(f"Saving per case over {current}: {value} (90% interval {low} to {high}).")
     lines += capacity_values(result.capacity_value)
     if budget := result.budget:
         lines.append(f"The actions use {amount(budget.used)} a case of the budget.")
@@ -110,8 +110,8 @@ def ranking(result: Figures) -> list[str]:
         f"(90% interval {ten.low:.3f} to {ten.high:.3f}) and at 3 is {top.value:.3f}, against "
         f"{found.at_random['10']:.3f} and {found.at_random['3']:.3f} in a random order."
     ]
-    if saving := result.saving_over.get(RANDOM_ORDER):
-        lines.append(f"Against {RANDOM_ORDER}, a case saves {comparison(saving)}.")
+    if found.lead and found.lead.low <= 0:
+        lines.append("That is no better than a random order, as far as these cases can show.")
     return lines
 
 

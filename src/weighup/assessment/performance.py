@@ -86,7 +86,7 @@ class _Money:
     def of(cls, trial: Trial) -> "_Money":
         ledger = trial.ledger()
         taken = ledger.decide(trial.belief)
-        constant, constant_paid = ledger.best_constant()
+        constant, constant_paid = ledger.baseline()
         foreseen = ledger.foreseen(trial.belief, taken, ledger.constants().get(constant))
         paid = ledger.paid(taken)
         return cls(trial, paid, constant_paid - paid, foreseen)

@@ -13,6 +13,8 @@ from weighup.decisions.decide import Decision, decide_cases, expected_costs, wit
 from weighup.distributions.base import Distribution
 from weighup.numerics.order_statistics import weighted_quantiles
 
+RANDOM_PLACES = "places filled at random"
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -233,6 +235,40 @@ class Ledger:
                 return name, paid[name]
         filled = np.diff(np.minimum(np.cumsum([0, *(room[name] for name in ranked)]), 1))
         return "a random mix", (filled / (filled.sum() or 1)) @ np.array([paid[n] for n in ranked])
+
+    def baseline(self) -> tuple[str, np.ndarray]:
+        """What savings are counted against: its name, and what each case would then have cost.
+
+        It is the best constant. But the places of a capacity such as "3 per query" may earn
+        something however they are filled, and that is not the model's doing.
+        """
+        name, paid = self.best_constant()
+        if any(limit.column for limit in self.cases.costs.limit_of.values()):
+            at_random = self._filled_at_random()
+            if self.sample.mean(paid - at_random) > 1e-9 * self.sample.mean(np.abs(paid)):
+                return RANDOM_PLACES, at_random
+        return name, paid
+
+    def _filled_at_random(self) -> np.ndarray:
+        """Each case's expected cost, if the actions, the cheapest first, are dealt out by lot."""
+        cases, costs, rows = self.cases, self.cases.costs, len(self.y)
+        means = [self.sample.mean(self._cost_of(each)) for each in self.constants().values()]
+        names, limits = list(costs.actions), cases.limits()
+        budget = costs.allowance.for_cases(rows) if costs.allowance else np.inf
+        left, paid = np.ones(rows), np.zeros(rows)  # `left` is the chance of no action yet
+        for place in np.argsort(means, kind="stable"):
+            chance = left * (cases.forbidden[:, place] == 0)
+            if groups := cases.groups.get(names[place]):
+                rooms = groups.rooms(costs.limit_of[names[place]].count)
+                chance *= np.minimum(rooms / groups.counts(chance).clip(1e-12), 1)[groups.of_row]
+            elif (limit := limits[place]) is not None:
+                chance *= min(limit / max(chance.sum(), 1e-12), 1)
+            if self.uses is not None and (used := chance @ self.uses[:, place]) > 0:
+                chance *= min(budget / used, 1)
+                budget -= min(used, budget)
+            paid += chance * self._realised[:, place]
+            left -= chance
+        return paid + left * self.best_constant()[1]
 
     def foreseen(
         self, belief: Distribution, actions: np.ndarray, rival: np.ndarray | None

@@ -91,7 +91,7 @@ class Together:
         if not self.costs.capacity or not len(offers):
             free = np.zeros(offers.shape[1])
             return Allocation(cheapest(offers), free, free)
-        from weighup.decisions.places import Places, assign_places
+        from weighup.decisions.places import Places, assign_places, entry_prices
 
         limits = self.costs.limits(len(offers), luck_of(offers) if self.fair else 0.0)
         places = {}
@@ -106,4 +106,11 @@ class Together:
         for place, own in places.items():
             prices[:, place] = by_group[place][own.of_row]
             values[place] = by_group[place][np.bincount(own.of_row).nonzero()].mean()
-        return Allocation(choice, prices if groups else values, values)
+        if not groups:
+            return Allocation(choice, values, values)
+        entries = entry_prices(offers, choice, places, by_group)
+        for place, action in enumerate(self.costs.actions):
+            if action in groups:
+                without = choice != place
+                prices[without, place] = entries[place][groups[action].of_row[without]]
+        return Allocation(choice, prices, values)

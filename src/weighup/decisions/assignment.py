@@ -17,7 +17,7 @@ from weighup.decisions.allocation import Allocation, luck_of
 from weighup.decisions.capacity import assign, cheapest
 from weighup.decisions.costs import Costs
 from weighup.decisions.periods import Groups
-from weighup.decisions.places import Places, assign_places
+from weighup.decisions.places import Places, assign_places, entry_prices
 
 HELD = 100_000  # rows, at first
 
@@ -28,14 +28,14 @@ class Assignment:
 
     Each part has the `rows` that were held, with their `choices`. Any other row takes its cheapest
     action at the `rough` prices. `by_group` has the prices of each action whose limit has groups:
-    its position, and the price for each group's key.
+    its position, and for each group's key its price and its entry price.
     """
 
     prices: np.ndarray
     rough: np.ndarray
     rows: list[np.ndarray]
     choices: list[np.ndarray]
-    by_group: dict[str, tuple[int, dict[Any, float]]] = field(default_factory=dict)
+    by_group: dict[str, tuple[int, dict[Any, tuple[float, float]]]] = field(default_factory=dict)
 
     def of_part(self, number: int) -> "Assignment":
         return replace(self, rows=[self.rows[number]], choices=[self.choices[number]])
@@ -48,8 +48,9 @@ class Assignment:
             return Allocation(choice, self.prices, self.prices)
         prices = np.tile(self.prices, (len(offers), 1))
         for action, own in groups.items():
-            place, price_of = self.by_group[action]
-            prices[:, place] = np.array([price_of.get(key, 0.0) for key in own.keys])[own.of_row]
+            place, prices_of = self.by_group[action]
+            both = np.array([prices_of.get(key, (0.0, 0.0)) for key in own.keys]).reshape(-1, 2)
+            prices[:, place] = np.where(choice == place, *both[own.of_row].T)
         return Allocation(choice, prices, self.prices)
 
 
@@ -81,10 +82,11 @@ def assign_contenders(
             places[place] = Places.for_all(len(offers), room)
     choice, found = assign_places(offers, places)
     prices = np.array([found[a].mean() if a in found else 0.0 for a in range(len(names))])
-    by_group = {
-        action: (limited[action], dict(zip(known, found[limited[action]].tolist(), strict=True)))
-        for action, known in number_of.items()
-    }
+    entries, by_group = entry_prices(offers, choice, places, found), {}
+    for action, known in number_of.items():
+        place = limited[action]
+        both = zip(found[place].tolist(), entries[place].tolist(), strict=True)
+        by_group[action] = place, dict(zip(known, both, strict=True))
     choices = np.split(choice, np.cumsum([*map(len, rows)])[:-1])
     return Assignment(prices, np.zeros(len(names)), rows, choices, by_group)
 

@@ -55,6 +55,31 @@ def assign_places(
     return _with_groups(offers, fallback, places)
 
 
+def entry_prices(
+    offers: np.ndarray,
+    choice: np.ndarray,
+    places: dict[int, Places],
+    prices: dict[int, np.ndarray],
+) -> dict[int, np.ndarray]:
+    """For each limited action and group, the gain that a row must pass to take another's place.
+
+    A row with a place keeps it while it beats the best one left out, whose gain is the group's
+    price. One without must beat the weakest that has one. In a small group the two are far apart.
+    """
+    charged = offers.copy()
+    for action, own in places.items():
+        charged[:, action] += prices[action][own.of_row]
+    entries = {}
+    for action, own in places.items():
+        rows = np.flatnonzero(choice == action)
+        others = np.delete(charged[rows], action, axis=1).min(axis=1, initial=np.inf)
+        weakest = np.full(len(own.rooms), np.inf)
+        np.minimum.at(weakest, own.of_row[rows], others - offers[rows, action])
+        is_full = np.bincount(own.of_row[rows], minlength=len(own.rooms)) >= own.rooms
+        entries[action] = np.where(is_full & np.isfinite(weakest), weakest, prices[action])
+    return entries
+
+
 def _best_left_out(own: Places, rows: np.ndarray, gains: np.ndarray) -> np.ndarray:
     prices, finite = np.zeros(len(own.rooms)), np.isfinite(gains)
     np.maximum.at(prices, own.of_row[rows[finite]], gains[finite])

@@ -62,4 +62,6 @@ def with_ranking(
         found = sample.interval(own / ideal)
         ndcg[str(depth)] = Interval(found.value, max(found.low, 0.0), min(found.high, 1.0))
         at_random[str(depth)] = sample.mean(random / ideal)
-    return replace(result, ranking=RankingFigures(among, relevance.words, count, ndcg, at_random))
+    lead = sample.interval((own - random) / ideal)  # at the last depth
+    figures = RankingFigures(among, relevance.words, count, ndcg, at_random, lead)
+    return replace(result, ranking=figures)
