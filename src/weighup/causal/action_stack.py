@@ -24,6 +24,16 @@ class ActionFold:
     assignment: list[Stack]
     effects: Effects
 
+    def for_single_cases(self) -> "ActionFold":
+        departures = [
+            replace(each, stack=each.stack.for_single_cases()) for each in self.effects.departures
+        ]
+        return ActionFold(
+            self.outcome.for_single_cases(),
+            [stack.for_single_cases() for stack in self.assignment],
+            replace(self.effects, departures=departures),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Information:
@@ -61,6 +71,9 @@ class ActionStack:
 
     def with_horizon(self, within: float) -> "ActionStack":
         return replace(self, heads=[head.with_horizon(within) for head in self.heads])
+
+    def for_single_cases(self) -> "ActionStack":
+        return replace(self, folds=[fold.for_single_cases() for fold in self.folds])
 
     def with_controls(self, inputs: np.ndarray) -> np.ndarray:
         return np.vstack([inputs, np.tile(self.controls[:, None], inputs.shape[1])])

@@ -1,6 +1,6 @@
 """The stacked model as it is stored: members for each fold, their weights, and a head."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,12 +37,24 @@ class Stack:
     correction: Correction | None = None
     #: The model's uncertainty, if the folds are too few to be a jackknife.
     noise: Noise | None = None
+    #: Whether its plan is laid out for single cases.
+    by_rows: bool = field(default=False, kw_only=True, metadata={"stored": False})
+
+    def for_single_cases(self) -> "Stack":
+        return replace(self, by_rows=True)
 
     def with_horizon(self, within: float) -> "Stack":
         return replace(self, head=self.head.with_horizon(within))
 
     @cached_property
     def plan(self) -> ScoringPlan:
+        if not self.by_rows:
+            return self._batch_plan()
+        from weighup.ensemble.row_plan import RowPlan  # whose kernels a batch does not need
+
+        return RowPlan.of(self._batch_plan())
+
+    def _batch_plan(self) -> ScoringPlan:
         correction = self.correction
         weights = self.weights * (correction.stretch if correction else 1.0)
         folds = []

@@ -43,6 +43,13 @@ class Decider:
         prices = self.rationer.standing if self.rationer.knows_prices else None
         self.prober = Prober(model.plan, model.columns, prices)
 
+    def for_single_cases(self) -> "Decider":
+        """One that gives the same answers and shares the places, and is quicker for one row."""
+        model = replace(self.model, stack=self.model.stack.for_single_cases())
+        twin = Decider(model, self.policy)
+        twin.rationer = self.rationer
+        return twin
+
     @cached_property
     def explainer(self) -> Explainer:
         return Explainer(self.model.plan, self.model.columns, self.model.outcome)
@@ -116,7 +123,9 @@ class Decider:
             if known and known.rule_codes != known.codes:  # a cost was computed from the code
                 doubtful |= np.isin(values[:, 0], known.rule_codes)
         to_probe = {}
-        for place, own in gaps.items():
+        # The strongest columns come first, as a row is probed only until its action changes.
+        for place in sorted(gaps, key=lambda place: -self.model.influences[place]):
+            own = gaps[place]
             if self.prober.fillings(place) is not None:
                 to_probe[place] = own
             elif self.model.relies_on(place):  # no few texts or pictures can stand for all

@@ -29,7 +29,7 @@ from weighup.decisions.cost_cells import Known
 from weighup.decisions.decide import decide_cases
 from weighup.decisions.formula import Match
 from weighup.decisions.rationing import InTurn, Turn
-from weighup.ensemble.row_scorer import RowScorer
+from weighup.ensemble.row_plan import RowPlan
 from weighup.ensemble.scoring_plan import jackknife_mixes
 from weighup.errors import InputError, check_range
 from weighup.explain.contrast import Contrast, gains_on_rival
@@ -115,11 +115,11 @@ class SingleCaseDecider:
                 f"Give each {among}'s rows together, as a table, to decide."
             )
         outcome = model.outcome
-        self.decider = decider
+        self.decider = decider.for_single_cases()
         self.steer = steer
         if steer and costs.budget:
             raise InputError("Random actions cannot be combined with a [budget]. Leave one out.")
-        self.model = model
+        self.model = model = self.decider.model
         self.rationer = decider.rationer
         self.rationer.check()
 
@@ -151,7 +151,7 @@ class SingleCaseDecider:
         ]
 
         self.width = sum(column.width for column in model.columns)
-        self.scorer = RowScorer(model.plan, self.width) if RowScorer.suits(model.plan) else None
+        self.scorer = model.plan.scorer(self.width) if isinstance(model.plan, RowPlan) else None
         self.intercepts: Any = model.plan.head.softmax_intercepts
         #: Whether an ordinary case can be decided by the compiled kernel.
         self.compiled = (
