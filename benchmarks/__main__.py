@@ -24,6 +24,7 @@ TOPICS = [
     "effect_intervals",
     "experiments",
     "commands",
+    "interfaces",
     "large_tables",
     "decisions",
     "service",
