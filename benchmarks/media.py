@@ -41,6 +41,7 @@ from weighup.features.pretrained.texts import TextNetwork
 
 RESNET = "microsoft/resnet-50"
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+CACHE = Path(__file__).parents[1] / ".benchmark_cache"
 HEADER = ["task", "weighup", "stated", "peer", "its figure", "target"]
 
 
@@ -144,6 +145,15 @@ def peer_vectors(model, cells, folder):
     command = [python, script, model, folder / "items.json", folder / "vectors.npy"]
     seconds = float(subprocess.run(command, check=True, capture_output=True).stdout)
     return np.load(folder / "vectors.npy"), seconds
+
+
+def resnet_vectors(name, cells, folder):
+    """They take minutes, so they are kept."""
+    path = CACHE / f"{name}.resnet.npy"
+    if not path.exists():
+        CACHE.mkdir(exist_ok=True)
+        np.save(path, peer_vectors(RESNET, cells, folder)[0])
+    return np.load(path)
 
 
 def probe(vectors, train, test):

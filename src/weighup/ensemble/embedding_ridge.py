@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from weighup.data.source import Block
-from weighup.ensemble.margins import Margins
-from weighup.ensemble.view_weights import weigh_views
+from weighup.ensemble.fold_data import class_folds
+from weighup.ensemble.margins import FEW_CLASSES, Margins
+from weighup.ensemble.view_weights import most_weighing_rows, weigh_views
 from weighup.features.views import Views
 from weighup.inference.families.base import Family
 from weighup.numerics.folds import deal_groups
@@ -20,8 +21,9 @@ from weighup.numerics.folds import deal_groups
 _STRENGTHS = np.geomspace(0.01, 100, 9)
 _MARGIN_STRENGTHS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 _FOLDS = 4
-#: With no more, least squares does as well as margins on dense features, and is quicker.
-_FEW_CLASSES = 12
+#: With more outputs, a token's coefficients below that size become 0. Nine in ten are, and they
+#: would be most of the model file.
+_MOST_DENSE_OUTPUTS, _NEGLIGIBLE = 100, 0.05
 _LEAST_SPREAD = 1e-5  # below which dense features differ only by rounding
 
 
@@ -77,28 +79,41 @@ def fit_ridge(
         return EmbeddingRidge(place, coef, np.zeros(len(baseline)), None), out_of_fold
 
     rows = rows.take(known)
-    eta = baseline[:, None] + np.zeros(len(rows))
-    if rows.offset is not None:
-        eta = eta + rows.offset
-    targets = -family.loss(eta, rows.y, np.ones(len(rows)))[1].T
+    targets = -family.loss(_start(baseline, rows), rows.y, np.ones(len(rows)))[1].T
     are_classes = family.link in ("logit", "softmax") and bool((rows.y % 1 == 0).all())
     cells = places[known].astype(np.intp)
     # Leaving out one row is honest only if it has no twin, of its unit or of its cell.
     has_few_twins = min(len(np.unique(units[known])), len(np.unique(cells))) > 0.9 * len(known)
-    folds = deal_groups(units[known], _FOLDS, seed=0)
+    if are_classes:
+        targets = np.ascontiguousarray(targets, np.float32)
+        folds = class_folds(units[known], rows.y, _FOLDS)
+    else:
+        folds = deal_groups(units[known], _FOLDS, seed=0)
     problem = _Problem(targets, rows.weight, folds, are_classes, has_few_twins)
 
     views = Views.of(embedding).parts
     strengths = strength or [None] * len(views)
     fits = [problem.fit(view[cells], own) for view, own in zip(views, strengths, strict=True)]
-    held_out = np.array([fit.held_out.T for fit in fits])
-    stretches, shift = weigh_views(family, held_out, eta, rows, are_classes)
+    step = -(-len(rows) // most_weighing_rows(len(views), len(baseline)))
+    some = rows.take(slice(None, None, step))
+    held_out = np.array([fit.held_out[::step].T for fit in fits], float)
+    stretches, shift = weigh_views(family, held_out, _start(baseline, some), some, are_classes)
 
-    out_of_fold[:, known] = np.tensordot(stretches, held_out, 1) + shift[:, None]
-    pairs = zip(stretches.astype(np.float32), fits, strict=True)
-    coef = np.vstack([stretch * fit.coef for stretch, fit in pairs], dtype=np.float32)
+    blend = np.tile(shift, (len(rows), 1))
+    for stretch, fit, view in zip(stretches.tolist(), fits, views, strict=True):
+        blend += stretch * fit.held_out
+        np.multiply(fit.coef, stretch, out=fit.coef)
+        if len(baseline) > _MOST_DENSE_OUTPUTS and not isinstance(view, np.ndarray):
+            fit.coef[np.abs(fit.coef) < _NEGLIGIBLE] = 0
+    out_of_fold[:, known] = blend.T
+    coef = np.vstack([fit.coef for fit in fits], dtype=np.float32)
     level = stretches @ np.array([fit.level for fit in fits]) + shift
     return EmbeddingRidge(place, coef, level, [fit.strength for fit in fits]), out_of_fold
+
+
+def _start(baseline: np.ndarray, rows: Block) -> np.ndarray:
+    """The scores without the column: (outputs, rows)."""
+    return baseline[:, None] + (np.zeros(len(rows)) if rows.offset is None else rows.offset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +135,8 @@ class _Problem:
         X = X - centre
         scale = np.sqrt(np.vecdot(X, X).mean())
         X *= 1 / scale if scale > _LEAST_SPREAD else 0
-        has_many_classes = self.are_classes and self.targets.shape[1] > _FEW_CLASSES
+        # With few classes, least squares does as well on dense features, and is quicker.
+        has_many_classes = self.are_classes and self.targets.shape[1] > FEW_CLASSES
         fit = (self._margins if has_many_classes else self._least_squares)(X, strength)
         coef = fit.coef / max(scale, _LEAST_SPREAD)
         return replace(fit, coef=coef, level=fit.level - centre @ coef)
@@ -146,21 +162,25 @@ class _Problem:
             return Margins(matrix, targets, self.weight, rows, not isinstance(X, np.ndarray))
 
         def scores(fit: Margins, fold: int) -> np.ndarray:
-            return X[self.folds == fold] @ fit.coef + fit.level
+            return fit.scores(X[self.folds == fold])
 
+        held_out = np.zeros(targets.shape, np.float32)
+        unscored = list(range(_FOLDS))
         if not strength:  # it falls for as long as the first fold gains
-            fit, least = without(0), np.inf
+            fit, least = without(unscored.pop(0)), np.inf
             wanted = targets[self.folds == 0]
             for candidate in _MARGIN_STRENGTHS:
-                short = ((wanted - scores(fit.solve(candidate), 0)) * np.sign(wanted)).clip(0)
+                found = scores(fit.solve(candidate), 0)
+                short = ((wanted - found) * np.sign(wanted)).clip(0)
                 loss = self.weight[self.folds == 0] @ np.square(short).sum(axis=1)
                 if loss >= least:
                     break
                 strength, least = candidate, loss
+                held_out[self.folds == 0] = found
+            del fit
         assert strength is not None
 
-        held_out = np.zeros(targets.shape)
-        for fold in range(_FOLDS):
+        for fold in unscored:
             held_out[self.folds == fold] = scores(without(fold).solve(strength), fold)
         whole = without(_FOLDS).solve(strength)
         return _ViewFit(whole.coef, whole.level, held_out, strength)

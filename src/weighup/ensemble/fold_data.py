@@ -12,6 +12,7 @@ from weighup.features.extremes import blurred
 from weighup.features.splines import Term
 from weighup.inference.families.base import Family
 from weighup.inference.families.numbers import Gaussian
+from weighup.numerics.folds import deal
 from weighup.supervised.trees.binning import Binning
 
 
@@ -91,6 +92,12 @@ class FoldData:
             held_out = replace(held_out, y=working_response(self.family, self.rows, held_out))
         rows = replace(self.rows, y=working_response(self.family, self.rows, self.rows))
         return replace(self, rows=rows, held_out=held_out, family=linked_family(self.family))
+
+
+def class_folds(units: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
+    """Each row's fold. Whole units are dealt, and every fold gets a like share of each class."""
+    _, firsts, places = np.unique(units, return_index=True, return_inverse=True)
+    return deal(y[firsts], count, seed=0)[places]
 
 
 def linked_family(family: Family) -> Family:

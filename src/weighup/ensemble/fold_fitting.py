@@ -169,7 +169,8 @@ class FoldFitter:
 
     def _features(self, train: np.ndarray, tuning: Tuning) -> tuple[FoldFeatures, np.ndarray]:
         """The fold's encoder, and the training cases' features, into which no own outcome leaks."""
-        encoded = np.flatnonzero(self.levels > 2)
+        needs_means = any(learner.reads_level_means for learner in self.learners)
+        encoded = np.flatnonzero((self.levels > 2) & needs_means)
         ridges = self.ridges(train, tuning)
         # The features are the largest thing in a fit, so they are written in place.
         count = len(self.levels)

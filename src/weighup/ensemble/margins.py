@@ -11,9 +11,11 @@ import numpy as np
 
 from weighup.numerics.jit import jit
 
+FEW_CLASSES = 12
 _MOST_PASSES = 40
 #: A fit ends when a pass moves the scores by this share of what the first did, in squares.
 _CLOSE_ENOUGH = 2e-3
+_SCATTER_COST = 16  # of changing one coefficient alone, beside one in a vector
 _PRIOR_ROWS = 6  # of the usual classes, which every token is taken to have too
 
 
@@ -31,6 +33,8 @@ class Margins:
         self._scales = np.ones(X.shape[1], np.float32)
         if are_tokens:
             self._scales = _relevance(X[rows], targets[rows])
+            if targets.shape[1] <= FEW_CLASSES:  # each has rows enough to speak for itself
+                self._scales = np.sqrt(self._scales)
             values = values * self._scales[X.indices]
             same_length = np.linalg.norm(X.data) / max(np.linalg.norm(values), np.float32(1e-12))
             self._scales *= same_length
@@ -47,6 +51,9 @@ class Margins:
     @property
     def coef(self) -> np.ndarray:
         return self._coef * self._scales[:, None]
+
+    def scores(self, X: Any) -> np.ndarray:
+        return (X * self._scales) @ self._coef + self.level
 
     def solve(self, strength: float) -> "Margins":
         softness = (strength / self._weight.clip(1e-12)).astype(np.float32)
@@ -122,16 +129,32 @@ def _sweep(
                 for k in range(outputs):
                     scores[k] += value * own[k]
 
+        steps = scores  # each takes the place of its score
+        own_duals, own_targets = duals[row], targets[row]
+        soft, inverse = softness[row], np.float32(1) / size
+        moved = 0
+        squares = np.float32(0)
         for k in range(outputs):
-            old = duals[row, k]
-            new = old + (targets[row, k] - scores[k] - softness[row] * old) / size
-            if new * targets[row, k] < 0:
-                new = np.float32(0)
+            old = own_duals[k]
+            new = old + (own_targets[k] - scores[k] - soft * old) * inverse
+            new = np.float32(0) if new * own_targets[k] < 0 else new
             step = new - old
-            if step != 0:  # which is seldom, as most classes are far from a row
-                duals[row, k] = new
-                level[k] += step
-                for entry in range(first, last):
-                    coef[np.uintp(columns[entry]), k] += step * values[entry]
-                change += (step * size) ** 2
+            own_duals[k] = new
+            steps[k] = step
+            level[k] += step
+            moved += step != 0
+            squares += step * step
+        change += squares * size * size
+
+        if outputs >= 8 and moved * _SCATTER_COST > outputs:
+            for entry in range(first, last):
+                value = values[entry]
+                own = coef[np.uintp(columns[entry])]
+                for k in range(outputs):
+                    own[k] += value * steps[k]
+        elif moved:  # few classes are near the row
+            for k in range(outputs):
+                if steps[k] != 0:
+                    for entry in range(first, last):
+                        coef[np.uintp(columns[entry]), k] += steps[k] * values[entry]
     return change

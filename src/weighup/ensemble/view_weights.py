@@ -9,6 +9,12 @@ _SHIFT_SPREAD = 0.3  # the prior standard deviation of a class's own intercept
 #: A stretch in standard deviations of its scores has this prior one, which keeps it finite where
 #: the held-out cases are told apart without an error.
 _STRETCH_SPREAD = 5.0
+_MOST_SCORES, _FEWEST_ROWS = 8_000_000, 300
+
+
+def most_weighing_rows(views: int, outputs: int) -> int:
+    """More would take much memory, and a few weights have no need of them."""
+    return max(_MOST_SCORES // (max(views, 1) * outputs), _FEWEST_ROWS)
 
 
 def weigh_views(

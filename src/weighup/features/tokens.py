@@ -2,10 +2,13 @@
 
 Polars cuts the text, on all cores. A word is a run of letters, marks and digits, so a vowel sign
 stays with its consonant. Each Chinese or Japanese character is a word, as they have no spaces.
+
+Two analyzers keep some of the words' order, and take each punctuation mark for a word too:
+"phrases" and "ends".
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +19,10 @@ from weighup.data.table import Table
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = rf"[{_UNSPACED}]|[[\w\p{{M}}]--[{_UNSPACED}]]+"
+_WORD_OR_MARK = rf"{_WORD}|[^\w\s]"
+_START, _END = "<start>", "<end>"  # no word has a bracket
+#: How many of a text's first words, and of its last, make up each of its ends.
+_OPENINGS, _CLOSINGS = (1, 2, 4, 8), (2, 4)
 _TAG = r"[^,;|\[\]{}'\"\s](?:[^,;|\[\]{}\"]*[^,;|\[\]{}'\"\s])?"
 _SPARSITY = 8  # possible buckets for each hashed token
 
@@ -30,6 +37,10 @@ def tokens_of(
         frame = frame.explode("token")
     text = token.cast(pl.String).str.normalize("NFKC")
     text = text.str.to_lowercase() if lowercase else text
+    if analyzer in ("phrases", "ends"):
+        words = frame.with_columns(text.str.extract_all(_WORD_OR_MARK)).collect().lazy()
+        grams = (_phrases if analyzer == "phrases" else _ends)(words, sizes[1])
+        return pl.concat(grams).drop_nulls().collect()
     if analyzer == "char":
         frame = frame.with_columns(text.str.replace_all(r"\s+", " "))
     elif cells.dtype.is_nested():
@@ -52,6 +63,47 @@ def _runs(words: pl.LazyFrame, size: int) -> pl.LazyFrame:
         return words
     joined = pl.concat_str([pl.col("token").shift(-k) for k in range(size)], separator=" ")
     return words.with_columns(token=joined).filter(pl.col("row") == pl.col("row").shift(1 - size))
+
+
+def _phrases(texts: pl.LazyFrame, longest: int) -> list[pl.LazyFrame]:
+    """From lists of words: the words, and if the `longest` is 2 their pairs.
+
+    A pair is of neighbours, or passes over one word and any marks, as "not very good" has
+    "not _ good". The text's start and end are in pairs too.
+    """
+    token, row = pl.col("token"), pl.col("row")
+    words = texts.explode("token")
+    if longest == 1:
+        return [words]
+    marked = (
+        texts.filter(token.list.len() > 0)
+        .with_columns(token=pl.concat_list(pl.lit(_START), token, pl.lit(_END)))
+        .explode("token")
+    )
+    apart = (
+        marked.filter(token.str.contains(r"\w"))
+        .with_columns(token + " _ " + token.shift(-2))
+        .filter(row == row.shift(-2))
+    )
+    return [words, _runs(marked, 2), apart]
+
+
+def _ends(texts: pl.LazyFrame, longest: int) -> list[pl.LazyFrame]:
+    """From lists of words: those near either end, and the opening runs of up to `longest` words.
+
+    "Who" at the start says what is asked, and "who" further on does not.
+    """
+    token = pl.col("token")
+    near = {f"first {count}: ": token.list.head(count) for count in _OPENINGS}
+    near |= {f"last {count}: ": token.list.tail(count) for count in _CLOSINGS}
+    grams = [
+        texts.with_columns(words).explode("token").with_columns(token=place + token)
+        for place, words in near.items()
+    ]
+    for size in range(2, longest + 1):
+        opening = f"{_START} " + token.list.head(size).list.join(" ")
+        grams.append(texts.filter(token.list.len() >= size).with_columns(token=opening))
+    return grams
 
 
 def _pieces(texts: pl.LazyFrame, size: int) -> pl.LazyFrame:
@@ -133,6 +185,19 @@ class Vocabulary:
     def counts(self, cells: pl.Series) -> Any:
         """A sparse row for each cell. Unknown tokens are dropped."""
         return _count(cells, self._series, self.analyzer, self.sizes, self.lowercase)[1]
+
+    def only(self, kept: np.ndarray) -> "Vocabulary":
+        """With the marked tokens alone."""
+        tokens = [self.tokens[place] for place in np.flatnonzero(kept)]
+        return replace(self, tokens=tokens, shares=self.shares[kept])
+
+    def own_counts(self, words: pl.Series) -> Any:
+        """What each word adds to a text's counts wherever it stands, by which it is credited."""
+        if self.analyzer.startswith("char"):
+            return self.counts(words) / 3  # a word has many pieces
+        if self.analyzer == "ends":
+            return self.counts(words) * 0
+        return replace(self, sizes=(1, 1)).counts(words)
 
     @cached_property
     def rarity(self) -> np.ndarray:

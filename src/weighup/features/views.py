@@ -32,3 +32,20 @@ class Views:
         ends = np.cumsum([part.shape[1] for part in self.parts])
         pairs = zip(self.parts, np.split(coef, ends[:-1]), strict=True)
         return np.sum([part @ own for part, own in pairs], axis=0)
+
+
+def commonest(frequencies: list[np.ndarray], count: int) -> list[np.ndarray]:
+    """For each view, marks on its commonest features, of which there are at most `count` in all.
+
+    The views share that evenly, and a small one leaves its room to the others.
+
+    >>> commonest([np.array([5, 1, 4, 3]), np.array([2])], 4)
+    [array([ True, False,  True,  True]), array([ True])]
+    """
+    marks = [np.zeros(len(each), bool) for each in frequencies]
+    for done, view in enumerate(np.argsort([len(each) for each in frequencies])):
+        room = count // (len(frequencies) - done)
+        kept = np.argsort(-frequencies[view], kind="stable")[:room]
+        marks[view][kept] = True
+        count -= len(kept)
+    return marks

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from weighup.distributions.base import concatenate
 from weighup.ensemble import trends
 from weighup.ensemble.cross_fitting import CrossFit, CrossFitter
 from weighup.ensemble.members.base import Recipe
-from weighup.ensemble.members.many_classes import for_many_classes
+from weighup.ensemble.members.many_classes import for_many_classes, most_features
 from weighup.errors import InputError
 from weighup.features.columns.base import Column
 from weighup.guards.screening import Screened, SetAside, require_columns, screen
@@ -115,6 +116,8 @@ def choose_columns(past: PastCases, recipe: Recipe) -> Screened:
         from weighup.history.column import adopted
 
         columns = adopted(columns, past.history, dataset.table)
+    if most := most_features(len(dataset.outcome.labels)):
+        columns = [column.with_most_features(dataset.table, most) for column in columns]
     columns = _private(columns, dataset, recipe, aside)
     columns = _in_time(columns, dataset, _allowed_shapes(columns, dataset, recipe), aside)
     require_columns(dataset.table, columns, aside)
@@ -211,21 +214,21 @@ def _cross_fitter(
     log_odds = None
     if past.real_shares:
         log_odds = np.log(np.array(past.real_shares) / dataset.label_shares)
-    fitter = CrossFitter(
-        replace(Cases.of_dataset(dataset, batch), known_after=roles.known_after),
+    cases = replace(Cases.of_dataset(dataset, batch), known_after=roles.known_after)
+    fitter_of = partial(
+        CrossFitter,
+        cases,
         columns,
         outcome,
-        recipe,
-        seed,
+        seed=seed,
         directions=[roles.direction(column.name) * outcome.score_sign for column in columns],
         log_odds=log_odds,
         trend=trends.Trend(time_place, shape, tuple(moving.values())),
         tests_all=past.needs_every_case_tested or bool(recipe.sample_rows),
     )
-    suited = for_many_classes(recipe, columns, fitter.target.family)
-    if suited.learners != recipe.learners:
-        return _cross_fitter(columns, past, suited, seed, shape)
-    return batch, fitter
+    fitter = fitter_of(recipe)
+    suited = for_many_classes(recipe, columns, fitter.target.family, len(cases))
+    return batch, fitter if suited is recipe else fitter_of(suited)
 
 
 def can_test_forward(cases: Cases, time_was_found: bool, seed: int) -> bool:

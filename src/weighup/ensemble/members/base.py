@@ -72,6 +72,8 @@ class Learner(ABC):
     head_start: float = 0.0
     #: Whether features are to be derived for it from what the first member misses.
     reads_derived: ClassVar[bool] = False
+    #: Whether categories are to be given to it as their level means too.
+    reads_level_means: ClassVar[bool] = True
 
     @abstractmethod
     def fit(self, data: FoldData, tuning: Any, first: Fitted | None) -> Fitted | None:

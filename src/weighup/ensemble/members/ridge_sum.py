@@ -24,6 +24,8 @@ class RidgeSumMember(Member):
 
 
 class RidgeSumLearner(Learner):
+    reads_level_means = False
+
     def fit(self, data: FoldData, tuning: None, first: Fitted | None) -> Fitted | None:
         if not data.ridges:
             return None

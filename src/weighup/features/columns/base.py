@@ -179,6 +179,14 @@ class Column(ABC):
             f"it holds those, say so with --as, such as --as {self.name!r}=text."
         )
 
+    def with_most_features(self, table: Table, count: int) -> "Column":
+        """The column with at most `count` features of its own, if it can do with fewer."""
+        return self
+
+    def load_encoder(self) -> None:
+        """Load its pretrained encoder, if it has one, so that a fault shows before any cell."""
+        return
+
     def cautions(self, cells: EncodedCells) -> list[str]:
         """What `fit` tells the user of how it read the training cells."""
         return []

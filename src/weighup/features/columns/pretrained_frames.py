@@ -54,5 +54,8 @@ class PretrainedFrames(MediaFiles):
             problems = encode_each(range(len(cells)), encode, self.noun)[1]
         return Embedding(Views.of(plain.features, *views), problems | plain.problems)
 
+    def load_encoder(self) -> None:
+        self.encoder.load(PictureNetwork)
+
     def cautions(self, cells: EncodedCells) -> list[str]:
         return [*super().cautions(cells), self.encoder.caution(self.name)]

@@ -18,7 +18,7 @@ from weighup.features.columns.embedded import Embedded, Embedding
 from weighup.features.extremes import FEWEST_SHARING
 from weighup.features.motifs import AMINO_ACIDS, BASES, Letters, Motifs
 from weighup.features.privacy import Holders
-from weighup.features.views import Views
+from weighup.features.views import Views, commonest
 
 _NUCLEOTIDES = "ACGTUNRYSWKMBDHV"  # with the codes for a base that is in doubt
 _NAME = r"seq|dna|rna|peptide|protein|epitope|oligo|primer|guide|cdr3|motif"
@@ -111,6 +111,11 @@ class SequenceColumn(Embedded):
         for place in strays.is_not_null().arg_true():
             problems[place] = f"has {strays[place]!r}, which is no {noun}"
         return dict(sorted(problems.items()))
+
+    def with_most_features(self, table: Table, count: int) -> Column:
+        views = self.read(table, self.name).items[0].features.parts
+        marks = commonest([view.sign().sum(axis=0) for view in views], count)
+        return replace(self, motifs=list(map(Motifs.only, self.motifs, marks)))
 
     def without_rare(self, table: Table, holders: Holders) -> Column | None:
         reading = self.read(table, self.name)

@@ -13,6 +13,7 @@ from weighup.features.tokens import Vocabulary, is_tags
 @dataclass(frozen=True, eq=False)
 class TagsColumn(TokenCounts):
     description: ClassVar[str] = "lists of tags"
+    named_by: ClassVar[str] = "tags"
 
     @classmethod
     def detects(cls, raw: RawColumn) -> bool:

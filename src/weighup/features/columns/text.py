@@ -1,4 +1,4 @@
-"""A column of free text, as TF-IDF of its words, its pairs of words and its pieces of words.
+"""A column of free text, as TF-IDF of its words and their pairs, its pieces of words and its ends.
 
 With a pretrained encoder, it has that one's vectors as well.
 """
@@ -21,6 +21,7 @@ from weighup.features.views import Views
 #: A space between letters, or a word's worth of a script that is written without spaces.
 _WORD_BREAK = r"\p{L}\p{M}*\s+\p{L}|\p{Han}|\p{Hiragana}|\p{Thai}{4}"
 _MOST_CHARACTERS = 5_000_000  # up to which pieces of words are features too
+_FEW_CHARACTERS = 500_000  # and pieces that reach across words, which help where pairs are scarce
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -36,6 +37,7 @@ _MOST_FOREIGN = 0.15  # of the cells, for the English encoder
 class TextColumn(TokenCounts):
     description: ClassVar[str] = "free text"
     hashes_rare: ClassVar[bool] = True
+    named_by: ClassVar[str] = "word"
 
     @classmethod
     def detects(cls, raw: RawColumn) -> bool:
@@ -46,9 +48,14 @@ class TextColumn(TokenCounts):
 
     @classmethod
     def analyzers(cls, cells: pl.Series) -> list[tuple[str, tuple[int, int]]]:
-        if cells.str.len_chars().sum() < _MOST_CHARACTERS:
-            return [("word", (1, 2)), ("char_wb", (2, 4))]
-        return [("word", (1, 2))]
+        characters = cells.str.len_chars().sum()
+        analyzers = [("phrases", (1, 2))]
+        if characters < _MOST_CHARACTERS:
+            analyzers.append(("char_wb", (2, 4)))
+        analyzers.append(("ends", (1, 3)))
+        if characters < _FEW_CHARACTERS:
+            analyzers.append(("char", (4, 5)))
+        return analyzers
 
     def weighted(self, counts: Any, vocabulary: Vocabulary) -> Any:
         return unit_rows(counts.log1p(), vocabulary.rarity)
@@ -74,6 +81,9 @@ class PretrainedTextColumn(TextColumn):
     def embed(self, table: Table, cells: pl.Series) -> Embedding:
         vectors = self.encoder.load(TextNetwork).views(cells.to_list())
         return Embedding(Views.of(super().embed(table, cells).features, *vectors), {})
+
+    def load_encoder(self) -> None:
+        self.encoder.load(TextNetwork)
 
     def cautions(self, cells: EncodedCells) -> list[str]:
         return [*super().cautions(cells), self.encoder.caution(self.name)]

@@ -13,7 +13,7 @@ from weighup.features.columns.embedded import Embedded, Embedding
 from weighup.features.extremes import FEWEST_SHARING
 from weighup.features.privacy import Holders
 from weighup.features.tokens import HashedVocabulary, Vocabulary, tokens_of
-from weighup.features.views import Views
+from weighup.features.views import Views, commonest
 
 _MOST_TOKENS = 100_000  # in one vocabulary
 _NAMED = 3  # tokens in a reason
@@ -21,10 +21,12 @@ _NAMED = 3  # tokens in a reason
 
 @dataclass(frozen=True, eq=False)
 class TokenCounts(Embedded):
-    """The first of the `vocabularies` has whole tokens, and any other has pieces of them."""
+    """There is a view for each of the `vocabularies`."""
 
     #: Whether tokens that few people share are hashed. If not, they are dropped.
     hashes_rare: ClassVar[bool] = False
+    #: The analyzer whose tokens a reason names.
+    named_by: ClassVar[str]
 
     vocabularies: list[Vocabulary]
 
@@ -63,6 +65,12 @@ class TokenCounts(Embedded):
         ends = np.cumsum([len(vocabulary.shares) for vocabulary in self.vocabularies])
         return list(zip(self.vocabularies, np.split(of_features, ends)[:-1], strict=True))
 
+    def with_most_features(self, table: Table, count: int) -> Column:
+        """The commonest tokens of the first two views, as the others refine what few rows show."""
+        first = self.vocabularies[:2]
+        marks = commonest([vocabulary.shares for vocabulary in first], count)
+        return replace(self, vocabularies=list(map(Vocabulary.only, first, marks)))
+
     def without_rare(self, table: Table, holders: Holders) -> Column | None:
         reading = self.read(table, self.name)
         views = reading.items[0].features.parts[: len(self.vocabularies)]
@@ -76,9 +84,7 @@ class TokenCounts(Embedded):
             if self.hashes_rare and hashed.any():
                 vocabularies.append(HashedVocabulary.of(vocabulary, kept, hashed))
             elif kept.any():
-                stored = [vocabulary.tokens[place] for place in np.flatnonzero(kept)]
-                shares = vocabulary.shares[kept]
-                vocabularies.append(replace(vocabulary, tokens=stored, shares=shares))
+                vocabularies.append(vocabulary.only(kept))
         return replace(self, vocabularies=vocabularies) if vocabularies else None
 
     @property
@@ -94,14 +100,11 @@ class TokenCounts(Embedded):
 
     def _keywords(self, cells: pl.Series, pushes: Pushes) -> pl.Series:
         """For each cell, its tokens that push hardest the way that the whole cell does."""
-        found = tokens_of(cells, self.vocabularies[0].analyzer).unique(maintain_order=True)
+        found = tokens_of(cells, self.named_by).unique(maintain_order=True)
         tokens = found["token"].unique()
         effects = np.zeros((len(tokens), pushes.coef.shape[1]))
-        for place, (vocabulary, coef) in enumerate(self._by_vocabulary(pushes.coef)):
-            damping = 3 if place else 1  # a word has many pieces
-            effects += (
-                vocabulary.counts(tokens) @ self.token_coefficients(coef, vocabulary) / damping
-            )
+        for vocabulary, coef in self._by_vocabulary(pushes.coef):
+            effects += vocabulary.own_counts(tokens) @ self.token_coefficients(coef, vocabulary)
 
         rows = found["row"].to_numpy().astype(np.intp)
         places = found["token"].replace_strict(
