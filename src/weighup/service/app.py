@@ -82,6 +82,9 @@ class _Worker:
     async def decide(self, request: Request) -> Response:
         reasons = _reasons(request) if request.scope["query_string"] else 0
         cases, is_list = bodies.records_in(await _body(request))
+        if not is_list and (queries := self.dispatcher.model.queries):
+            message = f"Send all the rows of a {queries.among!r} as one list, as they compete."
+            raise RefusalError(message, queries.among)
         answers = await _in_kind(self.dispatcher.decide(cases, reasons), is_list)
         self.metrics.count_decisions(answers)
         return _json(answers if is_list else answers[0])

@@ -113,17 +113,12 @@ class Dispatcher:
         """Its `lines` are added. A request that fails leaves the others of its turn as they are."""
         checkpoint, events = self.state.checkpoint(), len(self.state.new_events)
         answers: list[Record] = []
-        index = 0
         try:
             if request.reasons is None:
                 own_lines = self.model.take_outcomes(request.records)
             else:
                 own_lines = []
-                if self.model.past and len(request.records) > 1:
-                    for index, given in enumerate(request.records):  # noqa: B007
-                        self.model.rehearse(given, now)
-                for index, given in enumerate(request.records):  # noqa: B007
-                    case, answer = self.model.decide(given, request.reasons, now)
+                for case, answer in self.model.decide(request.records, request.reasons, now):
                     if self.log:
                         own_lines.append(self.model.decision_line(case, answer, now))
                     answers.append(answer)
@@ -134,8 +129,6 @@ class Dispatcher:
             if self.model.past and len(self.state.new_events) > events:
                 del self.state.new_events[events:]
                 self.model.past.must_reload = True
-            if isinstance(error, RefusalError) and request.reasons is not None:
-                error.index = index
             return error
         lines += own_lines
         return answers

@@ -31,6 +31,8 @@ def openapi(model: ServedModel, has_token: bool) -> Schema:
     reasons = {"type": "integer", "minimum": 0, "maximum": MOST_REASONS, "default": 0}
     decide = _post("Give each case's least-cost action.", "Case", _one_or_many("Answer"))
     decide["parameters"] = [{"name": "reasons", "in": "query", "schema": reasons}]
+    if model.queries:
+        decide["description"] = f"Send all the rows of a {model.queries.among!r} as one list."
     health = _json({"type": "object", "required": ["status"]})
     paths = {
         "/decide": {"post": decide},
@@ -116,6 +118,8 @@ def _answer(model: ServedModel) -> Schema:
         properties["action"] = {"enum": [*model.costs.actions, None]}
     for name in own[own.index("reasons") :]:
         properties[name] = {"type": ["string", "null"]}
+    if model.queries:
+        properties["rank"] = {"type": "integer", "minimum": 1}
     properties[MODEL_ID] = {"type": "string"}
     if model.exploration:
         properties[PROPENSITY] = {"type": "number", "description": "The chance of this action."}

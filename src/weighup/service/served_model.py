@@ -4,8 +4,10 @@ import math
 import os
 import re
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import TypeVar
 
 import orjson
 
@@ -23,6 +25,7 @@ from weighup.data.table import Table
 from weighup.errors import InputError, listing
 from weighup.service.bodies import Record, RefusalError, checked_cell, is_unicode
 from weighup.service.exploration import Exploration
+from weighup.service.queries import QueryDecider
 from weighup.service.settings import Settings
 from weighup.service.shared_past import SharedPast
 from weighup.service.state import State
@@ -34,6 +37,8 @@ DECISION_ID_PATTERN = f"[0-9a-f]{{{decision_log.ID_LENGTH}}}"
 _MOST_LAYOUTS = 256
 _RECENT_CASES = 200  # in which a shift is sought
 _RANDOM_NOTE = "the action was drawn at random"
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +63,10 @@ class ServedModel:
         self.model = model = uncounted.model
         self.costs = uncounted.costs
         self.columns = case_columns(model, self.costs)
-        is_limited = any(not limit.is_zero for limit in self.costs.limit_of.values())
+        #: If rows compete, it decides in place of the deciders of single cases.
+        self.queries = QueryDecider(uncounted, settings) if model.rivals else None
+        limits = [] if self.queries else self.costs.limit_of.values()
+        is_limited = any(not limit.is_zero for limit in limits)
         has_history = bool(model.history and model.history.histories)
         self.needs_state = is_limited or self.costs.allowance is not None or has_history
         self.has_ids = settings.log is not None or has_history
@@ -68,10 +76,6 @@ class ServedModel:
         self.past = SharedPast(model, settings, state) if model.needs_tables else None
 
         self.exploration = Exploration(settings.explore) if settings.explore else None
-        policy = replace(policy, usage=state.usage_for(self.costs))
-        self.single = SingleCaseDecider(
-            Decider(model, policy), self.exploration.around if self.exploration else None
-        )
         self.clock_column = next(
             (name for name in model.column_names if is_filled_by_clock(model, name)), None
         )
@@ -86,6 +90,15 @@ class ServedModel:
         self._logged_propensity = model.roles.propensity or self._free_name(PROPENSITY)
 
         # A blank case that nothing counts loads the kernels, and shows any fault before a client.
+        if self.queries:
+            trials = [self._trial_case(), self._trial_case() | self._typical_cells()]
+            one_query = [case | {self.queries.among: "trial"} for case in trials]
+            self.blank_answer = self.queries.decide(one_query, 1)[0]
+            return
+        policy = replace(policy, usage=state.usage_for(self.costs))
+        self.single = SingleCaseDecider(
+            Decider(model, policy), self.exploration.around if self.exploration else None
+        )
         self.trial = SingleCaseDecider(uncounted)
         self.blank_answer = self.trial.decide(self._trial_case(), 1, None)
         self.trial.decide(self._trial_case() | self._typical_cells(), 1, None)
@@ -160,10 +173,6 @@ class ServedModel:
         self._layouts[keys] = layout
         return layout
 
-    def rehearse(self, given: Record, now: datetime) -> None:
-        """Refuse a case now, if `decide` would. A history could not forget the cases before it."""
-        self._answer(self.trial, self._case(given, now), 0)
-
     def _case(self, given: Record, now: datetime) -> Record:
         keys = tuple(given)
         layout = self._layouts.get(keys) or self._layout(keys)
@@ -188,10 +197,32 @@ class ServedModel:
             self.recent.append(described)
         return answer
 
-    def decide(self, given: Record, reasons: int, now: datetime) -> tuple[Record, Record]:
-        """The case as it was decided, and its answer."""
-        case = self._case(given, now)
-        answer = self._answer(self.single, case, reasons)
+    def decide(
+        self, records: list[Record], reasons: int, now: datetime
+    ) -> list[tuple[Record, Record]]:
+        """For each of a request's records, the case as it was decided, and its answer."""
+        if self.queries:
+            cases = _of_each(lambda given: self._case(given, now), records)
+            try:
+                answers = self.queries.decide(cases, reasons)
+            except InputError as error:
+                raise self._without_contents(error) from None
+            self.recent.extend(cases)
+            return [self._completed(*pair) for pair in zip(cases, answers, strict=True)]
+
+        def rehearsed(given: Record) -> Record:
+            return self._answer(self.trial, self._case(given, now), 0)
+
+        def decided(given: Record) -> tuple[Record, Record]:
+            case = self._case(given, now)
+            return self._completed(case, self._answer(self.single, case, reasons))
+
+        if self.past and len(records) > 1:  # a history could not forget those before a refused one
+            _of_each(rehearsed, records)
+        return _of_each(decided, records)
+
+    def _completed(self, case: Record, answer: Record) -> tuple[Record, Record]:
+        """The answer gets what the server adds, and the case joins any history."""
         if self.exploration:
             _add(answer, PROPENSITY, self.exploration.propensity)
             if self.exploration.was_random:
@@ -225,7 +256,7 @@ class ServedModel:
         if len(line) < len(own) + len(case):  # the case has a key of the same name
             line |= own | {f"{name} (given)": case[name] for name in own if name in case}
         line[self._logged_action] = answer["action"]
-        line[self._logged_propensity] = self.exploration.propensity if self.exploration else 1.0
+        line[self._logged_propensity] = answer[PROPENSITY] if self.exploration else 1.0
         line[decision_log.ANSWER] = answer
         return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
@@ -304,7 +335,8 @@ class ServedModel:
     def shifted_columns(self, cases: list[Record]) -> list[str]:
         """The columns for which `decide` would refuse these cases as a batch."""
         try:
-            problems = self.model.shifts(self.model.read(cases), self.costs)
+            batch = (self.queries or self.model).read(cases)
+            problems = self.model.shifts(batch, self.costs)
         except InputError:  # cases that each could be read may still not make one table
             return []
         return [
@@ -312,6 +344,18 @@ class ServedModel:
             for name in dict.fromkeys([*self.model.column_names, *self._names])
             if any(problem.startswith(f"column {name!r}:") for problem in problems)
         ]
+
+
+def _of_each(work: Callable[[Record], Result], records: list[Record]) -> list[Result]:
+    """The results in order. A refusal says which record it is about."""
+    results: list[Result] = []
+    try:
+        for record in records:
+            results.append(work(record))
+    except RefusalError as error:
+        error.index = len(results)
+        raise
+    return results
 
 
 def _add(answer: Record, name: str, value: object) -> None:

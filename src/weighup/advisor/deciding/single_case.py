@@ -111,7 +111,7 @@ class SingleCaseDecider:
             among = model.rivals.among
             raise InputError(
                 f"This model was fitted with --among {among!r}, so a row's answer depends on its "
-                "rivals, and decide_one, serve and a stream of JSON Lines see one row at a time. "
+                "rivals, and decide_one and a stream of JSON Lines see one row at a time. "
                 f"Give each {among}'s rows together, as a table, to decide."
             )
         outcome = model.outcome
