@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.simd import ALL_LANES, broadcast_wide, load_wide, store
 from weighup.tasks.forecasting.models.lanes import GROUP, log_fit, to_weights, weighted
 
@@ -47,7 +47,7 @@ class DampedTrend(NamedTuple):
 _PARAMETERS = _candidates()
 
 
-@jit
+@jit_inner
 def _filter(y: np.ndarray, trust: np.ndarray, first: int, model: DampedTrend) -> None:
     """The group of candidates from `first` on. The level starts at y[0]."""
     noise = load_wide(model.parameters, (_NOISE, first))

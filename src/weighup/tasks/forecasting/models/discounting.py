@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit_inner
 from weighup.numerics.simd import ALL_LANES, broadcast_wide, load_wide, store
 from weighup.tasks.forecasting.models.lanes import (
     GROUP,
@@ -49,7 +49,7 @@ class Discounts(NamedTuple):
 _PARAMETERS = _candidates()
 
 
-@jit
+@jit_inner
 def _discounted_mean(
     y: np.ndarray, trust: np.ndarray, floor: float, usual: float, doubt: float, model: Discounts
 ) -> tuple[float, float]:
@@ -91,7 +91,7 @@ def _discounted_mean(
     return weighted(weights, state[_MEAN]), weighted(weights, state[_AGE])
 
 
-@jit
+@jit_inner
 def theta(
     y: np.ndarray, trust: np.ndarray, floor: float, model: Discounts, ahead: np.ndarray
 ) -> None:
@@ -102,7 +102,7 @@ def theta(
         ahead[step] = mean + drift * (age + step + 1)
 
 
-@jit
+@jit_inner
 def sparse_rate(y: np.ndarray, trust: np.ndarray, floor: float, model: Discounts) -> float:
     """The chance of a value other than 0, times the mean of such values."""
     occurs, size_trust = model.rows[0, : len(y)], model.rows[1, : len(y)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from weighup.distributions.base import Numeric
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.outcomes.number_head import LEVELS
 
@@ -17,7 +17,7 @@ CHANCE, CENTRE, SPREAD, SKEW, LOWEST, HIGHEST, IS_WHOLE, SHAPE = range(8)
 _NODES = 96
 
 
-@jit
+@jit_inner
 def _value(row: np.ndarray, score: float) -> float:
     """A value other than 0. With a skew it is a cube, whose mean is the centre."""
     skew = row[SKEW]

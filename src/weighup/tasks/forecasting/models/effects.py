@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit_inner
 from weighup.tasks.forecasting.models.moving_level import moving_level
 from weighup.tasks.forecasting.models.slopes import Regression, fit_slopes, prepare_slopes
 
@@ -79,7 +79,7 @@ class Scratch(NamedTuple):
         )
 
 
-@jit
+@jit_inner
 def _sum_by_level(
     y: np.ndarray,
     level: np.ndarray,
@@ -113,7 +113,7 @@ def _sum_by_level(
         weight = max(weight * decay, 1e-9)
 
 
-@jit
+@jit_inner
 def _estimate(sums: np.ndarray, table: np.ndarray, multiplies: bool) -> float:
     """Turn the sums into each level's whole effect and its variance, for a noise of 1.
 
@@ -135,7 +135,7 @@ def _estimate(sums: np.ndarray, table: np.ndarray, multiplies: bool) -> float:
     return scatter / freedom if freedom > 0.5 else math.inf
 
 
-@jit
+@jit_inner
 def _shrink(
     sums: np.ndarray,
     table: np.ndarray,
@@ -188,13 +188,13 @@ def _shrink(
     return has_effect
 
 
-@jit
+@jit_inner
 def _apply(changes: np.ndarray, codes: np.ndarray, multiplies: bool, effect: np.ndarray) -> None:
     for t in range(len(effect)):
         effect[t] = effect[t] * changes[codes[t]] if multiplies else effect[t] + changes[codes[t]]
 
 
-@jit
+@jit_inner
 def fit_effects(
     y: np.ndarray,
     start: int,

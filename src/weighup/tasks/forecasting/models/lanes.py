@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit_inner
 from weighup.numerics.simd import LANES, WIDE
 
 #: The candidates that one wide vector holds. Every model's count is a multiple of it.
 GROUP = LANES * WIDE
 
 
-@jit
+@jit_inner
 def log_fit(squares: float, floor: float, count: float) -> float:
     """The Gaussian log likelihood of `count` errors, with their variance at its best."""
     return -0.5 * count * math.log(squares + floor)
 
 
-@jit
+@jit_inner
 def to_weights(logs: np.ndarray) -> None:
     """Turn log weights into weights that add up to 1, in place."""
     largest = -math.inf
@@ -31,7 +31,7 @@ def to_weights(logs: np.ndarray) -> None:
         logs[lane] /= total
 
 
-@jit
+@jit_inner
 def weighted(weights: np.ndarray, values: np.ndarray) -> float:
     total = 0.0
     for lane in range(len(weights)):
@@ -39,7 +39,7 @@ def weighted(weights: np.ndarray, values: np.ndarray) -> float:
     return total
 
 
-@jit
+@jit_inner
 def line_through(y: np.ndarray, trust: np.ndarray) -> tuple[float, float]:
     """The weighted least-squares slope of y on time, and its standard error."""
     count = times = values = 0.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.tasks.forecasting.models.damped_trend import DampedTrend, follow_trend
 from weighup.tasks.forecasting.models.discounting import Discounts, sparse_rate, theta
 from weighup.tasks.forecasting.models.effects import Factors, Scratch, Shared, fit_effects
@@ -108,7 +108,7 @@ class Workspace(NamedTuple):
         )
 
 
-@jit
+@jit_inner
 def _adjust(
     y: np.ndarray, effect: np.ndarray, multiplies: bool, adjusted: np.ndarray, trust: np.ndarray
 ) -> None:
@@ -125,7 +125,7 @@ def _adjust(
         trust[t] = weight if is_known else 0.0
 
 
-@jit
+@jit_inner
 def _last_cycle(
     y: np.ndarray, codes: np.ndarray, last_seen: np.ndarray, sources: np.ndarray
 ) -> float:
@@ -145,7 +145,7 @@ def _last_cycle(
     return math.sqrt(squares / max(count, 1.0))
 
 
-@jit
+@jit_inner
 def _cycle_drift(y: np.ndarray, trust: np.ndarray, length: int) -> float:
     """The last cycles' rise for each period, as far as it stands out from their noise."""
     total = squares = count = 0.0
@@ -158,7 +158,7 @@ def _cycle_drift(y: np.ndarray, trust: np.ndarray, length: int) -> float:
     return total**3 / (count**2 * squares * length) if squares > 0 else 0.0
 
 
-@jit
+@jit_inner
 def _describe(y: np.ndarray, adjusted: np.ndarray, trust: np.ndarray, facts: np.ndarray) -> None:
     """Recent means of the adjusted values, and how often and how lately anything was sold."""
     total = mass = sales = count = 0.0
@@ -185,7 +185,7 @@ def _describe(y: np.ndarray, adjusted: np.ndarray, trust: np.ndarray, facts: np.
     facts[SINCE_SALE] = since if since >= 0 else min(len(y), FITTED)
 
 
-@jit
+@jit_inner
 def _note_noise(
     y: np.ndarray,
     effect: np.ndarray,
@@ -208,7 +208,7 @@ def _note_noise(
         facts[POWER], facts[ERRORS] = power, errors
 
 
-@jit
+@jit_inner
 def _forecast_one(
     y: np.ndarray,
     start: int,
@@ -299,12 +299,14 @@ def _forecast_one(
     for k in range(len(X)):
         borrows |= not math.isnan(shared.slopes[k, 0])
     if multiplies and facts[CHANCE] > 0.9 and not borrows:
-        fit_effects(y, start, factors, work.no_sharing, X, window, False, work.effects, effect)
-        _adjust(recent, effect[skip:n], False, adjusted, trust)
+        # For a literal False, Numba would compile each of these helpers a second time.
+        multiplies = np.bool_(False)  # type: ignore[assignment]
+        fit_effects(y, start, factors, work.no_sharing, X, window, multiplies, work.effects, effect)
+        _adjust(recent, effect[skip:n], multiplies, adjusted, trust)
         smoothed = out[_SMOOTHED_ADDING, :steps]
         model = work.long_smoother
         smooth(adjusted, trust, long_codes, floor, model, smoothed, spare, fitted)
-        _note_noise(recent, effect[skip:n], False, is_signed, 0.01 * size, fitted, facts)
+        _note_noise(recent, effect[skip:n], multiplies, is_signed, 0.01 * size, fitted, facts)
         follow_trend(adjusted, trust, floor, work.trend, out[_TREND, :steps])
         _last_cycle(recent, short_codes, work.last_seen, sources)
         drift = _cycle_drift(adjusted, trust, series.cycle_lengths[0])

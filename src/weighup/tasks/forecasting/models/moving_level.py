@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit_inner
 
 
-@jit
+@jit_inner
 def moving_level(
     y: np.ndarray,
     effect: np.ndarray,
@@ -44,7 +44,7 @@ def moving_level(
             )
 
 
-@jit
+@jit_inner
 def _window_means(
     totals: np.ndarray, counts: np.ndarray, span: int, even: int, means: np.ndarray
 ) -> None:

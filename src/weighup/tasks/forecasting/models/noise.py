@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit_inner
 
 _ZERO_MEMORY, _ERROR_MEMORY = 40.0, 60.0  # periods in which an observation's weight falls by e
 
 
-@jit
+@jit_inner
 def lump_size(y: np.ndarray, fitted: np.ndarray, least: float) -> float:
     """The lump with which the `fitted` means, latest first, explain the zeros of y. Else 0.
 
@@ -51,7 +51,7 @@ def lump_size(y: np.ndarray, fitted: np.ndarray, least: float) -> float:
     return 1 / rate
 
 
-@jit
+@jit_inner
 def error_size(
     y: np.ndarray, fitted: np.ndarray, least: float, lump: float, is_signed: bool
 ) -> tuple[float, float, float, float]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit_inner
 from weighup.tasks.forecasting.models.moving_level import moving_level
 
 #: What is kept of each regressor. A slope is the effect of one width of its past range. FOUND is
@@ -53,7 +53,7 @@ def pool(facts: np.ndarray) -> np.ndarray:
     return np.array([mean, between, 2 * abs(mean) * np.median(per_width), is_relative])
 
 
-@jit
+@jit_inner
 def prepare_slopes(
     y: np.ndarray,
     X: np.ndarray,
@@ -82,7 +82,7 @@ def prepare_slopes(
         work.facts[WIDTH, k] = most - least if varies else 0.0
 
 
-@jit
+@jit_inner
 def _newton_step(
     y: np.ndarray, level: np.ndarray, effect: np.ndarray, multiplies: bool, work: Regression
 ) -> None:
@@ -128,7 +128,7 @@ def _newton_step(
         steps[k] = total / gram[k, k]
 
 
-@jit
+@jit_inner
 def fit_slopes(
     y: np.ndarray,
     level: np.ndarray,

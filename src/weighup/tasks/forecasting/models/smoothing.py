@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.simd import ALL_LANES, broadcast_wide, load_wide, store
 from weighup.tasks.forecasting.models.lanes import (
     GROUP,
@@ -68,7 +68,7 @@ class Smoother(NamedTuple):
 _PARAMETERS = _candidates()
 
 
-@jit
+@jit_inner
 def _start(y: np.ndarray, trust: np.ndarray, lead: int, model: Smoother) -> None:
     """A level starts at the mean of as many values as it remembers, and a trend at the series'."""
     slope = line_through(y, trust)[0]
@@ -86,7 +86,7 @@ def _start(y: np.ndarray, trust: np.ndarray, lead: int, model: Smoother) -> None
         model.state[_REACH, lane] = lead if phi == 1 else phi * (1 - phi**lead) / (1 - phi)
 
 
-@jit
+@jit_inner
 def _run(
     y: np.ndarray, trust: np.ndarray, codes: np.ndarray, lead: int, first: int, model: Smoother
 ) -> None:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit_inner
 
 _FEWEST = 8  # values other than 0, before any is judged
 
 
-@jit
+@jit_inner
 def _largest(y: np.ndarray, weights: np.ndarray) -> tuple[float, float, int]:
     """The second and third largest weighted sizes, and how many are not 0. NaN counts as 0."""
     first = second = third = 0.0
@@ -24,7 +24,7 @@ def _largest(y: np.ndarray, weights: np.ndarray) -> tuple[float, float, int]:
     return second, third, count
 
 
-@jit
+@jit_inner
 def tame(values: np.ndarray, y: np.ndarray) -> float:
     """Copy the values into y, but for one that is 8 times any other, or two that are 30 times.
 
@@ -49,7 +49,7 @@ def tame(values: np.ndarray, y: np.ndarray) -> float:
     return wildest
 
 
-@jit
+@jit_inner
 def cap(y: np.ndarray, trust: np.ndarray) -> None:
     """No value counts for more than three times the third largest, unless the series ends so."""
     _, third, count = _largest(y, trust)
