@@ -88,3 +88,34 @@ def test_a_family_without_a_kernel_needs_only_its_loss(inference):
         for kind in (Plain, Poisson)
     )
     np.testing.assert_allclose(*(fit.predictor.coefficients for fit in fits), atol=1e-5)
+
+
+@each_family
+@pytest.mark.parametrize("far", [0, 1e6])
+def test_sparse_rows_of_any_length_give_the_sums_of_dense_ones(family, far):
+    """One chunk has short rows among which some are empty or long, one none, and one long rows."""
+    random = np.random.default_rng(0)
+    filled = np.r_[random.choice([0, 0.05, 0.9], 512, p=[0.3, 0.6, 0.1]), [0] * 512, [0.6] * 300]
+    X = random.normal(size=(len(filled), 50)) * (random.random((len(filled), 50)) < filled[:, None])
+    X[:, 0] += far * (1 + X[:, 1] / 1e7)
+    rows, offset = rows_of(family, len(X)), random.normal(0, 0.1, len(X))
+    dense, sparse = (
+        Arrays(Block(table, rows.y, rows.weight, offset))
+        for table in (X, scipy.sparse.csr_array(X))
+    )
+    scaling = Scaling.of(sparse)
+    mean = np.average(X, axis=0, weights=rows.weight)
+    np.testing.assert_allclose(scaling.shift, mean, atol=1e-12)
+    variance = np.average((X - mean) ** 2, axis=0, weights=rows.weight)
+    np.testing.assert_allclose(scaling.scale**2, variance)
+    expected, found = (Likelihood(Design(family, scaling), source) for source in (dense, sparse))
+    theta = expected.baseline() + random.normal(0, 0.02, expected.design.size)
+    assert found.at(theta).loss == pytest.approx(expected.at(theta).loss)
+    np.testing.assert_allclose(found.at(theta).gradient, expected.at(theta).gradient, atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(3, 7), slice(-4, 99), slice(6, 2)])
+def test_a_slice_of_a_sparse_block_has_those_rows(rows):
+    whole = rows_of(Gaussian(), 10)
+    part = Block(scipy.sparse.csr_array(whole.X), whole.y, whole.weight).take(rows)
+    np.testing.assert_array_equal(part.X.toarray(), whole.X[rows])

@@ -29,7 +29,7 @@ class Estimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return any(name in vars(self) for name in self.fitted_state[len(Estimator.fitted_state) :])
+        return not self.__dict__.keys().isdisjoint(self.fitted_state[len(Estimator.fitted_state) :])
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from weighup.data.source import is_lazy
 from weighup.errors import InputError, listing
 
-_FLOATS = (np.float64, np.float32)
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def computed(X: Any, y: Any, sample_weight: Any) -> list[Any]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from weighup.errors import InputError
 from weighup.numerics.finite import TOO_LARGE, refuse_non_finite
-from weighup.numerics.threads import in_parallel, row_blocks
+from weighup.numerics.threads import in_parallel, row_blocks, shares_of_pass
 
 Result = TypeVar("Result")
 
@@ -39,7 +39,7 @@ class Block:
 
     def take(self, rows: slice | np.ndarray, start: int = 0) -> "Block":
         offset = None if self.offset is None else self.offset[rows]
-        X = None if self.X is None else self.X[rows]
+        X = None if self.X is None else _rows_of(self.X, rows)
         return Block(X, self.y[rows], self.weight[rows], offset, start)
 
     @staticmethod
@@ -64,6 +64,18 @@ class Block:
             part = self.take(rows)
             X = part.X if isinstance(part.X, np.ndarray) else part.X.toarray()
             yield Block(X, part.y, part.weight, part.offset, self.start + rows.start)
+
+
+def _rows_of(X: Any, rows: slice | np.ndarray) -> Any:
+    """X[rows]. To slice a CSR table SciPy tests each entry's column, which outlasts two passes."""
+    if not (isinstance(rows, slice) and rows.step is None and getattr(X, "format", "") == "csr"):
+        return X[rows]
+    start, stop, _ = rows.indices(X.shape[0])
+    ends = X.indptr[start : max(start, stop) + 1]
+    entries = slice(ends[0], ends[-1])
+    # Copies, since SciPy may sort a part's entries in place.
+    parts = X.data[entries].copy(), X.indices[entries].copy(), ends - ends[0]
+    return type(X)(parts, shape=(len(ends) - 1, X.shape[1]))
 
 
 def is_lazy(table: Any) -> bool:
@@ -155,8 +167,7 @@ class Arrays(Source):
         # A row's loss takes about as long as reading 16 numbers. Blocks keep enough rows for a
         # summary as large as the Gram matrix to be worth making.
         largest, width = max(2**23, 512 * self.columns), int(self.width) + 16
-        # The Python around a block outlasts a pass over an eighth of a middling table.
-        cuts = row_blocks(self.rows, width, largest, 2 if self.rows * width < 2**21 else 8)
+        cuts = row_blocks(self.rows, width, largest, shares_of_pass(self.rows * width))
         return (
             [self.whole] if len(cuts) == 1 else [self.whole.take(rows, rows.start) for rows in cuts]
         )

@@ -66,27 +66,32 @@ class LeastSquares:
         design = self.likelihood.design
         if not design.has_intercept or design.size > 1000:
             return None
-        units = np.append(1, np.where(np.isinf(design.scaling.scale), 0, design.scaling.scale))
-        rest = np.r_[0, 2 : design.size + 1]
-        weight, sums = self.gram[1, 1], self.gram[1, rest] * units
-        squares = self.gram[rest][:, rest] * units * units[:, None] - np.outer(sums, sums / weight)
-        return Scatter(
-            np.array([weight]),
-            (np.append(self._level, design.scaling.shift) + sums / weight)[None],
-            squares,
-        )
+        # The constant column is second, and y takes its place.
+        squares = self.gram[1:, 1:].copy()
+        squares[0] = squares[:, 0] = self.gram[0, 1:]
+        squares[0, 0] = self.gram[0, 0]
+        weight, sums = self.gram[1, 1], self.gram[1, 1:].copy()
+        sums[0] = self.gram[1, 0]
+        squares -= sums[:, None] * (sums / weight)
+        units = np.concatenate([[1.0], design.scaling.scale])
+        units[np.isinf(units)] = 0
+        squares *= units
+        squares *= units[:, None]
+        means = np.concatenate([[self._level], design.scaling.shift]) + sums * units / weight
+        return Scatter(np.array([weight]), means[None], squares)
 
     def pull(self, prior: Prior) -> np.ndarray:
         """Minus the objective's gradient at the baseline."""
         return self.gram[0, 1:] + prior.precision * (prior.mean - self.likelihood.baseline())
 
     def curvature(self, prior: Prior) -> Curvature:
-        curvature = Curvature.of(self.gram[1:, 1:] + np.diag(prior.precision))
-        if curvature.conditioning > _QR_BELOW:
+        curvature = Curvature.of_definite(self.gram[1:, 1:] + np.diag(prior.precision))
+        if curvature is not None and curvature.conditioning > _QR_BELOW:
             return curvature
-        return Curvature.of_factor(
-            self._triangle.with_rows(np.diag(np.sqrt(prior.precision))).factor
-        )
+        triangle = self._triangle
+        if prior.precision.any():
+            triangle = triangle.with_rows(np.diag(np.sqrt(prior.precision)))
+        return Curvature.of_factor(triangle.factor)
 
     @cached_property
     def _triangle(self) -> Triangle:
@@ -95,9 +100,9 @@ class LeastSquares:
         def of_block(block: Block) -> Triangle:
             triangle = Triangle(np.zeros((design.size, design.size)))
             for part in block.dense_parts():
-                triangle = triangle.with_rows(
-                    design.standardized(part.X) * np.sqrt(part.weight)[:, None]
-                )
+                rows = design.standardized(part.X)
+                rows *= np.sqrt(part.weight)[:, None]
+                triangle = triangle.with_rows(rows)
             return triangle
 
         return self.likelihood.source.sum(of_block)
@@ -125,6 +130,7 @@ class LeastSquares:
         scaling = self.likelihood.design.scaling
         curvature = solution.curvature
         theta, coefficients, last_size = solution.theta, solution.coefficients, np.inf
+        rate = _refinement_rate(curvature)
         for _ in range(10):
             sums = self._residual_sums(coefficients)
             pull = (sums.shifted(scaling.shift) / np.append(1.0, scaling.scale))[
@@ -141,10 +147,7 @@ class LeastSquares:
             change = design.in_user_units(step)
             theta, coefficients = theta + step, coefficients + change
             size = np.abs(step).max()
-            # Each round leaves about this share of the error that it found.
-            conditioning = max(curvature.conditioning, 1e-30)
             exact = squared_error >= sums.squares / 2  # or it is a small difference of large sums
-            rate = 1e-15 / (conditioning if conditioning > _QR_BELOW else np.sqrt(conditioning))
             settled = (rate * np.abs(change) <= 1e-15 * np.abs(coefficients)).all()
             if (settled and exact) or size > last_size / 4:
                 break
@@ -162,3 +165,14 @@ class LeastSquares:
             return reduce(operator.add, parts)
 
         return self.likelihood.source.sum(of_block)
+
+
+def _refinement_rate(curvature: Curvature) -> float:
+    """The share of the error that a round of refinement finds which it leaves behind."""
+    if curvature.conditioning > _QR_BELOW:
+        return 1e-15 / curvature.conditioning
+    if not curvature.null.size:
+        return 1e-15 / np.sqrt(max(curvature.conditioning, 1e-30))
+    # No step goes where nothing is known, so a bound on the other directions' condition serves.
+    scaled_root = curvature.root * curvature.lengths[:, None]
+    return 1e-15 * np.sqrt(len(scaled_root) * np.square(scaled_root).sum())

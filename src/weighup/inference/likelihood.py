@@ -9,9 +9,10 @@ from numpy.typing import DTypeLike
 
 from weighup.data.source import Block, Source
 from weighup.inference.design import Design
-from weighup.inference.row_losses import CHUNK, sweep, sweep_many
+from weighup.inference.row_losses import CHUNK, gradient_by_theta, sweep, sweep_many, sweep_sparse
 from weighup.numerics.gram import aligned_zeros, gram
 from weighup.numerics.products import THIN, as_lines, as_rows, combine_rows, read_only
+from weighup.numerics.sparse_runs import owners_scratch
 
 _NOTHING = read_only(np.empty(0))
 _MANY_ROWS = 128  # in a chunk of `sweep_many`
@@ -53,7 +54,9 @@ class Likelihood:
                 if block.offset is None
                 else block.weight @ np.exp(block.offset.clip(-300, 300))
             )
-            return np.append((weight, exposure), self.design.family.totals(block.y, block.weight))
+            return np.concatenate(
+                [(weight, exposure), self.design.family.totals(block.y, block.weight)]
+            )
 
         return self.source.sum(totals)
 
@@ -81,63 +84,83 @@ class Likelihood:
     def at(self, theta: np.ndarray, hessian: DTypeLike | None = None) -> Sums:
         """The loss and gradient, and the Hessian if a precision is given for it."""
         design, scaling = self.design, self.design.scaling
+        of_rows = self._by_family if design.family.code is None else self._by_kernel
 
         def of_block(block: Block) -> Sums:
-            copied = scaling.far_off and isinstance(block.X, np.ndarray)
-            parts = block.dense_parts() if copied else [block]
-            return reduce(operator.add, (self._of_block(part, theta, hessian) for part in parts))
+            if scaling.far_off and isinstance(block.X, np.ndarray):  # shifting makes a copy
+                parts = (of_rows(part, theta, hessian) for part in block.dense_parts())
+                return reduce(operator.add, parts)
+            return of_rows(block, theta, hessian)
 
         if design.family.couples_rows:
-            sums = self._of_block(self.source.sample(self.source.rows).whole, theta, hessian)
+            sums = of_rows(self.source.sample(self.source.rows).whole, theta, hessian)
         else:
             sums = self.source.sum(of_block)
-        by_intercept = sums.gradient[:, -1]
-        by_slope = sums.gradient[: design.vectors, :-1]
-        slope_totals = by_intercept.reshape(design.vectors, -1).sum(axis=1, keepdims=True)
-        # A step too far is for the solver to undo.
-        with np.errstate(invalid="ignore", over="ignore"):
-            if not scaling.far_off:
-                by_slope = by_slope - slope_totals * scaling.shift
-            gradient = np.concatenate(
-                [by_intercept[: design.intercepts], (by_slope / scaling.scale).ravel()]
-            )
-            return Sums(
-                self.multiple * sums.loss, self.multiple * gradient, self.multiple * sums.hessian
-            )
+        gradient = np.empty(design.size)
+        shift = np.zeros(design.columns) if scaling.far_off else scaling.shift
+        gradient_by_theta(
+            sums.gradient, shift, scaling.scale, design.intercepts, self.multiple, gradient
+        )
+        if self.multiple == 1:
+            return Sums(sums.loss, gradient, sums.hessian)
+        with np.errstate(over="ignore"):  # a step too far is for the solver to undo
+            return Sums(self.multiple * sums.loss, gradient, self.multiple * sums.hessian)
 
-    def _of_block(self, block: Block, theta: np.ndarray, hessian: DTypeLike | None) -> Sums:
-        design, family = self.design, self.design.family
-        gradient = np.zeros((family.predictors, design.columns + 1))
-        shifted = design.scaling.far_off
-        if isinstance(block.X, np.ndarray) and family.code is not None:
-            X = block.X - design.scaling.shift if shifted else block.X
-            eta = np.empty((family.predictors, 0 if hessian is None else len(block)))
-            rows = _outcomes(block)
-            scratch = np.empty((2, family.predictors, CHUNK)), family.work(CHUNK)
-            loss = sweep(
-                family.code,
-                *as_lines(X),
-                *rows,
-                *design.unpack(theta, shifted),
-                gradient,
-                eta,
-                *scratch,
-            )
+    def _by_kernel(self, block: Block, theta: np.ndarray, hessian: DTypeLike | None) -> Sums:
+        """A block's sums in one compiled pass, with the gradient in the layout of `sweep`.
+
+        If the columns are `far_off`, the gradient is that for the shifted ones.
+        """
+        design, family, scaling = self.design, self.design.family, self.design.scaling
+        predictors, dense = family.predictors, isinstance(block.X, np.ndarray)
+        if dense:
+            kernel = sweep
+            table: tuple = as_lines(block.X - scaling.shift if scaling.far_off else block.X)
         else:
-            eta = self.eta(block, theta)
-            loss, slope = family.loss(eta, block.y, block.weight)
-            gradient[:, -1] = slope.sum(axis=1)
-            slope = slope.sum(axis=0, keepdims=True) if family.shares_slopes else slope
-            if isinstance(block.X, np.ndarray):
-                gradient[: len(slope), :-1] = slope @ block.X
-            else:
-                for line, factors in zip(gradient, np.ascontiguousarray(slope), strict=False):
-                    combine_rows(as_rows(block.X), factors, line)
-            if shifted:
-                gradient[: len(slope), :-1] -= np.outer(slope.sum(axis=1), design.scaling.shift)
+            kernel = sweep_sparse
+            table = as_rows(block.X), owners_scratch(CHUNK)
+        gradient = np.zeros((predictors, design.columns + 1))
+        eta = np.empty((predictors, 0 if hessian is None else len(block)))
+        loss = kernel(
+            family.code,
+            *table,
+            *_outcomes(block),
+            *design.unpack(theta, shifted=dense and scaling.far_off),
+            gradient,
+            eta,
+            np.empty((2, predictors, CHUNK)),
+            family.work(CHUNK),
+        )
+        if scaling.far_off and not dense:
+            self._shift_gradient(gradient)
         return Sums(
             loss, gradient, _NOTHING if hessian is None else self._hessian(block, eta, hessian)
         )
+
+    def _by_family(self, block: Block, theta: np.ndarray, hessian: DTypeLike | None) -> Sums:
+        """The same for a family that has no kernel, by its own `loss`."""
+        family = self.design.family
+        gradient = np.zeros((family.predictors, self.design.columns + 1))
+        eta = self.eta(block, theta)
+        loss, slope = family.loss(eta, block.y, block.weight)
+        gradient[:, -1] = slope.sum(axis=1)
+        slope = slope.sum(axis=0, keepdims=True) if family.shares_slopes else slope
+        if isinstance(block.X, np.ndarray):
+            gradient[: len(slope), :-1] = slope @ block.X
+        else:
+            for line, factors in zip(gradient, np.ascontiguousarray(slope), strict=False):
+                combine_rows(as_rows(block.X), factors, line)
+        if self.design.scaling.far_off:
+            self._shift_gradient(gradient)
+        return Sums(
+            loss, gradient, _NOTHING if hessian is None else self._hessian(block, eta, hessian)
+        )
+
+    def _shift_gradient(self, gradient: np.ndarray) -> None:
+        """Make a gradient that was summed over the columns as they are that of the shifted ones."""
+        totals = gradient[:, -1].reshape(self.design.vectors, -1).sum(axis=1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            gradient[: len(totals), :-1] -= np.outer(totals, self.design.scaling.shift)
 
     def at_each(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The loss and gradient at each of a stack of θ, which share their products with X."""
@@ -191,7 +214,8 @@ class Likelihood:
         """The weighted Gram matrix of a block's standardised columns, after the intercept's."""
         X, scaling = block.X, self.design.scaling
         if 3 * np.count_nonzero(weight) < len(weight):  # as where few rows are on an SVM's margin
-            X, weight = X[weight != 0], weight[weight != 0]
+            used = weight.nonzero()[0]
+            X, weight = X[used], weight[used]
         ones = np.ones((int(self.design.has_intercept), len(weight)))
         return gram(X, scaling.shift, scaling.scale, weight, ones, precision)
 

@@ -17,7 +17,7 @@ from weighup.inference.families.numbers import Gaussian
 from weighup.inference.uncertainty import Uncertainty
 from weighup.numerics.finite import refuse_non_finite
 from weighup.numerics.products import add_products
-from weighup.numerics.threads import in_parallel, row_blocks
+from weighup.numerics.threads import in_parallel, row_blocks, shares_of_pass
 
 _NORMAL_DRAWS = 128
 _SAMPLED_DRAWS = 1024  # the most of a sampler's draws that a prediction averages over
@@ -136,10 +136,11 @@ def linear_scores(
             add_products(part, within, slopes, out[: len(slopes), rows])
             if not np.isfinite(out[0, rows].sum()):
                 refuse_non_finite(X[rows], rows.start)
-        out[:, rows] = out[: len(slopes), rows] + level
+        np.add(out[: len(slopes), rows], level, out=out[:, rows])
 
     work = X.size // max(X.shape[0], 1) * len(slopes) // (4 if dense else 1) + len(slopes)
-    list(in_parallel(fill, row_blocks(X.shape[0], work, largest=2**19)))
+    blocks = row_blocks(X.shape[0], work, 2**19, shares_of_pass(X.shape[0] * work))
+    list(in_parallel(fill, blocks))
     return out
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from weighup.numerics.elementary import exp, log
 from weighup.numerics.jit import jit, jit_inner
-from weighup.numerics.products import add_thin_product, combine_lines, dot_lines
+from weighup.numerics.products import Rows, add_thin_product, combine_lines, dot_lines
+from weighup.numerics.sparse_runs import combine_run, dot_run, list_owners
 
 GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, ORDINAL, SQUARED_HINGE, ROUNDED_HINGE = range(7)
 #: The most rows that `sweep` holds in its scratch space.
@@ -141,7 +142,7 @@ def sweep(
     Each chunk of X is used for X·β and then, still cached, for Xᵀ·slope. Row k of `gradient` ends
     with intercept k's entry. `offset` may be empty. If `kept` is not, it receives eta.
     """
-    predictors, (vectors, columns) = len(intercepts), coef.shape
+    vectors, columns = coef.shape
     chunk = CHUNK if by_column else min(CHUNK, max(32, 4096 // (columns + 1) // 32 * 32))
     eta, slope, loss = scratch[0], scratch[1], 0.0
     for start in range(0, len(y), chunk):
@@ -150,28 +151,104 @@ def sweep(
         part = lines[:, start:stop] if by_column else lines[start:stop, :]
         # Where the next chunk's lines start. Columns are long enough for the CPU to fetch itself.
         first_half, second_half = (0, 0) if by_column else (rows, rows + rows // 2)
+        _start_predictors(offset, start, stop, eta[:vectors])
         for k in range(vectors):
-            for i in range(rows):
-                eta[k, i] = offset[start + i] if len(offset) else 0.0
             if by_column:
                 combine_lines(part, coef[k], eta[k], first_half)
             else:
                 dot_lines(part, coef[k], eta[k], first_half)
-        for k in range(predictors - 1, -1, -1):  # downwards, as the others may share eta[0]
-            shared = k if k < vectors else 0
-            for i in range(rows):
-                eta[k, i] = eta[shared, i] + intercepts[k]
+        _finish_predictors(intercepts, vectors, start, stop, eta, kept)
         loss += row_losses(family, eta, y[start:stop], w[start:stop], slope, work)
         _sum_slopes(slope, rows, vectors, gradient[:, columns])
-        for k in range(predictors):
-            for i in range(rows if kept.size else 0):
-                kept[k, start + i] = eta[k, i]
         for k in range(vectors):
             if by_column:
                 dot_lines(part, slope[k], gradient[k], second_half)
             else:
                 combine_lines(part, slope[k], gradient[k], second_half)
     return loss
+
+
+@jit
+def sweep_sparse(
+    family: int,
+    table: Rows,
+    owners: np.ndarray,
+    y: np.ndarray,
+    w: np.ndarray,
+    offset: np.ndarray,
+    intercepts: np.ndarray,
+    coef: np.ndarray,
+    gradient: np.ndarray,
+    kept: np.ndarray,
+    scratch: np.ndarray,
+    work: np.ndarray | None,
+) -> float:
+    """`sweep` for a CSR table. `owners` is scratch space for a chunk's `list_owners`."""
+    vectors, columns = coef.shape
+    eta, slope, loss = scratch[0], scratch[1], 0.0
+    for start in range(0, len(y), CHUNK):
+        stop = min(start + CHUNK, len(y))
+        rows = stop - start
+        listed = owners[: list_owners(table, start, stop, owners)]
+        _start_predictors(offset, start, stop, eta[:vectors])
+        for k in range(vectors):
+            dot_run(table, start, listed, coef[k], eta[k][:rows])
+        _finish_predictors(intercepts, vectors, start, stop, eta, kept)
+        loss += row_losses(family, eta, y[start:stop], w[start:stop], slope, work)
+        _sum_slopes(slope, rows, vectors, gradient[:, columns])
+        for k in range(vectors):
+            combine_run(table, start, listed, slope[k][:rows], gradient[k])
+    return loss
+
+
+@jit_inner
+def _start_predictors(offset: np.ndarray, start: int, stop: int, eta: np.ndarray) -> None:
+    """Set a chunk's predictors to the rows' offsets, or to 0 if there are none."""
+    own = offset[start:stop]
+    for k in range(len(eta)):
+        for i in range(stop - start):
+            eta[k, i] = own[i] if len(offset) else 0.0
+
+
+@jit_inner
+def _finish_predictors(
+    intercepts: np.ndarray, vectors: int, start: int, stop: int, eta: np.ndarray, kept: np.ndarray
+) -> None:
+    """Add the intercepts to a chunk's products, and copy the sums to `kept` unless it is empty."""
+    for k in range(len(intercepts) - 1, -1, -1):  # downwards, as the others may share eta[0]
+        line, intercept = eta[k], intercepts[k]
+        if k < vectors:
+            for i in range(stop - start):
+                line[i] += intercept
+        else:
+            for i in range(stop - start):
+                line[i] = eta[0, i] + intercept
+        copy = kept[k][start:stop]
+        for i in range(len(copy)):
+            copy[i] = line[i]
+
+
+@jit
+def gradient_by_theta(
+    sums: np.ndarray,
+    shift: np.ndarray,
+    scale: np.ndarray,
+    intercepts: int,
+    multiple: float,
+    out: np.ndarray,
+) -> None:
+    """Turn a gradient in the layout of `sweep`'s into that by θ, of standardised columns."""
+    predictors, columns = len(sums), len(scale)
+    vectors = (len(out) - intercepts) // columns if columns else 0
+    for k in range(intercepts):
+        out[k] = multiple * sums[k, columns]
+    for k in range(vectors):
+        total = 0.0  # of the slopes of all the predictors that use this vector
+        for predictor in range(k, predictors, vectors):
+            total += sums[predictor, columns]
+        own = out[intercepts + k * columns :]
+        for j in range(columns):
+            own[j] = multiple * (sums[k, j] - total * shift[j]) / scale[j]
 
 
 @jit

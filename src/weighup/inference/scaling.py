@@ -7,7 +7,7 @@ import numpy as np
 
 from weighup.data.source import Block, Source
 from weighup.numerics.jit import jit
-from weighup.numerics.products import as_lines, read_only
+from weighup.numerics.products import Rows, as_lines, as_rows, read_only
 
 _SAMPLE_ROWS = 2048
 
@@ -65,20 +65,44 @@ def _block_moments(block: Block) -> _Moments:
     """Sums are taken about one real row, so a constant column's variance is exactly zero."""
     X, weight, total = block.X, block.weight, block.weight.sum()
     columns, pivot_row = X.shape[1], int(weight.argmax())
+    sums, squares = np.zeros(columns), np.zeros(columns)
     if isinstance(X, np.ndarray):
-        pivot, (sums, squares) = X[pivot_row].astype(float), np.zeros((2, columns))
+        pivot = X[pivot_row].astype(float)
         _add_moments(*as_lines(X), read_only(weight), pivot, sums, squares)
     else:
-        pivot = X[[pivot_row]].toarray()[0].astype(float)
-        stored = np.repeat(weight, np.diff(X.indptr))
-        apart = X.data - pivot[X.indices]
-        unstored = total - np.bincount(X.indices, stored, columns)
-        unstored[np.bincount(X.indices, stored > 0, columns) == np.count_nonzero(weight)] = 0
-        sums = np.bincount(X.indices, stored * apart, columns) - unstored * pivot
-        squares = np.bincount(X.indices, stored * apart**2, columns) + unstored * pivot**2
+        entries = slice(*X.indptr[pivot_row : pivot_row + 2])
+        pivot = np.bincount(X.indices[entries], X.data[entries], columns).astype(float)
+        stored = np.zeros((2, columns))
+        _add_stored_moments(as_rows(X), read_only(weight), pivot, sums, squares, stored)
+        unstored = np.where(stored[1] == np.count_nonzero(weight), 0, total - stored[0])
     with np.errstate(invalid="ignore", over="ignore"):
+        if not isinstance(X, np.ndarray):
+            sums -= unstored * pivot
+            squares += unstored * pivot**2
         step = sums / (total or 1.0)
         return _Moments(total, pivot + step, squares - step * sums)
+
+
+@jit
+def _add_stored_moments(
+    rows: Rows,
+    weight: np.ndarray,
+    pivot: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+    stored: np.ndarray,
+) -> None:
+    """`stored` receives the weight of each column's entries, and how many have any."""
+    values, indices, ends = rows
+    for i in range(len(weight)):
+        own = weight[i]
+        for at in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
+            j = np.uintp(indices[at])
+            apart = values[at] - pivot[j]
+            sums[j] += own * apart
+            squares[j] += own * apart * apart
+            stored[0, j] += own
+            stored[1, j] += own > 0
 
 
 @jit

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from weighup.numerics.jit import jit, jit_inner
-from weighup.numerics.products import Rows, as_lines, as_rows, read_only
+from weighup.numerics.products import Rows, as_lines, as_rows
 from weighup.numerics.simd import (
     ALL_LANES,
     LANES,
@@ -77,24 +77,55 @@ def _sparse_gram(
     X: Any, shift: np.ndarray, scale: np.ndarray, weight: np.ndarray, extra: np.ndarray
 ) -> np.ndarray:
     """Shift after multiplying, since shifting first would fill in the zeros."""
-    weighted_extra, sums = extra * weight, weight @ X
-    _add_pairs(as_rows(X), read_only(weight), inner := np.zeros((X.shape[1],) * 2))
-    inner += inner.T
-    inner -= np.outer(shift, sums) + np.outer(sums - weight.sum() * shift, shift)
-    cross = (weighted_extra @ X - np.outer(weighted_extra.sum(axis=1), shift)) / scale
-    return np.block([[weighted_extra @ extra.T, cross], [cross.T, inner / np.outer(scale, scale)]])
+    count, columns = len(extra), X.shape[1]
+    factors = np.vstack([extra * weight, weight])
+    result, sums = np.zeros((count + columns, count + columns)), np.zeros((columns, count + 1))
+    _add_pairs(as_rows(X), factors, result[count:], sums)
+    totals = factors.sum(axis=1)
+    column_sums = sums[:, count].copy()
+    _standardize_pairs(shift, 1 / scale, column_sums, totals[count], result[count:])
+    cross = (sums[:, :count].T - np.outer(totals[:count], shift)) / scale
+    result[:count, :count] = factors[:count] @ extra.T
+    result[:count, count:] = cross
+    result[count:, :count] = cross.T
+    return result
 
 
 @jit
-def _add_pairs(rows: Rows, weight: np.ndarray, half: np.ndarray) -> None:
-    """`half` and its transpose add up to the Gram matrix, whatever the order of a row's entries."""
+def _add_pairs(rows: Rows, factors: np.ndarray, half: np.ndarray, sums: np.ndarray) -> None:
+    """Add Xᵀ·factorsᵀ to `sums`. The last row of `factors` has the weights.
+
+    The last columns of `half` make a square. It and its transpose add up to the Gram matrix,
+    whatever the order of a row's entries.
+    """
     values, indices, ends = rows
-    for i in range(len(weight)):
+    last, skipped = len(factors) - 1, half.shape[1] - len(half)
+    for i in range(factors.shape[1]):
         for a in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
-            factor, line = weight[i] * values[a], half[np.uintp(indices[a])]
-            line[np.uintp(indices[a])] += factor * values[a] / 2
+            column = np.uintp(indices[a])
+            factor, line = factors[last, i] * values[a], half[column][skipped:]
+            line[column] += factor * values[a] / 2
             for b in range(np.uintp(ends[i]), a):
                 line[np.uintp(indices[b])] += factor * values[b]
+        for k in range(len(factors)):
+            factor = factors[k, i]
+            for a in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
+                sums[np.uintp(indices[a]), k] += factor * values[a]
+
+
+@jit
+def _standardize_pairs(
+    shift: np.ndarray, inverse_scale: np.ndarray, sums: np.ndarray, weight: float, half: np.ndarray
+) -> None:
+    """Turn the `half` of `_add_pairs` into the standardised columns' whole Gram matrix."""
+    skipped = half.shape[1] - len(half)
+    for a in range(len(half)):
+        shifted_sum = sums[a] - weight * shift[a]
+        for b in range(a + 1):
+            product = half[a, skipped + b] + half[b, skipped + a]
+            product -= shift[a] * sums[b] + shifted_sum * shift[b]
+            product *= inverse_scale[a] * inverse_scale[b]
+            half[a, skipped + b] = half[b, skipped + a] = product
 
 
 @jit

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from weighup.numerics.jit import jit, jit_exact
+from weighup.numerics.jit import jit, jit_exact, jit_inner
 from weighup.numerics.simd import LANES, broadcast, fma, load, load_double, prefetch, store, total
 
 
@@ -129,7 +129,7 @@ def add_products(X: Any, part: slice, vectors: np.ndarray, out: np.ndarray) -> N
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view that cannot be written. Numba compiles apart for writable arrays; this saves that."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -197,7 +197,7 @@ def _add_four(
     store(out, (j,), load_double(out, (j,), width) + v, width)
 
 
-#: `add_thin_product` takes a multiple of this many columns.
+#: `add_thin_product` takes a multiple of LANES columns, and is quickest with a multiple of this.
 THIN = 2 * LANES
 
 
@@ -205,9 +205,12 @@ THIN = 2 * LANES
 def add_thin_product(A: np.ndarray, B: np.ndarray, out: np.ndarray) -> None:
     """out += A @ B, for a B of few columns. A may have any strides, so it is never packed."""
     last, zero = len(A) - 1, broadcast(0.0)
+    paired = B.shape[1] - B.shape[1] % THIN
+    if paired < B.shape[1]:
+        _add_last_vector(A, B, paired, out)
     for i in range(0, len(A), 4):
         four = (i, min(i + 1, last), min(i + 2, last), min(i + 3, last))
-        for j in range(0, B.shape[1], THIN):
+        for j in range(0, paired, THIN):
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = zero
             for k in range(A.shape[1]):
                 v0, v1 = load(B, (k, j)), load(B, (k, j + LANES))
@@ -223,3 +226,26 @@ def add_thin_product(A: np.ndarray, B: np.ndarray, out: np.ndarray) -> None:
                     store(out, (row, j), load(out, (row, j)) + left, LANES)
                     store(out, (row, j + LANES), load(out, (row, j + LANES)) + right, LANES)
                 row += 1
+
+
+@jit_inner
+def _add_last_vector(A: np.ndarray, B: np.ndarray, j: int, out: np.ndarray) -> None:
+    """The same for one vector of columns from j on. Eight rows at a time keep the CPU as busy."""
+    last = len(A) - 1
+    for i in range(0, len(A), 8):
+        a = b = c = d = e = f = g = h = broadcast(0.0)
+        for k in range(A.shape[1]):
+            v = load(B, (k, j))
+            a = fma(broadcast(np.float64(A[i, k])), v, a)
+            b = fma(broadcast(np.float64(A[min(i + 1, last), k])), v, b)
+            c = fma(broadcast(np.float64(A[min(i + 2, last), k])), v, c)
+            d = fma(broadcast(np.float64(A[min(i + 3, last), k])), v, d)
+            e = fma(broadcast(np.float64(A[min(i + 4, last), k])), v, e)
+            f = fma(broadcast(np.float64(A[min(i + 5, last), k])), v, f)
+            g = fma(broadcast(np.float64(A[min(i + 6, last), k])), v, g)
+            h = fma(broadcast(np.float64(A[min(i + 7, last), k])), v, h)
+        row = i
+        for sums in (a, b, c, d, e, f, g, h):
+            if row <= last:
+                store(out, (row, j), load(out, (row, j)) + sums, LANES)
+            row += 1

@@ -68,9 +68,19 @@ def row_blocks(rows: int, width: int, largest: int = 2**20, shares: int = 8) -> 
     A larger one is cut into up to `shares` for the threads' sake.
     """
     size = int(rows) * max(int(width), 1)
+    if size <= largest and size < 2**18:
+        return [slice(0, rows)]
     to_share = min(shares, 1 << (max(size >> 17, 1).bit_length() - 1))
     count = max(1, min(rows, max(to_share, -(-size // largest))))
     return [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
+
+
+def shares_of_pass(size: int) -> int:
+    """The `shares` for one light pass over this many numbers.
+
+    The Python around a block outlasts a pass over an eighth of a middling table.
+    """
+    return 2 if size < 2**21 else 8
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -79,8 +89,13 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     The caller works beside the pool, so a short job does not wait for a thread to wake.
     """
     if len(items) < 2 or (threads := thread_count()) == 1:
-        yield from map(function, items)
-        return
+        return map(function, items)
+    return _beside_pool(function, items, threads)
+
+
+def _beside_pool(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
     waiting, finished = deque(enumerate(items)), SimpleQueue[tuple[int, Any, Any]]()
 
     def work_on_one() -> bool:

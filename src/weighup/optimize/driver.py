@@ -1,6 +1,7 @@
 """The one loop that runs every solver, and owns stopping and reporting."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -31,11 +32,11 @@ class State:
     point: Point
     direction: np.ndarray
     stuck: bool = False
+    #: How far the value is above the minimum, if the direction is Newton's.
+    gap: float = field(init=False)
 
-    @property
-    def gap(self) -> float:
-        """How far the value is above the minimum, if the direction is Newton's."""
-        return -0.5 * float(self.point.gradient @ self.direction)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gap", -0.5 * float(self.point.gradient.dot(self.direction)))
 
 
 Progress = TypeVar("Progress", bound=State)
@@ -69,7 +70,7 @@ def run(
     start: np.ndarray,
     *,
     gap: float,
-    gradient: float = 0.0,
+    gradient: float | None = None,
     max_steps: int = 1000,
     keep_path: bool = False,
 ) -> Run:
@@ -79,8 +80,10 @@ def run(
     while True:
         values.append(state.point.value)
         path += [state.point.x] if keep_path else []
-        converged = state.gap <= gap or bool(np.abs(state.point.gradient).max() <= gradient)
-        if converged or state.stuck or len(values) > max_steps or not np.isfinite(state.gap):
+        converged = state.gap <= gap
+        if gradient is not None and not converged:
+            converged = bool(np.abs(state.point.gradient).max() <= gradient)
+        if converged or state.stuck or len(values) > max_steps or not math.isfinite(state.gap):
             return Run(state, converged, values, path)
         state = solver.step(objective, state)
 
@@ -94,7 +97,7 @@ def search_line(objective: Objective, state: State, curvature: bool = False) -> 
         # Close to the minimum the fall is lost in rounding, and the gradient must be trusted.
         if rise <= 1e-4 * length * slope + 1e-14 * abs(here.value):
             return point
-        parabola = -slope * length / (2 * (rise - slope * length)) if np.isfinite(rise) else 0.0
+        parabola = -slope * length / (2 * (rise - slope * length)) if math.isfinite(rise) else 0.0
         length *= min(max(parabola, 0.1), 0.5)
     return None
 

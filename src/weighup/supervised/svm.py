@@ -104,8 +104,9 @@ class LinearSVC(MarginModel):
         prior.precision[: design.intercepts] = self.intercept_scaling**-2.0
         if hinge:
             return _by_multipliers(likelihood, rows, prior)
-        mode = find_mode(likelihood, prior, curvature=False)
-        if not mode.converged or likelihood.source.rows < 10_000:  # kinks can mislead BFGS
+        # Kinks can mislead BFGS, so Newton's method has the last word unless they are many.
+        mode = find_mode(likelihood, prior, curvature=likelihood.source.rows < 10_000)
+        if not mode.converged:
             mode = find_mode(likelihood, prior, curvature=True, start=mode, solver="newton")
         return design.in_user_units(mode.theta), mode.steps
 
