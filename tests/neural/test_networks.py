@@ -164,3 +164,17 @@ def test_drawn_digits_are_recognised(kind):
     chances = linear_model.LogisticRegression().fit(DIGITS / 4, LABELS).predict_proba(drawn / 4)
     assert np.mean(chances.max(axis=1) > 0.8) > 0.65
     assert np.bincount(chances.argmax(axis=1), minlength=10).min() > 40
+
+
+@pytest.mark.parametrize("hidden", [(), (3,), (37, 5)])
+def test_sparse_rows_have_the_outputs_of_dense_ones(hidden):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 40)) * (random.random((300, 40)) < 0.05)
+    X[:, 0] = 1.7e9 + random.normal(size=300)
+    scaling = np.array([X.mean(axis=0), 1 / X.std(axis=0)])
+    network = Network.new(scaling, hidden, 2, "tanh", random)
+    expected = X
+    for layer, matrix in enumerate(network.matrices()):
+        expected = (np.tanh(expected) if layer else expected) @ matrix[:-1] + matrix[-1]
+    for table in (X, scipy.sparse.csr_array(X)):
+        np.testing.assert_allclose(network.outputs(table), expected, atol=1e-4)

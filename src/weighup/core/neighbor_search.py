@@ -41,11 +41,13 @@ class NeighborSearch(Estimator):
         return Index(self.points_, self.effective_metric_)
 
     def _queries(self, X: Any) -> Any:
+        if X is not None:
+            return self._features(X)
         self._check_fitted()
-        return self.points_ if X is None else self._features(X)
+        return self.points_
 
     def _checked_k(self, k: Any, of_others: bool = False) -> int:
-        if not isinstance(k, Integral) or int(k) < 1:
+        if not isinstance(k, (int, Integral)) or int(k) < 1:
             raise InputError(f"n_neighbors={k!r} must be a whole number, 1 or more.")
         if int(k) > (most := self.n_samples_fit_ - of_others):
             raise InputError(

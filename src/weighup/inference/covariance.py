@@ -4,17 +4,21 @@ A tall table gives its Gram matrix in one pass. A wide one has no more axes than
 come from the rows' products with each other.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, lapack
 
 from weighup.data.source import Block, Source
 from weighup.errors import check_range
 from weighup.numerics.gram import aligned_zeros, gram
-from weighup.numerics.products import THIN, add_thin_product, read_only
-from weighup.numerics.threads import in_parallel, row_blocks
+from weighup.numerics.products import add_thin_product, read_only
+from weighup.numerics.simd import LANES
+from weighup.numerics.threads import in_parallel, row_blocks, shares_of_pass
+
+_LANCZOS_MISS = 1e-10  # the largest residual of an axis, as a share of the first eigenvalue
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,7 @@ class Scatter:
 
 def _of_block(block: Block, classes: int) -> Scatter:
     """Sums are taken about the median of a few rows, so no offset cancels any digits."""
-    few = block.X[np.flatnonzero(block.weight)[:: max(1, len(block) // 9)]]
+    few = block.X[np.flatnonzero(block.weight != 0)[:: max(1, len(block) // 9)]]
     few = np.sort(few if isinstance(few, np.ndarray) else few.toarray(), axis=0).astype(float)
     shift = few[len(few) // 2] if len(few) else np.zeros(block.X.shape[1])
     members = (
@@ -99,31 +103,56 @@ def _by_blocks(squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
 
     None if the axes stand out too little for that to be the quicker way.
     """
-    size, cuts = len(squares), row_blocks(len(squares), len(squares), largest=2**62)
-    block = np.random.default_rng(0).standard_normal((-(-(count + 2) // THIN) * THIN, size))
+    size, width = len(squares), -(-max(count + 2, 8) // LANES) * LANES
+    cuts = row_blocks(size, size, 2**62, shares_of_pass(squares.size))
+    block = np.random.default_rng(0).standard_normal((width, size))
     thin = aligned_zeros(block.size).reshape(size, -1)
 
     def push(cut: slice) -> np.ndarray:
         add_thin_product(read_only(squares[cut]), thin, out := np.zeros(thin[cut].shape))
-        return out.T
+        return out
 
-    width, most = len(block), size // 4 + len(block)
+    most = size // 4 + width
     (bases, images), products = np.empty((2, most, size)), np.zeros((most, most))
-    for step, end in enumerate(range(width, most, width)):
+    looks: list[tuple[int, float]] = []
+    for step, end in enumerate(range(width, most, width), start=1):
         new = slice(end - width, end)
         # But for rounding, only the last two blocks have a part in the new one.
         for earlier in (bases[max(end - 3 * width, 0) : new.start], bases[: new.start]):
-            block = np.linalg.qr((block - block @ earlier.T @ earlier).T)[0].T
+            block = _orthonormal(block - block @ earlier.T @ earlier)
         bases[new], thin[:] = block, block.T
-        images[new] = block = np.hstack(list(in_parallel(push, cuts)))
+        images[new] = np.concatenate(list(in_parallel(push, cuts))).T
+        block = images[new]
         products[new, :end] = block @ bases[:end].T
-        if step % 2:  # a look at the answer can cost as much as a pass
+        if step >= _next_look(looks) or end + width >= most:
             values, mixes = _largest(products[:end, :end], count)
             axes = mixes @ bases[:end]
-            misses = np.linalg.norm(mixes @ images[:end] - values[:, None] * axes, axis=1)
-            if misses.max() <= 1e-10 * values[0]:
+            miss = np.linalg.norm(mixes @ images[:end] - values[:, None] * axes, axis=1).max()
+            if miss <= _LANCZOS_MISS * values[0]:
                 return values, axes
+            looks.append((step, float(miss / max(values[0], miss))))
     return None
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    """Orthonormal rows whose span holds these, which are overwritten."""
+    reflections, factors = lapack.dgeqrf(rows.T, overwrite_a=True)[:2]
+    return lapack.dorgqr(reflections, factors, overwrite_a=True)[0].T
+
+
+def _next_look(looks: list[tuple[int, float]]) -> float:
+    """The step at which to look at the answer again, from the earlier looks' steps and misses.
+
+    A look can cost several passes. Misses fall ever faster, so it comes before they would at their
+    last rate be small enough.
+    """
+    if len(looks) < 2:
+        return 2 * len(looks) + 2
+    (step_before, miss_before), (step, miss) = looks[-2:]
+    if not miss < miss_before:
+        return 1.5 * step
+    rate = math.log(miss_before / miss) / (step - step_before)
+    return step + min(0.6 * math.log(miss / _LANCZOS_MISS) / rate, step)
 
 
 def largest_axes(

@@ -9,8 +9,9 @@ import numpy as np
 
 from weighup.numerics.blas import gemm
 from weighup.numerics.elementary import exp, log
-from weighup.numerics.jit import jit
+from weighup.numerics.jit import jit, jit_inner
 from weighup.numerics.products import Rows, fetch_row
+from weighup.numerics.simd import LANES, broadcast, fma, load_double, store
 
 ACTIVATIONS = ("identity", "relu", "leaky_relu", "tanh", "logistic")
 IDENTITY, RELU, LEAKY_RELU, TANH, LOGISTIC = range(5)
@@ -52,6 +53,66 @@ def forward(net: Net, tape: np.ndarray, rows: int) -> None:
         gemm(tape[layer], False, parameters[at:], False, 1.0, out, (rows, inputs, outputs))
         _activate(kinds[layer], out[: rows * outputs])
         at += (inputs + 1) * outputs
+
+
+@jit
+def predict(
+    net: Net,
+    rows: Rows,
+    scaling: np.ndarray,
+    at_zero: np.ndarray | None,
+    order: np.ndarray,
+    tape: np.ndarray,
+    batch: int,
+    out: np.ndarray,
+) -> None:
+    """Write the outputs of the rows in `order` to the flat `out`, a `batch` of them at a time.
+
+    With `at_zero`, the first layer's sums for a row of zeros, sparse rows are never filled in.
+    """
+    sizes, kinds, parameters = net
+    for start in range(0, len(order), batch):
+        some = order[start : start + batch]
+        if at_zero is None:
+            gather(rows, some, scaling, tape[0])
+            forward(net, tape, len(some))
+        else:
+            _sparse_sums(rows, some, scaling[1], parameters, at_zero, tape[1])
+            _activate(kinds[0], tape[1][: len(some) * sizes[1]])
+            later = sizes[1:], kinds[1:], parameters[(sizes[0] + 1) * sizes[1] :]
+            forward(later, tape[1:], len(some))
+        last, own = tape[len(kinds)], out[start * sizes[-1] :]
+        for at in range(len(some) * sizes[-1]):
+            own[at] = last[at]
+
+
+@jit_inner
+def _sparse_sums(
+    rows: Rows,
+    order: np.ndarray,
+    factors: np.ndarray,
+    weights: np.ndarray,
+    at_zero: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The first layer's sums from the stored entries alone, in float64, four vectors at a time."""
+    (values, indices, ends), width = rows, len(at_zero)
+    for turn in range(len(order)):
+        for j in range(0, width, 4 * LANES):
+            left = width - j
+            a = b = c = d = broadcast(0.0)
+            for at in range(np.uintp(ends[order[turn]]), np.uintp(ends[order[turn] + 1])):
+                x = broadcast(values[at] * factors[np.uintp(indices[at])])
+                first = indices[at] * width + j
+                a = fma(x, load_double(weights, (first,), left), a)
+                b = fma(x, load_double(weights, (first + LANES,), left - LANES), b)
+                c = fma(x, load_double(weights, (first + 2 * LANES,), left - 2 * LANES), c)
+                d = fma(x, load_double(weights, (first + 3 * LANES,), left - 3 * LANES), d)
+            place = j
+            for sums in (a, b, c, d):
+                total = sums + load_double(at_zero, (place,), width - place)
+                store(out, (turn * width + place,), total, width - place)
+                place += LANES
 
 
 @jit

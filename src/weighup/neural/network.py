@@ -10,13 +10,14 @@ import numpy as np
 from weighup.data.source import Arrays
 from weighup.errors import InputError, check_choice, check_range
 from weighup.inference.scaling import moments
-from weighup.neural.layers import ACTIVATIONS, IDENTITY, Net, forward, gather
+from weighup.neural.layers import ACTIVATIONS, IDENTITY, Net, predict
 from weighup.numerics.finite import refuse_overflow
 from weighup.numerics.gram import aligned_zeros
-from weighup.numerics.products import as_rows
-from weighup.numerics.threads import in_parallel, row_blocks
+from weighup.numerics.products import as_rows, combine_lines, read_only
+from weighup.numerics.threads import in_parallel, row_blocks, shares_of_pass
 
 MOST_PARAMETERS = 200_000_000
+_BATCH = 256  # rows that a prediction takes through the layers together
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +94,11 @@ class Network:
     def net(self) -> Net:
         return self.sizes, self.kinds, self.parameters
 
-    def tapes(self, rows: int) -> np.ndarray:
-        """Two tapes for a batch of so many rows: for values, and for derivatives."""
+    def tapes(self, rows: int, count: int = 2) -> np.ndarray:
+        """Tapes for a batch of so many rows. Training needs two: for values and for derivatives."""
         length = -(-rows * int(self.sizes.max()) // 16) * 16
-        return aligned_zeros(2 * len(self.sizes) * length, self.parameters.dtype).reshape(
-            2, -1, length
-        )
+        memory = aligned_zeros(count * len(self.sizes) * length, self.parameters.dtype)
+        return memory.reshape(count, -1, length)
 
     def matrices(self) -> list[np.ndarray]:
         """Each layer's weights with its biases as a last row, for inputs in the user's units."""
@@ -118,21 +118,28 @@ class Network:
         rows, out = as_rows(X), np.empty((X.shape[0], self.sizes[-1]))
         if not len(out):
             return out
+        # A stored entry takes about five times as long as a cell of a matrix product.
+        mostly_zeros = 6 * len(rows[0]) < X.shape[0] * X.shape[1]
+        at_zero = self._sums_at_zero() if mostly_zeros else None
 
         def fill(block: slice) -> None:
-            tape = self.tapes(min(256, block.stop - block.start))[0]
-            for start in range(block.start, block.stop, 256):
-                order = np.arange(start, min(start + 256, block.stop))
-                gather(rows, order, self.scaling, tape[0])
-                forward(self.net, tape, len(order))
-                out[start : start + len(order)] = tape[-1, : len(order) * out.shape[1]].reshape(
-                    len(order), -1
-                )
+            order = np.arange(block.start, block.stop)
+            tape = self.tapes(min(_BATCH, len(order)), 1)[0]
+            predict(self.net, rows, self.scaling, at_zero, order, tape, _BATCH, out[block].ravel())
 
-        list(in_parallel(fill, row_blocks(len(out), len(self.parameters) // 16, largest=2**24)))
+        work = len(self.parameters) // 16
+        list(in_parallel(fill, row_blocks(len(out), work, 2**24, shares_of_pass(len(out) * work))))
         if not np.isfinite(out.sum()):
             refuse_overflow(X)
         return out
+
+    def _sums_at_zero(self) -> np.ndarray:
+        """The first layer's sums for a row of zeros."""
+        inputs, outputs = self.sizes[:2]
+        layer = self.parameters[: (inputs + 1) * outputs].reshape(-1, outputs)
+        sums = np.zeros(outputs)
+        combine_lines(read_only(layer), np.append(-self.scaling[0] * self.scaling[1], 1), sums, 0)
+        return sums
 
 
 def _count(sizes: Sequence[int]) -> int:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from weighup.numerics.finite import refuse_overflow
+from weighup.numerics.jit import jit
 from weighup.numerics.kdtree import KdTree
 from weighup.numerics.postings import Postings
 from weighup.numerics.products import read_only
@@ -50,22 +51,32 @@ class Index:
         """The distances and positions of each query's k nearest points, the nearest first."""
         count = queries.shape[0]
         distances, found = np.empty((count, k)), np.empty((count, k), np.intp)
+        blocks = self._method.blocks(count, k)
 
-        def search(rows: slice) -> None:
-            some, out = self._prepared(queries[rows]), distances[rows]
-            if not self._sparse:
-                some = read_only(np.ascontiguousarray(some, dtype=float))
-            if not np.abs(some.data if self._sparse else some).max(initial=0) < 1e148:
-                refuse_overflow(queries)
-            out.fill(np.inf)
-            self._method.search(some, out, found[rows])
-            if self.metric == "euclidean":
-                np.sqrt(out, out=out)
-            elif self.metric == "cosine":
-                out[:] = np.where(out < 1e-30, 0, out / 2)  # parallel but for rounding
+        def search(rows: slice) -> bool:
+            return self._search(queries[rows], distances[rows], found[rows])
 
-        list(in_parallel(search, self._method.blocks(count, k)))
+        if len(blocks) == 1:  # slicing would take longer than one query's search
+            sound = self._search(queries, distances, found)
+        else:
+            sound = all(list(in_parallel(search, blocks)))
+        if not sound:
+            refuse_overflow(queries)
         return distances, found
+
+    def _search(self, queries: Any, distances: np.ndarray, found: np.ndarray) -> bool:
+        """Fill in some queries' answers. False if a coordinate is too large, or not a number."""
+        queries = self._prepared(queries)
+        if not self._sparse:
+            queries = read_only(np.ascontiguousarray(queries, float))
+        if not _open_heaps(read_only(queries.data[None]) if self._sparse else queries, distances):
+            return False
+        self._method.search(queries, distances, found)
+        if self.metric == "euclidean":
+            np.sqrt(distances, distances)
+        elif self.metric == "cosine":  # below that, they are parallel but for rounding
+            distances[:] = np.where(distances < 1e-30, 0, distances / 2)
+        return True
 
     def nearest_others(self, points: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         """`nearest` for the index's own points, leaving each one itself out."""
@@ -73,6 +84,19 @@ class Index:
         itself = found == np.arange(self.size)[:, None]
         itself[~itself.any(axis=1), 0] = True  # it was crowded out by its own copies
         return distances[~itself].reshape(-1, k), found[~itself].reshape(-1, k)
+
+
+@jit
+def _open_heaps(coordinates: np.ndarray, distances: np.ndarray) -> bool:
+    """Make every distance infinite, and say whether the coordinates can safely be squared."""
+    for q in range(len(distances)):
+        for place in range(distances.shape[1]):
+            distances[q, place] = np.inf
+    sound = True
+    for q in range(len(coordinates)):
+        for j in range(coordinates.shape[1]):
+            sound &= abs(coordinates[q, j]) < 1e148
+    return sound
 
 
 def _directions(rows: Any) -> Any:

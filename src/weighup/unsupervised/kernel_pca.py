@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import blas, solve
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 
@@ -81,36 +81,48 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         X = X - origin  # an offset changes nothing but the rounding
         if self.kernel == "linear":
             return X
-        ends = np.ones(len(X)), np.vecdot(X, X)
-        return np.c_[X, *ends] if as_landmarks else self.gamma_ * np.c_[2 * X, -ends[1], -ends[0]]
+        ones, squares = np.ones(len(X)), np.vecdot(X, X)
+        if as_landmarks:
+            return np.column_stack([X, ones, squares])
+        return self.gamma_ * np.column_stack([2 * X, -squares, -ones])
 
-    def _of_products(self, products: np.ndarray) -> np.ndarray:
+    def _to_kernel(self, products: np.ndarray) -> None:
+        """Overwrite the lifted rows' dot products with the kernel's values."""
         if self.kernel == "rbf":
-            return np.exp(products.clip(-700, 0, out=products), out=products)
-        if self.kernel in ("linear", "cosine"):
-            return products
-        products = self.gamma_ * products + self.coef0
-        return np.tanh(products) if self.kernel == "sigmoid" else products**self.degree
+            np.exp(products.clip(-700, 0, out=products), out=products)
+        elif self.kernel in ("sigmoid", "poly"):
+            products *= self.gamma_
+            products += self.coef0
+            if self.kernel == "sigmoid":
+                np.tanh(products, out=products)
+            else:
+                products **= self.degree
 
-    def _by_rows(
-        self, X: np.ndarray, landmarks: np.ndarray, out: np.ndarray, finish: Any
+    def _kernel(
+        self, X: np.ndarray, landmarks: np.ndarray, mixes: np.ndarray | None = None
     ) -> np.ndarray:
+        """The rows' kernel with the landmarks, or without ever holding that, it times `mixes`."""
         if not np.isfinite(X).all():
             refuse_overflow(X)
         with np.errstate(invalid="ignore", over="ignore"):
             origin = landmarks.mean(axis=0)
             lifted = np.ascontiguousarray(self._lifted(landmarks, origin, True).T)
 
+        out = np.empty((len(X), len(landmarks) if mixes is None else mixes.shape[1]))
+
         def fill(rows: slice) -> None:
             with np.errstate(invalid="ignore", over="ignore"):
-                kernel = self._of_products(self._lifted(X[rows], origin, False) @ lifted)
-            out[rows] = finish(kernel)
+                own = self._lifted(X[rows], origin, False)
+                kernel = np.matmul(own, lifted, out=out[rows] if mixes is None else None)
+                self._to_kernel(kernel)
+            if mixes is not None:
+                out[rows] = kernel @ mixes
 
         list(in_parallel(fill, row_blocks(len(X), len(landmarks), largest=2**17)))
         return out
 
     def _among(self, landmarks: np.ndarray) -> np.ndarray:
-        kernel = self._by_rows(landmarks, landmarks, np.empty((len(landmarks),) * 2), lambda k: k)
+        kernel = self._kernel(landmarks, landmarks)
         if not np.isfinite(kernel.diagonal()).all():
             refuse_overflow(landmarks)
         return kernel
@@ -124,10 +136,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         count = self.n_components and min(
             check_range("n_components", self.n_components, 1, whole=True), size
         )
-        chosen = np.random.default_rng(seed_of(self.random_state) or 0).choice(
-            len(X), size, replace=False
-        )
-        self.X_fit_ = X[np.sort(chosen)].astype(float)
+        chosen = np.arange(size)
+        if size < len(X):
+            random = np.random.default_rng(seed_of(self.random_state) or 0)
+            chosen = np.sort(random.choice(len(X), size, replace=False))
+        self.X_fit_ = X[chosen].astype(float)
         with serial_blas():
             values, mixes = (self._exact if size == len(X) else self._nystroem)(
                 X, self._among(self.X_fit_), count
@@ -145,12 +158,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _exact(
         self, X: np.ndarray, kernel: np.ndarray, count: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        self.kernel_mean_ = mean = kernel.mean(axis=0)
-
-        def centre(rows: slice) -> None:
-            kernel[rows] -= mean + (mean[rows] - mean.mean())[:, None]
-
-        list(in_parallel(centre, row_blocks(len(mean), len(mean), largest=2**17)))
+        self.kernel_mean_ = kernel @ np.full(len(kernel), 1 / len(kernel))
+        half_centred = self.kernel_mean_ - self.kernel_mean_.mean() / 2
+        # The kernel less this for its row and for its column, in place and in one pass.
+        sides = np.column_stack([half_centred, np.ones(len(kernel))])
+        kernel = blas.dgemm(-1, sides, sides[:, ::-1], 1, kernel.T, trans_b=1, overwrite_c=1).T
         values, axes = axes_of(kernel, count, graded=False)
         return values, (axes - axes.mean(axis=1, keepdims=True)) / np.sqrt(values.clip(1e-300))[
             :, None
@@ -166,12 +178,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
         def batches() -> Any:
             for part in map(whole.take, row_blocks(len(X), len(landmarks), largest=2**23)):
-                yield replace(
-                    part,
-                    X=self._by_rows(
-                        part.X, landmarks, np.empty((len(part), len(landmarks))), lambda k: k
-                    ),
-                )
+                yield replace(part, X=self._kernel(part.X, landmarks))
 
         scatter = Scatter.of(Batches(batches, (len(X), len(landmarks))))
         self.kernel_mean_ = scatter.means[0]
@@ -188,8 +195,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return len(self.eigenvalues_)
 
     def _project(self, X: np.ndarray) -> np.ndarray:
-        out, level = np.empty((len(X), len(self.eigenvalues_))), self.kernel_mean_ @ self.mixes_
-        return self._by_rows(X, self.X_fit_, out, lambda kernel: kernel @ self.mixes_ - level)
+        return self._kernel(X, self.X_fit_, self.mixes_) - self.kernel_mean_ @ self.mixes_
 
     def transform(self, X: Any) -> np.ndarray:
         return self._project(self._features(X))
@@ -198,7 +204,4 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def inverse_transform(self, X: Any) -> np.ndarray:
         self._check_fitted()
         X = np.asarray(X, dtype=float)
-        out = np.empty((len(X), self.n_features_in_))
-        return self._by_rows(
-            X, self.X_transformed_fit_, out, lambda k: k @ self.dual_coef_
-        ) + self.X_fit_.mean(axis=0)
+        return self._kernel(X, self.X_transformed_fit_, self.dual_coef_) + self.X_fit_.mean(axis=0)

@@ -52,17 +52,13 @@ class Centres:
     @classmethod
     def of(cls, points: np.ndarray, before: "Centres | None" = None) -> "Centres":
         origin, factor = frame_of(points) if before is None else (before.origin, before.factor)
-        moves = (
-            np.zeros(len(points))
-            if before is None
-            else np.linalg.norm(points - before.points, axis=1)
-        )
-        scaled, padded = (points - origin) * factor, -(-len(points) // TALL) * TALL
+        points, padded = np.ascontiguousarray(points, float), -(-len(points) // TALL) * TALL
+        moves = np.empty(len(points))
         negated = np.zeros((padded, points.shape[1]), np.float32)
-        halves = np.full(padded, np.inf, np.float32)
-        with np.errstate(over="ignore"):
-            negated[: len(points)], halves[: len(points)] = -scaled, np.vecdot(scaled, scaled) / 2
-        return cls(np.ascontiguousarray(points), moves, origin, factor, negated, halves)
+        halves = np.empty(padded, np.float32)
+        earlier = points if before is None else before.points
+        _prepare(read_only(points), read_only(earlier), origin, factor, moves, negated, halves)
+        return cls(points, moves, origin, factor, negated, halves)
 
 
 class Membership:
@@ -99,9 +95,13 @@ class Membership:
         if isinstance(self.X, np.ndarray):
             _squares(self.X, centres.points, self.labels, out := np.empty(len(self.X)))
             return out
-        products = (self.X @ centres.points.T)[np.arange(len(self.labels)), self.labels]
-        lengths = np.vecdot(centres.points, centres.points)[self.labels]
-        return np.maximum(np.ravel(self.X.power(2).sum(axis=1)) - 2 * products + lengths, 0)
+        X = self.X
+        if not X.has_canonical_format:  # two entries of one cell must be squared together
+            X = X.copy()
+            X.sum_duplicates()
+        out = np.vecdot(centres.points, centres.points)[self.labels]
+        _add_sparse_squares(as_rows(X), centres.points, self.labels, out)
+        return np.maximum(out, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,15 +129,13 @@ def lloyd(source: Source, start: np.ndarray, tolerance: float, most: int) -> Clu
         sums = source.sum(lambda block, now=centres: members(block, now).sums.copy())  # type: ignore[misc]
         if not np.isfinite(sums).all():
             source.check_finite()
-        filled = sums[:, -1] > 0
-        points = np.where(
-            filled[:, None],
-            centres.origin + sums[:, :-2] / np.where(filled, sums[:, -2], 1)[:, None],
-            centres.points,
-        )
-        if not filled.all():  # an empty cluster starts again at the row that fits worst
-            far = _farthest(source, centres, int((~filled).sum()))
-            points[np.flatnonzero(~filled)[: len(far)]] = far
+        empty = np.flatnonzero(sums[:, -1] <= 0)
+        sums[empty, -2] = 1
+        points = centres.origin + sums[:, :-2] / sums[:, -2:-1]
+        if len(empty):  # such a cluster starts again at the row that fits worst
+            points[empty] = centres.points[empty]
+            far = _farthest(source, centres, len(empty))
+            points[empty[: len(far)]] = far
         centres, steps = Centres.of(points, centres), steps + 1
         if centres.moves @ centres.moves <= tolerance:
             break
@@ -199,6 +197,29 @@ def dense(X: Any) -> np.ndarray:
 
 
 @jit
+def _prepare(
+    points: np.ndarray,
+    before: np.ndarray,
+    origin: np.ndarray,
+    factor: float,
+    moves: np.ndarray,
+    negated: np.ndarray,
+    halves: np.ndarray,
+) -> None:
+    """Fill in the last three arrays of `Centres`. Those that pad a tile are infinitely far."""
+    for c in range(len(points)):
+        moves[c] = np.sqrt(squared_distance(points, c, before, c))
+        square = 0.0
+        for j in range(len(origin)):
+            x = (origin[j] - points[c, j]) * factor
+            negated[c, j] = x
+            square += x * x
+        halves[c] = square / 2
+    for c in range(len(points), len(halves)):
+        halves[c] = np.inf
+
+
+@jit
 def _update(
     X: np.ndarray,
     weight: np.ndarray,
@@ -232,25 +253,27 @@ def _update(
         for lane in range(lanes):
             panel[columns, lane] = scratch[1][lane] / 2
         _two_nearest(negated, halves, panel, ranks)
+        slacks = scratch[1]  # the lengths in it are no longer needed
+        for lane in range(lanes):  # apart from the next loop, so that the roots are vectorised
+            margin = 2 * error * (panel[columns, lane] + longest) + 1e-30
+            near, far = 2 * ranks[0, lane] + margin, 2 * ranks[1, lane] - margin
+            slacks[lane] = (np.sqrt(far) - np.sqrt(max(near, 0.0))) / factor if near < far else -1.0
+        skipping = count < len(X)  # the CPU fetches rows itself if they come in order
         for lane in range(lanes):
-            i, margin = doubtful[start + lane], 2 * error * (panel[columns, lane] + longest) + 1e-30
-            for j in range(0, min(columns, 128), 8):
+            row = np.uintp(doubtful[start + lane])
+            for j in range(0, min(columns, 128) if skipping else 0, 8):
                 prefetch(X, (doubtful[min(start + lane + PANEL, count - 1)], j))
-            label = int(ranks[2, lane])
-            near = 2 * ranks[0, lane] + margin
-            far = 2 * ranks[1, lane] - margin
-            if near < far:
-                slack[i] = (np.sqrt(far) - np.sqrt(max(near, 0.0))) / factor
-            else:
-                label, slack[i] = _measured(X, i, centres)
-            if label != labels[i] and weight[i]:
-                for c, sign in ((label, 1.0), (labels[i] + 0, -1.0)):
+            label, slack[row] = int(ranks[2, lane]), slacks[lane]
+            if slacks[lane] < 0:
+                label, slack[row] = _measured(X, doubtful[start + lane], centres)
+            if label != labels[row] and weight[row]:
+                for c, sign in ((label, 1.0), (labels[row] + 0, -1.0)):
                     if c >= 0:
                         for j in range(columns):
-                            sums[c, j] += sign * weight[i] * (X[i, j] - origin[j])
-                        sums[c, columns] += sign * weight[i]
+                            sums[c, j] += sign * weight[row] * (X[row, j] - origin[j])
+                        sums[c, columns] += sign * weight[row]
                         sums[c, columns + 1] += sign
-            labels[i] = label
+            labels[row] = label
 
 
 @jit
@@ -321,3 +344,15 @@ def _measured(X: np.ndarray, i: int, centres: np.ndarray) -> tuple[int, float]:
 def _squares(X: np.ndarray, centres: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(X)):
         out[i] = squared_distance(X, i, centres, labels[i])
+
+
+@jit
+def _add_sparse_squares(
+    rows: Rows, centres: np.ndarray, labels: np.ndarray, out: np.ndarray
+) -> None:
+    """Add ‖x‖² − 2 x·c for each sparse row x and its centre c."""
+    values, indices, ends = rows
+    for i in range(len(labels)):
+        centre = centres[labels[i]]
+        for at in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
+            out[i] += values[at] * (values[at] - 2 * centre[np.uintp(indices[at])])
