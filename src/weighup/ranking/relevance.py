@@ -29,6 +29,8 @@ class Relevance:
             return cls(np.empty(0), expected)
         if outcome.takes_order:
             return cls(np.arange(len(labels), dtype=float), expected)
+        if sorted(labels) == ["0", "1"]:
+            expected = f"the chance that {outcome.name} is 1"
         if all(_is_number(label) for label in labels):
             return cls(np.array([float(label) for label in labels]), expected)
         best = outcome.focus

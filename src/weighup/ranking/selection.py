@@ -18,6 +18,16 @@ _FALSE_ALARMS = 0.2  # the chance of choosing any, if rivals do not matter
 _DIGITS = 4  # of a comparison, counted from its spread
 
 
+def strongest_columns(numbers: dict[str, np.ndarray], gains: np.ndarray) -> list[str]:
+    """The names of as many columns as are worth comparing: those that go most with the gains."""
+    if len(numbers) <= _MOST_COLUMNS:
+        return list(numbers)
+    rows = np.flatnonzero(np.isfinite(gains))
+    residuals = gains[rows] - gains[rows].mean()
+    strength = {name: abs(_standardised(own[rows]) @ residuals) for name, own in numbers.items()}
+    return sorted(strength, key=strength.__getitem__)[-_MOST_COLUMNS:]
+
+
 def choose_rivals(
     among: str,
     numbers: list[tuple[Column, np.ndarray]],
@@ -33,18 +43,16 @@ def choose_rivals(
     query, gains = queries.of_row[rows], gains[rows]
     residuals = gains - gains.mean()
     own = [_standardised(values[rows]) for _, values in numbers]
-    strengths = [abs(line @ residuals) for line in own]
-    strongest = np.argsort(strengths, kind="stable")[::-1][:_MOST_COLUMNS]
 
     candidates: list[Comparison | None] = [None]  # the first is the number of rivals
     lines = [_standardised(1.0 / queries.sizes[query])]
-    for column, values in (numbers[place] for place in strongest):
+    for column, values in numbers:
         for statistic in STATISTICS if column.name in free else ():
             line = compared(values, queries, statistic)[rows]
             candidates.append(Comparison(column, statistic, _decimals(line, statistic)))
             lines.append(_standardised(line))
 
-    adjusted = np.column_stack([np.ones(len(rows)), *(own[place] for place in strongest)])
+    adjusted = np.column_stack([np.ones(len(rows)), *own])
     unexplained = np.array([*lines, residuals])
     unexplained -= (unexplained @ np.linalg.pinv(adjusted).T) @ adjusted.T
     places = _forward(unexplained[:-1], unexplained[-1], query)

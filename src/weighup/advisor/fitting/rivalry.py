@@ -21,7 +21,7 @@ from weighup.features.columns.base import Column
 from weighup.ranking.queries import ALL_ROWS, Queries, query_codes, whole_queries
 from weighup.ranking.relevance import Relevance
 from weighup.ranking.rivals import COUNT_NAME, Rivals
-from weighup.ranking.selection import choose_rivals
+from weighup.ranking.selection import choose_rivals, strongest_columns
 
 _SAMPLED_ROWS = 20_000
 
@@ -46,9 +46,8 @@ def planned(
             f"To rank rows, the order of {listing(past.dataset.outcome.labels)} must be known. "
             "List them all, the worst first: --order bad,fair,good"
         )
-    numbers = [
-        (each, each.read(whole.table, each.name).values) for each in _number_columns(past, options)
-    ]
+    columns = _number_columns(past, options, relevance)
+    numbers = [(each, each.read(whole.table, each.name).values) for each in columns]
     # A comparison could undo the direction to which a column is bound.
     free = {column.name for column, _ in numbers if not roles.direction(column.name)}
     rivals = choose_rivals(among, numbers, free, queries, relevance.observed(whole.y))
@@ -63,13 +62,17 @@ def planned(
     return pieces, replace(options, keep=keep, kinds=kinds, rivals=rivals), notes
 
 
-def _number_columns(past: PastCases, options: FitOptions) -> list[Column]:
-    """Those that the fit will use. The others are not looked at, as pictures are slow to learn."""
-    table, roles = past.dataset.table, past.dataset.roles
+def _number_columns(past: PastCases, options: FitOptions, relevance: Relevance) -> list[Column]:
+    """The strongest of those that the fit will use. Only they are screened, as that is slow."""
+    table, roles, outcome = past.dataset.table, past.dataset.roles, past.dataset.outcome
     try:
-        others = [
-            name for name in table.columns if name in roles.drop or table.kind(name) != "number"
-        ]
+        numbers = {
+            name: table.numbers(name).values
+            for name in table.columns
+            if name not in (*roles.drop, *outcome.own_columns) and table.kind(name) == "number"
+        }
+        screened = strongest_columns(numbers, relevance.observed(past.dataset.y))
+        others = [name for name in table.columns if name not in (*screened, *outcome.own_columns)]
         keep = [name for name in roles.keep if name not in others]
         only_numbers = past.with_roles(replace(roles, drop=others, keep=keep))
         columns = choose_columns(only_numbers, options.recipe).columns
