@@ -99,6 +99,33 @@ def test_a_clear_runner_up_is_hidden_with_confidence(advisor):
     assert table["confidence"].min() == 1
 
 
+def test_the_errors_and_the_rule_are_those_of_places(advisor, new):
+    result = advisor.evaluate(new)
+    shown, booked = advisor.decide(new, reasons=0)["action"] == "show", new["booked"] == "yes"
+    assert result.rules[0].false_positive_rate == pytest.approx(shown.filter(~booked).mean())
+    assert not any("%" in line for line in result.rule_in_words)  # no one threshold holds
+
+
+def test_one_customers_searches_are_tested_together_unless_they_come_back(new):
+    table = new.with_columns(customer=(pl.col("search").rank("dense") - 1) // 5)
+    fitted = wu.fit(table, "booked", among="search", model="linear")
+    assert fitted.summary.group == "customer"
+    assert {"customer", "search"}.isdisjoint(fitted.model.column_names)
+    kept = wu.fit(table, "booked", among="search", model="linear", keep="customer")
+    assert (kept.summary.group, "customer" in kept.model.column_names) == ("search", True)
+    rivals = new.with_columns(customer=pl.int_range(pl.len()) % 60)
+    assert wu.fit(rivals, "booked", among="search", model="linear").summary.group == "search"
+
+
+def test_a_comparison_is_found_among_many_columns(new):
+    noise = np.random.default_rng(0).normal(size=(80, len(new)))
+    level = 0.5 * new["search"].rank("dense") / 300
+    wide = new.with_columns(pl.Series(f"x{k}", line) for k, line in enumerate(noise))
+    wide = wide.with_columns(score=pl.col("stars") - pl.col("stars").mean().over("search") + level)
+    fitted = wu.fit(wide.drop("booked"), "score", among="search", model="linear")
+    assert "stars less the rivals' mean" in fitted.model.rivals.derived
+
+
 def test_predict_ranks_by_the_chance(advisor, new):
     table = advisor.predict(new)
     by_chance = pl.col("p_yes").rank("ordinal", descending=True).over("search").cast(pl.Int64)

@@ -34,6 +34,7 @@ def rule_in_words(cases: CaseCosts, target: str, focus: int, decision: Decision)
         cases.labels is None
         or len(cases.labels) > 2
         or cases.duration_names
+        or any(limit.column for limit in costs.limit_of.values())  # each group has its threshold
         or np.isnan(by_class := typical.by_class()[:, 0]).any()
     ):
         return [

@@ -143,7 +143,10 @@ class Ledger:
 
     @cached_property
     def _for_negatives(self) -> int:
-        return int((self.by_class[:, :, 1 - self.focus] @ self.sample.weight).argmin())
+        """Of actions that are alike for them, as to show and to hide may be, the one that is worst
+        for positives."""
+        totals = self.sample.weight @ self.by_class
+        return int(np.lexsort((-totals[:, self.focus], totals[:, 1 - self.focus]))[0])
 
     def constants(self) -> dict[str, np.ndarray]:
         """Each action taken for every case, or the best single quantity.

@@ -132,6 +132,8 @@ def _priced_leak(name: str, sign: str) -> InputError:
 
 def _is_plain(table: Table, name: str) -> bool:
     """Whether a dropped column can be looked at, to see if it is an ID, without a complaint."""
+    if table.cells.get_column(name).dtype.is_float():
+        return True
     try:
         table.text(name), table.kind(name)
     except InputError:

@@ -14,6 +14,7 @@ from weighup.advisor.fitting.past_cases import PastCases, read_past_cases
 from weighup.data.pieces import Pieces
 from weighup.data.table import Spelling, Table
 from weighup.dataset.sampling import draw
+from weighup.dataset.subject_column import find_subject
 from weighup.dataset.time_column import find_time
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
@@ -36,9 +37,16 @@ def planned(
     table = sample.table
     (among,) = table.require([str(options.among)], "--among names")
     queries = Queries.of(query_codes(table, among))
-    options = _by_query(options, table, among, target, queries)
-
+    asked, options = options, _by_query(options, table, among, target, queries)
     past = read_past_cases(sample, target, costs, options)
+    on_subject = []
+    if asked.group is None and (subject := _subject_of_queries(past, among, queries)):
+        options = _by_query(replace(asked, group=subject), table, among, target, queries)
+        past = read_past_cases(sample, target, costs, options)
+        on_subject.append(
+            f"Took {subject!r} for whose each {among} is, so the test is on new ones. If the same "
+            f"ones will come back, --keep {subject!r} learns each one's habits."
+        )
     roles, whole = past.dataset.roles, past.whole
     relevance = Relevance.of(past.dataset.outcome)
     if relevance.is_partial and costs is None:
@@ -56,10 +64,35 @@ def planned(
     pieces = rivals.described(pieces, Spelling(**whole.table.found))
     pieces, notes = whole_queries(pieces, among, options.most_rows, seed)
     if rivals.derived:
-        notes.append(f"Compared each row with its rivals, by {listing(rivals.derived, 9)}.")
+        notes.append(
+            f"Compared each row with its rivals, by {listing(rivals.derived, 9)}. A compared "
+            "column's own effect is that of changing it for all the rivals too."
+        )
     kinds = {**options.kinds, **dict.fromkeys(rivals.derived, "number")}
     keep = [*as_list(options.keep), *rivals.derived]
-    return pieces, replace(options, keep=keep, kinds=kinds, rivals=rivals), notes
+    return pieces, replace(options, keep=keep, kinds=kinds, rivals=rivals), [*on_subject, *notes]
+
+
+def _subject_of_queries(past: PastCases, among: str, queries: Queries) -> str | None:
+    """The column of the people who ask, if each query has one and they ask several."""
+    dataset, table = past.dataset, past.whole.table
+    roles, outcome = dataset.roles, dataset.outcome
+    if roles.group != among:
+        return None
+    taken = {among, *outcome.own_columns, roles.offset_column, roles.time, *roles.keep}
+    taken |= {*roles.increasing, *roles.decreasing, *past.kinds, *past.amounts}
+    free = [name for name in table.columns if name not in taken]
+    while subject := find_subject(dataset.table, free, roles.drop, outcome.name, dataset.y):
+        people = replace(roles, group=subject).groups(table)
+        assert people is not None
+        if _has_whole_queries(people, queries) and len(np.unique(people)) < len(queries):
+            return subject
+        free.remove(subject)
+    return None
+
+
+def _has_whole_queries(groups: np.ndarray, queries: Queries) -> bool:
+    return len(np.unique(groups * len(queries) + queries.of_row)) == len(queries)
 
 
 def _number_columns(past: PastCases, options: FitOptions, relevance: Relevance) -> list[Column]:
@@ -101,7 +134,7 @@ def _by_query(
         return replace(options, group=among)
     groups = roles.groups(table)
     assert groups is not None
-    if len(np.unique(groups * len(queries) + queries.of_row)) > len(queries):
+    if not _has_whole_queries(groups, queries):
         raise InputError(
             f"The rows of one {among!r} have different values of {roles.group!r}, so the test "
             "cannot keep both together. Leave out --group."
