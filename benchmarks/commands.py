@@ -3,7 +3,9 @@
 Fresh processes with a warm Numba cache. The peer is a hand-written script: pandas reads the CSV,
 and scikit-learn fits a one-hot logistic or ridge regression, decides by the costs and writes a CSV.
 `fit` may take twice its time and `decide`, with reasons, two thirds. The first run has an empty
-Numba cache, and may take 10 s more.
+Numba cache, and may take 10 s more. A `decide` of five rows is nearly all start-up, and is shown
+beside a process that only imports NumPy, Polars and Numba. Its target is half the 0.5 s of the
+first release.
 """
 
 import os
@@ -45,6 +47,12 @@ JOBS = [
     ("ISLR/Wage", "wage", QUANTITY),
     ("modeldata/concrete", "compressive_strength", QUANTITY),
 ]
+FEW_ROWS = ("Ecdat/Benefits", "ISLR/Wage")
+IMPORTS = "import gc, os; gc.disable(); import numpy, polars, numba; os._exit(0)"
+
+
+def median(run):
+    return statistics.median(timed(run)[0] for _ in range(9))
 
 
 def table():
@@ -85,7 +93,18 @@ def table():
             for verb, command, goal in (("fit", fit, 0.5), ("decide", decide, 1.5)):
                 task = f"`{verb}` on {name}, {len(data):,} × {data.shape[1] - 1}"
                 yield Race(task, command, script, lambda _: 0, goal, least_rounds=7).row()
-        seconds = statistics.median(timed(partial(weighup, "--help"))[0] for _ in range(9))
+            if name in FEW_ROWS:
+                data[:5].to_csv(Path(folder, "cases.csv"), index=False)
+                seconds, least = median(decide), median(partial(python, "-c", IMPORTS))
+                yield [
+                    f"`decide` on 5 rows of {name}",
+                    duration(seconds),
+                    "the imports alone",
+                    duration(least),
+                    f"{least / seconds:.2f}x",
+                    "0.25 s" + ", missed" * (seconds > 0.25),
+                ]
+        seconds = median(partial(weighup, "--help"))
         yield ["`--help`", duration(seconds), "", "", "", "0.25 s" + ", missed" * (seconds > 0.25)]
         extra = timed(partial(fit, NUMBA_CACHE_DIR=str(Path(folder, "cache"))))[0] - timed(fit)[0]
         yield [

@@ -9,6 +9,7 @@ transitions and the daily sales are simulated. `decide_one` takes a dict, and is
 cases.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,7 @@ from benchmarks.race import duration, timed
 COSTS = "[actions]\nact = { no = 1, yes = 0 }\npass = { no = 0, yes = 2 }\n"
 ACTION_COSTS = "[actions]\nno = 0\nyes = { no = 0.1, yes = -1 }\n"
 #: How each interface of Python's is given a table.
-READERS = {"a path": str, "Polars": pl.read_csv, "pandas": pd.read_csv}
+READERS = {"a path or a dict": str, "Polars": pl.read_csv, "pandas": pd.read_csv}
 
 
 @dataclass(frozen=True)
@@ -157,8 +158,9 @@ def least(run):
     return min(seconds, timed(run)[0], timed(run)[0])
 
 
-def run_command(command):
-    done = subprocess.run([sys.executable, "-m", "weighup", *command.split()], capture_output=True)
+def run_command(command, **variables):
+    arguments = [sys.executable, "-m", "weighup", *command.split()]
+    done = subprocess.run(arguments, capture_output=True, env=os.environ | variables)
     assert done.returncode in (0, 3), done.stderr.decode()  # 3 is `monitor`'s warning
 
 
@@ -172,15 +174,24 @@ def job_row(job):
     return [f"`{name}`", rows, *cells]
 
 
-def single_case_row(task, advisor, reasons):
-    cases = pl.read_csv("new.csv")[:200].to_dicts()
-
+def single_case_row(task, advisor, cases, reasons=0):
     def decide_each():
         for case in cases:
             advisor.decide_one(case, reasons=reasons)
 
     decide_each()
     return [task, "1", "", duration(least(decide_each) / len(cases)), "", ""]
+
+
+def single_case_rows(size, advisor):
+    cases = pl.read_csv("new.csv")[:200].to_dicts()
+    blanks = [dict.fromkeys(case) for case in cases]
+    acting = wu.fit("past.csv", size.target, "actions.toml", action=size.variant)
+    yield single_case_row("`decide_one`", advisor, cases)
+    yield single_case_row("`decide_one`, 3 reasons", advisor, cases, 3)
+    yield single_case_row("`decide_one`, every cell blank", advisor, blanks)
+    yield single_case_row("`decide_one`, `--action`", acting, cases)
+    yield single_case_row("`decide_one`, `--action`, 3 reasons", acting, cases, 3)
 
 
 def table():
@@ -192,7 +203,7 @@ def table():
             wu.save(advisor, "model.weighup")
             yield from map(job_row, jobs(size, advisor))
             if size is SIZES[0]:
-                acting = wu.fit("past.csv", size.target, "actions.toml", action=size.variant)
-                yield single_case_row("`decide_one`", advisor, 0)
-                yield single_case_row("`decide_one`, 3 reasons", advisor, 3)
-                yield single_case_row("`decide_one`, `--action`", acting, 0)
+                yield from single_case_rows(size, advisor)
+                forecast = jobs(size, advisor)[-1].command
+                seconds, _ = timed(partial(run_command, forecast, NUMBA_CACHE_DIR="empty cache"))
+                yield ["the first `forecast` ever", "366", duration(seconds), "", "", ""]
