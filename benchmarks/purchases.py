@@ -7,7 +7,13 @@ customers seen before), or each viewer's latest films. The peer is the best, on 
 weighup has its defaults, and gets the retailer's quantities. Times are from names to every user's
 ten items. weighup's includes choosing its settings, and the peer's is that of its one best model.
 The tables are Online Retail (Daqing Chen, UCI) and MovieLens (GroupLens), with any rating as a
-like. weighup's constants were chosen on these splits.
+like. weighup's constants were chosen on these splits. The lead has its paired 90% interval over
+users, and the target is +10% in no more time.
+
+Richer models did not close the misses. On four such splits of the training parts, where this model
+led the peer by −2% to 2%, adding EASE, ALS, RP3beta, user neighbours, several ranks of factors and
+user-by-item terms all at once led by 0% to 5%. Boosted trees as a second stage did no better. EASE
+alone added 4 points on the retailer's table, and nothing on MovieLens.
 """
 
 import statistics
@@ -89,9 +95,9 @@ def by_implicit(make, train):
     return top.filter(found.ravel() >= 0)
 
 
-def recall(top, wanted):
+def user_recalls(top, wanted):
     hits = wanted.join(top.with_columns(hit=1), PAIR, "left").fill_null(0)
-    return hits.group_by("user").agg(pl.col("hit").mean())["hit"].mean()
+    return hits.group_by("user").agg(pl.col("hit").mean()).sort("user")["hit"].to_numpy()
 
 
 def table():
@@ -105,21 +111,24 @@ def table():
         ("MovieLens, random", at_random(seen), (False,)),
     ]:
         wanted = wanted.join(train, PAIR, "anti").join(train, "user", "semi")
-        recalls = {peer: recall(by_implicit(make, train), wanted) for peer, make in PEERS.items()}
-        best = max(recalls, key=recalls.get)
+        recalls = {
+            peer: user_recalls(by_implicit(make, train), wanted) for peer, make in PEERS.items()
+        }
+        best = max(recalls, key=lambda peer: recalls[peer].mean())
         for with_times in uses_of_time:
             runs = partial(by_weighup, train, with_times), partial(by_implicit, PEERS[best], train)
-            found = recall(runs[0](), wanted)
+            found = user_recalls(runs[0](), wanted)
             rounds = [[timed(run)[0] for run in runs] for _ in range(3)]
             ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-            lead = found / recalls[best] - 1
+            leads = (found - recalls[best]) / recalls[best].mean()
+            lead, margin = leads.mean(), 1.645 * leads.std() / np.sqrt(len(leads))
             verdict = "" if lead >= 0.1 and ours <= theirs else ", missed"
             yield [
                 f"{name}, {'with' if with_times else 'without'} times",
-                f"{found:.2%}",
+                f"{found.mean():.2%}",
                 duration(ours),
                 best,
-                f"{recalls[best]:.2%}",
+                f"{recalls[best].mean():.2%}",
                 duration(theirs),
-                f"{lead:+.0%}{verdict}",
+                f"{lead:+.0%} ({lead - margin:+.0%} to {lead + margin:+.0%}){verdict}",
             ]

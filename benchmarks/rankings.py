@@ -2,7 +2,8 @@
 
 NDCG on LightGBM's ranking example (251 queries, 3,773 documents, 300 features), by five folds of
 queries, with lambdarank's own gain of 2^relevance − 1. Every model gets the same folds. weighup is
-`fit --among` with its defaults, and its time includes its own five-fold test. The last column is
+`fit --among` with its defaults, which always tests itself on five folds of its training rows. So
+the peer is timed both for one fit, and for that fit after the same test. The last column is
 weighup's lead at 10, with its paired 90% interval over queries.
 """
 
@@ -42,11 +43,25 @@ def by_lambdarank(train, test, **settings):
     return ranker.fit(X, train["relevance"].to_numpy(), group=sizes).predict(new)
 
 
+def folds_of(rows, seed):
+    query = rows["query"].to_numpy()
+    return np.random.default_rng(seed).permutation(query.max() + 1)[query] % 5
+
+
+def cross_fitted(method, rows, seed=1):
+    """Each row's score by a model that did not see its query, and each fold's seconds."""
+    fold, scores, seconds = folds_of(rows, seed), np.empty(len(rows)), []
+    for k in range(5):
+        start = time.perf_counter()
+        scores[fold == k] = method(rows.filter(fold != k), rows.filter(fold == k))
+        seconds.append(time.perf_counter() - start)
+    return scores, seconds
+
+
 def table():
-    yield ["model", "at 1", "at 3", "at 10", "time for a fold", "weighup's lead"]
+    yield ["model", "at 1", "at 3", "at 10", "one fit", "with a five-fold test", "weighup's lead"]
     rows = documents()
     query, gains = rows["query"].to_numpy(), 2.0 ** rows["relevance"].to_numpy() - 1
-    fold = np.random.default_rng(1).permutation(query.max() + 1)[query] % 5
     queries = [own for each in np.unique(query) if np.ptp(gains[own := query == each])]
     ours = None
     for name, method in {
@@ -54,20 +69,18 @@ def table():
         "lambdarank, defaults": by_lambdarank,
         "lambdarank, 300 slow rounds on 30% of the columns": partial(by_lambdarank, **SLOWLY),
     }.items():
-        scores, seconds = np.empty(len(rows)), []
-        for k in range(5):
-            start = time.perf_counter()
-            scores[fold == k] = method(rows.filter(fold != k), rows.filter(fold == k))
-            seconds.append(time.perf_counter() - start)
+        scores, seconds = cross_fitted(method, rows)
         ndcg = np.array(
             [[ndcg_score([gains[own]], [scores[own]], k=k) for own in queries] for k in (1, 3, 10)]
         )
-        lead = ""
+        one_fit = np.median(seconds)
         if ours is None:
-            ours = ndcg[-1]
+            ours, times, lead = ndcg[-1], ["", duration(one_fit)], ""
         else:
+            of_test = sum(cross_fitted(method, rows.filter(folds_of(rows, 1) != 0), seed=2)[1])
+            times = [duration(one_fit), duration(one_fit + of_test)]
             leads = ours - ndcg[-1]
             mean, margin = leads.mean(), 1.645 * leads.std() / np.sqrt(len(leads))
             lead = f"{mean:+.3f} ({mean - margin:+.3f} to {mean + margin:+.3f})"
         means = [f"{each:.3f}" for each in ndcg.mean(axis=1)]
-        yield [name, *means, duration(np.median(seconds)), lead]
+        yield [name, *means, *times, lead]

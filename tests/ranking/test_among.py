@@ -119,11 +119,10 @@ def test_one_customers_searches_are_tested_together_unless_they_come_back(new):
 
 def test_a_comparison_is_found_among_many_columns(new):
     noise = np.random.default_rng(0).normal(size=(80, len(new)))
-    level = 0.5 * new["search"].rank("dense") / 300
     wide = new.with_columns(pl.Series(f"x{k}", line) for k, line in enumerate(noise))
-    wide = wide.with_columns(score=pl.col("stars") - pl.col("stars").mean().over("search") + level)
-    fitted = wu.fit(wide.drop("booked"), "score", among="search", model="linear")
-    assert "stars less the rivals' mean" in fitted.model.rivals.derived
+    wide = wide.with_columns(pl.col("price") + 10_000 * (pl.col("search").rank("dense") % 7))
+    fitted = wu.fit(wide, "booked", among="search", model="linear")
+    assert "price less the rivals' mean" in fitted.model.rivals.derived
 
 
 def test_predict_ranks_by_the_chance(advisor, new):

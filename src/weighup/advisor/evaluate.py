@@ -38,11 +38,11 @@ def evaluate(
     else:
         belief = model.believe(new.batch)
         cases = Decider(model, policy).case_costs(new.batch, belief) if policy.costs else None
-        result = assess(replace(new.trial(belief, cases, new.dataset.weight), current=theirs))
+        trial = replace(new.trial(belief, cases, new.dataset.weight), current=theirs)
+        result = assess(trial)
         if model.rivals:
-            rows, among = new.dataset.labelled_rows, model.rivals.among
-            table, y = new.dataset.table.take(rows), new.dataset.y[rows]
-            result = with_ranking(result, among, table, model.outcome, belief[rows], y)
+            table = new.dataset.table.take(new.dataset.labelled_rows)
+            result = with_ranking(result, model.rivals.among, table, model.outcome, trial)
     return replace(result, notes=[*new.notes, *result.notes], sampled_from=new.sampled_from)
 
 

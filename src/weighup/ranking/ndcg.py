@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from weighup.assessment.assessment import Assessment
+from weighup.assessment.assessment import Assessment, Trial
 from weighup.assessment.figures import RankingFigures
 from weighup.assessment.intervals import Interval, Sample
 from weighup.data.table import Table
-from weighup.distributions.base import Distribution
 from weighup.outcomes.base import Outcome
 from weighup.ranking.queries import Queries, query_codes
 from weighup.ranking.relevance import Relevance
@@ -31,19 +30,14 @@ def discounted_gains(
 
 
 def with_ranking(
-    result: Assessment,
-    among: str,
-    table: Table,
-    outcome: Outcome,
-    belief: Distribution,
-    y: np.ndarray,
+    result: Assessment, among: str, table: Table, outcome: Outcome, trial: Trial
 ) -> Assessment:
     """The assessment of these tested rows, with their NDCG if any query can be put in order."""
     relevance = Relevance.of(outcome)
     queries = Queries.of(query_codes(table, among))
-    gains = relevance.observed(y)
+    gains = relevance.observed(trial.y)
     gains = gains - min(gains.min(), 0)
-    scores, alike = relevance.expected(belief), np.zeros(len(y))
+    scores, alike = relevance.expected(trial.belief), np.zeros(len(gains))
 
     # A query whose rows all have one outcome is in order however they are ranked.
     highest, lowest = np.zeros(len(queries)), np.full(len(queries), np.inf)
@@ -52,7 +46,9 @@ def with_ranking(
     telling = highest > lowest
     if (count := int(telling.sum())) < 2:
         return result
-    sample = Sample(np.ones(count), np.arange(count))
+    # One person's queries are not independent. Without people, each row is a unit of its own.
+    first_rows = np.unique(queries.of_row, return_index=True)[1]
+    sample = Sample(np.ones(count), trial.sample.units[first_rows[telling]])
     ndcg, at_random = {}, {}
     for depth in DEPTHS:
         ideal, own, random = (

@@ -18,14 +18,24 @@ _FALSE_ALARMS = 0.2  # the chance of choosing any, if rivals do not matter
 _DIGITS = 4  # of a comparison, counted from its spread
 
 
-def strongest_columns(numbers: dict[str, np.ndarray], gains: np.ndarray) -> list[str]:
-    """The names of as many columns as are worth comparing: those that go most with the gains."""
+def strongest_columns(
+    numbers: dict[str, np.ndarray], queries: Queries, gains: np.ndarray
+) -> list[str]:
+    """The names of as many columns as are worth comparing.
+
+    They go most with the gains within a query. A price may do so, and not at all across queries.
+    """
     if len(numbers) <= _MOST_COLUMNS:
         return list(numbers)
-    rows = np.flatnonzero(np.isfinite(gains))
-    residuals = gains[rows] - gains[rows].mean()
-    strength = {name: abs(_standardised(own[rows]) @ residuals) for name, own in numbers.items()}
-    return sorted(strength, key=strength.__getitem__)[-_MOST_COLUMNS:]
+    query = queries.of_row
+    residuals = np.nan_to_num(gains - np.nanmean(gains))
+
+    def strength(name: str) -> float:
+        line = _standardised(numbers[name])
+        line -= (queries.totals(line) / queries.sizes)[query]
+        return abs(line @ residuals) / np.sqrt(line @ line + 1e-6)
+
+    return sorted(numbers, key=strength)[-_MOST_COLUMNS:]
 
 
 def choose_rivals(

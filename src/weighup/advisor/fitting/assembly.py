@@ -47,7 +47,7 @@ def assemble(learned: Learned, stack: Stack, model_name: str) -> tuple[Model, Po
     outcome = learned.past.dataset.outcome
     if rivals := learned.past.rivals:
         tested = learned.past.dataset.table.take(learned.tested_rows()[0])
-        assessment = with_ranking(assessment, rivals.among, tested, outcome, trial.belief, trial.y)
+        assessment = with_ranking(assessment, rivals.among, tested, outcome, trial)
     found = effects(stack.plan, learned.batch.columns, learned.fitter.cases, outcome)
     if_known = saving_if_known(learned, assessment)
     summary = summarise(learned, found, model_name, assessment, if_known)

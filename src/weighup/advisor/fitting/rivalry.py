@@ -54,11 +54,12 @@ def planned(
             f"To rank rows, the order of {listing(past.dataset.outcome.labels)} must be known. "
             "List them all, the worst first: --order bad,fair,good"
         )
-    columns = _number_columns(past, options, relevance)
+    gains = relevance.observed(whole.y)
+    columns = _number_columns(past, options, queries, gains)
     numbers = [(each, each.read(whole.table, each.name).values) for each in columns]
     # A comparison could undo the direction to which a column is bound.
     free = {column.name for column, _ in numbers if not roles.direction(column.name)}
-    rivals = choose_rivals(among, numbers, free, queries, relevance.observed(whole.y))
+    rivals = choose_rivals(among, numbers, free, queries, gains)
     rivals = _without_taken_names(rivals, table)
 
     pieces = rivals.described(pieces, Spelling(**whole.table.found))
@@ -95,16 +96,18 @@ def _has_whole_queries(groups: np.ndarray, queries: Queries) -> bool:
     return len(np.unique(groups * len(queries) + queries.of_row)) == len(queries)
 
 
-def _number_columns(past: PastCases, options: FitOptions, relevance: Relevance) -> list[Column]:
+def _number_columns(
+    past: PastCases, options: FitOptions, queries: Queries, gains: np.ndarray
+) -> list[Column]:
     """The strongest of those that the fit will use. Only they are screened, as that is slow."""
-    table, roles, outcome = past.dataset.table, past.dataset.roles, past.dataset.outcome
+    table, roles, outcome = past.whole.table, past.dataset.roles, past.dataset.outcome
     try:
         numbers = {
             name: table.numbers(name).values
             for name in table.columns
             if name not in (*roles.drop, *outcome.own_columns) and table.kind(name) == "number"
         }
-        screened = strongest_columns(numbers, relevance.observed(past.dataset.y))
+        screened = strongest_columns(numbers, queries, gains)
         others = [name for name in table.columns if name not in (*screened, *outcome.own_columns)]
         keep = [name for name in roles.keep if name not in others]
         only_numbers = past.with_roles(replace(roles, drop=others, keep=keep))
