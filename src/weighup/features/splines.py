@@ -124,12 +124,12 @@ def _unit(curve: np.ndarray, knots: np.ndarray, inner: np.ndarray) -> np.ndarray
 def _tamed(knots: np.ndarray, sample: np.ndarray, straight: np.ndarray) -> np.ndarray:
     """The straight line, or for a long-tailed column, such as an amount, something like its log."""
     z = (sample - sample.mean()) / sample.std()
-    if abs(np.mean(z**3)) < 1.0 and np.mean(z**4) < 10:
+    squares = z * z  # higher powers are many times slower than products
+    skewness, kurtosis = np.mean(squares * z), np.mean(squares * squares)
+    if abs(skewness) < 1.0 and kurtosis < 10:
         return straight
     origin = (
-        0.0
-        if np.mean(z**3) > 1 and 0 <= sample[0] <= 0.5 * np.median(sample)
-        else np.median(sample)
+        0.0 if skewness > 1 and 0 <= sample[0] <= 0.5 * np.median(sample) else np.median(sample)
     )
     apart = np.abs(sample - origin)
     unit = np.quantile(apart[apart > 0], 0.5 if origin else 0.02)
