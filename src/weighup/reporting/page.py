@@ -67,6 +67,8 @@ def report(
         import_module(f"weighup.reporting.{type(advisor).__name__.lower()}").write(advisor, out)
         return
     check_choice("for_", for_, ("manager", "validator"))
+    if data is None and any(given is not None for given in (past, join, as_of)):
+        raise InputError("--past, --join and --as-of describe new cases. Give DATA too.")
     if for_ == "validator":
         from weighup.advisor.new_cases import NewCaseOptions
         from weighup.reporting import validator

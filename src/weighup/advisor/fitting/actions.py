@@ -59,7 +59,7 @@ def fit_actions(
     past = replace(past, dataset=dataset, case_costs=past.case_costs and past.case_costs.take(rows))
     chosen, suspects = _without_consequences(action, past, choose_columns(past, options.recipe))
 
-    batch = Batch.of(dataset.table, chosen.columns)
+    batch = Batch.of(dataset.table, chosen.columns, dataset.roles)
     weight = dataset.weight_at(past.real_shares)
     log = Log.of(action, dataset, batch, weight)
     seed, roles = int(options.seed), dataset.roles

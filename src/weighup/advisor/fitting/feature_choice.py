@@ -14,6 +14,7 @@ from weighup.data.pieces import Pieces
 from weighup.data.source import uniforms
 from weighup.data.table import Table
 from weighup.dataset.dataset import Dataset
+from weighup.dataset.roles import Roles
 from weighup.dataset.sampling import TableSample
 from weighup.decisions.costs import Costs
 from weighup.features.columns.base import Column
@@ -22,7 +23,7 @@ from weighup.features.spellings import spellings
 from weighup.guards.screening import screen
 from weighup.history import selection
 from weighup.history.quantities import Quantity
-from weighup.history.recipe import Aggregation, HistoryRecipe
+from weighup.history.recipe import Aggregation, Feature, HistoryRecipe
 from weighup.history.spool import Spool
 from weighup.history.stage import Sources, staged
 from weighup.history.times import Timescale
@@ -50,6 +51,7 @@ class Glimpse:
         cls, sample: TableSample, target: str, costs: Costs | None, options: FitOptions
     ) -> "Glimpse":
         table = sample.table
+        options.roles_in(table, target)  # a wrong name is reported without the stand-in beside it
         stand_in = pl.Series(_STAND_IN, uniforms(0, 0, len(table)))
         sample = replace(sample, table=replace(table, cells=table.cells.with_columns(stand_in)))
         options = replace(options, keep=[*as_list(options.keep), _STAND_IN])
@@ -143,7 +145,7 @@ def choose_features(
         (each, feature)
         for each in recipe.aggregations
         for feature in each.features
-        if feature.name not in leaks
+        if feature.name not in leaks and not _undoes_direction(each, feature, glimpse.dataset.roles)
     ]
     order = glimpse.order
     values = [cells.get_column(feature.name).to_numpy() for _, feature in offered]
@@ -190,6 +192,13 @@ def choose_features(
                 "held-out cases. The best is kept, but you could do without."
             )
     return recipe.keeping({offered[place][1].name for place in chosen}), notes
+
+
+def _undoes_direction(aggregation: Aggregation, feature: Feature, roles: Roles) -> bool:
+    """Whether it moves with the case's own value in a column that is bound to a direction."""
+    if feature.quantity is None or feature.statistic not in ("ratio", "excess"):
+        return False
+    return bool(roles.direction(aggregation.quantities[feature.quantity].column))
 
 
 def _source(recipe: HistoryRecipe, aggregation: Aggregation) -> str:

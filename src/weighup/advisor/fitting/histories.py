@@ -160,7 +160,14 @@ def _for_cases(
     def own(names: Any) -> list[str]:
         return [name for name in as_list(names) if not joined_tables.only_joined(name, joins)]
 
-    asked = [*as_list(options.keep), *as_list(options.increasing), *as_list(options.decreasing)]
+    bound = [*as_list(options.increasing), *as_list(options.decreasing)]
+    for name in bound:
+        if joined_tables.only_joined(name, joins):
+            raise InputError(
+                f"{name!r} is aggregated over many rows of a --join, so --increasing and "
+                "--decreasing cannot bind it. Total it for each case yourself, or leave them out."
+            )
+    asked = [*as_list(options.keep), *bound]
     drop = own(options.drop)
     for key in keys:
         is_thing = table.column(key).n_unique() <= _FEW_KEYS and not column_names.names_a_subject(

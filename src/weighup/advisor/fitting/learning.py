@@ -204,7 +204,7 @@ def _cross_fitter(
 ) -> tuple[Batch, CrossFitter]:
     dataset = past.dataset
     outcome, roles = dataset.outcome, dataset.roles
-    batch = Batch.of(dataset.table, columns)
+    batch = Batch.of(dataset.table, columns, roles)
     moving = {
         column.name: first
         for column, first in zip(columns, first_inputs(columns), strict=True)

@@ -73,7 +73,7 @@ def monitor(
     """
     check_choice("every", every, (None, *_LENGTHS))
     model = advisor.model
-    others = OtherTables(past, join)
+    others = OtherTables(past, join, as_of)
     read = partial(_read, model, others=others, allow_shift=allow_shift, reading=reading)
     table, stands_for, notes = read(data)
     times = _times(model, table, time, needed=every is not None or since is not None)
