@@ -14,7 +14,7 @@ SECTIONS = {
     "Encoders": ("features",),
     "Supervised learning": ("supervised",),
     "Networks": ("neural",),
-    "Learning without labels": ("unsupervised", "recommendation"),
+    "Learning without labels": ("unsupervised", "recommendation", "link_prediction"),
     "Assessment": ("assessment", "model_selection"),
     "Over time": ("sequential",),
     "Solvers and errors": ("optimize", "errors"),

@@ -24,6 +24,10 @@ _PLAIN = re.compile(r"\W{0,2}\d*(?:[.,' ]\d{3})*[.,]?\d+(?:[eE][+-]?\d+)?\)?")
 _PLACEHOLDER = re.compile(r"(?i)(?:[cfvx]|var|col|column|field|unnamed)[ _:]*\d+")
 
 
+class NoHeaderError(InputError):
+    """The first row looks like those below it."""
+
+
 def is_number(cell: str) -> bool:
     """Whether a cell looks like a number or a date, however it is spelled."""
     return _NUMBER.fullmatch(cell) is not None
@@ -190,7 +194,7 @@ def column_names(rows: Sequence[Row], place: int, name: str) -> list[str]:
     if sum(map(bool, above)) > 1 and not _is_remark(above):
         names = _under_headings(above + [""] * (len(names) - len(above)), names)
     if _is_a_case(names, [row for row in cells[place + 1 :] if any(row)]):
-        raise InputError(
+        raise NoHeaderError(
             f"{name} seems to have no header: row {place + 1} ({listing(filter(None, names), 4)}) "
             "looks like the rows below it. Put a row of column names above it or, if these are "
             "names, start each with a letter."

@@ -140,6 +140,15 @@ def _unpacked(path: Path, name: str, options: Options, scratch: Scratch) -> Path
         return path.read_bytes() if size <= small else path
 
 
+def unpacked_bytes(path: Path, name: str) -> bytes:
+    """All of a file's content, whether or not it is compressed."""
+    with damage_named(name, "compressed"), _unpacking(path, _head(path, name)[0], name) as stream:
+        if stream is not None:
+            return stream.read()
+    with unreadable_named(name):
+        return path.read_bytes()
+
+
 def _start_of_text(start: bytes, stream: IO[bytes], name: str) -> bytes:
     """Refuse what is no table before unpacking it fills the disk. This may read a little more."""
     _refuse_binary(start, name)

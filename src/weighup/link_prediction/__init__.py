@@ -1,0 +1,1 @@
+"""Link prediction: from the known ties of a graph to the chances of the unknown ones."""
