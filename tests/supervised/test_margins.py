@@ -220,3 +220,19 @@ def test_a_class_with_one_row_keeps_its_column(classes):
 def test_a_pickle_holds_no_rows():
     X, y, _ = noisy(2000, 30)
     assert len(pickle.dumps(wu.LinearSVC().fit(X, y))) < X.nbytes / 20
+
+
+@pytest.mark.parametrize("C", [1, 30])
+def test_the_svm_reaches_the_optimum_on_many_rows_of_word_counts(C):
+    random, rows, words = np.random.default_rng(0), 10_000, 1000
+    cells = np.repeat(np.arange(rows), 12), (words ** random.random(12 * rows)).astype(int) - 1
+    X = scipy.sparse.csr_array((np.ones(12 * rows), cells), shape=(rows, words))
+    signs = np.sign(X @ random.normal(size=words) + random.logistic(size=rows))
+    model = wu.LinearSVC(C=C).fit(X, signs)
+    pulls = 2 * C * np.maximum(1 - signs * model.decision_function(X), 0)
+    # Any such pulls are a dual solution, whose value is a lower bound.
+    line = np.append(model.coef_, model.intercept_)
+    dual_line = np.append(pulls * signs @ X, pulls @ signs)
+    primal = line @ line / 2 + pulls @ pulls / (4 * C)
+    dual = pulls.sum() - dual_line @ dual_line / 2 - pulls @ pulls / (4 * C)
+    assert primal - dual < 1e-4 * primal

@@ -2,7 +2,8 @@
 
 The squared hinge is smooth, and is one more family for the linear models' solver. The hinge is
 reached exactly by the method of multipliers, each round of which is such a fit. Where a Hessian
-would cost too much, both go by coordinate descent on the dual (Hsieh and others, 2008).
+would cost too much, both go by coordinate descent on the dual (Hsieh and others, 2008), unless
+gradient steps promise to be quicker.
 """
 
 import warnings
@@ -28,6 +29,7 @@ from weighup.numerics.threads import in_parallel, serial_blas
 from weighup.supervised.margin_model import MarginModel, signs_of
 
 _GAP = 1e-8  # between the objective and its dual, as a share of the objective
+_MANY_ROWS = 10_000  # with so many kinks, the objective is smooth enough for BFGS
 
 
 class LinearSVC(MarginModel):
@@ -95,20 +97,34 @@ class LinearSVC(MarginModel):
             prior = Prior.lasso(design, 1.0, standardize=False)
             return design.in_user_units(next(lasso.path(likelihood, prior, np.ones(1)))), 1
         constant, hinge = self.fit_intercept * float(self.intercept_scaling), self.loss == "hinge"
+        prior = Prior.ridge(design, 1.0, standardize=False)
+        prior.precision[: design.intercepts] = self.intercept_scaling**-2.0
         if hessian_cost(likelihood) > 100:
+            if not hinge and _dual_is_slow(likelihood):
+                mode = find_mode(likelihood, prior, curvature=False)
+                if mode.converged:
+                    return design.in_user_units(mode.theta), mode.steps
             line, passes = _by_dual(rows, constant, hinge, self.tol, self.max_iter)
             if passes < self.max_iter or design.size > 4000:
                 _warn_if(passes >= self.max_iter)
                 return line[1 - design.intercepts :], passes
-        prior = Prior.ridge(design, 1.0, standardize=False)
-        prior.precision[: design.intercepts] = self.intercept_scaling**-2.0
         if hinge:
             return _by_multipliers(likelihood, rows, prior)
         # Kinks can mislead BFGS, so Newton's method has the last word unless they are many.
-        mode = find_mode(likelihood, prior, curvature=likelihood.source.rows < 10_000)
+        mode = find_mode(likelihood, prior, curvature=likelihood.source.rows < _MANY_ROWS)
         if not mode.converged:
             mode = find_mode(likelihood, prior, curvature=True, start=mode, solver="newton")
         return design.in_user_units(mode.theta), mode.steps
+
+
+def _dual_is_slow(likelihood: Likelihood) -> bool:
+    """Whether BFGS should beat the dual's descent on the squared hinge.
+
+    The descent takes more passes as C · ‖x‖² grows. On a tall table BFGS takes about a hundred.
+    """
+    rows, scale = likelihood.source.rows, likelihood.design.scaling.scale
+    stiffness = likelihood.weight / rows * np.square(scale[np.isfinite(scale)]).sum()
+    return bool(rows >= max(_MANY_ROWS, 2 * len(scale)) and stiffness > 8)
 
 
 def _warn_if(unfinished: bool) -> None:
