@@ -107,16 +107,16 @@ class _Chains:
                 z, speed = cosine * z + sine * speed, cosine * speed - sine * z
                 rest, force = self._remainder(z)
                 speed = speed + kick * force
-            error = np.nan_to_num(
-                rest + (np.vecdot(z, z) + np.vecdot(speed, speed)) / 2 - before,
-                nan=np.inf,
-                neginf=np.inf,
-            )
+            error = rest + (np.vecdot(z, z) + np.vecdot(speed, speed)) / 2 - before
+        error[~np.isfinite(error)] = np.inf
         chance = np.exp(-error.clip(0, 700))
         taken = self.random.random(CHAINS) < chance
-        self.z[taken], self.rest[taken], self.force[taken] = z[taken], rest[taken], force[taken]
-        self.acceptance += (chance.mean() - self.acceptance) / 4
-        return chance.mean(), error > _DIVERGENT
+        np.copyto(self.z, z, where=taken[:, None])
+        np.copyto(self.rest, rest, where=taken)
+        np.copyto(self.force, force, where=taken[:, None])
+        mean_chance = float(chance.sum()) / CHAINS
+        self.acceptance += (mean_chance - self.acceptance) / 4
+        return mean_chance, error > _DIVERGENT
 
     def _tune(self) -> None:
         """Add kicks until most moves are accepted."""

@@ -193,16 +193,14 @@ class Likelihood:
                     *scratch,
                     family.work(_MANY_ROWS),
                 )
-            return np.hstack([totals, products[:, :used].T.reshape(count, -1)])
+            return np.concatenate([totals, products[:, :used].T.reshape(count, -1)], axis=1)
 
         sums, first = self.multiple * self.source.sum(of_block), 1 + family.predictors
         shared = sums[:, 1:first].reshape(used, -1).sum(axis=1, keepdims=True)
-        by_slope = (
-            sums[:, first:].reshape(used, -1) - shared * design.scaling.shift
-        ) / design.scaling.scale
-        return sums[:, 0], np.hstack(
-            [sums[:, 1 : 1 + design.intercepts], by_slope.reshape(count, -1)]
-        )
+        by_slope = sums[:, first:].reshape(used, -1) - shared * design.scaling.shift
+        by_slope /= design.scaling.scale
+        by_intercept = sums[:, 1 : 1 + design.intercepts]
+        return sums[:, 0], np.concatenate([by_intercept, by_slope.reshape(count, -1)], axis=1)
 
     def eta(self, block: Block, theta: np.ndarray) -> np.ndarray:
         eta = self.design.eta(block.X, theta)

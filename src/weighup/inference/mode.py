@@ -59,7 +59,8 @@ def find_mode(
     seed: int | None = None,
 ) -> Mode:
     """Minimise a smooth objective. `start` is the mode of a similar one."""
-    objective = LogPosterior(likelihood, prior, single_above=1e-3)
+    # A Hessian that gives the errors needs more digits than one that only guides the steps.
+    objective = LogPosterior(likelihood, prior, single_above=1e-3 if curvature else 1e-5)
     theta = likelihood.baseline() if start is None else start.theta
     size, diagonal = _sizes(likelihood, prior)
     if solver not in ("auto", "newton", "quasi-newton"):
@@ -73,7 +74,7 @@ def find_mode(
     if solver == "quasi-newton" or (solver == "auto" and (cost > 0.5 or not curvature)):
         # With an exact Newton step still to come, the gradient passes can stop early.
         gap = size * _TOLERANCE * (max(1e4, 50 * _slack(likelihood)) if curvature else 1)
-        result = run(QuasiNewton(guess, cost), objective, theta, gap=gap, max_steps=5000)
+        result = run(QuasiNewton(guess, cost, gap), objective, theta, gap=gap, max_steps=5000)
         _check_finite(likelihood, result.values[0], result.state.gap)
         theta = result.state.point.x + result.converged * result.state.direction
         steps = result.steps

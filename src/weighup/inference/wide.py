@@ -31,7 +31,8 @@ class RowSpace:
         factors = 1 / scaling.scale if standardize else np.isfinite(scaling.scale) * 1.0
 
         def products(columns: slice) -> np.ndarray:
-            Z = (X[:, columns] - scaling.shift[columns]) * factors[columns]
+            Z = X[:, columns] - scaling.shift[columns]
+            Z *= factors[columns]
             return Z @ Z.T
 
         if isinstance(X, np.ndarray):
