@@ -165,4 +165,4 @@ def test_explore_lookalike_and_recommend(weighup, loans):
     Path("stars.csv").write_text("who;film;stars\nann;007;5\nann;b;1,5\nbo;007;4\ncy;b;\n")
     status, out, err = weighup("recommend stars.csv --user who --item film --rating stars")
     assert [line[:7] for line in out.splitlines()] == ["who,ran", "bo,1,b,"]
-    assert "as a cell is blank: 1 row" in err
+    assert "as 'stars' is blank: 1 row" in err
