@@ -15,6 +15,7 @@ FEW_CLASSES = 12
 _MOST_PASSES = 40
 #: A fit ends when a pass moves the scores by this share of what the first did, in squares.
 _CLOSE_ENOUGH = 2e-3
+_BLOCK = 128  # classes
 _SCATTER_COST = 16  # of changing one coefficient alone, beside one in a vector
 _PRIOR_ROWS = 6  # of the usual classes, which every token is taken to have too
 
@@ -40,33 +41,52 @@ class Margins:
             self._scales *= same_length
             values *= same_length
         self._matrix = values, X.indices, X.indptr
-        self._targets = targets
         self._weight = weight
         self._rows = rows
-        self._duals = np.zeros(targets.shape, np.float32)
-        self._first_change = 0.0
-        self._coef = np.zeros((X.shape[1], targets.shape[1]), np.float32)
-        self.level = np.zeros(targets.shape[1], np.float32)
+        starts = range(0, targets.shape[1], _BLOCK)
+        self._blocks = [_Block(targets[:, at : at + _BLOCK], X.shape[1]) for at in starts]
 
     @property
     def coef(self) -> np.ndarray:
-        return self._coef * self._scales[:, None]
+        coef = np.hstack([block.coef for block in self._blocks])
+        coef *= self._scales[:, None]
+        return coef
+
+    @property
+    def level(self) -> np.ndarray:
+        return np.concatenate([block.level for block in self._blocks])
 
     def scores(self, X: Any) -> np.ndarray:
-        return (X * self._scales) @ self._coef + self.level
+        scaled = X * self._scales
+        if not isinstance(scaled, np.ndarray):
+            scaled = scaled.tocsr()
+        return np.hstack([scaled @ block.coef + block.level for block in self._blocks])
 
     def solve(self, strength: float) -> "Margins":
         softness = (strength / self._weight.clip(1e-12)).astype(np.float32)
-        scores = np.empty_like(self.level)
+        for block in self._blocks:
+            block.solve(self._matrix, self._rows, softness)
+        return self
+
+
+class _Block:
+    """The fit of some classes. It is finished before the next, so that it stays in the cache."""
+
+    def __init__(self, targets: np.ndarray, features: int) -> None:
+        self.targets = np.ascontiguousarray(targets)
+        self.duals = np.zeros(targets.shape, np.float32)
+        self.coef = np.zeros((features, targets.shape[1]), np.float32)
+        self.level = np.zeros(targets.shape[1], np.float32)
+        self.first_change = 0.0
+
+    def solve(self, matrix: tuple, rows: np.ndarray, softness: np.ndarray) -> None:
+        state = self.duals, self.coef, self.level, np.empty_like(self.level)
         random = np.random.default_rng(0)
         for _ in range(_MOST_PASSES):
-            order = random.permutation(self._rows)
-            state = self._duals, self._coef, self.level, scores
-            change = _sweep(*self._matrix, order, self._targets, softness, *state)
-            self._first_change = self._first_change or change
-            if change <= _CLOSE_ENOUGH * self._first_change:
+            change = _sweep(*matrix, random.permutation(rows), self.targets, softness, *state)
+            self.first_change = self.first_change or change
+            if change <= _CLOSE_ENOUGH * self.first_change:
                 break
-        return self
 
 
 def _relevance(X: Any, targets: np.ndarray) -> np.ndarray:

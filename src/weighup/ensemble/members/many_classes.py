@@ -27,7 +27,7 @@ from weighup.supervised.trees.boosting import Booster
 _MANY_CLASSES = 20
 _VERY_MANY_CLASSES = 100
 #: Beyond that, trees are grown for at most so many classes, of at least so many cases each.
-_MOST_CLASSES_FOR_TREES, _LEAST_CASES_FOR_TREES = 300, 30
+_MOST_CLASSES_FOR_TREES, _LEAST_CASES_FOR_TREES = 300, 10
 _FEW_LEAVES = 8
 _QUICK_RATE = 0.3
 #: The most coefficients of one column's ridge, with very many classes.
