@@ -11,6 +11,7 @@ import polars as pl
 from weighup.advisor.model import Model
 from weighup.data.pieces import Pieces, open_pieces
 from weighup.data.table import Table
+from weighup.dataset.sampling import MANY_CLASSES
 from weighup.errors import InputError
 from weighup.history.join import OtherTables
 from weighup.history.recipe import HistoryRecipe
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from weighup.history.running import RunningHistory
 
 _NO_STAGE = "This model was fitted without --history or --join, so it uses no other rows."
+
+#: Every row has several numbers for each class. So many classes suit a piece of the usual size.
+_CLASSES_IN_A_PIECE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,9 @@ def open_cases(
     """`open_pieces`, and then the model's stages. `reading` has `read_table`'s options."""
     recipe = model.history
     _refuse_unused(model, others)
-    with open_pieces(data, model.given_names, scheduler, **reading) as pieces:
+    classes = len(model.outcome.labels)
+    shrink = classes // _CLASSES_IN_A_PIECE if classes > MANY_CLASSES else 1
+    with open_pieces(data, model.given_names, scheduler, shrink=shrink, **reading) as pieces:
         if recipe is None or not recipe.needs_tables:
             yield OpenCases(_with_rivals(model, pieces))
             return

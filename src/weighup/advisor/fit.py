@@ -15,7 +15,7 @@ from weighup.advisor.provenance import provenance_of
 from weighup.data.names import declared_order, find_name
 from weighup.data.pieces import Pieces, open_pieces
 from weighup.dataset.dataset import MOST_COLUMNS
-from weighup.dataset.sampling import TableSample, draw
+from weighup.dataset.sampling import TableSample, draw, rows_for_classes
 from weighup.decisions.costs import Costs
 from weighup.outcomes.base import Span
 from weighup.progress import Progress
@@ -197,6 +197,10 @@ def _fit_sample(
 
         return Advisor(*fit_actions(sample, target, costs, options, meter.advance))
     past = read_past_cases(sample, target, costs, options)
+    room = rows_for_classes(len(sample.table.columns), len(past.dataset.outcome.labels))
+    if room and len(sample.table) > room and not options.sample_rows and options.among is None:
+        sample = draw(pieces, target, room, seed, options.labelling_columns)
+        past = read_past_cases(sample, target, costs, options)
 
     part = 1.0 if sample.is_whole else 0.5  # of the work, that is done on the sample
     learned = learn(past, recipe, seed, lambda share: meter.advance(part * share))

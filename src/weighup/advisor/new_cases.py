@@ -13,6 +13,7 @@ from weighup.assessment.intervals import Sample
 from weighup.data.table import Table
 from weighup.dataset.batch import Batch
 from weighup.dataset.dataset import Dataset, read_dataset
+from weighup.dataset.sampling import rows_for_classes
 from weighup.decisions.case_costs import CaseCosts
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
@@ -97,7 +98,8 @@ def read_new_cases(model: Model, data: Any, options: NewCaseOptions) -> NewCases
         if model.history and model.history.delay:
             ripe = RipeRows.of(pieces, model.history, others.as_of, spool)
             pieces, unripe_notes = ripe.among(pieces), ripe.notes()
-        sample, sampled = draw_for(model.rivals, pieces, outcome.name, options.sample_rows)
+        most = options.sample_rows or rows_for_classes(len(model.columns), len(outcome.labels))
+        sample, sampled = draw_for(model.rivals, pieces, outcome.name, most)
     batch = model.read(sample.table)
     if outcome.name not in model.roles.keep:
         outcome = outcome.with_codes_of(batch.table)

@@ -9,6 +9,8 @@ from weighup.distributions.base import Distribution
 from weighup.distributions.categorical import Categorical
 
 _LEVELS = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
+#: Among more classes, any one has a chance near 0 in nearly every case, which would flatter.
+_MANY_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Accuracy:
 
     `skill` is the share of a constant forecast's loss that is avoided. `promised` and `observed`
     are the calibration curve: of the outcome in focus, or of falling below a number's quantiles.
+    Of many classes it is the curve `of_likeliest`: of each case's likeliest one.
     `coverage` is how often a number fell in its 90% interval.
     """
 
@@ -27,6 +30,7 @@ class Accuracy:
     calibration_error: float
     promised: list[float]
     observed: list[float]
+    of_likeliest: bool = False
 
 
 def accuracy(belief: Distribution, y: np.ndarray, sample: Sample, focus: int) -> Accuracy:
@@ -55,7 +59,9 @@ def accuracy(belief: Distribution, y: np.ndarray, sample: Sample, focus: int) ->
 def _of_classes(probabilities: np.ndarray, y: np.ndarray, sample: Sample, focus: int) -> Accuracy:
     loss = -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15))
     constant = -np.log(np.bincount(y, sample.weight)[y] / sample.weight.sum())
-    chance = probabilities[:, focus]
+    of_likeliest = probabilities.shape[1] > _MANY_CLASSES
+    checked = probabilities.argmax(axis=1) if of_likeliest else np.full(len(y), focus)
+    chance = probabilities[np.arange(len(y)), checked]
     count = int(np.clip(len(y) // 40, 2, 10))
     edges = np.quantile(chance, np.arange(1, count) / count).tolist()
     # Bins of equal size would hide a rare outcome's high chances, so those get their own.
@@ -66,7 +72,7 @@ def _of_classes(probabilities: np.ndarray, y: np.ndarray, sample: Sample, focus:
     bins = np.unique(np.searchsorted(np.unique(edges), chance), return_inverse=True)[1]
     weights = np.bincount(bins, sample.weight)
     promised = np.bincount(bins, sample.weight * chance) / weights
-    observed = np.bincount(bins, sample.weight * (y == focus)) / weights
+    observed = np.bincount(bins, sample.weight * (y == checked)) / weights
     gap = float(np.abs(promised - observed) @ weights / weights.sum())
     shown = sample.people_in(bins, len(weights)) >= FEWEST_PEOPLE
     return Accuracy(
@@ -77,6 +83,7 @@ def _of_classes(probabilities: np.ndarray, y: np.ndarray, sample: Sample, focus:
         gap,
         promised[shown].tolist(),
         observed[shown].tolist(),
+        of_likeliest,
     )
 
 

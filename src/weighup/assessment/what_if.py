@@ -179,13 +179,13 @@ def _losses_of_actions(
     rows = np.arange(len(ledger.y))
     # An entry's name and text, its action, and its part of that action's expected cost.
     entries: list[tuple[str, object, int, np.ndarray]] = []
-    by_class = None if cases.labels is None else ledger.by_class * belief.mean()
     for a, (action, given) in enumerate(costs.actions.items()):
-        if by_class is not None and cases.labels is not None and isinstance(given, dict):
-            entries += [
-                (f"{action}, when {label}", cases.formulas[a][k].text, a, by_class[a, :, k])
-                for k, label in enumerate(cases.labels)
-            ]
+        if cases.labels is not None and isinstance(given, dict):
+            parts = ledger.by_class[a] * belief.mean()
+            largest = np.argsort(-np.abs(parts).sum(axis=0), kind="stable")[:_MOST_ENTRIES]
+            for k in sorted(largest):
+                name = f"{action}, when {cases.labels[k]}"
+                entries.append((name, cases.formulas[a][k].text, a, parts[:, k].copy()))
         else:
             entries.append((action, given, a, decision.costs[:, a]))
     entries = [entry for entry in entries if entry[3].any()]

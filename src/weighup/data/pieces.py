@@ -165,14 +165,17 @@ def open_pieces(
     decimal: str | None = None,
     dates: str | None = None,
     most_columns: int | None = None,
+    shrink: int | None = None,
 ) -> Iterator[Pieces]:
     """A file, a folder, a pattern, "-" for standard input, a `Query`, a frame or a Dask frame.
 
     `needs` helps to find a workbook's sheet. More than `most_columns` are refused at the header.
+    Pieces are smaller by the factor `shrink`, for work that takes much memory for each row.
     """
     refuse_after_fork()
     stated = data.stated if isinstance(data, Table) else Spelling(decimal, dates)
-    options = Options(sheet, needs, BYTES, CELLS, most_columns)
+    shrink = shrink or 1
+    options = Options(sheet, needs, BYTES // shrink, CELLS // shrink, most_columns)
     with Scratch() as stack:
         client = None
         if scheduler is not None or is_lazy(data):
@@ -191,7 +194,7 @@ def open_pieces(
             note_files_behind(data)
             name, parts = "the table", settled_partitions(data, client, stack.folder)
         elif isinstance(data, Query):
-            saved = data.saved(_local(scratch).folder(), CELLS)
+            saved = data.saved(_local(scratch).folder(), options.piece_cells)
             name = data.name
             parts = [partial(parquet_rows, path, name, 0, None, line) for path, line in saved]
         else:

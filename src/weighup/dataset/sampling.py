@@ -25,6 +25,8 @@ _ROW_BYTES, _CELL_BYTES = 2000, 80  # of a fit at its peak
 _MOST_ROWS = 2_000_000
 _ALWAYS_AFFORDABLE = 20_000  # rows
 _RESERVED = 500 * 2**20  # for the libraries, and for one piece
+#: With more classes, they take more memory than the columns do: each as much as so many columns.
+MANY_CLASSES, _COLUMNS_PER_CLASS = 100, 3
 _MOST_STRATA = 100  # outcomes, beyond which all rows are sampled alike
 
 
@@ -138,6 +140,13 @@ def affordable_rows(columns: int) -> int:
     """How many rows of so many columns a fit may hold."""
     rows = int(0.7 * memory_limit() - _RESERVED) // (_ROW_BYTES + _CELL_BYTES * columns)
     return min(max(rows, _ALWAYS_AFFORDABLE // 2), _MOST_ROWS)
+
+
+def rows_for_classes(columns: int, classes: int) -> int | None:
+    """`affordable_rows` if the classes are so many as to lower it, and otherwise None."""
+    if classes <= MANY_CLASSES:
+        return None
+    return affordable_rows(columns + _COLUMNS_PER_CLASS * classes)
 
 
 def _outcomes(table: Table, target: Any) -> tuple[np.ndarray, list[str]]:

@@ -19,6 +19,19 @@ from weighup.distributions.by_action import ByAction
 from weighup.distributions.event_times import EventTimes
 from weighup.errors import InputError, WeighupWarning, listing
 
+#: With more classes than the first, the actions × classes may be at most the second.
+_MANY_CLASSES, _MOST_ENTRIES = 100, 100_000
+
+
+class FormulaTable(list[list[Formula]]):
+    """A row for each action. Every block of cases shares it, so its constants are found once."""
+
+    @cached_property
+    def constants(self) -> np.ndarray:
+        """NaN where a formula reads a column."""
+        found = [[np.nan if f.columns else f.of_floats({}) for f in own] for own in self]
+        return np.array(found, float)
+
 
 @dataclass(frozen=True, eq=False)
 class CaseCosts:
@@ -33,7 +46,7 @@ class CaseCosts:
     values: dict[str, np.ndarray]
     outcome_names: list[str]
     labels: Sequence[Any] | None
-    formulas: list[list[Formula]]
+    formulas: FormulaTable
     #: The formulas' comparisons with a category's name, each with shape (rows, 1).
     matches: dict[Match, np.ndarray] = field(default_factory=dict)
     #: The numbers and matches that the rules read, each with shape (rows,).
@@ -121,7 +134,7 @@ class CaseCosts:
 
     def of_action(self, place: int) -> "CaseCosts":
         """With only the formulas of the action at this place."""
-        return replace(self, formulas=[self.formulas[place]])
+        return replace(self, formulas=FormulaTable([self.formulas[place]]))
 
     def of_budget(self) -> "CaseCosts":
         """With what each action uses of the budget in place of its cost."""
@@ -219,9 +232,9 @@ class CaseCosts:
 
     def _by_class_at(self, durations: np.ndarray | None) -> np.ndarray:
         assert self.labels is not None
-        fixed = [[np.nan if f.columns else f.of_floats({}) for f in own] for own in self.formulas]
+        fixed = self.formulas.constants
         shape = len(fixed), self.rows, len(self.labels)
-        costs = np.broadcast_to(np.array(fixed, float)[:, None], shape)
+        costs = np.broadcast_to(fixed[:, None], shape)
         if not np.isnan(fixed).any():  # so the rows share one matrix, which is not copied
             return costs
         costs = costs.copy()
@@ -379,10 +392,15 @@ def _warn_of_spare_outcomes(costs: Costs, labels: Sequence[Any]) -> None:
         )
 
 
-def _formulas(
-    costs: Costs, entries: dict[str, Any], labels: Sequence[Any] | None
-) -> list[list[Formula]]:
-    return [_by_label(costs, action, given, labels) for action, given in entries.items()]
+def _formulas(costs: Costs, entries: dict[str, Any], labels: Sequence[Any] | None) -> FormulaTable:
+    classes = 0 if labels is None else len(labels)
+    if classes > _MANY_CLASSES and classes * len(entries) > _MOST_ENTRIES:
+        raise InputError(
+            f"With {classes:,} outcomes there may be {_MOST_ENTRIES // classes:,} actions, and the "
+            f"costs have {len(entries):,}. Group the actions, or use 'weighup predict' for the "
+            "likeliest outcome."
+        )
+    return FormulaTable(_by_label(costs, name, given, labels) for name, given in entries.items())
 
 
 def _by_label(costs: Costs, action: str, given: Any, labels: Sequence[Any] | None) -> list[Formula]:

@@ -71,6 +71,8 @@ class ServedModel:
         self.needs_state = is_limited or self.costs.allowance is not None or has_history
         self.has_ids = settings.log is not None or has_history
         self._refuse_unfit(settings)
+        for column in model.columns:
+            column.load_encoder()
         if self.needs_state:
             state.check()
         self.past = SharedPast(model, settings, state) if model.needs_tables else None

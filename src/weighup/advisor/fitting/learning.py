@@ -116,7 +116,7 @@ def choose_columns(past: PastCases, recipe: Recipe) -> Screened:
         from weighup.history.column import adopted
 
         columns = adopted(columns, past.history, dataset.table)
-    if most := most_features(len(dataset.outcome.labels)):
+    if most := most_features(columns, len(dataset.outcome.labels)):
         columns = [column.with_most_features(dataset.table, most) for column in columns]
     columns = _private(columns, dataset, recipe, aside)
     columns = _in_time(columns, dataset, _allowed_shapes(columns, dataset, recipe), aside)

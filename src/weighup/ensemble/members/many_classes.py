@@ -30,8 +30,9 @@ _VERY_MANY_CLASSES = 100
 _MOST_CLASSES_FOR_TREES, _LEAST_CASES_FOR_TREES = 300, 10
 _FEW_LEAVES = 8
 _QUICK_RATE = 0.3
-#: The most coefficients of one column's ridge, with very many classes.
+#: The most coefficients of all the columns' ridges, with very many classes.
 _MOST_COEFFICIENTS = 40_000_000
+_FEWEST_FEATURES = 1000
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,9 @@ def for_many_classes(recipe: Recipe, columns: list[Column], family: Family, rows
     return replace(recipe, learners=tuple(learners), compares_first=False, refit_sentence=None)
 
 
-def most_features(classes: int) -> int | None:
-    """How many a column of text or sequences may have, if the classes limit that."""
-    return _MOST_COEFFICIENTS // classes if classes > _VERY_MANY_CLASSES else None
+def most_features(columns: list[Column], classes: int) -> int | None:
+    """How many each column of text or sequences may have, if the classes limit that."""
+    embedded = sum(column.has_features for column in columns)
+    if not embedded or classes <= _VERY_MANY_CLASSES:
+        return None
+    return max(_MOST_COEFFICIENTS // (classes * embedded), _FEWEST_FEATURES)
