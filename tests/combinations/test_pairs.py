@@ -344,3 +344,30 @@ def test_options_that_would_be_ignored_are_refused(tmp_path):
         wu.monitor(advisor, world.table, as_of="2025-01-01")
     with pytest.raises(wu.InputError, match="past="):
         wu.report(advisor, tmp_path / "page.html", past=world.past)
+
+
+@pytest.mark.parametrize("undone_by", ["rates", "weight"])
+def test_an_experiment_that_was_sampled_by_its_outcome_keeps_its_columns(undone_by):
+    """Among the rows that are left, income goes with the action."""
+    random, rows = np.random.default_rng(0), 200_000
+    income, is_mailed = random.normal(size=rows), random.random(rows) < 0.5
+    chances = 1 / (1 + np.exp(5 - income - np.array([[0], [2]])))
+    buys = random.random(rows) < np.where(is_mailed, chances[1], chances[0])
+    table = pl.DataFrame(
+        {
+            "income": income.round(2),
+            "age": random.integers(20, 70, rows),
+            "offer": np.where(is_mailed, "mail", "wait"),
+            "chance": 0.5,
+            "copies": np.where(buys, 1, 25),
+            "buys": np.where(buys, "yes", "no"),
+        }
+    )
+    table = table.filter(buys | (random.random(rows) < 1 / 25))
+    options = {"action": "offer", "propensity": "chance", "model": "linear", "weight": "copies"}
+    if undone_by == "rates":
+        options |= {"weight": None, "drop": "copies", "rates": {"yes": buys.mean()}}
+    advisor = wu.fit(table, "buys", {"wait": 0, "mail": {"yes": -9, "no": 1}}, **options)
+    assert "income" in advisor.model.column_names
+    effect = (chances[1] - chances[0]).mean()
+    assert advisor.average_effects["mail"].value == pytest.approx(effect, rel=0.15)

@@ -11,12 +11,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from weighup.causal.actions import Action, NamedAction, is_passive
+from weighup.data.source import uniforms
 from weighup.dataset.dataset import Dataset
 from weighup.features.association import class_scores, rank_scores
 from weighup.features.column_names import names_a_forerunner, words_of
 from weighup.features.columns.base import Column
 
 _MOST_ROWS = 100_000
+_FULL_WEIGHT = 0.95  # the quantile of the weights from which every row is drawn
 _MOST_LEVELS = 20  # of a category, that are told apart
 _CHANCE = 0.001  # of finding a column that goes with a random action, in a whole table
 _UNLIKELY = 20  # rows that should have differed, for it to be no accident that none did
@@ -58,10 +60,15 @@ class Consequences:
 
 
 def find_consequences(
-    action: Action, dataset: Dataset, columns: list[Column], logged: np.ndarray | None
+    action: Action,
+    dataset: Dataset,
+    columns: list[Column],
+    logged: np.ndarray | None,
+    weight: np.ndarray,
 ) -> Consequences:
-    """`logged` has each row's known chance of its action, if there is one."""
-    rows = slice(0, None, 1 + len(dataset) // _MOST_ROWS)
+    """`logged` has each row's known chance of its action, if there is one, and `weight` how many
+    cases it stands for in real life."""
+    rows = _even_sample(weight)
     taken = action.read(dataset.table)[rows]
     is_named = isinstance(action, NamedAction)
     done = class_scores(taken) if is_named else rank_scores(taken)
@@ -93,7 +100,17 @@ def find_consequences(
     return Consequences(results, [each.name for each in unvouched if each.name not in results])
 
 
-def _candidate(column: Column, dataset: Dataset, rows: slice) -> _Candidate:
+def _even_sample(weight: np.ndarray) -> np.ndarray:
+    """Rows drawn in proportion to their weights.
+
+    In a table that favours one outcome, every cause of that outcome goes with the action.
+    """
+    chances = weight / np.quantile(weight, _FULL_WEIGHT)
+    rows = np.flatnonzero(uniforms(0, 0, len(weight)) < chances)
+    return rows[:: 1 + len(rows) // _MOST_ROWS]
+
+
+def _candidate(column: Column, dataset: Dataset, rows: np.ndarray) -> _Candidate:
     values = column.read(dataset.table, column.name).values[rows]
     is_blank = np.isnan(values)
     if column.has_features:  # only whether there is any text or picture can be judged here

@@ -42,7 +42,7 @@ class Log:
     def of(cls, action: Action, dataset: Dataset, batch: Batch, weight: np.ndarray) -> "Log":
         """The dataset's rows are all labelled, and `batch` has them."""
         taken = action.read(dataset.table)
-        logged = logged_chances(action, dataset)
+        logged = logged_chances(action, dataset, weight)
         controls = _controls(dataset, batch.columns)
         parts = [batch.inputs]
         if controls:
@@ -169,8 +169,11 @@ def _controls(dataset: Dataset, columns: list[Column]) -> list[Column]:
     return controls
 
 
-def logged_chances(action: Action, dataset: Dataset) -> np.ndarray | None:
-    """Each row's known chance of the action that it got, if the table has that column."""
+def logged_chances(action: Action, dataset: Dataset, weight: np.ndarray) -> np.ndarray | None:
+    """Each row's known chance of the action that it got, if the table has that column.
+
+    They are checked against how often the actions occur, by each row's `weight` in real life.
+    """
     table, name = dataset.table, dataset.roles.propensity
     if name is None or (column := table.find(name)) is None:
         return None
@@ -188,7 +191,7 @@ def logged_chances(action: Action, dataset: Dataset) -> np.ndarray | None:
             "It is the chance with which the case was given the action that it got, so it must be "
             "above 0 and at most 1. Correct it."
         )
-    if wrong := _miscalibrated(action, action.read(table), chances, dataset.weight):
+    if wrong := _miscalibrated(action, action.read(table), chances, weight):
         raise InputError(
             f"{table.name}, column {column!r} does not match how often the cases got "
             f"{listing(wrong)}. A propensity is the chance of the action that the row got: for an "

@@ -122,7 +122,9 @@ def _without_consequences(
 ) -> tuple[Screened, list[str]]:
     """The columns that are no results of the action, and those of them that might be."""
     dataset = past.dataset
-    found = find_consequences(action, dataset, chosen.columns, logged_chances(action, dataset))
+    weight = dataset.weight_at(past.real_shares)
+    logged = logged_chances(action, dataset, weight)
+    found = find_consequences(action, dataset, chosen.columns, logged, weight)
     aside = list(chosen.set_aside)
     for name, sign in found.results.items():
         if name in past.priced:
