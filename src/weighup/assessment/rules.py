@@ -69,6 +69,8 @@ class Ledger:
 
     def _under(self, classes: np.ndarray) -> np.ndarray:
         """Each action's cost, of shape (rows, actions), if the cases had these classes."""
+        if self._shared_costs is not None:
+            return self._shared_costs[:, classes.astype(np.intp)].T
         actions, _, count = self.by_class.shape
         places = self._rows * count + classes.astype(np.intp)
         return self.by_class.reshape(actions, -1).take(places, axis=1).T
@@ -77,6 +79,11 @@ class Ledger:
     def by_class(self) -> np.ndarray:
         """`CaseCosts.by_class`, which every comparison needs."""
         return self.cases.by_class()
+
+    @property
+    def _shared_costs(self) -> np.ndarray | None:
+        """(actions, classes), if the rows have one table, which a reshape would copy to each."""
+        return self.by_class[:, 0] if self.by_class.strides[1] == 0 and len(self.y) else None
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -286,6 +293,8 @@ class Ledger:
 
     def _under_each_class(self, actions: np.ndarray) -> np.ndarray:
         """(rows, classes). One flat look-up is several times faster than indexing two axes."""
+        if self._shared_costs is not None:
+            return self._shared_costs.take(actions.astype(np.intp), axis=0)
         lines = self.by_class.reshape(-1, self.by_class.shape[2])
         return lines.take(actions.astype(np.intp) * len(self.y) + self._rows, axis=0)
 

@@ -79,7 +79,7 @@ def fit_ridge(
         return EmbeddingRidge(place, coef, np.zeros(len(baseline)), None), out_of_fold
 
     rows = rows.take(known)
-    targets = -family.loss(_start(baseline, rows), rows.y, np.ones(len(rows)))[1].T
+    targets = -family.loss(scores_without_columns(baseline, rows), rows.y, np.ones(len(rows)))[1].T
     are_classes = family.link in ("logit", "softmax") and bool((rows.y % 1 == 0).all())
     cells = places[known].astype(np.intp)
     # Leaving out one row is honest only if it has no twin, of its unit or of its cell.
@@ -97,7 +97,9 @@ def fit_ridge(
     step = -(-len(rows) // most_weighing_rows(len(views), len(baseline)))
     some = rows.take(slice(None, None, step))
     held_out = np.array([fit.held_out[::step].T for fit in fits], float)
-    stretches, shift = weigh_views(family, held_out, _start(baseline, some), some, are_classes)
+    stretches, shift = weigh_views(
+        family, held_out, scores_without_columns(baseline, some), some, are_classes
+    )
 
     blend = np.tile(shift, (len(rows), 1))
     for stretch, fit, view in zip(stretches.tolist(), fits, views, strict=True):
@@ -111,8 +113,8 @@ def fit_ridge(
     return EmbeddingRidge(place, coef, level, [fit.strength for fit in fits]), out_of_fold
 
 
-def _start(baseline: np.ndarray, rows: Block) -> np.ndarray:
-    """The scores without the column: (outputs, rows)."""
+def scores_without_columns(baseline: np.ndarray, rows: Block) -> np.ndarray:
+    """Shape (outputs, rows)."""
     return baseline[:, None] + (np.zeros(len(rows)) if rows.offset is None else rows.offset)
 
 

@@ -18,6 +18,7 @@ from weighup.ensemble.stack import FoldModel
 from weighup.ensemble.trends import Trend
 from weighup.features.splines import Term
 from weighup.features.target_encoding import level_means, level_places
+from weighup.inference.families.base import Family
 from weighup.numerics.folds import deal_groups
 from weighup.outcomes.base import Target
 from weighup.supervised.additive import fit_additive
@@ -153,12 +154,7 @@ class FoldFitter:
         """One for each column of text or media, with its out-of-fold scores for these cases."""
         if not self.cases.embeddings:
             return []
-        family = self.target.family
-        rows = self.rows(train)
-        start = baseline(family, rows)
-        if family.shares_slopes:  # a ridge has no thresholds
-            rows = replace(rows, y=working_response(family, rows, rows))
-            family = linked_family(family)
+        family, rows, start = self.ridge_problem(train)
         units = self.cases.unit[train]
         fitted = []
         for place, embedding in self.cases.embeddings.items():
@@ -166,6 +162,16 @@ class FoldFitter:
             strength = tuning.strengths.get(place)
             fitted.append(fit_ridge(place, embedding, cells, rows, units, family, start, strength))
         return fitted
+
+    def ridge_problem(self, train: np.ndarray) -> tuple[Family, Block, np.ndarray]:
+        """The family and the outcomes that a ridge is fitted to, and the scores it starts from."""
+        family = self.target.family
+        rows = self.rows(train)
+        start = baseline(family, rows)
+        if family.shares_slopes:  # a ridge has no thresholds
+            rows = replace(rows, y=working_response(family, rows, rows))
+            family = linked_family(family)
+        return family, rows, start
 
     def _features(self, train: np.ndarray, tuning: Tuning) -> tuple[FoldFeatures, np.ndarray]:
         """The fold's encoder, and the training cases' features, into which no own outcome leaks."""

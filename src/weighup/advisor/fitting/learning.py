@@ -11,6 +11,7 @@ from weighup.assessment.assessment import Trial
 from weighup.assessment.groups import split_by
 from weighup.assessment.intervals import Sample
 from weighup.data.column_threads import for_columns
+from weighup.data.table import Table
 from weighup.dataset.batch import Batch, first_inputs
 from weighup.dataset.cases import Cases
 from weighup.dataset.dataset import Dataset
@@ -20,6 +21,7 @@ from weighup.ensemble import trends
 from weighup.ensemble.cross_fitting import CrossFit, CrossFitter
 from weighup.ensemble.members.base import Recipe
 from weighup.ensemble.members.many_classes import for_many_classes, most_features
+from weighup.ensemble.stored_cells import are_worth_storing
 from weighup.errors import InputError
 from weighup.features.columns.base import Column
 from weighup.guards.screening import Screened, SetAside, require_columns, screen
@@ -95,6 +97,9 @@ def learn(
     if roles.time and not can_test_forward(fitter.cases, "time" in roles.found, seed):
         found = [role for role in roles.found if role != "time"]
         return learn(past.with_roles(replace(roles, time=None, found=found)), recipe, seed, advance)
+    if (lean := _without_idle_cells(columns, table, fitter)) != columns:
+        columns = lean
+        batch, fitter = _cross_fitter(columns, past, recipe, seed, shape)
     if len(shapes) > 1 and fitter.trend.place is not None:
         shape = trends.best_shape(fitter.forecast_losses(shapes))
         # A time without a trend is kept, as it may be the only column.
@@ -134,6 +139,19 @@ def _with_encoders(columns: list[Column], past: PastCases) -> list[Column]:
             )
     table = past.dataset.table
     return [column.with_encoder(table, past.encoders.get(column.name)) for column in columns]
+
+
+def _without_idle_cells(columns: list[Column], table: Table, fitter: CrossFitter) -> list[Column]:
+    """The columns, each without its stored cells unless held-out cases gain by them."""
+    chosen = []
+    for column, place in zip(columns, first_inputs(columns), strict=True):
+        lean = column.without_stored_cells(table)
+        if lean is not None:
+            (embedding,) = Batch.of(table, [lean]).embeddings.values()
+            if not are_worth_storing(fitter.fitter, place, embedding):
+                column = lean
+        chosen.append(column)
+    return chosen
 
 
 def _private(

@@ -382,6 +382,10 @@ class Column(ABC):
         """The column without what under five people share, or None if nothing is left."""
         return self
 
+    def without_stored_cells(self, table: Table) -> "Column | None":
+        """The column without the training cells that it keeps, or None if it keeps none."""
+        return None
+
     @property
     def withheld_when_rare(self) -> str | None:
         """What `without_rare` keeps out of the model, if anything: "values" or "words"."""

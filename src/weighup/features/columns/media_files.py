@@ -10,14 +10,19 @@ import numpy as np
 import polars as pl
 
 from weighup.data.table import Table
-from weighup.features.columns.base import RawColumn
+from weighup.features.columns.base import Column, RawColumn
+from weighup.features.columns.embedded import Embedding
 from weighup.features.columns.landmarks import LandmarkKernel
-from weighup.features.media import encode_each
+from weighup.features.media import encode_each, local_file
+from weighup.features.views import Views
 
 
 @dataclass(frozen=True, eq=False)
 class MediaFiles(LandmarkKernel):
-    """Descriptors are multiplied by `scale` before their distances are taken."""
+    """Descriptors are multiplied by `scale` before their distances are taken.
+
+    Where the kernel was of no use there are no `landmarks`, and its one feature is always 0.
+    """
 
     #: The endings of such files' names, as alternatives in a regular expression.
     endings: ClassVar[str]
@@ -42,6 +47,26 @@ class MediaFiles(LandmarkKernel):
     @classmethod
     def can_read(cls, raw: RawColumn) -> bool:
         return any(_is_file(raw.table.folder / cell) for cell in raw.sample.head(50))
+
+    def embed(self, table: Table, cells: pl.Series) -> Embedding:
+        if self.landmarks is not None:
+            return super().embed(table, cells)
+        paths = [table.folder / cell for cell in cells]
+        problems = encode_each(paths, local_file, self.noun, threads=False)[1]
+        return Embedding(np.zeros((len(cells), 1), np.float32), problems)
+
+    def without_stored_cells(self, table: Table) -> Column | None:
+        if self.landmarks is None:
+            return None
+        lean = replace(self, landmarks=None, whitening=np.empty((0, 0)), scale=np.empty(0))
+        # Its reading is made from this one's, as a pretrained encoder's views are dear.
+        reading = self.read(table, self.name)
+        embedding, places = reading.items
+        kernel, *others = Views.of(embedding.features).parts
+        features = Views([np.zeros((len(kernel), 1), np.float32), *others])
+        items = replace(embedding, features=features), places
+        table.keep(lean, self.name, replace(reading, items=items))
+        return lean
 
     def descriptors(self, table: Table, cells: pl.Series) -> tuple[Any, dict[int, str]]:
         paths = [table.folder / cell for cell in cells]
