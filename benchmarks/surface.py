@@ -12,8 +12,8 @@ a part of the rows. In the last column Numba is held to AVX2, and the peer is no
 
 The peer stops a logistic, Poisson or sparse linear fit at its loose default tolerance, and weighup
 goes on to the optimum and its standard errors. A perceptron's last step is as good as random, so
-its stars could fall either way. Least squares takes the QR route on the real table, whose columns
-are collinear. Kernel PCA works in float64 whatever it is given, and needs many passes here, where
+its stars could fall either way. The real table's columns are collinear, which costs least squares
+two more passes. Kernel PCA works in float64 whatever it is given, and needs many passes here, where
 37 axes are almost equally strong.
 """
 

@@ -24,3 +24,35 @@ def test_a_triangle_gives_the_rank_and_pseudo_inverse_of_its_singular_values(lea
     np.testing.assert_allclose(curvature.null.T @ curvature.root, 0, atol=1e-12 / least)
     whitened = X @ curvature.root
     np.testing.assert_allclose(whitened.T @ whitened, np.eye(size - lost), atol=1e-13 / least)
+
+
+def of_dependent(Z):
+    def times(vectors):
+        return Z.T @ (Z @ vectors), np.square(Z @ vectors).sum(axis=0)
+
+    return Curvature.of_dependent(Z.T @ Z, times, 1e-10)
+
+
+def with_two_sums(mixing):
+    """Twenty unit columns that are correlated by `mixing`, a column of zeros, and two sums."""
+    random = np.random.default_rng(0)
+    Z = random.normal(size=(400, 20)) + mixing * random.normal(size=(400, 1))
+    Z = np.c_[Z, Z[:, :3].sum(axis=1), Z[:, 2] - Z[:, 9]]
+    return np.c_[np.zeros(400), Z / np.linalg.norm(Z, axis=0)]
+
+
+@pytest.mark.parametrize("mixing", [0, 300])
+def test_exact_combinations_give_the_pseudo_inverse(mixing):
+    Z = with_two_sums(mixing)
+    curvature, root = of_dependent(Z), np.linalg.pinv(Z, rcond=1e-12)
+    assert curvature.null.shape == (23, 3)
+    np.testing.assert_allclose(Z @ curvature.null, 0, atol=1e-14)
+    np.testing.assert_allclose(curvature.inverse, root @ root.T, atol=1e-8 * np.sum(root**2))
+
+
+@pytest.mark.parametrize("mixing", [0, 300])
+@pytest.mark.parametrize("apart", [1e-7, 1e-9, 1e-12])
+def test_a_combination_that_is_only_near_is_not_taken_for_exact(mixing, apart):
+    Z = with_two_sums(mixing)
+    Z[:, -2] += apart * np.random.default_rng(1).normal(size=400) / 20
+    assert of_dependent(Z) is None

@@ -2,7 +2,8 @@
 
 One pass gives the Gram matrix of the standardised columns and y. If that is well conditioned, its
 Cholesky factor gives the answer. If not, the answer is refined from residuals in extra precision,
-and a Gram matrix too ill conditioned even for that gives way to a QR factorisation.
+and a Gram matrix too ill conditioned even for that gives way to a QR factorisation. Columns that
+are exact combinations of others, as a full set of dummies has, need none.
 """
 
 import operator
@@ -18,7 +19,7 @@ from weighup.inference.priors import Prior
 from weighup.numerics.gram import gram
 from weighup.numerics.qr import Triangle
 from weighup.numerics.residuals import ResidualSums
-from weighup.optimize.curvature import Curvature
+from weighup.optimize.curvature import Curvature, Products
 
 _QR_BELOW = 1e-10  # the Gram matrix's conditioning
 _REFINE_BELOW = 1e-3  # the share of any quantity that survives cancellation
@@ -88,10 +89,29 @@ class LeastSquares:
         curvature = Curvature.of_definite(self.gram[1:, 1:] + np.diag(prior.precision))
         if curvature is not None and curvature.conditioning > _QR_BELOW:
             return curvature
-        triangle = self._triangle
         if prior.precision.any():
-            triangle = triangle.with_rows(np.diag(np.sqrt(prior.precision)))
-        return Curvature.of_factor(triangle.factor)
+            penalties = np.diag(np.sqrt(prior.precision))
+            return Curvature.of_factor(self._triangle.with_rows(penalties).factor)
+        if curvature is None and (
+            dependent := Curvature.of_dependent(self.gram[1:, 1:], self._times_gram, _QR_BELOW)
+        ):
+            return dependent
+        return Curvature.of_factor(self._triangle.factor)
+
+    def _times_gram(self, vectors: np.ndarray) -> Products:
+        """The columns' Gram matrix times some vectors, and their squares under it, row by row."""
+
+        def of_block(block: Block) -> np.ndarray:
+            sums = np.zeros((len(vectors) + 1, vectors.shape[1]))
+            for part in block.dense_parts():
+                rows = self.likelihood.design.standardized(part.X)
+                images = rows @ vectors
+                sums[:-1] += rows.T @ (images * part.weight[:, None])
+                sums[-1] += part.weight @ np.square(images)
+            return sums
+
+        sums = self.likelihood.source.sum(of_block)
+        return sums[:-1], sums[-1]
 
     @cached_property
     def _triangle(self) -> Triangle:
@@ -175,4 +195,4 @@ def _refinement_rate(curvature: Curvature) -> float:
         return 1e-15 / np.sqrt(max(curvature.conditioning, 1e-30))
     # No step goes where nothing is known, so a bound on the other directions' condition serves.
     scaled_root = curvature.root * curvature.lengths[:, None]
-    return 1e-15 * np.sqrt(len(scaled_root) * np.square(scaled_root).sum())
+    return min(1e-15 * len(scaled_root) * np.square(scaled_root).sum(), 1.0)

@@ -1,5 +1,6 @@
 """A Hessian, factorised once and then solved against many times."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,9 @@ import scipy
 
 _SINGULAR = 1e-13  # below this share of the largest eigenvalue, a Gram matrix holds only rounding
 _CLEAR = 1e-10  # a triangle this well conditioned has no direction near to being singular
+
+#: For some vectors N as columns: Zᵀ·(Z·N), and the squared length of each column of Z·N.
+Products = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,36 +55,47 @@ class Curvature:
     def of_factor(cls, factor: np.ndarray) -> "Curvature":
         """Factorise H = RᵀR from R, which keeps twice the digits that H itself would."""
         scale = _inverse_lengths((factor**2).sum(axis=0))
-        if (clear := cls._of_clear_rank(factor * scale, scale)) is not None:
-            return clear
-        _, singular, vectors = np.linalg.svd(factor * scale)
+        scaled = factor * scale
+        conditioning = scipy.linalg.lapack.dtrcon(scaled)[0] ** 2
+        if conditioning > _CLEAR**2:
+            root = scipy.linalg.lapack.dtrtri(scaled)[0] * scale[:, None]
+            return cls(root, np.empty((len(scale), 0)), conditioning, 1 / scale)
+        _, singular, vectors = np.linalg.svd(scaled)
         return cls._of_spectrum(singular**2, vectors.T, scale, _SINGULAR**2)
 
     @classmethod
-    def _of_clear_rank(cls, factor: np.ndarray, scale: np.ndarray) -> "Curvature | None":
-        """By a complete orthogonal decomposition, which takes a fraction of an SVD's time.
+    def of_dependent(
+        cls, matrix: np.ndarray, times: Callable[[np.ndarray], Products], least: float
+    ) -> "Curvature | None":
+        """Factorise H = ZᵀZ where some columns of Z are exact combinations of the others.
 
-        Pivoting leaves the rows of R that hold only rounding last. If the others are Tᵀ·Qᵀ, then
-        H⁻¹ has the root Q·T⁻ᵀ. None if that T is itself so near to singular that only the singular
-        values can settle the rank.
+        H alone cannot tell that from their being nearly so. Pivoting finds the likely combinations
+        N, and `times(N)` gives Zᵀ·(Z·N) and the squared lengths of Z·N from the rows themselves.
+        None if they are not exact, or if the other columns' conditioning is below `least`.
         """
-        lapack, size = scipy.linalg.lapack, len(scale)
-        pivoted, order = lapack.dgeqp3(factor, lwork=64 * (size + 1))[:2]
-        rank = np.count_nonzero(np.abs(pivoted.diagonal()) > _SINGULAR)
-        if not rank:
+        lapack, scale = scipy.linalg.lapack, _inverse_lengths(matrix.diagonal())
+        scaled = matrix * scale * scale[:, None]
+        lower, order, rank, _ = lapack.dpstrf(scaled, tol=least, lower=True)
+        if not 0 < rank < len(scale):
             return None
-        # The decomposition is stable whatever the columns' order, so they go back to their own.
-        rows = np.empty((rank, size))
-        rows[:, order - 1] = np.triu(pivoted[:rank])
-        directions, triangle = np.linalg.qr(rows.T, mode="complete")
-        inverse, failed = lapack.dtrtri(triangle[:rank])
-        if failed:
+        kept, dependent = order[:rank] - 1, order[rank:] - 1
+        triangle = np.tril(lower[:rank, :rank])
+        conditioning = lapack.dpocon(triangle, lapack.dlange("1", scaled), "L")[0]
+        if not conditioning > least:
             return None
-        condition = lapack.dlange("1", triangle) * lapack.dlange("1", inverse)
-        if not condition * _CLEAR < 1:
+        root, null = np.zeros((len(scale), rank)), np.zeros((len(scale), len(dependent)))
+        root[kept] = _invert_lower(triangle).T
+        null[kept] = -root[kept] @ lower[rank:, :rank].T
+        null[dependent] = np.eye(len(dependent))
+        null = np.linalg.qr(null)[0]
+        pulls, squares = times(null * scale[:, None])
+        explained = root.T @ (pulls * scale[:, None])  # the part of Z·N that is N's own rounding
+        left = squares * (1 + 1e-15 / conditioning) - np.square(explained).sum(axis=0)
+        if not left.clip(0).sum() < _SINGULAR**2:
             return None
-        root = directions[:, :rank] @ inverse.T * scale[:, None]
-        return cls(root, directions[:, rank:], condition**-2 if rank == size else 0.0, 1 / scale)
+        null = np.linalg.qr(null - root @ explained)[0]
+        root -= null @ (null.T @ root)
+        return cls(root * scale[:, None], null, 0.0, 1 / scale)
 
     @classmethod
     def _of_spectrum(
