@@ -95,7 +95,7 @@ def test_a_family_without_a_kernel_needs_only_its_loss(inference):
 def test_sparse_rows_of_any_length_give_the_sums_of_dense_ones(family, far):
     """One chunk has short rows among which some are empty or long, one none, and one long rows."""
     random = np.random.default_rng(0)
-    filled = np.r_[random.choice([0, 0.05, 0.9], 512, p=[0.3, 0.6, 0.1]), [0] * 512, [0.6] * 300]
+    filled = np.r_[random.choice([0, 0.05, 0.9], 512, p=[0.3, 0.6, 0.1]), [0] * 512, [0.8] * 300]
     X = random.normal(size=(len(filled), 50)) * (random.random((len(filled), 50)) < filled[:, None])
     X[:, 0] += far * (1 + X[:, 1] / 1e7)
     rows, offset = rows_of(family, len(X)), random.normal(0, 0.1, len(X))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from weighup.numerics import elementary
 from weighup.numerics.gram import gram
+from weighup.numerics.linear_maps import add_products
 from weighup.numerics.products import combine_lines, dot_lines
 from weighup.numerics.qr import Triangle
 from weighup.numerics.residuals import ResidualSums
@@ -114,3 +115,15 @@ print(*wu.PCA().fit(X).explained_variance_, *wu.KMeans(init=X[:8]).fit_predict(X
         np.array(narrow.stdout.split(), float), np.array(wide.stdout.split(), float), rtol=1e-9
     )
     assert narrow.stderr.count("Compiling") == 1
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("count", [1, 2, 4, 11])
+@pytest.mark.parametrize("filled", [0, 0.1, 0.9])
+def test_products_with_a_few_vectors_are_added_to_their_rows_alone(layout, count, filled):
+    random = np.random.default_rng(count)
+    X = random.normal(size=(2500, 45)) * (random.random((2500, 45)) < filled)
+    vectors, expected = random.normal(size=(count, 45)), np.ones((count, 2500))
+    expected[:, 7:2401] += vectors @ X[7:2401].T
+    add_products(layout(X), slice(7, 2401), vectors, out := np.ones((count, 2500)))
+    np.testing.assert_allclose(out, expected, atol=1e-12)

@@ -12,7 +12,7 @@ import numpy as np
 
 from weighup.inference.families.base import Family
 from weighup.inference.scaling import Scaling
-from weighup.numerics.products import add_products
+from weighup.numerics.linear_maps import add_products
 
 
 @dataclass(frozen=True, eq=False)

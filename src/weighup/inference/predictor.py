@@ -16,7 +16,7 @@ from weighup.inference.design import Design
 from weighup.inference.families.numbers import Gaussian
 from weighup.inference.uncertainty import Uncertainty
 from weighup.numerics.finite import refuse_non_finite
-from weighup.numerics.products import add_products
+from weighup.numerics.linear_maps import add_products
 from weighup.numerics.threads import in_parallel, row_blocks, shares_of_pass
 
 _NORMAL_DRAWS = 128
@@ -131,12 +131,15 @@ def linear_scores(
     out = np.zeros((max(len(slopes), len(level)), X.shape[0]))
 
     def fill(rows: slice) -> None:
-        part, within = (X[rows] - centre, slice(None)) if shifted else (X, rows)
+        own = out[: len(slopes), rows]
         with np.errstate(invalid="ignore"):
-            add_products(part, within, slopes, out[: len(slopes), rows])
-            if not np.isfinite(out[0, rows].sum()):
+            if shifted:
+                own += slopes @ (X[rows] - centre).T
+            else:
+                add_products(X, rows, slopes, out[: len(slopes)])
+            if not np.isfinite(own[0].sum()):
                 refuse_non_finite(X[rows], rows.start)
-        np.add(out[: len(slopes), rows], level, out=out[:, rows])
+        np.add(own, level, out=out[:, rows])
 
     work = X.size // max(X.shape[0], 1) * len(slopes) // (4 if dense else 1) + len(slopes)
     blocks = row_blocks(X.shape[0], work, 2**19, shares_of_pass(X.shape[0] * work))

@@ -97,33 +97,10 @@ def fetch_row(rows: Rows, i: int, later: int) -> None:
 
 
 @jit
-def dot_rows(rows: Rows, start: int, vector: np.ndarray, out: np.ndarray) -> None:
-    """out[i] += row (start + i) · vector"""
-    for i in range(len(out)):
-        out[i] += row_dot(rows, start + i, vector)
-
-
-@jit
 def combine_rows(rows: Rows, factors: np.ndarray, out: np.ndarray) -> None:
     """out += Σ factors[i] · row i"""
     for i in range(len(factors)):
         add_row(rows, i, factors[i], out)
-
-
-def add_products(X: Any, part: slice, vectors: np.ndarray, out: np.ndarray) -> None:
-    """out += vectors @ X[part].T, for dense or CSR rows and `out` with contiguous rows."""
-    if (
-        isinstance(X, np.ndarray) and len(vectors) > 16 // X.itemsize
-    ):  # BLAS would widen float32 first
-        out += vectors @ X[part].T
-    elif isinstance(X, np.ndarray):
-        lines, by_column = as_lines(X[part])
-        for vector, line in zip(np.array(vectors, float, order="C"), out, strict=True):
-            (combine_lines if by_column else dot_lines)(lines, vector, line, 0)
-    else:
-        rows = as_rows(X)
-        for vector, line in zip(np.array(vectors, float, order="C"), out, strict=True):
-            dot_rows(rows, part.start, vector, line)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

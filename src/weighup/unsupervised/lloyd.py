@@ -5,7 +5,7 @@ row also keeps its *slack*, how much nearer its centre is than any other. Until 
 have used that up, the row is skipped (Hamerly, 2010), and sums change only for rows that move.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from weighup.data.source import Arrays, Block, Source
 from weighup.numerics.finite import refuse_non_finite
 from weighup.numerics.gram import aligned_zeros
-from weighup.numerics.jit import jit, jit_exact
+from weighup.numerics.jit import jit, jit_exact, jit_inner
 from weighup.numerics.products import Rows, add_row, as_rows, read_only
 from weighup.numerics.simd import (
     ALL_LANES,
@@ -36,6 +36,11 @@ from weighup.numerics.tiles import (
     squared_distance,
     tile_scores,
 )
+
+#: An origin and a factor, a score's rounding error, and the centres' `negated` and `halves`.
+Frame = tuple[np.ndarray, float, float, np.ndarray, np.ndarray]
+#: A panel, its lanes' ranks, a square to transpose in, and the lanes' slacks.
+Scratch = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +65,13 @@ class Centres:
         _prepare(read_only(points), read_only(earlier), origin, factor, moves, negated, halves)
         return cls(points, moves, origin, factor, negated, halves)
 
+    def for_kernel(self) -> tuple[Frame, Scratch]:
+        """What `_rank_panel` needs to know of them, and new scratch space for it."""
+        columns = len(self.origin)
+        frame = self.origin, self.factor, rounding(columns), self.negated, self.halves
+        panel = aligned_zeros((columns + 1) * PANEL, np.float32).reshape(-1, PANEL)
+        return frame, (panel, np.empty((3, PANEL), np.float32), *panel_scratch())
+
 
 class Membership:
     """A block's labels and slacks, and for each centre Σ w·(x − origin), Σ w and a count."""
@@ -74,12 +86,9 @@ class Membership:
     def update(self, centres: Centres) -> "Membership":
         if not isinstance(self.X, np.ndarray):
             return self._update_sparse(centres)
-        columns = self.X.shape[1]
-        panel = aligned_zeros((columns + 1) * PANEL, np.float32).reshape(-1, PANEL)
-        scratch = panel, np.empty(len(self.X), np.int32), np.empty((3, PANEL), np.float32)
-        frame = centres.origin, centres.factor, rounding(columns), centres.negated, centres.halves
         rows = self.X, self.weight, self.labels, self.slack, self.sums
-        _update(*rows, centres.points, centres.moves, *frame, *scratch, panel_scratch())
+        doubtful = np.empty(len(self.X), np.int32)
+        _update(*rows, centres.points, centres.moves, doubtful, *centres.for_kernel())
         return self
 
     def _update_sparse(self, centres: Centres) -> "Membership":
@@ -175,10 +184,12 @@ def squares_to(block: Block, points: np.ndarray) -> np.ndarray:
 
 def nearest_centres(block: Block, centres: Centres) -> np.ndarray:
     """Each row's nearest centre, and nothing more."""
-    found = Membership(replace(block, weight=np.zeros(len(block))), len(centres.points))
-    if np.isnan(found.update(centres).slack).any():
+    if not isinstance(block.X, np.ndarray):
+        return nearest_to_sparse(block.X, centres.points, block.start)
+    X, labels = read_only(np.ascontiguousarray(block.X)), np.empty(len(block), np.int32)
+    if not _label(X, centres.points, labels, np.empty(PANEL, np.int32), *centres.for_kernel()):
         refuse_non_finite(block.X, block.start)
-    return found.labels
+    return labels
 
 
 def nearest_to_sparse(X: Any, points: np.ndarray, start: int = 0) -> np.ndarray:
@@ -228,20 +239,14 @@ def _update(
     sums: np.ndarray,
     centres: np.ndarray,
     moves: np.ndarray,
-    origin: np.ndarray,
-    factor: float,
-    error: float,
-    negated: np.ndarray,
-    halves: np.ndarray,
-    panel: np.ndarray,
     doubtful: np.ndarray,
-    ranks: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray],
+    frame: Frame,
+    scratch: Scratch,
 ) -> None:
-    columns, count, largest, runner_up, longest = X.shape[1], 0, 0.0, 0.0, 0.0
+    columns, origin, ranks, slacks = X.shape[1], frame[0], scratch[1], scratch[3]
+    count, largest, runner_up = 0, 0.0, 0.0
     for c in range(len(moves)):
         largest, runner_up = max(largest, moves[c]), max(runner_up, min(largest, moves[c]))
-        longest = max(longest, halves[c])
     for i in range(len(X)):
         own = moves[labels[i]]
         slack[i] -= own + (runner_up if own == largest else largest)
@@ -249,23 +254,13 @@ def _update(
         count += not slack[i] > 0
     for start in range(0, count, PANEL):
         lanes = min(PANEL, count - start)
-        fill_panel(X, doubtful[start : start + lanes], origin, factor, panel, scratch)
-        for lane in range(lanes):
-            panel[columns, lane] = scratch[1][lane] / 2
-        _two_nearest(negated, halves, panel, ranks)
-        slacks = scratch[1]  # the lengths in it are no longer needed
-        for lane in range(lanes):  # apart from the next loop, so that the roots are vectorised
-            margin = 2 * error * (panel[columns, lane] + longest) + 1e-30
-            near, far = 2 * ranks[0, lane] + margin, 2 * ranks[1, lane] - margin
-            slacks[lane] = (np.sqrt(far) - np.sqrt(max(near, 0.0))) / factor if near < far else -1.0
+        _rank_panel(X, doubtful[start : start + lanes], centres, frame, scratch)
         skipping = count < len(X)  # the CPU fetches rows itself if they come in order
         for lane in range(lanes):
             row = np.uintp(doubtful[start + lane])
             for j in range(0, min(columns, 128) if skipping else 0, 8):
                 prefetch(X, (doubtful[min(start + lane + PANEL, count - 1)], j))
             label, slack[row] = int(ranks[2, lane]), slacks[lane]
-            if slacks[lane] < 0:
-                label, slack[row] = _measured(X, doubtful[start + lane], centres)
             if label != labels[row] and weight[row]:
                 for c, sign in ((label, 1.0), (labels[row] + 0, -1.0)):
                     if c >= 0:
@@ -274,6 +269,53 @@ def _update(
                         sums[c, columns] += sign * weight[row]
                         sums[c, columns + 1] += sign
             labels[row] = label
+
+
+@jit
+def _label(
+    X: np.ndarray,
+    centres: np.ndarray,
+    labels: np.ndarray,
+    chosen: np.ndarray,
+    frame: Frame,
+    scratch: Scratch,
+) -> bool:
+    """Write each row's nearest centre. False if some distance was not a number."""
+    ranks, slacks, check = scratch[1], scratch[3], 0.0
+    for start in range(0, len(X), PANEL):
+        own = labels[start : start + PANEL]
+        for lane in range(len(own)):
+            chosen[lane] = start + lane
+        _rank_panel(X, chosen[: len(own)], centres, frame, scratch)
+        for lane in range(len(own)):
+            own[lane] = ranks[2, lane]
+            check += slacks[lane]
+    return not np.isnan(check)
+
+
+@jit_inner
+def _rank_panel(
+    X: np.ndarray, chosen: np.ndarray, centres: np.ndarray, frame: Frame, scratch: Scratch
+) -> None:
+    """Leave the chosen rows' nearest centres in the last of the ranks, and their slacks."""
+    origin, factor, error, negated, halves = frame
+    panel, ranks, square, slacks = scratch
+    columns, longest = len(origin), 0.0
+    for c in range(len(centres)):
+        longest = max(longest, halves[c])
+    fill_panel(X, chosen, origin, factor, panel, (square, slacks))  # for now, the squared lengths
+    for lane in range(len(chosen)):
+        panel[columns, lane] = slacks[lane] / 2
+    _two_nearest(negated, halves, panel, ranks)
+    close_calls = 0
+    for lane in range(len(chosen)):
+        margin = 2 * error * (panel[columns, lane] + longest) + 1e-30
+        near, far = 2 * ranks[0, lane] + margin, 2 * ranks[1, lane] - margin
+        slacks[lane] = (np.sqrt(far) - np.sqrt(max(near, 0.0))) / factor if near < far else -1.0
+        close_calls += not near < far
+    for lane in range(len(chosen) if close_calls else 0):
+        if slacks[lane] < 0:
+            ranks[2, lane], slacks[lane] = _measured(X, chosen[lane], centres)
 
 
 @jit
