@@ -70,6 +70,7 @@ PUBLIC = {
     "plan": "tasks.plan",
     "forecast": "tasks.forecasting.forecast",
     "Forecaster": "tasks.forecasting.forecast",
+    "trade": "tasks.trading.trade",
     "MLPClassifier": "neural.mlp",
     "MLPRegressor": "neural.mlp",
     "Autoencoder": "neural.autoencoder",
@@ -271,6 +272,7 @@ COMMANDS = (
     "links",
     "plan",
     "forecast",
+    "trade",
 )
 
 

@@ -22,7 +22,16 @@ _KEYWORDS = {
 }
 #: Flags that Python has a function or a class for.
 _OTHER_NAMES = {"query": "wu.Query", "report": "wu.report", "json": "--json"}
-_SWITCHES = {"allow-shift", "allow-seen", "lost-sales", "as-rating", "two-sided", "again"}
+_SWITCHES = {
+    "allow-shift",
+    "allow-seen",
+    "lost-sales",
+    "as-rating",
+    "returns",
+    "adjusted",
+    "two-sided",
+    "again",
+}
 #: The values that a message may write without quotes.
 _CHOICES = {
     "dates": "dmy|mdy",

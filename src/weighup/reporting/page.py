@@ -26,7 +26,7 @@ from weighup.reporting.survival import SurvivalSection
 from weighup.reporting.templates import write_page
 from weighup.wording import amount, counted, percent
 
-_OTHER_PAGES = ("Exploration", "Forecast", "Monitoring")
+_OTHER_PAGES = ("Exploration", "Forecast", "Monitoring", "Trading")
 
 
 def report(
@@ -50,8 +50,8 @@ def report(
 
     Parameters
     ----------
-    advisor : An advisor, or the result of `explore`, `forecast` or `monitor`, which gets its own
-        page. For a validator it may be a model's file, whose ID is then on the page.
+    advisor : An advisor, or the result of `explore`, `forecast`, `monitor` or `trade`, which gets
+        its own page. For a validator it may be a model's file, whose ID is then on the page.
     out : The HTML file to write.
     data : If it has outcomes, the figures are measured on it. If not, the page adds the actions
         that its cases get.

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+import weighup as wu
+from weighup.tasks.trading.risk import factor_loadings
+
+
+@pytest.mark.parametrize(("rows", "assets"), [(500, 30), (80, 300)])
+def test_correlations_are_nearer_the_truth_than_the_samples(rows, assets):
+    random = np.random.default_rng(0)
+    true = np.array([np.full(assets, 0.5), 0.4 * random.choice([-1, 1], assets)])
+    values = random.normal(size=(rows, 2)) @ true + random.normal(0, 0.59**0.5, (rows, assets))
+    loadings = factor_loadings(values, np.full(assets, rows))
+    apart = ~np.eye(assets, dtype=bool)
+    ours, sample = loadings.T @ loadings, np.corrcoef(values.T)
+    errors = [np.linalg.norm((each - true.T @ true)[apart]) for each in (ours, sample)]
+    assert errors[0] < 0.9 * errors[1]
+
+
+def test_there_may_be_more_assets_than_periods(simulate):
+    found = wu.trade(simulate(100, 400), every="week")
+    assert sum(found.weights.values()) == pytest.approx(1)
+    assert np.linalg.eigvalsh(found.outlook.covariance()).min() > 1e-5
+
+
+def test_the_belief_has_the_true_volatility(simulate):
+    found = wu.trade(simulate(800, 30), every="month")
+    assert found.belief.std().mean() == pytest.approx(np.hypot(0.008, 0.012), rel=0.15)
+
+
+def test_a_storm_moves_money_to_cash(simulate):
+    storm = np.zeros((600, 6))
+    storm[-20:] = 0.04 * (-1) ** np.arange(20)[:, None]
+    calm, stormy = (
+        wu.trade(simulate(600, alphas=added), cash_rate=0, risk_aversion=20) for added in (0, storm)
+    )
+    assert (stormy.belief.std() > 1.5 * calm.belief.std()).all()
+    assert stormy.cash >= calm.cash
+
+
+def test_doubt_about_the_means_counts_as_risk(simulate):
+    outlook = wu.trade(simulate(100)).outlook
+    assert outlook.loadings[-1].min() > 0
+    # After n rows, a prior worth 252 / 0.3² of them leaves the market's mean this uncertain.
+    market = np.full(6, 1 / 6)
+    share = (outlook.loadings[-1] @ market) ** 2 / (market @ outlook.covariance() @ market)
+    assert share == pytest.approx(63 / (252 / 0.09 + 100), rel=0.1)
+
+
+def test_twins_and_a_nearly_riskless_fund_are_no_trouble(prices):
+    bills = 100 * np.cumprod(1 + np.random.default_rng(0).normal(1e-4, 1e-6, len(prices)))
+    found = wu.trade(prices.with_columns(twin=prices["S0"], bills=bills), fee=0, risk_aversion=500)
+    assert found.weights["twin"] == pytest.approx(found.weights["S0"], abs=1e-6)
+    assert found.weights["bills"] > 0.9
