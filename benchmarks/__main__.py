@@ -42,6 +42,7 @@ TOPICS = [
     "ratings",
     "purchases",
     "rankings",
+    "transducer",
     "sequential",
     "forecasts",
     "forecast_speed",
@@ -54,6 +55,7 @@ TOPICS = [
 ]
 #: Their peers need an environment of their own, as each one's file says. They run only if named.
 ON_REQUEST = {
+    "transducer",
     "savings",
     "quantities",
     "histories",

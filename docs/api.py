@@ -12,7 +12,7 @@ SECTIONS = {
     "Distributions": ("distributions",),
     "Tables and files": ("data", "storage"),
     "Encoders": ("features",),
-    "Supervised learning": ("supervised",),
+    "Supervised learning": ("supervised", "transduction"),
     "Networks": ("neural",),
     "Learning without labels": ("unsupervised", "recommendation", "link_prediction"),
     "Assessment": ("assessment", "model_selection"),

@@ -108,6 +108,10 @@ OTHERS = {
         lambda: wu.LinkPredictor().fit(np.c_[np.arange(60) % 19, np.arange(60) % 7]),
         lambda model: model.predict_proba([(0, 9), ("1", "12"), (3, "new")]),
     ),
+    "Transducer": (
+        lambda: wu.Transducer().fit(["cat", "city", "act"], ["kat", "siti", "akt"]),
+        lambda model: model.predict_dist(["tic", "cat", "Ça"]).mean(),
+    ),
     "DynamicLinearModel": (lambda: wu.DynamicLinearModel().fit(X[:, 0]), lambda m: m.predict(2)),
     "MDP": (lambda: wu.MDP(*LOOP), lambda model: model.solve().values),
     "q_learning": (lambda: wu.q_learning(wu.MDP(*LOOP), 1000), lambda model: model.values),

@@ -13,6 +13,7 @@ TABLES = {
     "kidney": "casi/kidney.csv",
     "films": "insteval_ratings/ratings.csv",
     "cannabinoids": "cannabinoid_cb1/cb1_ec50.csv",
+    "pronunciations": "sigmorphon_g2p/sigmorphon_g2p.csv.gz",
     "reservoir": "nile/nile.csv",
 }
 RUNS = [(path.stem, None) for path in sorted(EXAMPLES.glob("*.py"))] + list(TABLES.items())
