@@ -202,3 +202,14 @@ def test_a_bad_number_is_located(model, rows, value, word):
 def test_bad_arguments_say_what_to_do(model, options, y, weight, message):
     with pytest.raises(wu.InputError, match=message):
         model(**options).fit([[0.0], [1.0], [2.0]], y, weight)
+
+
+def test_a_full_set_of_dummies_beside_timestamps_has_one_answer_dense_or_sparse():
+    random = np.random.default_rng(0)
+    X = np.c_[random.normal(1.7e9, 1e4, 3000), np.eye(9)[random.integers(9, size=3000)]]
+    y = X[:, 0] / 1e4 + X[:, 5] + random.normal(size=3000)
+    reduced = wu.LinearRegression().fit(X[:, :-1], y)
+    for table in (X, scipy.sparse.csr_array(X)):
+        slopes = wu.LinearRegression().fit(table, y).coef_
+        np.testing.assert_allclose(slopes[0], reduced.coef_[0], rtol=1e-13)
+        np.testing.assert_allclose(slopes[1:-1] - slopes[-1], reduced.coef_[1:], atol=1e-13)

@@ -92,11 +92,18 @@ class LeastSquares:
         if prior.precision.any():
             penalties = np.diag(np.sqrt(prior.precision))
             return Curvature.of_factor(self._triangle.with_rows(penalties).factor)
-        if curvature is None and (
-            dependent := Curvature.of_dependent(self.gram[1:, 1:], self._times_gram, _QR_BELOW)
-        ):
-            return dependent
+        if curvature is None and self._gram_is_exact():
+            dependent = Curvature.of_dependent(self.gram[1:, 1:], self._times_gram, _QR_BELOW)
+            if dependent is not None:
+                return dependent
         return Curvature.of_factor(self._triangle.factor)
+
+    def _gram_is_exact(self) -> bool:
+        """Sparse columns are shifted after their products, so one far from 0 loses digits."""
+        scaling, source = self.likelihood.design.scaling, self.likelihood.source
+        if (np.abs(scaling.shift) < 10 * scaling.scale).all():
+            return True
+        return all(source.map(lambda block: isinstance(block.X, np.ndarray)))
 
     def _times_gram(self, vectors: np.ndarray) -> Products:
         """The columns' Gram matrix times some vectors, and their squares under it, row by row."""
