@@ -16,7 +16,7 @@ from weighup.errors import check_range
 from weighup.numerics.gram import aligned_zeros, gram
 from weighup.numerics.products import add_thin_product, read_only
 from weighup.numerics.simd import LANES
-from weighup.numerics.threads import in_parallel, row_blocks, shares_of_pass
+from weighup.numerics.threads import SHORT_PASS, in_parallel, row_blocks
 
 _LANCZOS_MISS = 1e-10  # the largest residual of an axis, as a share of the first eigenvalue
 
@@ -104,7 +104,7 @@ def _by_blocks(squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
     None if the axes stand out too little for that to be the quicker way.
     """
     size, width = len(squares), -(-max(count + 2, 8) // LANES) * LANES
-    cuts = row_blocks(size, size, 2**62, shares_of_pass(squares.size))
+    cuts = row_blocks(size, size, 2**62, 1 if squares.size < SHORT_PASS else 8)
     block = np.random.default_rng(0).standard_normal((width, size))
     thin = aligned_zeros(block.size).reshape(size, -1)
 

@@ -13,6 +13,7 @@ from weighup.inference.row_losses import CHUNK, gradient_by_theta, sweep, sweep_
 from weighup.numerics.gram import aligned_zeros, gram
 from weighup.numerics.products import THIN, as_lines, as_rows, combine_rows, read_only
 from weighup.numerics.sparse_runs import owners_scratch
+from weighup.numerics.threads import SHORT_PASS, on_this_thread
 
 _NOTHING = read_only(np.empty(0))
 _MANY_ROWS = 128  # in a chunk of `sweep_many`
@@ -94,6 +95,8 @@ class Likelihood:
 
         if design.family.couples_rows:
             sums = of_rows(self.source.sample(self.source.rows).whole, theta, hessian)
+        elif hessian is None and self._is_short_pass:
+            sums = on_this_thread(self.source.sum, of_block)
         else:
             sums = self.source.sum(of_block)
         gradient = np.empty(design.size)
@@ -105,6 +108,14 @@ class Likelihood:
             return Sums(sums.loss, gradient, sums.hessian)
         with np.errstate(over="ignore"):  # a step too far is for the solver to undo
             return Sums(self.multiple * sums.loss, gradient, self.multiple * sums.hessian)
+
+    @property
+    def _is_short_pass(self) -> bool:
+        """A row's loss takes about as long as 16 dense numbers, and a sparse entry as 6."""
+        source, family = self.source, self.design.family
+        entries = source.width * (1 if source.width == source.columns else 6)
+        work = source.rows * (entries + 16) * family.predictors
+        return family.code is not None and work < SHORT_PASS
 
     def _by_kernel(self, block: Block, theta: np.ndarray, hessian: DTypeLike | None) -> Sums:
         """A block's sums in one compiled pass, with the gradient in the layout of `sweep`.

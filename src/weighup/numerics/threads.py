@@ -16,6 +16,10 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: A light pass over fewer numbers takes under a third of a millisecond. Waking a thread and
+#: waiting for it costs about what it would save.
+SHORT_PASS = 2**21
+
 _thread = threading.local()
 
 
@@ -80,7 +84,7 @@ def shares_of_pass(size: int) -> int:
 
     The Python around a block outlasts a pass over an eighth of a middling table.
     """
-    return 2 if size < 2**21 else 8
+    return 2 if size < SHORT_PASS else 8
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -93,6 +97,16 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     return _beside_pool(function, items, threads)
 
 
+def on_this_thread(function: Callable[[Item], Result], item: Item) -> Result:
+    """function(item), within which `in_parallel` uses no other thread."""
+    before = getattr(_thread, "in_pool", False)
+    _thread.in_pool = True
+    try:
+        return function(item)
+    finally:
+        _thread.in_pool = before
+
+
 def _beside_pool(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> Iterator[Result]:
@@ -103,13 +117,10 @@ def _beside_pool(
             turn, item = waiting.popleft()
         except IndexError:
             return False
-        _thread.in_pool = True
         try:
-            finished.put((turn, function(item), None))
+            finished.put((turn, on_this_thread(function, item), None))
         except BaseException as error:
             finished.put((turn, None, error))
-        finally:
-            _thread.in_pool = False
         return True
 
     def work() -> None:
