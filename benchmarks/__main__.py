@@ -42,6 +42,7 @@ TOPICS = [
     "ratings",
     "purchases",
     "rankings",
+    "links",
     "transducer",
     "sequential",
     "forecasts",

@@ -20,8 +20,13 @@ _KEYWORDS = {
     "rate": "rates",
     "regressor": "regressors",
 }
-#: Flags that Python has a function or a class for.
-_OTHER_NAMES = {"query": "wu.Query", "report": "wu.report", "json": "--json"}
+#: Flags that Python has a function, a class or other words for.
+_OTHER_NAMES = {
+    "query": "wu.Query",
+    "report": "wu.report",
+    "json": "--json",
+    "one-sided": "two_sided=False",
+}
 _SWITCHES = {
     "allow-shift",
     "allow-seen",

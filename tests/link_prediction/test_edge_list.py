@@ -105,3 +105,11 @@ def test_pairs_that_were_tested_in_vain_are_no_ties_and_are_not_proposed():
 def test_a_table_of_nodes_that_does_not_fit_is_refused(nodes, message):
     with pytest.raises(wu.InputError, match=message):
         network_of(CLUB, nodes)
+
+
+@pytest.mark.parametrize(
+    "headings", ["gene_a gene_b", "node1 node2", "FromNodeId ToNodeId", "bait prey", "i j", "x0 x1"]
+)
+def test_numbers_under_headings_of_one_kind_need_no_flag(headings):
+    pairs = np.random.default_rng(0).permuted(np.array(CLUB.edges()), axis=1)
+    assert ties_of(network_of(pd.DataFrame(pairs, columns=headings.split()))) == club_ties()

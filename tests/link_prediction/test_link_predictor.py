@@ -39,10 +39,11 @@ def test_the_unknown_share_scales_the_chances(groups):
     assert "10% of all ties are unknown" in " ".join(groups.model.sentences())
 
 
-def test_a_share_that_the_graph_contradicts_is_questioned(simulate, groups):
-    complete = wu.LinkPredictor().fit(simulate(0, 200, 20, [0.98], 0.003, unknown_share=0).known)
-    assert "too high" in complete.sentences()[-1]
-    assert "too high" not in groups.model.sentences()[-1]
+def test_a_share_that_the_graph_contradicts_is_lowered_or_questioned(simulate, groups):
+    complete = simulate(0, 400, 20, [0.98], 0.003, unknown_share=0).known
+    assert wu.LinkPredictor().fit(complete).unknown_share_ < 0.05
+    assert "too high" in wu.LinkPredictor(unknown_share=0.1).fit(complete).sentences()[-1]
+    assert groups.model.unknown_share_ == 0.1
 
 
 def test_the_list_is_the_top_of_all_open_pairs(groups):
@@ -57,6 +58,7 @@ def test_the_search_of_a_large_graph_finds_the_same_top(groups, monkeypatch):
     monkeypatch.setattr(search, "MOST_PAIRS_SCORED", 0)
     monkeypatch.setattr(search, "_FIRST_CANDIDATES", 2400)
     monkeypatch.setattr(search, "_WIDER_CANDIDATES", 3000)
+    monkeypatch.setattr(search, "_FOREMOST", 50)
     monkeypatch.setattr(search, "_HUBS", 10)
     assert len(expected & set(pairs_in(groups.model.top(50).table))) >= 47
 
@@ -163,7 +165,8 @@ def test_two_sides_are_found_and_never_tied_within(drugs):
 
 
 def test_sides_that_are_both_numbered_from_zero(drugs):
-    assert "two_sided=True" in " ".join(wu.LinkPredictor().fit(drugs).sentences())
+    with pytest.raises(wu.InputError, match=r"two_sided=True.*two_sided=False"):
+        wu.LinkPredictor().fit(drugs)
     table = wu.LinkPredictor(two_sided=True).fit(drugs).top(100).table
     assert (table["drug"] % 6 == table["protein"] % 6).mean() > 0.9
 

@@ -103,7 +103,7 @@ def test_pairs_are_drawn_as_often_as_their_inclusion_says(first_side, reach):
     keys = open_keys(graph)
     features = PairFeatures(graph, [], Profiles.of(graph, reach, random), reach).of(keys)
     shares = np.array([1.0, 1.0, 0.0 if first_side else 1.0, 3.0])
-    expected = -1e5 * np.log1p(-inclusion_of(graph, features, 1.0, shares))
+    expected = -1e5 * np.log1p(-inclusion_of(graph, features, shares))
     drawn = graph.keys(*draw_pairs(graph, reach, 1e5 * shares, random))
     counts = np.bincount(drawn, minlength=keys.max() + 1)[keys]
     assert (np.abs(counts - expected) < 5.5 * np.sqrt(expected)).all()

@@ -23,8 +23,9 @@ def links(
         str | None, Option(metavar="FILE", help="What an experiment costs, and a find is worth.")
     ] = None,
     unknown_share: Annotated[
-        float, Option(metavar="SHARE", help="The share of all ties that is taken to be unknown.")
-    ] = 0.1,
+        float | None,
+        Option(metavar="SHARE", help="The share of all ties that is unknown. [default: up to 0.1]"),
+    ] = None,
     two_sided: Annotated[
         bool | None,
         Option(

@@ -1,10 +1,9 @@
 """A link model in words: what it learned from, how it fared, and what its chances assume."""
 
 from weighup.errors import listing
+from weighup.link_prediction.fitting import CONTRADICTED, USUAL_UNKNOWN_SHARE
 from weighup.link_prediction.model import LinkModel
 from weighup.wording import counted, percent
-
-_CLEARLY_ABOVE = 1.25
 
 
 def sentences(model: LinkModel) -> list[str]:
@@ -23,7 +22,7 @@ def sentences(model: LinkModel) -> list[str]:
     lines.append(_learned_from(model))
     lines += model.network.notes
     lines.append(
-        f"Tested on {counted(test.hidden_ties, 'tie')}, hidden a tenth at a time: AUC "
+        f"Tested on {counted(test.hidden_ties, 'tie')}, hidden in turn: AUC "
         f"{test.auc.value:.3f} (90% interval {test.auc.low:.3f} to {test.auc.high:.3f}), against "
         f"{test.auc_of_degrees:.3f} from degrees alone."
     )
@@ -52,7 +51,12 @@ def _assumption(model: LinkModel) -> list[str]:
         f"The chances assume that {percent(share)} of all ties are unknown, at random: about "
         f"{unknown:,}. --unknown-share changes the chances, and not their order."
     ]
-    if share > _CLEARLY_ABOVE * model.highest_unknown_share:
+    if share == model.highest_unknown_share:
+        lines.append(
+            f"That is less than the usual {percent(USUAL_UNKNOWN_SHARE)}, as pairs like the best "
+            "ones are too often known to be tied for more to be missing."
+        )
+    elif share > CONTRADICTED * model.highest_unknown_share:
         lines.append(
             "Yet pairs like the best ones are nearly all known to be tied, as if no more than "
             f"{percent(model.highest_unknown_share)} were unknown. If that holds throughout, the "

@@ -31,7 +31,7 @@ class LinkPredictor(Estimator):
     Parameters
     ----------
     unknown_share : The share of all ties that is taken to be unknown, at random. It scales the
-        chances, and leaves their order alone.
+        chances, and leaves their order alone. By default 0.1, or less if the graph rules that out.
     two_sided : Whether the two ends are different kinds of thing, such as drugs and targets. By
         default they are if no name occurs at both. Give True where both are numbered from 1.
     random_state : Fixes which ties are hidden together, and which untied pairs are sampled.
@@ -48,7 +48,7 @@ class LinkPredictor(Estimator):
     def __init__(
         self,
         *,
-        unknown_share: float = 0.1,
+        unknown_share: float | None = None,
         two_sided: bool | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -71,7 +71,8 @@ class LinkPredictor(Estimator):
         end : The two columns of `pairs` that name the nodes, if they are not the first.
         reading : The options of `read_table`, for both tables.
         """
-        check_range("unknown_share", self.unknown_share, 1e-6, 0.99)
+        if self.unknown_share is not None:
+            check_range("unknown_share", self.unknown_share, 1e-6, 0.99)
         check_choice("two_sided", self.two_sided, (True, False, None))
         edges = read_edges(pairs, end, **reading)
         if y is not None:
@@ -86,6 +87,12 @@ class LinkPredictor(Estimator):
     @property
     def classes_(self) -> np.ndarray:
         return np.array([False, True])
+
+    @property
+    def unknown_share_(self) -> float:
+        """The share of all ties that the chances take to be unknown."""
+        self._check_fitted()
+        return self.model_.unknown_share
 
     @property
     def backtest_(self) -> Backtest:

@@ -1,6 +1,6 @@
 """The pairs to learn from: ties that are hidden in turn, beside a sample of the untied pairs.
 
-In each round a tenth of the ties is taken out, and every feature is computed without them. So a
+In each round a twentieth of the ties is taken out, and every feature is computed without them. So a
 tie never counts towards its own features. Nearly all untied pairs are far apart and teach little,
 so the sample favours those that look like ties. Each pair's chance of being drawn is known, and
 the fit corrects for it.
@@ -18,14 +18,16 @@ from weighup.link_prediction.pair_features import Feature, PairFeatures
 from weighup.link_prediction.profiles import Profiles
 from weighup.link_prediction.walks import limits_of
 from weighup.numerics.folds import deal
+from weighup.numerics.threads import in_parallel
 
 #: The pairs are dealt into so many parts, each of which is held out once.
 PARTS = 3
 
-_TURNS = 10
-_ENOUGH_HIDDEN = 60_000  # ties, after which a large graph needs no more rounds
+#: Each turn hides so few ties that the graph is nearly the one in which pairs will be scored.
+_TURNS = 20
+_ENOUGH_HIDDEN = 75_000  # ties, after which a large graph needs no more rounds
 _FEWEST_HIDDEN = 1500  # ties, for which a small graph's are dealt several times
-_MOST_DEALS = 5
+_MOST_DEALS = 3
 #: The pairs drawn for each hidden tie: at random, by degree, and by walks of two and three steps.
 _DRAWS = (2.5, 1.0, 1.5, 1.5)
 
@@ -61,17 +63,23 @@ def hide_in_turn(
 ) -> Examples:
     """Every round's examples, together."""
     ties = len(graph.ties)
+    turns = min(_TURNS, ties)
     deals = min(math.ceil(_FEWEST_HIDDEN / ties), _MOST_DEALS)
     rounds = [
-        hidden for _ in range(deals) for hidden in np.array_split(random.permutation(ties), _TURNS)
+        hidden for _ in range(deals) for hidden in np.array_split(random.permutation(ties), turns)
     ]
-    rounds = rounds[: math.ceil(_ENOUGH_HIDDEN * _TURNS / ties)]
-    drawn = [_one_round(graph, hidden, columns, reach, random) for hidden in rounds]
+    rounds = rounds[: math.ceil(_ENOUGH_HIDDEN * turns / ties)]
+    generators = random.spawn(len(rounds))
+
+    def play(turn: int) -> tuple[np.ndarray, ...]:
+        return _one_round(graph, rounds[turn], columns, reach, generators[turn])
+
+    drawn = list(in_parallel(play, range(len(rounds))))
     keys, features, is_hidden, inclusion = map(np.hstack, zip(*drawn, strict=True))
     distinct_keys, pairs = np.unique(keys, return_inverse=True)
     is_tie = graph.is_tied(distinct_keys).astype(np.intp)
     parts = deal(is_tie, PARTS, int(random.integers(2**31)))[pairs]
-    return Examples(pairs, parts, features, is_hidden, inclusion, 1 / _TURNS)
+    return Examples(pairs, parts, features, is_hidden, inclusion, 1 / turns)
 
 
 def _one_round(
@@ -82,7 +90,6 @@ def _one_round(
     random: np.random.Generator,
 ) -> tuple[np.ndarray, ...]:
     graph = whole.without(hidden)
-    kept = len(graph.ties) / len(whole.ties)
     # A dense graph has few untied pairs among those drawn, and a tiny one few draws.
     untied_share = max(1 - len(whole.ties) / whole.pair_count, 0.05)
     draws = max(len(hidden), 10) / untied_share * np.array(_DRAWS)
@@ -91,9 +98,9 @@ def _one_round(
     untied = whole.open_keys(*draw_pairs(graph, reach, draws, random))
     keys = np.concatenate([whole.ties[hidden], untied])
     profiles = Profiles.of(graph, reach, random)
-    features = PairFeatures(graph, columns, profiles, reach, kept).of(keys)
+    features = PairFeatures(graph, columns, profiles, reach).of(keys)
     is_hidden = np.arange(len(keys)) < len(hidden)
-    return keys, features, is_hidden, inclusion_of(graph, features, kept, draws)
+    return keys, features, is_hidden, inclusion_of(graph, features, draws)
 
 
 def draw_pairs(
@@ -131,9 +138,9 @@ def draw_pairs(
     return np.hstack([uniform, popular, near, farther[:, is_counted]])
 
 
-def inclusion_of(graph: Graph, features: np.ndarray, kept: float, draws: np.ndarray) -> np.ndarray:
+def inclusion_of(graph: Graph, features: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """The chance that `draw_pairs` gives a pair at least once."""
-    ties = len(graph.ties) / kept  # on the features' scale
+    ties = len(graph.ties)
     pairs = graph.pair_count if graph.first_side else graph.size**2 / 2
     degree_products = ties**2 if graph.first_side else 2 * ties**2
     expected_draws = (

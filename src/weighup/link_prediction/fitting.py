@@ -16,12 +16,17 @@ from weighup.link_prediction.pair_features import Feature
 from weighup.link_prediction.profiles import Profiles
 from weighup.link_prediction.scorer import fit_scorer
 
+USUAL_UNKNOWN_SHARE = 0.1
+#: A share is contradicted if it is so many times the highest that the hidden ties allow.
+CONTRADICTED = 1.25
+
 _EXACT_UP_TO = 10_000  # nodes
 _REACH = 200.0
+_NEWCOMER_TIES = 1.5
 
 
-def fit_links(network: Network, unknown_share: float, seed: int | None) -> LinkModel:
-    """`unknown_share` is the share of all ties that is taken to be missing from the network."""
+def fit_links(network: Network, unknown_share: float | None, seed: int | None) -> LinkModel:
+    """Without an `unknown_share`, it is the usual one, unless the hidden ties contradict that."""
     graph = network.graph
     random = np.random.default_rng(seed)
     reach = math.inf if graph.size <= _EXACT_UP_TO else _REACH
@@ -32,6 +37,10 @@ def fit_links(network: Network, unknown_share: float, seed: int | None) -> LinkM
     _, of_degrees = fit_scorer(only_degrees, trees_seed)
 
     tested = _calibrated_in_turn(examples, held_out)
+    highest_share = highest_unknown_share(examples, held_out)
+    if unknown_share is None:
+        is_contradicted = CONTRADICTED * highest_share < USUAL_UNKNOWN_SHARE
+        unknown_share = highest_share if is_contradicted else USUAL_UNKNOWN_SHARE
     scale = unknown_per_hidden(unknown_share, examples.hidden_share)
     return LinkModel(
         network=network,
@@ -42,7 +51,7 @@ def fit_links(network: Network, unknown_share: float, seed: int | None) -> LinkM
         newcomer_shift=_newcomer_shift(graph, examples.hidden_share),
         hidden_share=examples.hidden_share,
         unknown_share=unknown_share,
-        highest_unknown_share=highest_unknown_share(examples, held_out),
+        highest_unknown_share=highest_share,
         backtest=Backtest.of(examples, tested, of_degrees, chances_of(tested, scale), scale),
     )
 
@@ -59,9 +68,9 @@ def _calibrated_in_turn(examples: Examples, log_odds: np.ndarray) -> np.ndarray:
 
 def _newcomer_shift(graph: Graph, hidden_share: float) -> float:
     """Most nodes are known only by their ties, so one that a round leaves with none is sure to have
-    a hidden one. A real newcomer is not, and is expected to have no more than a node with one tie.
+    a hidden one. A real newcomer is not, so it is held to what a node with a tie or two expects.
     """
     without_ties, with_one = (np.count_nonzero(graph.degrees[: graph.size] == k) for k in (0, 1))
     if not with_one:
         return 0.0
-    return min(math.log(without_ties / with_one + hidden_share), 0.0)
+    return min(math.log(_NEWCOMER_TIES * (without_ties / with_one + hidden_share)), 0.0)

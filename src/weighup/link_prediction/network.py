@@ -1,5 +1,6 @@
 """A graph with its nodes' names and columns, built from an edge list."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,11 @@ FEWEST_TIES = 10
 MOST_TIES = 10_000_000
 MOST_NODE_COLUMNS = 100
 
+#: Words in a heading that say which end of a tie it is, and nothing of the node's kind.
+_END_WORDS = re.compile(
+    r"source|target|from|to$|^to|src|dst|dest(ination)?|origin|left|right|first|second|head|tail|"
+    r"bait|prey|start|end|one$|two$|sender|receiver|parent|child|ego|alter|node|id$|\d+$"
+)
 _MOST_TYPES = 10  # in a column that tells the sides apart
 
 
@@ -84,10 +90,11 @@ def build_network(edges: EdgeList, nodes: Table | None, two_sided: bool | None) 
     named = [first.unique(), second.unique()]
     if two_sided is None:
         two_sided = not named[0].is_in(named[1].implode()).any()
-        if not two_sided and first.dtype.is_integer() and _name_two_kinds(edges.ends):
-            notes.append(
-                f"The same number in {listing(edges.ends)} was taken for the same node. If they "
-                "number different kinds of thing, give --two-sided."
+        if not two_sided and _may_number_two_kinds(first, second, edges.ends):
+            raise InputError(
+                f"In {edges.name}, {listing(edges.ends)} have some of the same numbers. If they "
+                "number different kinds of thing, give --two-sided. If one number is one node, "
+                "give --one-sided."
             )
     if not two_sided:
         named = [pl.concat(named)]
@@ -142,11 +149,20 @@ def _of_one_type(*columns: pl.Series) -> list[pl.Series]:
     return numbers
 
 
-def _name_two_kinds(ends: list[str]) -> bool:
-    """Whether headings are like "user" and "film", and unlike "gene_a" and "gene_b"."""
-    first, second = (name_key(name).removesuffix("id") for name in ends)
-    is_direction = first.startswith(("from", "source", "src")) or len(first) < 2
-    return not is_direction and first[:-1] != second[:-1]
+def _may_number_two_kinds(first: pl.Series, second: pl.Series, ends: list[str]) -> bool:
+    """As users and films do. Either the headings or the rows' order may show that they do not."""
+    if not first.dtype.is_integer():
+        return False
+    stems = {_END_WORDS.sub("", name_key(name)) for name in ends}
+    if len(stems) == 1 or max(map(len, stems)) < 2:
+        return False
+    if stems.pop()[:-1] == stems.pop()[:-1] != "":  # "gene_a" and "gene_b"
+        return False
+    if (first <= second).all() or (first >= second).all():
+        return False
+    pairs = pl.DataFrame({"a": first, "b": second})
+    reversed_too = pairs.join(pairs, left_on=["a", "b"], right_on=["b", "a"], how="semi")
+    return len(reversed_too) < 0.9 * len(pairs)
 
 
 def _listed_names(nodes: Table) -> pl.Series:
@@ -216,7 +232,8 @@ def _described(network: Network, nodes: Table) -> Network:
         )
     rows = network.rows_in(nodes)
     notes = list(network.notes)
-    if missing := int(np.count_nonzero(rows[: network.graph.size] < 0)):
+    sides = np.split(rows[: network.graph.size] < 0, [network.graph.first_side])
+    if missing := sum(int(is_missing.sum()) for is_missing in sides if not is_missing.all()):
         notes.append(f"Without a row in {nodes.name}: {counted(missing, 'node')}.")
     columns = []
     for name in nodes.columns[1:]:

@@ -18,6 +18,7 @@ from weighup.link_prediction.graph import Graph
 PairReader = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
 _LIKE_DEGREE = 0.9  # a correlation
+_LEAST_SHARED = 0.05  # the share of nodes whose level another has too
 _FEWEST_TO_COMPARE = 20  # nodes
 
 
@@ -26,8 +27,8 @@ class NodeColumn(ABC):
     name: str
 
     @abstractmethod
-    def reader(self, graph: Graph, kept: float) -> PairReader:
-        """How to describe pairs in a graph that has the share `kept` of the known ties."""
+    def reader(self, graph: Graph) -> PairReader:
+        """How to describe pairs in this graph, from which some ties may be hidden."""
 
     @abstractmethod
     def flaw(self, graph: Graph) -> str | None:
@@ -48,7 +49,7 @@ class NodeNumbers(NodeColumn):
 
     values: np.ndarray
 
-    def reader(self, graph: Graph, kept: float) -> PairReader:
+    def reader(self, graph: Graph) -> PairReader:
         def read(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
             distance = np.abs(self.values[a] - self.values[b])
             is_in_order = graph.is_first(a) if graph.first_side else self.values[a] < self.values[b]
@@ -85,10 +86,10 @@ class NodeLevels(NodeColumn):
     codes: np.ndarray
     levels: list[str]
 
-    def reader(self, graph: Graph, kept: float) -> PairReader:
+    def reader(self, graph: Graph) -> PairReader:
         count = len(self.levels) + 1
         low, high = (self.codes[nodes] for nodes in graph.ends(graph.ties))
-        one_way = sparse.csr_array((np.full(len(low), 1 / kept), (low, high)), (count, count))
+        one_way = sparse.csr_array((np.ones(len(low)), (low, high)), (count, count))
         ties_between = one_way + one_way.T
         volumes = ties_between.sum(axis=1)
         sizes = np.bincount(self.codes[: graph.size], minlength=count)
@@ -110,7 +111,10 @@ class NodeLevels(NodeColumn):
         sizes = np.bincount(self.codes[: graph.size])
         if np.count_nonzero(sizes) < 2:
             return "it never varies"
-        return "no two nodes have the same value" if sizes[: len(self.levels)].max() < 2 else None
+        sizes = sizes[: len(self.levels)]
+        if sizes[sizes > 1].sum() < _LEAST_SHARED * sizes.sum():
+            return "hardly any two nodes have the same value"
+        return None
 
     def neighbours(self, graph: Graph, count: int) -> np.ndarray:
         """Each node with the best-connected ones of its level."""
@@ -137,7 +141,7 @@ class NodeTags(NodeColumn):
     places: np.ndarray
     tags: list[str]
 
-    def reader(self, graph: Graph, kept: float) -> PairReader:
+    def reader(self, graph: Graph) -> PairReader:
         shape = len(self.starts) - 1, len(self.tags)
         flags = sparse.csr_array((np.ones(len(self.places)), self.places, self.starts), shape)
         rarity = np.log(graph.size / np.maximum(flags.sum(axis=0), 1))

@@ -28,25 +28,21 @@ class Feature(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class PairFeatures:
-    """The features of untied pairs in a `graph` that has the share `kept` of the known ties.
-
-    Each tie counts as 1 / kept, so that features are on one scale with or without the hidden ties.
-    """
+    """The features of untied pairs in a `graph`."""
 
     graph: Graph
     columns: list[NodeColumn]
     profiles: Profiles
     reach: float
-    kept: float = 1.0
 
     def of(self, keys: np.ndarray) -> np.ndarray:
         """Shape (features, pairs)."""
         graph = self.graph
         sources, targets = graph.by_degree(keys)
-        walks = walk_weights(graph, self.reach, sources, targets) / self.kept
-        shared = walks[0] / self.kept
-        source_degree = graph.degrees[sources] / self.kept
-        target_degree = graph.degrees[targets] / self.kept
+        walks = walk_weights(graph, self.reach, sources, targets)
+        shared = walks[0]
+        source_degree = graph.degrees[sources]
+        target_degree = graph.degrees[targets]
         product = source_degree * target_degree
         features = [
             source_degree,
@@ -58,7 +54,7 @@ class PairFeatures:
             *(walks[1:] / np.maximum(product, 1)),
             shared / np.maximum(source_degree + target_degree - shared, 1),  # Jaccard's index
             shared / np.maximum(target_degree, 1),
-            *(self.profiles.affinities(sources, targets) * self.kept),
+            *self.profiles.affinities(sources, targets),
         ]
         for values in (self.profiles.triangles, *self._partners_degrees):
             features += [values[sources], values[targets]]
@@ -71,10 +67,10 @@ class PairFeatures:
     @cached_property
     def _partners_degrees(self) -> list[np.ndarray]:
         """For each node, the mean degree and reciprocal degree one step away, and two steps."""
-        degrees = np.maximum(self.graph.degrees, 1) / self.kept
+        degrees = np.maximum(self.graph.degrees, 1)
         one_step = [self.graph.mean_of_partners(values) for values in (degrees, 1 / degrees)]
         return one_step + [self.graph.mean_of_partners(values) for values in one_step]
 
     @cached_property
     def _readers(self) -> list[PairReader]:
-        return [column.reader(self.graph, self.kept) for column in self.columns]
+        return [column.reader(self.graph) for column in self.columns]

@@ -29,7 +29,7 @@ def reasons_for(network: Network, keys: np.ndarray) -> list[str]:
         named += f" and {count - _NAMED:,} more" if count > _NAMED else ""
         if bridge >= 0:
             parts.append(
-                f"tied to {names[target]} is {names[bridge]}, which shares "
+                f"{names[target]} is tied to {names[bridge]}, which shares "
                 f"{counted(count, 'partner')} with {names[source]}: {named}"
             )
         elif count:

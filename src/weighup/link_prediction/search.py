@@ -19,6 +19,7 @@ MOST_PAIRS_SCORED = 10_000_000
 _BATCH = 500_000  # pairs
 _FIRST_CANDIDATES = 1_000_000
 _WIDER_CANDIDATES = 500_000
+_FOREMOST = 1000  # pairs, whose nodes get the wider search
 _MOST_FOR_A_NODE = 2000
 _HUBS = 500  # that are all paired with each other
 _BY_COLUMN = 3  # candidates for each node
@@ -50,17 +51,17 @@ class _Leaders:
 def best_pairs(model: LinkModel, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The keys of up to `count` open pairs, the best first, and their chances."""
     graph = model.network.graph
-    leaders = _Leaders(model, count)
+    leaders = _Leaders(model, max(count, _FOREMOST))
     if graph.pair_count <= MOST_PAIRS_SCORED:
         for keys in _all_open_pairs(graph):
             leaders.consider(keys)
     else:
-        first = _first_candidates(model, max(_FIRST_CANDIDATES, 4 * count))
+        first = _first_candidates(model, _FIRST_CANDIDATES + 5 * count)
         leaders.consider(first)
-        leading_nodes = distinct(np.concatenate(graph.ends(leaders.keys)))
+        leading_nodes = distinct(np.concatenate(graph.ends(leaders.keys[:_FOREMOST])))
         wider = _by_walks(model, leading_nodes, _WIDER_CANDIDATES)
         leaders.consider(wider[~is_among(wider, first)])
-    return leaders.keys, model.chances_at(leaders.log_odds)
+    return leaders.keys[:count], model.chances_at(leaders.log_odds[:count])
 
 
 def _all_open_pairs(graph: Graph) -> Iterator[np.ndarray]:
