@@ -65,7 +65,8 @@ def test_candidates_are_those_of_exhaustive_search_summed_over_alignments(model,
         symbols = tuple(graphones.target_symbols[code] for code in target)
         odds[symbols] += np.exp(model.chances_.weights @ evidence)
 
-    ranking = model.chances_.of(proposals := proposer.propose(source, Beam(1000)))
+    unadjusted = replace(model.chances_, first=np.array([0.0, 1.0]))
+    ranking = unadjusted.of(proposals := proposer.propose(source, Beam(1000)))
     found = map(tuple, proposals.targets.tolist(ranking.rows))
     shares = dict(zip(found, ranking.chances / ranking.chances.sum(), strict=True))
     assert shares == pytest.approx({t: odd / odds.total() for t, odd in odds.items()}, rel=1e-4)

@@ -3,6 +3,8 @@
 A path's share of its source is a softmax of its weighted evidence, and a target's share is the sum
 over its paths. A logistic regression gives the chance that the right target was proposed at all.
 A target's chance is the product of the two, and what remains is the chance of none of them.
+Last, the first target's chance is adjusted to how often it was right (Platt scaling). That is more
+often than its share says, where several targets can be right.
 """
 
 from collections.abc import Callable
@@ -10,22 +12,26 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from weighup.optimize.minimize import minimize
 from weighup.transduction.proposer import BACKWARD, BROKEN_MARKS, FORWARD, NETWORK, Proposals
 from weighup.transduction.ragged import Ragged
 
 #: The means and the standard deviations of the Gaussian priors, which decide when pairs are few.
-#: The first are in the order of the evidence, and the second in that of `_signs`.
+#: They are in the orders of the evidence, of `_signs` and of `_log_odds`.
 _WEIGHTS_PRIOR = np.array([[0.35, 0.35, 0.4, 0.1, 0.2, -1.0], [0.15, 0.15, 0.15, 0.1, 0.3, 1.5]])
 _COVERAGE_PRIOR = np.array(
     [[2.0, 0.5, 0.2, 0.5, 0.0, -3, -2, -4], [3.0, 1.0, 0.2, 1.0, 1.0, 1.5, 1, 2]]
 )
+_FIRST_PRIOR = np.array([[0.0, 1.0], [0.1, 0.05]])
 #: The network's doubt always counts, and no oddity reassures. They add up along a source, so one
 #: that is far longer than any in training is not trusted.
 _NETWORK_SIGN, _LEAST_NETWORK_WEIGHT = 2, 0.02
 _ODDITIES = slice(5, 8)
+
+#: Blocks of proposals for unseen sources, each with whether its paths are right.
+HeldOut = list[tuple[Proposals, np.ndarray]]
 
 
 class Ranking(NamedTuple):
@@ -41,39 +47,55 @@ class Ranking(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chances:
-    """The `weights` of a path's evidence, and the coefficients of the chance of `coverage`."""
+    """The `weights` of a path's evidence, the coefficients of the chance of `coverage`, and the
+    intercept and slope that adjust the log odds of the `first` target."""
 
     weights: np.ndarray
     coverage: np.ndarray
+    first: np.ndarray
 
     def __post_init__(self) -> None:
-        if (self.weights.shape, self.coverage.shape) != ((6,), (8,)):
+        if (self.weights.shape, self.coverage.shape, self.first.shape) != ((6,), (8,), (2,)):
             raise ValueError("these weights do not fit the evidence")
 
     @classmethod
-    def fit(cls, held_out: list[tuple[Proposals, np.ndarray]]) -> "Chances":
-        """Learn from proposals for unseen sources, each with whether its paths are right."""
+    def fit(cls, held_out: HeldOut) -> "Chances":
+        """Learn each part in turn, given those before it."""
         if not held_out:
-            return cls(_WEIGHTS_PRIOR[0], _COVERAGE_PRIOR[0])
+            return cls(_WEIGHTS_PRIOR[0], _COVERAGE_PRIOR[0], _FIRST_PRIOR[0])
         weights = _fit_weights(held_out)
         signs = np.concatenate([_signs(each, _shares(each, weights)) for each, _ in held_out])
         covered = np.concatenate([np.bincount(each.sources, right) > 0 for each, right in held_out])
-
-        def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-            logits = signs @ coefficients
-            value = np.logaddexp(0, np.where(covered, -logits, logits)).sum()
-            return value, (expit(logits) - covered) @ signs
-
-        coverage = _posterior_mode(loss, _COVERAGE_PRIOR)
+        coverage = _fit_logistic(signs, covered, _COVERAGE_PRIOR)
         coverage[_NETWORK_SIGN] = max(coverage[_NETWORK_SIGN], _LEAST_NETWORK_WEIGHT)
         coverage[_ODDITIES] = np.minimum(coverage[_ODDITIES], 0)
-        return cls(weights, coverage)
+
+        unadjusted = cls(weights, coverage, _FIRST_PRIOR[0])
+        chances, were_right = unadjusted.of_firsts(held_out)
+        return cls(weights, coverage, _fit_logistic(_log_odds(chances), were_right, _FIRST_PRIOR))
 
     def of(self, proposals: Proposals) -> Ranking:
         """The proposed targets in order, with their chances."""
         ranking = _shares(proposals, self.weights)
         covered = expit((_signs(proposals, ranking) * self.coverage).sum(axis=1))
-        return ranking._replace(chances=ranking.chances * covered[ranking.sources])
+        chances = ranking.chances * covered[ranking.sources]
+
+        odds = _log_odds(chances[ranking.firsts])
+        adjusted = (odds * self.first).sum(axis=1)
+        # The others share what the first leaves, and none may overtake it.
+        chances *= (expit(-adjusted) / expit(-odds[:, 1]))[ranking.sources]
+        chances = np.minimum(chances, expit(adjusted)[ranking.sources])
+        chances[ranking.firsts] = expit(adjusted)
+        return ranking._replace(chances=chances)
+
+    def of_firsts(self, held_out: HeldOut) -> tuple[np.ndarray, np.ndarray]:
+        """The chance of each source's likeliest target, and whether it was right."""
+        chances, were_right = [np.zeros(0)], [np.zeros(0, bool)]
+        for proposals, right in held_out:
+            ranking = self.of(proposals)
+            chances.append(ranking.chances[ranking.firsts])
+            were_right.append(right[ranking.rows[ranking.firsts]])
+        return np.concatenate(chances), np.concatenate(were_right)
 
 
 def merge(sources: np.ndarray, targets: Ragged, chances: np.ndarray) -> Ranking:
@@ -127,7 +149,20 @@ def _signs(proposals: Proposals, ranking: Ranking) -> np.ndarray:
     )
 
 
-def _fit_weights(held_out: list[tuple[Proposals, np.ndarray]]) -> np.ndarray:
+def _log_odds(chances: np.ndarray) -> np.ndarray:
+    """With a column of ones before them, for an intercept."""
+    return np.column_stack([np.ones(len(chances)), logit(chances.clip(1e-100, 1 - 1e-9))])
+
+
+def _fit_logistic(X: np.ndarray, y: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = X @ coefficients
+        return np.logaddexp(0, np.where(y, -logits, logits)).sum(), (expit(logits) - y) @ X
+
+    return _posterior_mode(loss, prior)
+
+
+def _fit_weights(held_out: HeldOut) -> np.ndarray:
     """Maximise the share of the right paths, in the sources that have any."""
     parts, before = [], 0
     for proposals, right in held_out:

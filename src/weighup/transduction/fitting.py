@@ -8,7 +8,7 @@ import numpy as np
 from weighup.numerics.folds import deal_groups
 from weighup.numerics.threads import in_parallel
 from weighup.transduction.alignment import align
-from weighup.transduction.chances import Chances
+from weighup.transduction.chances import Chances, HeldOut
 from weighup.transduction.memory import Memory
 from weighup.transduction.proposer import Proposals, Proposer
 from weighup.transduction.ragged import Ragged
@@ -51,7 +51,7 @@ def fit_pairs(
     # A pilot needs a symbol to learn from.
     usable = [fold for fold in range(pilots) if sources.codes.lengths[folds != fold].any()]
 
-    def fit_without(fold: int) -> tuple[Proposer | None, list[tuple[Proposals, np.ndarray]]]:
+    def fit_without(fold: int) -> tuple[Proposer | None, HeldOut]:
         kept = np.flatnonzero(folds != fold)
         proposer = Proposer.fit(
             sources.take(kept), targets.take(kept), spans.take(kept), order, seed
@@ -65,12 +65,9 @@ def fit_pairs(
     assert proposer is not None
     held_out = [block for _, blocks in tests for block in blocks]
     chances = Chances.fit(held_out)
-    were_right = [np.zeros(0, bool)]
-    for proposals, right in held_out:
-        ranking = chances.of(proposals)
-        were_right.append(right[ranking.rows[ranking.firsts]])
+    _, were_right = chances.of_firsts(held_out)
     memory = Memory.of(*distinct_pairs, proposer.graphones)
-    return Fit(proposer, chances, memory, np.concatenate(were_right))
+    return Fit(proposer, chances, memory, were_right)
 
 
 def blocks_of(sources: Ragged) -> list[np.ndarray]:
