@@ -47,6 +47,7 @@ TOPICS = [
     "sequential",
     "forecasts",
     "forecast_speed",
+    "trading",
     "trees",
     "networks",
     "encoders",

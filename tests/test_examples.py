@@ -15,6 +15,7 @@ TABLES = {
     "cannabinoids": "cannabinoid_cb1/cb1_ec50.csv",
     "pronunciations": "sigmorphon_g2p/sigmorphon_g2p.csv.gz",
     "reservoir": "nile/nile.csv",
+    "portfolio": "sp500/sp500_dataset.csv.gz",
 }
 RUNS = [(path.stem, None) for path in sorted(EXAMPLES.glob("*.py"))] + list(TABLES.items())
 

@@ -66,7 +66,7 @@ def test_a_delisted_or_stale_asset_is_sold_and_not_bought_again(prices, edited, 
     assert found.weights["S1"] == 0
 
 
-@pytest.mark.parametrize(("last", "after"), [(0.0, 0.0), (7.0, np.nan)])
+@pytest.mark.parametrize(("last", "after"), [(0.0, 0.0), (0.0, np.nan), (7.0, np.nan)])
 def test_a_failures_last_loss_is_counted(prices, edited, last, after):
     failed = edited(edited(prices, "S1", slice(150, None), after), "S1", 150, last)
     matrix = failed.drop("date").to_numpy()

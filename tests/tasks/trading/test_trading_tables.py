@@ -106,7 +106,9 @@ def test_shares_are_valued_at_the_last_prices(prices):
     table = wu.trade(prices, holdings={"asset": ["S0", "S1"], "shares": [10, 30]}).table
     worths = np.array([10 * prices["S0"][-1], 30 * prices["S1"][-1]])
     assert table["held"][:2].to_numpy() == pytest.approx(worths / worths.sum())
-    assert table["trade_amount"].to_numpy() == pytest.approx(table["trade"] * worths.sum())
+    amounts = table["trade_amount"].to_numpy()
+    assert amounts == pytest.approx(table["trade"] * worths.sum(), rel=0.003)
+    assert amounts.sum() + 0.001 * np.abs(amounts).sum() == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,12 @@ def walk(
 
 
 @jit
+def purchases_after_fees(bought: float, sold: float, fee: float) -> float:
+    """Fees come out of the purchases, so an asset that is not traded is not touched to pay them."""
+    return max(bought - fee * sold, 0.0) / (1 + fee)
+
+
+@jit
 def _trade_and_hold(
     held: np.ndarray,
     target: np.ndarray,
@@ -64,15 +70,12 @@ def _trade_and_hold(
     cash_return: float,
     net: np.ndarray,
 ) -> float:
-    """Update `held` and fill `net`. Return the turnover, or −1 if nothing is left.
-
-    Fees come out of the purchases, so an asset that is not traded is not touched to pay them.
-    """
+    """Update `held` and fill `net`. Return the turnover, or −1 if nothing is left."""
     bought = sold = 0.0
     for i in range(len(held)):
         bought += max(target[i] - held[i], 0.0)
         sold += max(held[i] - target[i], 0.0)
-    afforded = max(bought - fee * sold, 0.0) / (1 + fee)
+    afforded = purchases_after_fees(bought, sold, fee)
     share = afforded / bought if bought > 0 else 0.0
     cash = 1 - fee * (afforded + sold)
     for i in range(len(held)):

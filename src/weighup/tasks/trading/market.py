@@ -149,10 +149,12 @@ def _follow(
         state, variance, seen = UNLISTED, usual_variance, 2
         last, last_row = np.nan, 0  # the last price that was believed
         doubted, doubted_row = np.nan, -1  # a jump that waits for the next price
-        repeats, has_moved = 0, False
+        repeats, has_moved, is_worthless = 0, False, False
         for row in range(len(prices)):
             price = prices[row, asset]
             is_repeat = price == last and doubted_row < 0
+            if not np.isnan(price):
+                is_worthless = price == 0
             if price > 0:
                 repeats = repeats + 1 if is_repeat else 0
             if state == UNLISTED:
@@ -170,7 +172,7 @@ def _follow(
                 if state == HALTED and row - last_row > longest_gap:
                     state = DELISTED
                     events[row, asset] = SOLD_OFF
-                    if price == 0:
+                    if is_worthless:
                         returns[row, asset] = -1.0
                         events[row, asset] = WRITTEN_OFF
                         last = np.nan

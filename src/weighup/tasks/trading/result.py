@@ -12,7 +12,7 @@ from weighup.data.frames import of_same_kind
 from weighup.dataset.result_tables import beside
 from weighup.distributions.student import StudentT
 from weighup.tasks.trading.holdings import Holdings
-from weighup.tasks.trading.ledger import Record
+from weighup.tasks.trading.ledger import Record, purchases_after_fees
 from weighup.tasks.trading.options import TradeOptions
 from weighup.tasks.trading.outlook import Outlook
 from weighup.tasks.trading.verdict import Performance, verdict_of
@@ -75,7 +75,11 @@ class Result:
             "trade": change,
         }
         if self.holdings.worth is not None:
-            columns["trade_amount"] = change * self.holdings.worth
+            amounts = change * self.holdings.worth
+            if bought := amounts[change > 0].sum():
+                sold = -amounts[change < 0].sum()
+                amounts[change > 0] *= purchases_after_fees(bought, sold, self.options.fee) / bought
+            columns["trade_amount"] = amounts
         is_judged = np.array([note is None for note in self.asset_notes])
         year = np.where(is_judged, self.periods_per_year, np.nan)
         columns["expected_return"] = self.belief.mean() * year

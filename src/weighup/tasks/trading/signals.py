@@ -47,7 +47,8 @@ def read_signals(
     for place, source in enumerate(given):
         names.append(source if isinstance(source, str) else f"signal {place + 1}")
         column = table.find(source) if isinstance(source, str) else None
-        if column is None and isinstance(source, str) and source in _FROM_PRICES:
+        is_built_in = column is None and isinstance(source, str) and source in _FROM_PRICES
+        if is_built_in:
             values = _from_prices(source, growth, per_year)
         else:
             values = _aligned(_own_quotes(source, column, table, quotes, reading), quotes)
@@ -58,7 +59,8 @@ def read_signals(
                 f"The signal {names[-1]!r} never differs between assets on the prices' dates, so "
                 "it cannot choose among them. Check its dates, or leave it out."
             )
-        _refuse_leak(names[-1], values, dated, growth)
+        if not is_built_in:
+            _refuse_leak(names[-1], values, dated, growth)
         scores[place, lag:] = dated[: max(rows - lag, 0)]
     return Signals(names, scores)
 

@@ -137,6 +137,7 @@ def trade(
     with serial_blas():
         records = _backtest(rules, quotes, per_year, cash)
         target = rules.best_keeping(len(is_tradable) - 1, held.weights, held.weights)
+    target = np.where(np.abs(target - held.weights) < 1e-12, held.weights, target)  # mere rounding
 
     notes = list(quotes.notes)
     if is_assumed:
