@@ -1,16 +1,23 @@
 """Text, photographs and sequences
 
 `fit` with its defaults, on a column of each kind, beside the model that a specialist would start
-with. The figure is the share of unseen cases that are right, or for the reviews the AUC.
-"Stated" is weighup's mean chance of the class that it chose, which should be its accuracy. The
+with. The figure is the share of unseen cases that are right, or for the reviews the AUC. The
 TF-IDF peer is a linear SVM on words and pairs, with or without pieces of words, whose features and
 penalty are tuned on five folds. The probes are logistic regressions tuned likewise. banking77, TREC
-and the reviews (modeldata's small_fine_foods) have their own test sets, from which nothing was
-learned; smaller training sets are one random draw. The photographs are tested on a random quarter,
-and splice by five folds that keep repeats together. One object can be in several photographs, which
-flatters both sides. The last rows time the encoding of new cells by a loaded model, through
-`predict`, beside torch's encoding alone. `WEIGHUP_PEER_PYTHON` names the peers' environment: see
-`benchmarks/media_peers.py`.
+and the reviews (modeldata's small_fine_foods) have their own test sets, of 3,080, 500 and 1,000
+cases, from which nothing was learned; smaller training sets are one random draw. So on TREC a point
+is five questions. The 600 photographs of waste and the 692 of tiles are tested by four random
+folds, and splice by five that keep repeats together. One object can be in several photographs,
+which flatters both sides.
+
+"Stated" is weighup's mean chance of the class that it chose, which should be its accuracy. The
+calibration error is the mean gap between the two, in points, over ten equal sets of the test cases
+in the order of that chance. In brackets is what 19 in 20 perfectly calibrated models would stay
+under, by simulation with the same chances.
+
+The last rows time the encoding of new cells by a loaded model, through `predict`, beside torch's
+encoding alone, once each. `WEIGHUP_PEER_PYTHON` names the peers' environment: see
+`benchmarks/media_peers.py`. ResNet's vectors are kept in .benchmark_cache.
 """
 
 import json
@@ -29,7 +36,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
@@ -40,9 +47,10 @@ from weighup.features.pretrained.encoder import Encoder
 from weighup.features.pretrained.texts import TextNetwork
 
 RESNET = "microsoft/resnet-50"
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-CACHE = Path(__file__).parents[1] / ".benchmark_cache"
-HEADER = ["task", "weighup", "stated", "peer", "its figure", "target"]
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("WEIGHUP_SHARED_DATA", ROOT.parent / "shared" / "data"))
+CACHE = ROOT / ".benchmark_cache"
+HEADER = ["task", "weighup", "stated", "calibration error", "peer", "its figure", "target"]
 
 
 def shuffled(path):
@@ -69,8 +77,7 @@ def photographs(name, folder):
     with zipfile.ZipFile(DATA / name / "images.zip") as archive:
         archive.extractall(folder / name)
     labels = shuffled(DATA / name / "labels.csv")
-    table = labels.select(cell=f"{folder / name}/" + pl.col("image"), label="label")
-    return table[len(table) // 4 :], table[: len(table) // 4]
+    return labels.select(cell=f"{folder / name}/" + pl.col("image"), label="label")
 
 
 def ours(train, test, **options):
@@ -80,13 +87,26 @@ def ours(train, test, **options):
     return belief.labels[chances.argmax(axis=1)] == test["label"].to_numpy(), chances
 
 
+def calibration(right, chances):
+    """The stated chance, and the expected calibration error beside what luck alone would give."""
+    stated = chances.max(axis=1)
+    bins = np.array_split(np.argsort(stated), 10)
+
+    def error(hits):
+        return sum(np.abs((hits - stated)[..., own].sum(axis=-1)) for own in bins) / len(stated)
+
+    simulated = np.random.default_rng(0).random((2000, len(stated))) < stated
+    found, allowed = error(right), np.quantile(error(simulated), 0.95)
+    verdict = "" if found <= allowed else ", missed"
+    return [f"{stated.mean():.1%}", f"{100 * found:.1f} ({100 * allowed:.1f}){verdict}"]
+
+
 def row(task, right, chances, peer, theirs, target=None):
     goal = theirs if target is None else target
     verdict = ("the peer" if target is None else f"{target:.0%}") + (
         "" if right.mean() >= goal else ", missed"
     )
-    stated = chances.max(axis=1).mean()
-    return [task, f"{right.mean():.1%}", f"{stated:.1%}", peer, f"{theirs:.1%}", verdict]
+    return [task, f"{right.mean():.1%}", *calibration(right, chances), peer, f"{theirs:.1%}", verdict]
 
 
 def tuned_tfidf(train, test, scoring):
@@ -115,9 +135,11 @@ def plain_text():
     train, test = reviews()
     search, features = tuned_tfidf(train, test, "roc_auc")
     theirs = search.score(features, test["label"].to_numpy())
-    auc = roc_auc_score(test["label"], ours(train, test, encoders={"cell": "none"})[1][:, 1])
+    right, chances = ours(train, test, encoders={"cell": "none"})
+    auc = roc_auc_score(test["label"], chances[:, 1])
     verdict = "the peer" + ("" if auc >= theirs else ", missed")
-    yield ["food reviews, no encoder, AUC", f"{auc:.3f}", "", "TF-IDF", f"{theirs:.3f}", verdict]
+    figures = [f"{auc:.3f}", *calibration(right, chances), "TF-IDF", f"{theirs:.3f}"]
+    yield ["food reviews, no encoder, AUC", *figures, verdict]
 
 
 def splice():
@@ -175,15 +197,20 @@ def encoded_text():
 
 def encoded_photographs(folder):
     for name, target in [("magnetic_tiles", None), ("trashnet", 0.88)]:
-        parts = photographs(name, folder)
-        theirs = probe(peer_vectors(RESNET, pl.concat(parts)["cell"], folder)[0], *parts)
-        yield row(name, *ours(*parts), "a probe on ResNet-50", theirs, target)
+        table = photographs(name, folder)
+        vectors = resnet_vectors(name, table["cell"], folder)
+        answers, theirs = [], []
+        for train, test in KFold(4).split(table):  # the rows are shuffled, and the folds equal
+            answers.append(ours(table[train], table[test]))
+            theirs.append(probe(vectors[np.append(train, test)], table[train], table[test]))
+        right, chances = map(np.concatenate, zip(*answers, strict=True))
+        yield row(name, right, chances, "a probe on ResNet-50", np.mean(theirs), target)
 
 
 def speed(folder):
     """It comes first, as cells that have been encoded are remembered."""
     questions = shuffled(DATA / "trec" / "train.csv.gz").select(cell="text", label="label")
-    pictures = photographs("trashnet", folder)[0]
+    pictures = photographs("trashnet", folder)
     for noun, table, count, model, peer in [
         ("questions", questions, 1000, ENGLISH_ENCODER, "sentence-transformers"),
         ("photographs", pictures, 48, PICTURE_ENCODER, "transformers"),
@@ -195,7 +222,7 @@ def speed(folder):
         seconds = time.perf_counter() - start
         theirs = peer_vectors(model, table["cell"].head(count), folder)[1]
         verdict = "no slower" + ("" if seconds <= theirs else ", missed")
-        yield [f"{count:,} {noun}", f"{seconds:.2f} s", "", peer, f"{theirs:.2f} s", verdict]
+        yield [f"{count:,} {noun}", f"{seconds:.2f} s", "", "", peer, f"{theirs:.2f} s", verdict]
 
 
 def table():
