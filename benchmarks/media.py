@@ -106,7 +106,14 @@ def row(task, right, chances, peer, theirs, target=None):
     verdict = ("the peer" if target is None else f"{target:.0%}") + (
         "" if right.mean() >= goal else ", missed"
     )
-    return [task, f"{right.mean():.1%}", *calibration(right, chances), peer, f"{theirs:.1%}", verdict]
+    return [
+        task,
+        f"{right.mean():.1%}",
+        *calibration(right, chances),
+        peer,
+        f"{theirs:.1%}",
+        verdict,
+    ]
 
 
 def tuned_tfidf(train, test, scoring):

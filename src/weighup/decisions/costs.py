@@ -199,7 +199,8 @@ class Costs:
             given.values() if isinstance(given, dict) else [given]
             for given in (*self.actions.values(), self.quantity, *uses.values())
         ]
-        return {entry: Formula(str(entry)) for group in groups for entry in group}
+        distinct = dict.fromkeys(entry for group in groups for entry in group)
+        return {entry: Formula(str(entry)) for entry in distinct}
 
     @cached_property
     def rules(self) -> dict[str, Formula]:
@@ -291,12 +292,20 @@ def _actions(given: dict[str, Any]) -> dict[str, Any]:
     return {name: _cost(cost, name) for name, cost in given.items()}
 
 
+class _CheckedEntries(dict[str, Entry]):
+    """An action's entries, which a copy of the costs with another capacity need not check again."""
+
+
 def _cost(given: Any, action: str) -> Entry | dict[str, Entry]:
     """One entry, or one for each outcome."""
+    if isinstance(given, _CheckedEntries):
+        return given
     if not isinstance(given, Mapping):
         return _entry(given, repr(action))
     entries = _named(given, f"The action {action!r}")
-    return {name: _entry(entry, f"{action!r} for {name!r}") for name, entry in entries.items()}
+    return _CheckedEntries(
+        (name, _entry(entry, f"{action!r} for {name!r}")) for name, entry in entries.items()
+    )
 
 
 def _entry(given: Any, where: str) -> Entry:

@@ -43,6 +43,8 @@ class Margins:
         self._matrix = values, X.indices, X.indptr
         self._weight = weight
         self._rows = rows
+        #: That of the latest `solve`.
+        self.strength = np.inf
         starts = range(0, targets.shape[1], _BLOCK)
         self._blocks = [_Block(targets[:, at : at + _BLOCK], X.shape[1]) for at in starts]
 
@@ -63,6 +65,7 @@ class Margins:
         return np.hstack([scaled @ block.coef + block.level for block in self._blocks])
 
     def solve(self, strength: float) -> "Margins":
+        self.strength = strength
         softness = (strength / self._weight.clip(1e-12)).astype(np.float32)
         for block in self._blocks:
             block.solve(self._matrix, self._rows, softness)

@@ -13,6 +13,7 @@ import polars as pl
 
 from weighup.data.table import Table
 from weighup.errors import InputError
+from weighup.features.column_names import words_of
 from weighup.features.columns.base import Column, Pushes, RawColumn
 from weighup.features.columns.embedded import Embedded, Embedding
 from weighup.features.extremes import FEWEST_SHARING
@@ -21,7 +22,10 @@ from weighup.features.privacy import Holders
 from weighup.features.views import Views, commonest
 
 _NUCLEOTIDES = "ACGTUNRYSWKMBDHV"  # with the codes for a base that is in doubt
-_NAME = r"seq|dna|rna|peptide|protein|epitope|oligo|primer|guide|cdr3|motif"
+#: Words of a column's name that vouch for short sequences: of either kind, and of each.
+_EITHER_NAME = r"seqs?|sequences?|motifs?|[a-z]?mers?"
+_BASES_NAME = rf"{_EITHER_NAME}|(c|g|m|t|r|mi|si|sh|sg|cr)?[dr]na|oligos?|primers?|guides?|spacers?"
+_PROTEIN_NAME = rf"{_EITHER_NAME}|peptides?|proteins?|epitopes?|cdr[a-z]?"
 _ALIGNED = 0.95  # the share of the sequences that must have one length
 #: The sizes of the motifs that are learned at their places, and of those learned anywhere.
 _PLACED = {BASES: (1, 2, 3), AMINO_ACIDS: (1, 2)}
@@ -45,16 +49,19 @@ class SequenceColumn(Embedded):
     def detects(cls, raw: RawColumn) -> bool:
         if raw.sample.is_empty():
             return False
-        is_named = re.search(_NAME, raw.name.lower()) is not None
         cells = _bare(raw.sample)
+        used = set("".join(_starts(cells)))
         if _are_nucleotides(cells):
-            least = 5 if is_named else 12
+            least = 5 if _is_named(raw.name, _BASES_NAME) else 12
             letters = _NUCLEOTIDES
+            if len(used & set("ACGTU")) < 3:  # such as a register of absent and tardy
+                return False
         else:
-            # Prose has B, O and U, which no protein has. Short words may lack them by chance.
-            least = 5 if is_named else 20
+            # Prose has B, O and U, which no protein has. Short words may lack them by chance, and
+            # codes are made without them and without I.
+            least = 5 if _is_named(raw.name, _PROTEIN_NAME) else 20
             letters = AMINO_ACIDS + "X"
-            if len(set("".join(cells.str.head(100))) & set(AMINO_ACIDS)) < 15:
+            if len(used & set(AMINO_ACIDS)) < 15 or "I" not in used:
                 return False
         matches = cells.str.contains(rf"^[{letters}-]{{{least},}}$").to_numpy()
         # A few sequences that each come often are better learned as a category.
@@ -160,10 +167,22 @@ def _bare(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars_end("*").str.replace_all(".", "-", literal=True).str.to_uppercase()
 
 
+def _is_named(name: str, pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word) for word in words_of(name))
+
+
+def _starts(bare: pl.Series) -> pl.Series:
+    """The first letters, past the gaps with which an aligned sequence may begin."""
+    return bare.str.replace_all("-", "", literal=True).str.head(200)
+
+
 def _are_nucleotides(bare: pl.Series) -> bool:
-    starts = bare.str.head(200)
-    bases = int(starts.str.count_matches("[ACGTUN-]").sum())
-    return bases > 0.9 * int(starts.str.len_chars().sum())
+    """Nearly all letters are bases, or else most are and the rest are codes for one in doubt."""
+    starts = _starts(bare)
+    letters = int(starts.str.len_chars().sum())
+    bases = int(starts.str.count_matches("[ACGTUN]").sum())
+    codes = int(starts.str.count_matches(f"[{_NUCLEOTIDES}]").sum())
+    return bases > 0.9 * letters or (bases > 0.7 * letters and codes > 0.99 * letters)
 
 
 def _strongest_span(pushes: np.ndarray) -> tuple[int, int] | None:

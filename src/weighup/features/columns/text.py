@@ -19,7 +19,12 @@ from weighup.features.tokens import Vocabulary, unit_rows
 from weighup.features.views import Views
 
 #: A space between letters, or a word's worth of a script that is written without spaces.
-_WORD_BREAK = r"\p{L}\p{M}*\s+\p{L}|\p{Han}|\p{Hiragana}|\p{Thai}{4}"
+_WORD_BREAK = (
+    r"\p{L}\p{M}*\s+\p{L}|[\p{Han}\p{Hiragana}]{1,2}"
+    r"|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Katakana}]{4}"
+)
+#: A code such as "AB XKT 12 Q": capitals and digits in groups that are shorter than words.
+_CODE, _SHORTEST_WORDS = r"^[A-Z\d\W]+$", 3
 _MOST_CHARACTERS = 5_000_000  # up to which pieces of words are features too
 _FEW_CHARACTERS = 500_000  # and pieces that reach across words, which help where pairs are scarce
 
@@ -28,7 +33,9 @@ MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12
 #: A letter that English lacks, or a very common word of another language in the Latin script.
 _FOREIGN = (
     r"(?i)[\p{L}--[a-z]]|\b(der|das|und|ist|nicht|ich|ein|eine|le|les|est|une|pas|je|et|que|el|por"
-    r"|una|para|mi|che|il|di|nao|uma|het|een|niet|och|ikke|nie|jest|yang|tidak|saya|ang|kwa|hai)\b"
+    r"|una|para|mi|che|il|di|nao|uma|het|een|niet|och|ikke|nie|jest|yang|tidak|saya|ang|kwa|hai"
+    r"|zu|mit|sehr|auf|de|la|en|du|des|au|pour|los|las|con|muy|del|se|es|molto|della|muito|da|um"
+    r"|van|voor|te|zijn|og|er|ja|bardzo|ini|untuk|sangat|sekali|dengan|bir|ve)\b"
 )
 _MOST_FOREIGN = 0.15  # of the cells, for the English encoder
 
@@ -42,6 +49,9 @@ class TextColumn(TokenCounts):
     @classmethod
     def detects(cls, raw: RawColumn) -> bool:
         if raw.sample.is_empty():
+            return False
+        groups = raw.sample.str.extract_all(r"\w+").explode().str.len_chars().drop_nulls()
+        if raw.share_matching(_CODE) > 0.9 and groups.sum() < _SHORTEST_WORDS * len(groups):
             return False
         words = 1 + raw.sample.str.count_matches(_WORD_BREAK).sum() / len(raw.sample)
         return bool(words > 3.5) and raw.distinct > min(0.3 * len(raw.texts), 200)
