@@ -116,6 +116,9 @@ def _solve(
         least += lower[i]
         most += upper[i]
         typical += specific[i] / assets
+    # A loop that also stores is vectorised or not by where its arrays lie in memory, and the sums
+    # above would then be rounded differently from run to run.
+    for i in range(assets):
         pulls[i] = means[i]
     budget = min(max(1.0, least), most)
     for a in range(factors + 1):
