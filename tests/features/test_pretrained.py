@@ -9,6 +9,7 @@ import huggingface_hub
 import numpy as np
 import polars as pl
 import pytest
+from starlette.testclient import TestClient
 
 import weighup as wu
 from weighup.cli.main import run
@@ -19,6 +20,8 @@ from weighup.features.pretrained.encoder import Encoder
 from weighup.features.pretrained.pictures import PictureNetwork
 from weighup.features.pretrained.sources import find_files
 from weighup.features.pretrained.texts import TextNetwork
+from weighup.service.app import create_app
+from weighup.service.settings import Settings
 
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 DINO = "facebook/dinov2-small"
@@ -218,3 +221,12 @@ def test_one_case_agrees_with_a_batch_and_an_export_is_refused(files_of, tmp_pat
     wu.save(advisor, tmp_path / "model")
     assert run(["export", str(tmp_path / "model"), "--out", str(tmp_path / "model.sql")])
     assert "'ask'" in capsys.readouterr().err
+
+
+def test_a_server_finds_a_missing_encoder_as_it_starts(folder, tmp_path):
+    costs = {"feed": {"food": 1, "animal": 0}, "eat": {"food": 0, "animal": 1}}
+    wu.save(wu.fit(ASKS, "topic", costs, model="linear", encoders={"ask": folder}), tmp_path / "m")
+    shutil.rmtree(folder)
+    settings = Settings(str(tmp_path / "m"), state=str(tmp_path / "state"), folder=str(tmp_path))
+    with pytest.raises(InputError, match="is missing"), TestClient(create_app(settings)):
+        pass

@@ -21,8 +21,8 @@ from weighup.numerics.folds import deal_groups
 _STRENGTHS = np.geomspace(0.01, 100, 9)
 _MARGIN_STRENGTHS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 _FOLDS = 4
-#: With more outputs, a token's coefficients below that size become 0. Nine in ten are, and they
-#: would be most of the model file.
+#: With more outputs, a token's coefficients below that size become 0. With 1,000 they are nine
+#: in ten, and would be most of the model file.
 _MOST_DENSE_OUTPUTS, _NEGLIGIBLE = 100, 0.05
 _LEAST_SPREAD = 1e-5  # below which dense features differ only by rounding
 

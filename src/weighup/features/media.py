@@ -16,6 +16,21 @@ class UnreadableError(Exception):
     """One item cannot be used. The message ends the sentence "The item ..."."""
 
 
+def is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # such as a name that is too long
+        return False
+
+
+def path_in(folder: Path, cell: str) -> Path:
+    """The file that a table in the `folder` names, also if Windows wrote its path."""
+    path = folder / cell
+    if "\\" in cell and not is_file(path):
+        return folder / cell.replace("\\", "/")
+    return path
+
+
 def local_file(item: Any) -> Path:
     """Only an ordinary local file is ever opened, so nothing is fetched and nothing blocks."""
     if not isinstance(item, str | os.PathLike) or not (path := Path(item)).is_file():

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data.table import Reading, Table
+from weighup.expressions.form import Expression, NotExportableError
 from weighup.features.columns.base import Column, EncodedCells
 from weighup.features.columns.notes import Note
 from weighup.features.spellings import spellings
@@ -95,9 +96,19 @@ class Embedded(Column):
 
     def fingerprint(self, cells: EncodedCells, level_count: int) -> np.ndarray:
         positions, texts = spellings(cells.table, cells.name)
-        # A media file is known by its own name, as its folder may have moved.
-        checksums = [zlib.crc32(text.rpartition("/")[2].encode()) for text in texts]
+        checksums = [zlib.crc32(self.identity(cells.table, text).encode()) for text in texts]
         return np.array([*checksums, -1])[positions]
+
+    def identity(self, table: Table, cell: str) -> str:
+        """What tells whether another table's cell is this one again."""
+        return cell
+
+    def expressed(self, blanks_are_usual: bool) -> tuple[list[Expression], Expression]:
+        command = "decide" if self.opens_files else "serve"
+        raise NotExportableError(
+            f"The column {self.name!r} holds {self.description}, whose encoding cannot be "
+            f"exported. Fit with --drop, or use 'weighup {command}'."
+        )
 
     def drift(self, cells: EncodedCells) -> str | None:
         count, rows = len(cells.unreadable), len(cells.table)

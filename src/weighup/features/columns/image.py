@@ -13,7 +13,7 @@ from weighup.data.table import Table
 from weighup.features.columns.base import Column
 from weighup.features.columns.media_files import MediaFiles
 from weighup.features.columns.pretrained_frames import PretrainedFrames
-from weighup.features.media import encode_each
+from weighup.features.media import encode_each, path_in
 from weighup.features.pretrained.encoder import Choice, Encoder
 from weighup.features.pretrained.pictures import SIDE
 
@@ -33,7 +33,7 @@ class ImageColumn(MediaFiles):
         """Thumbnails are in colour if any of a few pictures is."""
         from weighup.features.images import shape_of
 
-        paths = [table.folder / cell for cell in cells.gather_every(1 + len(cells) // 20)]
+        paths = [path_in(table.folder, cell) for cell in cells.gather_every(1 + len(cells) // 20)]
         shapes = encode_each(paths, shape_of, self.noun)[0]
         height, width, colour = np.max([(1, 1, False), *filter(None, shapes)], axis=0).tolist()
         shape = min(height, _MOST_PIXELS), min(width, _MOST_PIXELS), bool(colour)

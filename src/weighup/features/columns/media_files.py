@@ -13,7 +13,7 @@ from weighup.data.table import Table
 from weighup.features.columns.base import Column, RawColumn
 from weighup.features.columns.embedded import Embedding
 from weighup.features.columns.landmarks import LandmarkKernel
-from weighup.features.media import encode_each, local_file
+from weighup.features.media import encode_each, is_file, local_file, path_in
 from weighup.features.views import Views
 
 
@@ -46,12 +46,12 @@ class MediaFiles(LandmarkKernel):
 
     @classmethod
     def can_read(cls, raw: RawColumn) -> bool:
-        return any(_is_file(raw.table.folder / cell) for cell in raw.sample.head(50))
+        return any(is_file(path_in(raw.table.folder, cell)) for cell in raw.sample.head(50))
 
     def embed(self, table: Table, cells: pl.Series) -> Embedding:
         if self.landmarks is not None:
             return super().embed(table, cells)
-        paths = [table.folder / cell for cell in cells]
+        paths = [path_in(table.folder, cell) for cell in cells]
         problems = encode_each(paths, local_file, self.noun, threads=False)[1]
         return Embedding(np.zeros((len(cells), 1), np.float32), problems)
 
@@ -68,8 +68,13 @@ class MediaFiles(LandmarkKernel):
         table.keep(lean, self.name, replace(reading, items=items))
         return lean
 
+    def identity(self, table: Table, cell: str) -> str:
+        """Its name and size: its folder may have moved, and another may have a 1.jpg too."""
+        path = path_in(table.folder, cell.strip())
+        return f"{path.name} {path.stat().st_size if is_file(path) else ''}"
+
     def descriptors(self, table: Table, cells: pl.Series) -> tuple[Any, dict[int, str]]:
-        paths = [table.folder / cell for cell in cells]
+        paths = [path_in(table.folder, cell) for cell in cells]
         found, problems = encode_each(paths, self.file_reader(), self.noun)
         width = len(self.scale) or max((len(each) for each in found if each is not None), default=1)
         blank = np.zeros(width, np.float32)
@@ -87,10 +92,3 @@ class MediaFiles(LandmarkKernel):
         a = (descriptors - origin) * scale
         b = (self.landmarks - origin) * scale
         return np.exp(2 * a @ b.T - np.vecdot(a, a)[:, None] - np.vecdot(b, b))
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # such as a name that is too long
-        return False

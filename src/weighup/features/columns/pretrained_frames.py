@@ -12,7 +12,7 @@ from weighup.data.table import Table
 from weighup.features.columns.base import Column, EncodedCells
 from weighup.features.columns.embedded import Embedding
 from weighup.features.columns.media_files import MediaFiles
-from weighup.features.media import encode_each
+from weighup.features.media import encode_each, path_in
 from weighup.features.pretrained.encoder import Choice, Encoder, is_declined
 from weighup.features.pretrained.pictures import PictureNetwork
 from weighup.features.views import Views
@@ -46,7 +46,7 @@ class PretrainedFrames(MediaFiles):
 
         def encode(place: int) -> None:
             """Each thread holds one file's pixels at a time."""
-            frames = self.frames(table.folder / cells[place])
+            frames = self.frames(path_in(table.folder, cells[place]))
             views[:, place] = np.mean([network.views(frame) for frame in frames], axis=0)
             meter.advance(1 / len(cells))
 

@@ -92,6 +92,10 @@ class PretrainedTextColumn(TextColumn):
         vectors = self.encoder.load(TextNetwork).views(cells.to_list())
         return Embedding(Views.of(super().embed(table, cells).features, *vectors), {})
 
+    def can_be_named(self, tokens: pl.Series) -> np.ndarray:
+        """Only a word that was learned. Of any other, the encoder knows more than its pieces do."""
+        return self.vocabularies[0].own_counts(tokens).sum(axis=1) > 0
+
     def load_encoder(self) -> None:
         self.encoder.load(TextNetwork)
 

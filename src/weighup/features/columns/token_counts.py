@@ -98,6 +98,10 @@ class TokenCounts(Embedded):
             return start
         return (f"{name} has " + self._keywords(cells, pushes)).fill_null(start)
 
+    def can_be_named(self, tokens: pl.Series) -> np.ndarray:
+        """Whether a reason may name each. One that was never seen still has its pieces."""
+        return np.ones(len(tokens), bool)
+
     def _keywords(self, cells: pl.Series, pushes: Pushes) -> pl.Series:
         """For each cell, its tokens that push hardest the way that the whole cell does."""
         found = tokens_of(cells, self.named_by).unique(maintain_order=True)
@@ -105,6 +109,7 @@ class TokenCounts(Embedded):
         effects = np.zeros((len(tokens), pushes.coef.shape[1]))
         for vocabulary, coef in self._by_vocabulary(pushes.coef):
             effects += vocabulary.own_counts(tokens) @ self.token_coefficients(coef, vocabulary)
+        effects[~self.can_be_named(tokens)] = 0
 
         rows = found["row"].to_numpy().astype(np.intp)
         places = found["token"].replace_strict(
