@@ -14,6 +14,10 @@ node2vec with p = q = 1, by gensim, on the first split. Times are from the list 
 pairs' scores. weighup's includes its calibration and its own test. The target is twice the first
 peer's speed. The last columns are for `top(1000)` on the first split, told the true unknown share:
 the sum of its chances, the hidden ties that it held, and its time.
+
+The speed target is missed, against a peer with a far lower AUC. On the human graph, three fifths of
+a fit grow six forests, three of which only measure what degrees alone would do. A third computes
+the features of 20 rounds.
 """
 
 import statistics

@@ -160,8 +160,9 @@ def _total(model: LinkModel, chances: np.ndarray, if_untied: Any, if_tied: Any) 
     factors = 1, borne_out.value, borne_out.low, borne_out.high
     promised, tested, low, high = (np.minimum(chances * factor, 1) @ stakes for factor in factors)
     luck = REACH * np.sqrt((chances * (1 - chances)) @ stakes**2)
-    low = max(min(tested - np.hypot(tested - low, luck), promised), stakes.clip(max=0).sum())
-    high = min(max(tested + np.hypot(high - tested, luck), promised), stakes.clip(min=0).sum())
+    low = min(tested - np.hypot(tested - low, luck), promised - luck)
+    high = max(tested + np.hypot(high - tested, luck), promised + luck)
+    low, high = np.clip([low, high], stakes.clip(max=0).sum(), stakes.clip(min=0).sum())
     return Interval(*(floor + float(total) for total in (promised, low, high)))
 
 
