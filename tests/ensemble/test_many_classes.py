@@ -89,7 +89,7 @@ def test_what_would_not_end_is_refused(advisor):
 def test_with_many_rows_the_discriminant_is_scikit_learns():
     random = np.random.default_rng(0)
     y = np.arange(20_000) % 5
-    X = (CENTRES[y] + random.normal(size=(20_000, 3))) @ random.normal(size=(3, 3))
+    X = (CENTRES[y] + random.normal(size=(20_000, 3))) @ np.tri(3)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     slopes, intercepts = discriminant.linear_discriminant(X, y, np.ones(len(y)), 5)
     theirs = LinearDiscriminantAnalysis().fit(X, y).predict_proba(X)

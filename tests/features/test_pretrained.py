@@ -9,7 +9,6 @@ import huggingface_hub
 import numpy as np
 import polars as pl
 import pytest
-from starlette.testclient import TestClient
 
 import weighup as wu
 from weighup.cli.main import run
@@ -20,8 +19,9 @@ from weighup.features.pretrained.encoder import Encoder
 from weighup.features.pretrained.pictures import PictureNetwork
 from weighup.features.pretrained.sources import find_files
 from weighup.features.pretrained.texts import TextNetwork
-from weighup.service.app import create_app
+from weighup.service.served_model import ServedModel
 from weighup.service.settings import Settings
+from weighup.service.state import State
 
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 DINO = "facebook/dinov2-small"
@@ -228,5 +228,5 @@ def test_a_server_finds_a_missing_encoder_as_it_starts(folder, tmp_path):
     wu.save(wu.fit(ASKS, "topic", costs, model="linear", encoders={"ask": folder}), tmp_path / "m")
     shutil.rmtree(folder)
     settings = Settings(str(tmp_path / "m"), state=str(tmp_path / "state"), folder=str(tmp_path))
-    with pytest.raises(InputError, match="is missing"), TestClient(create_app(settings)):
-        pass
+    with pytest.raises(InputError, match="is missing"):
+        ServedModel((tmp_path / "m").read_bytes(), settings, State(settings.state))
