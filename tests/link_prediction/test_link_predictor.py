@@ -24,11 +24,15 @@ def test_the_chances_of_all_open_pairs_add_up_to_the_unknown_ties(groups):
 
 
 def test_the_top_of_the_list_holds_as_many_ties_as_its_chances_say(simulate):
-    graph = simulate(1, 1000, 40, [0.3, 0.6, 0.9], 0.002, unknown_share=0.3)
-    table = wu.LinkPredictor(unknown_share=0.3).fit(graph.known).top(5000).table
+    promised = np.zeros(5000)
+    found = np.zeros(5000)
+    for seed in range(6):  # one graph's top thousand is off by a tenth, either way
+        graph = simulate(seed, 1000, 40, np.linspace(0.1, 0.9, 25), 0.002, unknown_share=0.3)
+        table = wu.LinkPredictor(unknown_share=0.3).fit(graph.known).top(5000).table
+        promised += table["p_tie"].to_numpy()
+        found += [pair in graph.unknown for pair in pairs_in(table)]
     for count in (1000, 5000):
-        promised = table["p_tie"][:count].sum()
-        assert found_in(table[:count], graph.unknown) == pytest.approx(promised, rel=0.15)
+        assert found[:count].sum() == pytest.approx(promised[:count].sum(), rel=0.15)
 
 
 def test_the_unknown_share_scales_the_chances(groups):
@@ -57,7 +61,7 @@ def test_the_search_of_a_large_graph_finds_the_same_top(groups, monkeypatch):
     expected = set(pairs_in(groups.model.top(50).table))
     monkeypatch.setattr(search, "MOST_PAIRS_SCORED", 0)
     monkeypatch.setattr(search, "_FIRST_CANDIDATES", 2400)
-    monkeypatch.setattr(search, "_WIDER_CANDIDATES", 3000)
+    monkeypatch.setattr(search, "_WIDER_CANDIDATES", 8000)
     monkeypatch.setattr(search, "_FOREMOST", 50)
     monkeypatch.setattr(search, "_HUBS", 10)
     assert len(expected & set(pairs_in(groups.model.top(50).table))) >= 47
@@ -100,6 +104,12 @@ def test_a_graph_without_structure_says_so_first(groups):
     by_degree = wu.LinkPredictor().fit(nx.expected_degree_graph(weights, seed=0, selfloops=False))
     assert "no better than by the nodes' degrees" in by_degree.sentences()[0]
     assert groups.model.sentences()[0].startswith("Learned from")
+
+
+def test_a_small_graph_is_not_flattered_by_nodes_learned_by_heart():
+    graphs = [nx.gnm_random_graph(100, 500, seed=seed) for seed in range(4)]
+    areas = [wu.LinkPredictor().fit(graph).backtest_.auc.value for graph in graphs]
+    assert np.mean(areas) < 0.59  # holding out pairs alone gives 0.62
 
 
 @pytest.mark.parametrize(

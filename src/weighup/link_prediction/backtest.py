@@ -9,22 +9,23 @@ from weighup.assessment.intervals import Interval, Sample
 from weighup.link_prediction.examples import Examples
 
 _FIRST_GROUP = 50  # distinct untied pairs
-_NEAR_CHANCE = 0.51  # an AUC
 
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
     """`auc` is the chance that a hidden tie outranks a random untied pair, with its 90% interval.
 
-    `auc_of_degrees` is that of the same model with only the degrees to go by, and `beats_degrees`
-    whether its log loss was clearly higher. Among the pairs with a chance of `least_chances[i]` or
-    more, ties were `borne_out[i]` times as common as the chances said.
+    `auc_of_degrees` is that of the same model with only the degrees to go by. `beats_degrees` and
+    `beats_chance` say whether the log loss was clearly below that model's, and a constant's. Among
+    the pairs with a chance of `least_chances[i]` or more, ties were `borne_out[i]` times as common
+    as the chances said.
     """
 
     hidden_ties: int
     auc: Interval
     auc_of_degrees: float
     beats_degrees: bool
+    beats_chance: bool
     least_chances: np.ndarray
     borne_out: list[Interval]
 
@@ -44,20 +45,22 @@ class Backtest:
         assert own is not None
         assert rival is not None
         signs = np.where(is_hidden, -1, 1)
-        gains = np.logaddexp(0, signs * of_degrees) - np.logaddexp(0, signs * log_odds)
+        losses = np.logaddexp(0, signs * log_odds)
+
+        def beats(rival_log_odds: np.ndarray) -> bool:
+            return bool(sample.interval(np.logaddexp(0, signs * rival_log_odds) - losses).low > 0)
+
+        constant = np.log(is_hidden.sum() / examples.weight[~is_hidden].sum())
         groups = _best_groups(examples, log_odds)
         return cls(
             hidden_ties=int(np.count_nonzero(np.bincount(examples.pairs, is_hidden))),
             auc=own.auc(),
             auc_of_degrees=rival.auc().value,
-            beats_degrees=bool(sample.interval(gains).low > 0),
+            beats_degrees=beats(of_degrees),
+            beats_chance=beats(constant),
             least_chances=np.array([chances[rows].min() for rows in groups]),
             borne_out=[_borne_out(examples, rows, chances, scale) for rows in groups],
         )
-
-    @property
-    def beats_chance(self) -> bool:
-        return self.auc.low > _NEAR_CHANCE
 
     def borne_out_from(self, chance: float) -> Interval:
         """For the smallest tested group that reaches down to this chance."""

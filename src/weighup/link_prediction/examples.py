@@ -16,12 +16,10 @@ from weighup.link_prediction.graph import Graph
 from weighup.link_prediction.node_columns import NodeColumn
 from weighup.link_prediction.pair_features import Feature, PairFeatures
 from weighup.link_prediction.profiles import Profiles
+from weighup.link_prediction.splits import PARTS, Split, splits_of
 from weighup.link_prediction.walks import limits_of
 from weighup.numerics.folds import deal
 from weighup.numerics.threads import in_parallel
-
-#: The pairs are dealt into so many parts, each of which is held out once.
-PARTS = 3
 
 #: Each turn hides so few ties that the graph is nearly the one in which pairs will be scored.
 _TURNS = 20
@@ -40,6 +38,7 @@ class Examples:
 
     pairs: np.ndarray
     parts: np.ndarray
+    splits: list[Split]
     features: np.ndarray
     is_hidden: np.ndarray
     inclusion: np.ndarray
@@ -78,8 +77,10 @@ def hide_in_turn(
     keys, features, is_hidden, inclusion = map(np.hstack, zip(*drawn, strict=True))
     distinct_keys, pairs = np.unique(keys, return_inverse=True)
     is_tie = graph.is_tied(distinct_keys).astype(np.intp)
-    parts = deal(is_tie, PARTS, int(random.integers(2**31)))[pairs]
-    return Examples(pairs, parts, features, is_hidden, inclusion, 1 / turns)
+    seed = int(random.integers(2**31))
+    parts = deal(is_tie, PARTS, seed)[pairs]
+    splits = splits_of(graph, keys, parts, seed)
+    return Examples(pairs, parts, splits, features, is_hidden, inclusion, 1 / turns)
 
 
 def _one_round(

@@ -8,13 +8,14 @@ import numpy as np
 from weighup.link_prediction.backtest import Backtest, highest_unknown_share
 from weighup.link_prediction.calibration import OddsCurve
 from weighup.link_prediction.chances import chances_of, unknown_per_hidden
-from weighup.link_prediction.examples import PARTS, Examples, hide_in_turn
+from weighup.link_prediction.examples import Examples, hide_in_turn
 from weighup.link_prediction.graph import Graph
 from weighup.link_prediction.model import LinkModel
 from weighup.link_prediction.network import Network
 from weighup.link_prediction.pair_features import Feature
 from weighup.link_prediction.profiles import Profiles
 from weighup.link_prediction.scorer import fit_scorer
+from weighup.link_prediction.splits import PARTS
 
 USUAL_UNKNOWN_SHARE = 0.1
 #: A share is contradicted if it is so many times the highest that the hidden ties allow.

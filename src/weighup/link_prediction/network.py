@@ -237,7 +237,7 @@ def _described(network: Network, nodes: Table) -> Network:
         notes.append(f"Without a row in {nodes.name}: {counted(missing, 'node')}.")
     columns = []
     for name in nodes.columns[1:]:
-        column = read_node_column(nodes, name, rows)
+        column = read_node_column(nodes, name, rows, network.graph)
         if flaw := column.flaw(network.graph):
             notes.append(f"Set aside {name!r}: {flaw}.")
         else:

@@ -163,7 +163,7 @@ class NodeTags(NodeColumn):
         return f"shared {self.name}: {', '.join(shared[:3])}" if shared else None
 
 
-def read_node_column(table: Table, name: str, rows: np.ndarray) -> NodeColumn:
+def read_node_column(table: Table, name: str, rows: np.ndarray, graph: Graph) -> NodeColumn:
     """`rows` has each node's row of the table, or −1 if it has none."""
     has_bars = table.text(name).str.contains("|", literal=True).sum() > 0.2 * len(table)
     if has_bars or is_tags(table, name):
@@ -174,15 +174,16 @@ def read_node_column(table: Table, name: str, rows: np.ndarray) -> NodeColumn:
     kind = table.kind(name)
     if kind == "date":
         return NodeNumbers(name, np.append(table.dates(name).values, np.nan)[rows])
-    if kind == "number" and not _are_codes(table, name):
-        return NodeNumbers(name, np.append(table.numbers(name).values, np.nan)[rows])
+    if kind == "number":
+        numbers = NodeNumbers(name, np.append(table.numbers(name).values, np.nan)[rows])
+        if numbers.flaw(graph) or not _are_codes(numbers.values):  # levels would hide the flaw
+            return numbers
     codes, levels = table.labels(name)
     codes = np.append(codes, -1)[rows]
     return NodeLevels(name, np.where(codes < 0, len(levels), codes), levels)
 
 
-def _are_codes(table: Table, name: str) -> bool:
+def _are_codes(values: np.ndarray) -> bool:
     """Whether the numbers are a few whole ones, as when groups are numbered."""
-    values = table.numbers(name).values
     values = np.unique(values[np.isfinite(values)])
     return len(values) <= 12 and bool((values % 1 == 0).all())

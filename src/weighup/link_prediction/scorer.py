@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weighup.inference.families.classes import Binomial
-from weighup.link_prediction.examples import PARTS, Examples
+from weighup.link_prediction.examples import Examples
 from weighup.link_prediction.pair_features import Feature
 from weighup.supervised.forest import Forest
 from weighup.supervised.trees.binning import Binning, Rows
@@ -30,8 +30,10 @@ class Scorer:
 
     def log_odds(self, features: np.ndarray) -> np.ndarray:
         features = features.astype(float)
-        corrections = [forest.scores(features)[0] for forest in self.forests]
-        return np.log(self.weights @ _terms(features)) + np.mean(corrections, axis=0)
+        log_odds = np.log(self.weights @ _terms(features))
+        for forest in self.forests:
+            log_odds += forest.scores(features)[0] / len(self.forests)
+        return log_odds
 
 
 def fit_scorer(examples: Examples, seed: int) -> tuple[Scorer, np.ndarray]:
@@ -49,10 +51,8 @@ def fit_scorer(examples: Examples, seed: int) -> tuple[Scorer, np.ndarray]:
 
     booster = Booster(Binomial(np.arange(2)), np.zeros(1), _settings(len(y)), seed=seed)
     forests = []
-    for part in range(PARTS):
-        held_out = np.flatnonzero(examples.parts == part)
-        training = rows_at(np.flatnonzero(examples.parts != part))
-        forest, _ = booster.grow_while_better(training, rows_at(held_out), _MOST_ROUNDS)
+    for training, held_out in examples.splits:
+        forest, _ = booster.grow_while_better(rows_at(training), rows_at(held_out), _MOST_ROUNDS)
         forests.append(forest)
         log_odds[held_out] += forest.scores(features[:, held_out])[0]
     return Scorer(weights, forests), log_odds
