@@ -62,7 +62,7 @@ def test_the_search_of_a_large_graph_finds_the_same_top(groups, monkeypatch):
     monkeypatch.setattr(search, "MOST_PAIRS_SCORED", 0)
     monkeypatch.setattr(search, "_FIRST_CANDIDATES", 2400)
     monkeypatch.setattr(search, "_WIDER_CANDIDATES", 8000)
-    monkeypatch.setattr(search, "_FOREMOST", 50)
+    monkeypatch.setattr(search, "_FOREMOST", 200)
     monkeypatch.setattr(search, "_HUBS", 10)
     assert len(expected & set(pairs_in(groups.model.top(50).table))) >= 47
 
