@@ -122,7 +122,9 @@ def tuned_tfidf(train, test, scoring):
     pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, min_df=2)
     found = []
     for vectorizer in (words, make_union(words, pieces)):
-        search = GridSearchCV(LinearSVC(tol=0.1), {"C": [0.1, 0.3, 1, 3]}, scoring=scoring)
+        search = GridSearchCV(
+            LinearSVC(tol=0.01, random_state=0), {"C": [0.1, 0.3, 1, 3]}, scoring=scoring
+        )
         search.fit(vectorizer.fit_transform(train["cell"]), train["label"].to_numpy())
         found.append((search, vectorizer.transform(test["cell"])))
     return max(found, key=lambda each: each[0].best_score_)

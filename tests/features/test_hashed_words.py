@@ -33,3 +33,10 @@ def test_words_that_four_rows_use_are_learned():
     assert not set(words) & set(advisor.columns[0].vocabularies[0].tokens)
     chances = advisor.predict({"text": [f"{word} note 1" for word in words]})["p_true"]
     assert np.mean((chances.to_numpy() > 0.5) == (np.arange(150) % 2 == 0)) > 0.85
+
+
+def test_unknown_words_count_towards_a_cells_length():
+    vocabulary = Vocabulary.learn(pl.Series(["red coat", "red hat", "a coat"]), "word", least=2)
+    features = vocabulary.tf_idf(pl.Series(["red coat", "red blue", "blue"])).toarray()
+    half = 0.5**0.5
+    np.testing.assert_allclose(features, [[half, half], [0, half], [0, 0]])

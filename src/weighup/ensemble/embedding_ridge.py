@@ -163,38 +163,29 @@ class _Problem:
             rows = np.flatnonzero(self.folds != fold)
             return Margins(matrix, targets, self.weight, rows, not isinstance(X, np.ndarray))
 
-        def held_out_part(fit: Margins, fold: int) -> _ViewFit:
-            return _ViewFit(fit.coef, fit.level, fit.scores(X[self.folds == fold]), fit.strength)
+        def scores(fit: Margins, fold: int) -> np.ndarray:
+            return fit.scores(X[self.folds == fold])
 
-        def tuned() -> _ViewFit:
-            """The first fold's fit. The strength falls for as long as that fold gains."""
-            fit = without(0)
-            wanted, weight = targets[self.folds == 0], self.weight[self.folds == 0]
-            least = np.inf
+        held_out = np.zeros(targets.shape, np.float32)
+        unscored = list(range(_FOLDS))
+        if not strength:  # it falls for as long as the first fold gains
+            fit, least = without(unscored.pop(0)), np.inf
+            wanted = targets[self.folds == 0]
             for candidate in _MARGIN_STRENGTHS:
-                part = held_out_part(fit.solve(candidate), 0)
-                short = ((wanted - part.held_out) * np.sign(wanted)).clip(0)
-                loss = weight @ np.square(short).sum(axis=1)
+                found = scores(fit.solve(candidate), 0)
+                short = ((wanted - found) * np.sign(wanted)).clip(0)
+                loss = self.weight[self.folds == 0] @ np.square(short).sum(axis=1)
                 if loss >= least:
                     break
-                best, least = part, loss
-            return best
+                strength, least = candidate, loss
+                held_out[self.folds == 0] = found
+            del fit
+        assert strength is not None
 
-        # A fit to all the rows has wider margins than those from which the stretch is learned, and
-        # would be too sure. The folds' mean has narrower ones. Halfway between is calibrated.
-        coef = np.zeros((X.shape[1], targets.shape[1]), np.float32)
-        level = np.zeros(targets.shape[1])
-        held_out = np.zeros(targets.shape, np.float32)
-        for fold in range(_FOLDS):
-            part = held_out_part(without(fold).solve(strength), fold) if strength else tuned()
-            strength = part.strength
-            coef += part.coef
-            level += part.level
-            held_out[self.folds == fold] = part.held_out
-        whole = without(_FOLDS).solve(part.strength)
-        coef /= 2 * _FOLDS
-        coef += whole.coef / 2
-        return _ViewFit(coef, (level / _FOLDS + whole.level) / 2, held_out, whole.strength)
+        for fold in unscored:
+            held_out[self.folds == fold] = scores(without(fold).solve(strength), fold)
+        whole = without(_FOLDS).solve(strength)
+        return _ViewFit(whole.coef, whole.level, held_out, strength)
 
 
 def _by_leaving_out(

@@ -37,14 +37,12 @@ class Margins:
             if targets.shape[1] <= FEW_CLASSES:  # each has rows enough to speak for itself
                 self._scales = np.sqrt(self._scales)
             values = values * self._scales[X.indices]
-            same_length = np.linalg.norm(X.data) / max(np.linalg.norm(values), np.float32(1e-12))
-            self._scales *= same_length
-            values *= same_length
+            to_unit_rows = X.shape[0] ** 0.5 / max(float(np.linalg.norm(values)), 1e-12)
+            self._scales *= to_unit_rows
+            values *= to_unit_rows
         self._matrix = values, X.indices, X.indptr
         self._weight = weight
         self._rows = rows
-        #: That of the latest `solve`.
-        self.strength = np.inf
         starts = range(0, targets.shape[1], _BLOCK)
         self._blocks = [_Block(targets[:, at : at + _BLOCK], X.shape[1]) for at in starts]
 
@@ -65,7 +63,6 @@ class Margins:
         return np.hstack([scaled @ block.coef + block.level for block in self._blocks])
 
     def solve(self, strength: float) -> "Margins":
-        self.strength = strength
         softness = (strength / self._weight.clip(1e-12)).astype(np.float32)
         for block in self._blocks:
             block.solve(self._matrix, self._rows, softness)

@@ -186,6 +186,34 @@ class Vocabulary:
         """A sparse row for each cell. Unknown tokens are dropped."""
         return _count(cells, self._series, self.analyzer, self.sizes, self.lowercase)[1]
 
+    def tf_idf(self, cells: pl.Series) -> Any:
+        """Logarithmic counts times rarity, in rows that have unit length with their unknown tokens.
+
+        A held-out cell's rare tokens are known, as it helped to make the vocabulary, and a new
+        cell's are not. If only known ones counted, a new cell's others would be the longer for it,
+        and its chances too sure.
+        """
+        found, counts = _count(cells, None, self.analyzer, self.sizes, self.lowercase)
+        columns = self._columns(found)
+        of_two_rows = 1 + np.log((1 + self.rows) / 3)
+        rarity = np.append(self.rarity, max(of_two_rows, 1))[columns]
+        lengths = np.sqrt(counts.log1p().power(2) @ rarity**2)
+        features = self._by_feature(counts, columns).log1p()
+        features.data *= self.rarity[features.indices]
+        features.data /= np.repeat(lengths, np.diff(features.indptr))
+        return features
+
+    def _columns(self, found: pl.Series) -> np.ndarray:
+        """Each token's feature, or −1."""
+        own_places = np.arange(len(self.tokens))
+        stored = found.replace_strict(self._series, own_places, default=-1, return_dtype=pl.Int64)
+        return stored.to_numpy(writable=True)
+
+    def _by_feature(self, counts: Any, columns: np.ndarray) -> Any:
+        used = np.flatnonzero(columns >= 0)
+        to_features = count_matrix(used, columns[used], (len(columns), len(self.shares)))
+        return (counts @ to_features).sorted_indices()
+
     def only(self, kept: np.ndarray) -> "Vocabulary":
         """With the marked tokens alone."""
         tokens = [self.tokens[place] for place in np.flatnonzero(kept)]
@@ -231,18 +259,15 @@ class HashedVocabulary(Vocabulary):
 
     def counts(self, cells: pl.Series) -> Any:
         found, counts = _count(cells, None, self.analyzer, self.sizes, self.lowercase)
-        own_places = np.arange(len(self.tokens))
-        stored = found.replace_strict(self._series, own_places, default=-1, return_dtype=pl.Int64)
-        columns = stored.to_numpy(writable=True)
+        return self._by_feature(counts, self._columns(found))
 
+    def _columns(self, found: pl.Series) -> np.ndarray:
+        columns = super()._columns(found)
         unknown = np.flatnonzero(columns < 0)
         buckets = _checksums(found.gather(unknown)) % self.modulus
         places = len(self.tokens) + self.buckets.searchsorted(buckets)
         columns[unknown] = np.where(np.isin(buckets, self.buckets), places, -1)
-
-        used = np.flatnonzero(columns >= 0)
-        to_features = count_matrix(used, columns[used], (len(found), len(self.shares)))
-        return (counts @ to_features).sorted_indices()
+        return columns
 
 
 def _checksums(tokens: pl.Series) -> np.ndarray:

@@ -24,5 +24,5 @@ class TagsColumn(TokenCounts):
     def analyzers(cls, cells: pl.Series) -> list[tuple[str, tuple[int, int]]]:
         return [("tags", (1, 1))]
 
-    def weighted(self, counts: Any, vocabulary: Vocabulary) -> Any:
-        return counts.sign() / 2
+    def view(self, cells: pl.Series, vocabulary: Vocabulary) -> Any:
+        return vocabulary.counts(cells).sign() / 2

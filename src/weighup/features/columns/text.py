@@ -3,7 +3,7 @@
 With a pretrained encoder, it has that one's vectors as well.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -46,6 +46,9 @@ class TextColumn(TokenCounts):
     hashes_rare: ClassVar[bool] = True
     named_by: ClassVar[str] = "word"
 
+    #: Whether unknown tokens count towards a cell's length. In format 1 they did not.
+    counts_unknown: bool = field(default=True, kw_only=True)
+
     @classmethod
     def detects(cls, raw: RawColumn) -> bool:
         if raw.sample.is_empty():
@@ -67,8 +70,10 @@ class TextColumn(TokenCounts):
             analyzers.append(("char", (4, 5)))
         return analyzers
 
-    def weighted(self, counts: Any, vocabulary: Vocabulary) -> Any:
-        return unit_rows(counts.log1p(), vocabulary.rarity)
+    def view(self, cells: pl.Series, vocabulary: Vocabulary) -> Any:
+        if self.counts_unknown:
+            return vocabulary.tf_idf(cells)
+        return unit_rows(vocabulary.counts(cells).log1p(), vocabulary.rarity)
 
     def token_coefficients(self, coef: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
         return coef * vocabulary.rarity[:, None]

@@ -36,8 +36,8 @@ class TokenCounts(Embedded):
         """For each vocabulary, how cells are cut up and the range of its n-grams' lengths."""
 
     @abstractmethod
-    def weighted(self, counts: Any, vocabulary: Vocabulary) -> Any:
-        """The features of cells with these sparse counts."""
+    def view(self, cells: pl.Series, vocabulary: Vocabulary) -> Any:
+        """The cells' sparse features in one vocabulary."""
 
     def token_coefficients(self, coef: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
         """What one occurrence of each token adds, given the coefficients of its feature."""
@@ -47,18 +47,15 @@ class TokenCounts(Embedded):
     def learn_embedding(
         cls, name: str, missing_share: float, table: Table, cells: pl.Series
     ) -> tuple[Self, Embedding]:
-        learned = [
-            Vocabulary.learn_and_count(cells, analyzer, lengths, least=2, most=_MOST_TOKENS)
+        vocabularies = [
+            Vocabulary.learn(cells, analyzer, sizes=lengths, least=2, most=_MOST_TOKENS)
             for analyzer, lengths in cls.analyzers(cells)
         ]
-        column = cls(name, missing_share, [vocabulary for vocabulary, _ in learned])
-        return column, column._embedding([counts for _, counts in learned])
+        column = cls(name, missing_share, vocabularies)
+        return column, column.embed(table, cells)
 
     def embed(self, table: Table, cells: pl.Series) -> Embedding:
-        return self._embedding([vocabulary.counts(cells) for vocabulary in self.vocabularies])
-
-    def _embedding(self, counts: list[Any]) -> Embedding:
-        return Embedding(Views(list(map(self.weighted, counts, self.vocabularies))), {})
+        return Embedding(Views([self.view(cells, each) for each in self.vocabularies]), {})
 
     def _by_vocabulary(self, of_features: np.ndarray) -> list[tuple[Vocabulary, np.ndarray]]:
         """Any features after the vocabularies' own are left out."""

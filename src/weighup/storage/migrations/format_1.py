@@ -10,7 +10,7 @@ from weighup.storage.tree import Record
 
 #: For each kind of content, its column's tag and the fields that it keeps.
 _EMBEDDED = {
-    "text": ("TextColumn", ["vocabularies"]),
+    "text": ("TextColumn", ["vocabularies", "counts_unknown"]),
     "tags": ("TagsColumn", ["vocabularies"]),
     "molecule": ("MoleculeColumn", ["landmarks", "whitening", "chirality"]),
     "image": ("ImageColumn", ["landmarks", "whitening", "scale", "shape"]),
@@ -43,7 +43,7 @@ def _column(record: Record) -> None:
             fields |= {"levels": old["levels"], "weights": old["profile"], "rare_share": 0.0}
             fields["aliases"] = _thousands_as_units(old["levels"])
         case _:
-            content = old["content"].fields | {"chirality": False}
+            content = old["content"].fields | {"chirality": False, "counts_unknown": False}
             record.tag, names = _EMBEDDED[content["kind"]]
             fields |= {name: content[name] for name in names}
     record.fields = fields
