@@ -193,3 +193,20 @@ def test_no_answer_depends_on_the_card(advisor, new_loans, tmp_path):
     assert_frame_equal(
         changed.update(new_loans).decide(cases), advisor.update(new_loans).decide(cases)
     )
+
+
+def test_an_array_that_several_objects_share_is_stored_once(tmp_path, monkeypatch):
+    from weighup.features.motifs import Motifs
+    from weighup.storage import model_file
+
+    shared = np.arange(20_000.0)
+    wu.save(Motifs((1,), False, shared, shared), tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        assert len(archive.namelist()) == 2
+    loaded = wu.load(tmp_path / "model")
+    assert loaded.codes is loaded.weights
+    np.testing.assert_array_equal(loaded.codes, shared)
+
+    monkeypatch.setattr(model_file, "LARGEST", 1.5 * shared.nbytes)  # each mention counts
+    with pytest.raises(wu.InputError, match="damaged"):
+        wu.load(tmp_path / "model")

@@ -8,7 +8,9 @@ import io
 import json
 import math
 import zipfile
+from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ from weighup.storage.tree import Record, from_json, to_json
 LARGEST = 2 * 2**30
 LARGEST_MANIFEST = 128 * 2**20
 
+_LEAST_SHARED = 2**16  # bytes
 _MANIFEST = "model.json"
 
 
@@ -37,11 +40,17 @@ def save(model: Any, path: FilePath) -> None:
     array([2.])
     """
     members: dict[str, bytes] = {}
+    # An array that several objects share, as the folds do a ridge's, is stored once.
+    names: dict[int, str] = {}
+    sizes: Counter[str] = Counter()
 
     def keep(array: np.ndarray) -> str:
-        name, stream = f"arrays/{len(members)}.npy", io.BytesIO()
-        np.save(stream, array, allow_pickle=False)
-        members[name] = stream.getvalue()
+        if id(array) not in names or array.nbytes < _LEAST_SHARED:
+            names[id(array)], stream = f"arrays/{len(members)}.npy", io.BytesIO()
+            np.save(stream, array, allow_pickle=False)
+            members[names[id(array)]] = stream.getvalue()
+        name = names[id(array)]
+        sizes[name] += len(members[name])
         return name
 
     tree = encode(model)
@@ -49,7 +58,7 @@ def save(model: Any, path: FilePath) -> None:
         raise InputError(f"A {type(model).__name__} is not a model. Call save(model, path).")
     manifest = {"weighup_format": FORMAT, "model": to_json(tree, keep)}
     members[_MANIFEST] = json.dumps(manifest).encode()
-    _check_size({name: len(member) for name, member in members.items()}, "This model")
+    _check_size({**sizes, _MANIFEST: len(members[_MANIFEST])}, "This model")
     with replacing(path, "model") as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, member in members.items():
             # A ZipInfo carries a fixed date, so the same model is always the same bytes.
@@ -99,10 +108,17 @@ def _read(content: bytes, name: str, build: Callable[[Record], Any]) -> Any:
 
 
 def _tree(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
-    unread = set(archive.namelist())
+    room = LARGEST
 
     def fetch(member: str) -> np.ndarray:
-        unread.remove(member)  # once each, or a small file could name one large array many times
+        nonlocal room  # every mention counts, or a small file could name one large array many times
+        room -= archive.getinfo(member).file_size
+        if room < 0:
+            raise ValueError("arrays that are too large together")
+        return unpacked(member)
+
+    @cache
+    def unpacked(member: str) -> np.ndarray:
         with archive.open(member) as stream:
             np.lib.format.read_magic(stream)
             shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
