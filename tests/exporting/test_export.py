@@ -156,7 +156,7 @@ def test_what_cannot_be_exported_is_refused_by_name(advisor, loans, loan_costs, 
     limited = {"actions": loan_costs, "capacity": {"decline": "5%"}}
     for model, costs, name in [
         (advisor, limited, "capacity of 'decline'"),
-        (wu.fit(noted, "risk", kinds={"note": "text"}, model="linear"), None, "'note' holds text"),
+        (wu.fit(noted, "risk", kinds={"note": "text"}, model="linear"), None, "'note' holds free"),
         (wu.fit(loans, "risk", model="neighbors"), None, "Neighbors"),
     ]:
         with pytest.raises(wu.InputError, match=name):
