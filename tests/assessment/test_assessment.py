@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -100,3 +102,15 @@ def test_a_rare_loss_that_has_not_happened_yet_still_widens_the_interval():
     assert (
         np.mean([each.low <= 0.49 <= each.high for each in intervals]) > 0.87
     )  # over a third see no loss
+
+
+def test_the_rules_costs_keep_their_digits_when_the_model_makes_no_mistake():
+    table = pl.DataFrame({"colour": ["red"] * 130 + ["blue"] * 370})
+    table = table.with_columns(
+        risk=pl.col("colour").replace({"red": "bad", "blue": "good"}), size=pl.int_range(500) % 97
+    )
+    costs = {"actions": {"approve": {"good": 0, "bad": 2}, "decline": {"good": 2, "bad": 0}}}
+    advisor = wu.fit(table, "risk", costs, keep="colour", model="linear")
+    printed = repr(advisor.evaluate(table, allow_seen=True))
+    assert re.search(r"always approve +0\.520 ", printed)
+    assert re.search(r"always decline +1\.480 ", printed)

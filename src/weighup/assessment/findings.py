@@ -186,7 +186,7 @@ def in_full(result: Figures) -> list[str]:
 
 
 def _table_of_rules(result: Figures) -> list[str]:
-    size = max(abs(rule.cost_per_case) for rule in result.rules[:2])
+    size = max(abs(result.cost_per_case), abs(result.best_constant_cost))
     has_errors = any(rule.false_positive_rate is not None for rule in result.rules)
     headings = ["", "cost per case"]
     if has_errors:
