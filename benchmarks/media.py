@@ -8,7 +8,8 @@ and the reviews (modeldata's small_fine_foods) have their own test sets, of 3,08
 cases, from which nothing was learned; smaller training sets are one random draw. So on TREC a point
 is five questions. The 600 photographs of waste and the 692 of tiles are tested by four random
 folds, and splice by five that keep repeats together. One object can be in several photographs,
-which flatters both sides.
+which flatters both sides. The reviews' own test set is small, so all 5,000 are also tested by five
+folds; weighup's ways of reading text were chosen on the 4,000 training reviews among them.
 
 "Stated" is weighup's mean chance of the class that it chose, which should be its accuracy. The
 calibration error is the mean gap between the two, in points, over ten equal sets of the test cases
@@ -141,14 +142,25 @@ def plain_text():
         answer = ours(train, test, encoders={"cell": "none"})
         yield row(f"{task}, no encoder", *answer, "TF-IDF", theirs)
 
-    train, test = reviews()
-    search, features = tuned_tfidf(train, test, "roc_auc")
-    theirs = search.score(features, test["label"].to_numpy())
-    right, chances = ours(train, test, encoders={"cell": "none"})
-    auc = roc_auc_score(test["label"], chances[:, 1])
+    yield reviews_row("food reviews, no encoder, AUC", [reviews()])
+    both = pl.concat(reviews())
+    folds = KFold(5, shuffle=True, random_state=1).split(both)
+    splits = [(both[train], both[test]) for train, test in folds]
+    yield reviews_row("the same, by five folds of all the reviews", splits)
+
+
+def reviews_row(task, splits):
+    answers, aucs, peer_aucs = [], [], []
+    for train, test in splits:
+        search, features = tuned_tfidf(train, test, "roc_auc")
+        peer_aucs.append(search.score(features, test["label"].to_numpy()))
+        right, chances = ours(train, test, encoders={"cell": "none"})
+        aucs.append(roc_auc_score(test["label"], chances[:, 1]))
+        answers.append((right, chances))
+    right, chances = map(np.concatenate, zip(*answers, strict=True))
+    auc, theirs = np.mean(aucs), np.mean(peer_aucs)
     verdict = "the peer" + ("" if auc >= theirs else ", missed")
-    figures = [f"{auc:.3f}", *calibration(right, chances), "TF-IDF", f"{theirs:.3f}"]
-    yield ["food reviews, no encoder, AUC", *figures, verdict]
+    return [task, f"{auc:.3f}", *calibration(right, chances), "TF-IDF", f"{theirs:.3f}", verdict]
 
 
 def splice():
