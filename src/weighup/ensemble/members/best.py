@@ -1,4 +1,20 @@
-"""`--model best`, the default: the additive model, trees grown from it, and trees of their own."""
+"""`--model best`, the default: the additive model, trees grown from it, and trees of their own.
+
+These further members were tried on one split of the benchmark's tuning half, and are left out. A
+point is a percent of a constant's log loss for classes, and of its cost for quantities.
+
+- Bagged deep trees, with best or random cuts, gain 0.3 to 0.5 points for classes and 0.1 for
+  quantities. Boosted trees without a head start gain as much, and the bag adds nothing to them.
+- A coefficient for each level of a large category gains -0.7 to 0. The shrunken level means do as
+  well, in less time.
+- Level means of pairs of columns lose 1.6 for classes and 0.2 for quantities. On a few thousand
+  rows the trees overfit them.
+- A calibration curve after the blend gains -0.9 to 0.3, and 3.6 on one table. It loses more often
+  than it gains.
+- Trees fitted to the quantiles gain 0.3 to 0.5. But they narrow the intervals, and on dated tables
+  they learn the test periods by heart. Held-out cases confirm too little of the gain to switch
+  them on safely.
+"""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
