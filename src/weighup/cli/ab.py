@@ -5,11 +5,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from weighup.cli.options import Dates, Decimal, Drop, Json, Sheet, Sql
+from weighup.cli.options import Dates, Decimal, Json, Sheet, Sql
 from weighup.errors import InputError
 
 _COUNT = r"\s*(\d{1,15}|\d{1,3}(?:[,_ ]\d{3}){1,4})\s*"
 _NUMBER = r"\s*(\d+\.?\d*|\.\d+)\s*"
+
+_MONEY = "Money, and whether to go on testing"
+_COUNTS = "From counts"
+_TABLE = "From a table"
+_OTHERS = "The table's other columns, which narrow the intervals"
 
 
 def ab(
@@ -20,47 +25,97 @@ def ab(
             help="A table with a row for each case, or the counts of two options or more.",
         ),
     ],
+    json: Json = False,
     action: Annotated[
-        str | None, Option(metavar="COL", help="The column that holds each case's variant.")
+        str | None,
+        Option(
+            metavar="COL", help="The column that holds each case's variant.", rich_help_panel=_TABLE
+        ),
     ] = None,
     target: Annotated[
-        str | None, Option(metavar="COL", help="The outcome: yes or no, a count or an amount.")
-    ] = None,
-    value: Annotated[
-        float | None,
-        Option(metavar="MONEY", help="What a success or a unit is worth. Negative if it is bad."),
-    ] = None,
-    horizon: Annotated[
-        int | None, Option(metavar="N", help="How many cases the choice will apply to.")
-    ] = None,
-    trial_cost: Annotated[
-        float, Option(metavar="MONEY", help="The extra cost of each further trial.")
-    ] = 0.0,
-    prior: Annotated[
-        str | None, Option(metavar="A,B", help="For counts, a beta prior. 1,1 is flat.")
+        str | None,
+        Option(
+            metavar="COL",
+            help="The outcome: yes or no, a count or an amount.",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
     control: Annotated[
-        str | None, Option(metavar="NAME", help="The variant to measure the others against.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The variant to measure the others against.",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
     split: Annotated[
         list[str] | None,
-        Option(metavar="NAME=SHARE", help="A variant's planned share. Repeatable. [default: even]"),
+        Option(
+            metavar="NAME=SHARE",
+            help="A variant's planned share. Repeatable. [default: even]",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
     success: Annotated[
-        str | None, Option(metavar="VALUE", help="The outcome to count, if the target holds names.")
+        str | None,
+        Option(
+            metavar="VALUE",
+            help="The outcome to count, if the target holds names.",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
     missing: Annotated[
-        str | None, Option(metavar="zero|unknown", help="What a blank outcome means.")
+        str | None,
+        Option(metavar="zero|unknown", help="What a blank outcome means.", rich_help_panel=_TABLE),
     ] = None,
     group: Annotated[
-        str | None, Option(metavar="COL", help="Whose each row is, or none. [default: looked for]")
+        str | None,
+        Option(
+            metavar="COL",
+            help="Whose each row is, or none. [default: looked for]",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
-    drop: Drop = None,
+    drop: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COL",
+            help="A column that the variant may have changed. Repeatable.",
+            rich_help_panel=_OTHERS,
+        ),
+    ] = None,
     keep: Annotated[
         list[str] | None,
-        Option(metavar="COL", help="A column that was known before the variant. Repeatable."),
+        Option(
+            metavar="COL",
+            help="A column that was known before the variant. Repeatable.",
+            rich_help_panel=_OTHERS,
+        ),
     ] = None,
-    json: Json = False,
+    value: Annotated[
+        float | None,
+        Option(
+            metavar="MONEY",
+            help="What a success or a unit is worth. Negative if it is bad.",
+            rich_help_panel=_MONEY,
+        ),
+    ] = None,
+    horizon: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="How many cases the choice will apply to.", rich_help_panel=_MONEY
+        ),
+    ] = None,
+    trial_cost: Annotated[
+        float,
+        Option(
+            metavar="MONEY", help="The extra cost of each further trial.", rich_help_panel=_MONEY
+        ),
+    ] = 0.0,
+    prior: Annotated[
+        str | None,
+        Option(metavar="A,B", help="A beta prior. 1,1 is flat.", rich_help_panel=_COUNTS),
+    ] = None,
     query: Sql = None,
     sheet: Sheet = None,
     decimal: Decimal = None,

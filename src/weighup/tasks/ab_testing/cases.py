@@ -49,7 +49,7 @@ def read_observations(
     y, success = _outcomes(table, target, success, missing, notes)
     has_variant = table.labels(action)[0] >= 0
     if without := int((~has_variant & ~np.isnan(y)).sum()):  # the others are counted already
-        notes.append(f"Left out {counted(without, 'row')} with no {action}.")
+        notes.append(f"Left out {counted(without, 'row')} with a blank {action!r}.")
     rows = np.flatnonzero(has_variant & ~np.isnan(y))
     if len(rows) < len(table):
         table, y = table.take(rows), y[rows]
@@ -114,7 +114,7 @@ def _outcomes(
         )
     y[is_blank] = 0 if missing == "zero" else np.nan
     if is_blank.any() and missing != "zero":
-        notes.append(f"Left out {counted(is_blank.sum(), 'row')} with no {target}.")
+        notes.append(f"Left out {counted(is_blank.sum(), 'row')} with a blank {target!r}.")
     return y, success
 
 

@@ -129,8 +129,8 @@ def _require_random(name: str, chance: float, cases: Observations) -> None:
     if chance < _NOT_RANDOM:
         raise InputError(
             f"{name!r} differs between the variants far beyond chance. If it was known before they "
-            f"were given, they were not given at random: use 'weighup fit --action {cases.action}'"
-            f", which allows for that. If it came after, leave it out with --drop {name!r}."
+            f"were given, they were not given at random: use fit with --action {cases.action!r}, "
+            f"which allows for that. If it came after, leave it out with --drop {name!r}."
         )
 
 

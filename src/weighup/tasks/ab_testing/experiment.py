@@ -113,7 +113,7 @@ class Experiment(Findings):
         lines = []
         if self.adjusted_for:
             lines.append(
-                f"Allowing for {listing(self.adjusted_for, 8)} narrows the differences' intervals "
+                f"Allowing for {listing(self.adjusted_for, 40)} narrows the differences' intervals "
                 f"by {percent(self.narrowed_by)}. If one of them was not settled before the "
                 "variant was given, leave it out with --drop."
             )

@@ -53,8 +53,8 @@ def _planned(plan: Mapping[str, float], names: list[str]) -> np.ndarray:
     places = match_labels(plan, names)
     if sorted(places) != list(range(len(names))):
         raise InputError(
-            f"--split names {listing(plan)}, but the variants are {listing(names)}. Give each one "
-            "its planned share."
+            f"Give each of the variants, {listing(names)}, its planned share in --split. It has "
+            f"{counted(len(plan), 'share')}, for {listing(plan)}."
         )
     shares = np.empty(len(names))
     shares[places] = list(plan.values())
