@@ -13,8 +13,14 @@ if TYPE_CHECKING:
     from weighup.tasks.forecasting.forecast import Forecaster
 
 
-def _column(text: str) -> Any:
-    return Option(metavar="COL", help=text)
+_PERIODS = "From rows to periods"
+_CAUSES = "What moves the series"
+_ORDERS = "Orders"
+_SAVING = "Saving and updating"
+
+
+def _column(text: str, group: str | None = None) -> Any:
+    return Option(metavar="COL", help=text, rich_help_panel=group)
 
 
 def forecast(
@@ -28,45 +34,94 @@ def forecast(
     by: Annotated[list[str] | None, _column("One series for each value. Repeatable.")] = None,
     every: Annotated[
         str | None,
-        Option(metavar="PERIOD", help="Add up each hour, day, week, month, quarter or year."),
+        Option(
+            metavar="PERIOD",
+            help="Add up each hour, day, week, month, quarter or year.",
+            rich_help_panel=_PERIODS,
+        ),
     ] = None,
     week_starts: Annotated[
-        str | None, Option(metavar="DAY", help="Those weeks' first day. [default: monday]")
+        str | None,
+        Option(
+            metavar="DAY",
+            help="Those weeks' first day. [default: monday]",
+            rich_help_panel=_PERIODS,
+        ),
     ] = None,
     missing: Annotated[
-        str | None, Option(metavar="zero|unknown", help="What a period without a row means.")
+        str | None,
+        Option(
+            metavar="zero|unknown",
+            help="What a period without a row means.",
+            rich_help_panel=_PERIODS,
+        ),
     ] = None,
     season: Annotated[
         list[float] | None,
-        Option(metavar="N", help="A cycle to try, in periods. [default: from the dates]"),
+        Option(
+            metavar="N",
+            help="A cycle to try, in periods. [default: from the dates]",
+            rich_help_panel=_CAUSES,
+        ),
     ] = None,
     regressor: Annotated[
-        list[str] | None, _column("A column that is known ahead, such as a price.")
+        list[str] | None, _column("A column that is known ahead, such as a price.", _CAUSES)
     ] = None,
     holidays: Annotated[
-        str | None, Option(metavar="COUNTRY", help="Public holidays, such as US or DE-BY.")
+        str | None,
+        Option(
+            metavar="COUNTRY", help="Public holidays, such as US or DE-BY.", rich_help_panel=_CAUSES
+        ),
     ] = None,
     zone: Annotated[
-        str | None, Option(metavar="NAME", help="The times' zone, such as Europe/Berlin.")
+        str | None,
+        Option(
+            metavar="NAME", help="The times' zone, such as Europe/Berlin.", rich_help_panel=_PERIODS
+        ),
     ] = None,
     lead_time: Annotated[
         int | None,
-        Option(metavar="N", help="Give one order for each series, which arrives in N periods."),
+        Option(
+            metavar="N",
+            help="Give one order for each series, which arrives in N periods.",
+            rich_help_panel=_ORDERS,
+        ),
     ] = None,
-    stock: Annotated[str | None, _column("The stock in hand and on order.")] = None,
+    stock: Annotated[str | None, _column("The stock in hand and on order.", _ORDERS)] = None,
     pack: Annotated[
-        str | None, Option(metavar="N|COL", help="Order whole packs of this size.")
+        str | None,
+        Option(metavar="N|COL", help="Order whole packs of this size.", rich_help_panel=_ORDERS),
     ] = None,
     lost_sales: Annotated[
-        bool, Option("--lost-sales", help="Demand does not wait for an order to arrive.")
+        bool,
+        Option(
+            "--lost-sales",
+            help="Demand does not wait for an order to arrive.",
+            rich_help_panel=_ORDERS,
+        ),
     ] = False,
-    current: Annotated[str | None, _column("Your own past plan, to compare with.")] = None,
+    join: Annotated[
+        list[str] | None,
+        Option(
+            metavar='"TABLE [on KEY]"',
+            help="A list by item that has the stock, the packs or the costs' columns. Repeatable.",
+            rich_help_panel=_ORDERS,
+        ),
+    ] = None,
+    current: Annotated[str | None, _column("Your own past plan, to compare with.", _ORDERS)] = None,
     model: Annotated[
         str | None,
-        Option(metavar="FILE", help="A saved forecaster, to which DATA adds the new rows."),
+        Option(
+            metavar="FILE",
+            help="A saved forecaster, to which DATA adds the new rows.",
+            rich_help_panel=_SAVING,
+        ),
     ] = None,
     save: Annotated[
-        str | None, Option(metavar="FILE", help="Save the forecaster, with all its rows.")
+        str | None,
+        Option(
+            metavar="FILE", help="Save the forecaster, with all its rows.", rich_help_panel=_SAVING
+        ),
     ] = None,
     totals: Annotated[
         str | None, Option(metavar="FILE", help="Also write the totals by each --by column.")
@@ -83,12 +138,14 @@ def forecast(
     import weighup as wu
     from weighup.cli import output, printing
     from weighup.data.files import check_destination, locked
+    from weighup.history.join import OtherTables
 
-    output.check_destinations(out, report, data, costs, model)
+    inputs = [data, costs, *OtherTables(join=join).tables]
+    output.check_destinations(out, report, *inputs, model)
     if totals:
-        output.check_destinations(totals, None, data, costs, model, out, report)
+        output.check_destinations(totals, None, *inputs, model, out, report)
     if save:
-        check_destination(save, *filter(None, (data, costs, out, report, totals)))
+        check_destination(save, *filter(None, (*inputs, out, report, totals)))
     source = output.source(data, query)
     reading: dict[str, Any] = {
         "scheduler": scheduler,
@@ -119,11 +176,15 @@ def forecast(
     with locked(save, say_waiting) if save else nullcontext():
         if model is not None:
             forecaster = _load(model, settings | {"target": target, "time": time})
-            found = forecaster.update(source, **reading).forecast(horizon, costs)
+            found = forecaster.update(source, join=join, **reading).forecast(horizon, costs)
         elif target is None or time is None or horizon is None:
-            raise InputError("Give --target, --time and --horizon, or a saved --model.")
+            needed = {"--target": target, "--time": time, "--horizon": horizon}
+            absent = " and ".join(flag for flag, given in needed.items() if given is None)
+            raise InputError(f"Give {absent}, or else a saved --model.")
         else:
-            found = wu.forecast(source, target, time, horizon, costs, **settings, **reading)
+            found = wu.forecast(
+                source, target, time, horizon, costs, join=join, **settings, **reading
+            )
         all_totals = found.all_totals() if totals else None
         if save:
             wu.save(found.forecaster, save)

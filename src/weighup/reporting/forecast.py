@@ -10,6 +10,7 @@ from weighup.plots import lines, style
 from weighup.reporting.templates import write_page
 from weighup.tasks.forecasting import wording
 from weighup.tasks.forecasting.result import Result
+from weighup.tasks.forecasting.savings import CURRENT
 
 _LISTED, _FLAGGED, _DRAWN = 60, 12, 4
 
@@ -43,7 +44,8 @@ def write(found: Result, out: FilePath) -> None:
     rank = np.argsort(largest)[found.series]
     rows = found.periods[np.argsort(rank, kind="stable")[:_LISTED]]
     names = len(options.by) + 1
-    savings = sorted(found.savings.values(), key=lambda saving: saving.rival != "current")
+    # The first is the headline: the user's own plan, or else the rival that is hardest to beat.
+    savings = sorted(found.savings.values(), key=lambda s: (s.rival != CURRENT, s.rival_cost))
     write_page(
         "forecast.html",
         out,

@@ -6,6 +6,8 @@ from weighup.errors import InputError
 from weighup.wording import percent
 
 _SAMPLED_CELLS = 2_000_000
+_BUSY = 20  # series or rows in a usual period, so that a period with none may have been closed
+_MOST_CLOSED = 0.2  # of the periods, where the number of rows is the only evidence
 
 
 def refuse_staggered_series(has_row: np.ndarray, source: str) -> None:
@@ -38,6 +40,21 @@ def closing_zeros(values: np.ndarray) -> int:
         return 0
     count = int(len(selling) - 1 - active[-1])
     return count if count > 2 * np.diff(active).max() else 0
+
+
+def closed_periods(series_counts: np.ndarray, row_counts: np.ndarray) -> np.ndarray:
+    """Which periods have no row because the business was closed, and not for want of a customer.
+
+    The arguments count, for each period, the series that have a row, and the rows.
+    """
+    is_idle = row_counts == 0
+    if np.median(series_counts) >= _BUSY:
+        return is_idle
+    # Among few series, the rows may be the lines of a few large orders, and some periods have no
+    # order. So none at all must also be three standard deviations under the usual number.
+    one_deviation_down, usual = np.quantile(row_counts[~is_idle], [0.16, 0.5])
+    is_steady = usual >= _BUSY and usual > 3 * (usual - one_deviation_down)
+    return is_idle & (is_steady and is_idle.mean() <= _MOST_CLOSED)
 
 
 def absent_means_zero(values: np.ndarray, absent: np.ndarray, source: str) -> bool:

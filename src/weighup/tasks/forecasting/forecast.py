@@ -65,18 +65,26 @@ class Forecaster:
     def _frame(self) -> pl.DataFrame:
         return pl.read_parquet(io.BytesIO(self.rows.tobytes()))
 
-    def update(self, data: Any, *, scheduler: Any = None, **reading: Any) -> "Forecaster":
+    def update(
+        self, data: Any, *, join: Any = None, scheduler: Any = None, **reading: Any
+    ) -> "Forecaster":
         """A new forecaster that also has these rows. This one stays as it is.
 
         Parameters
         ----------
         data : A path or a data frame, with the same columns. Its rows replace any that the
             forecaster has of the same series and time, so a table may be given twice.
+        join : As for `forecast`. Its figures replace the earlier ones, in every series.
         scheduler : A Dask cluster's address or client, whose workers then read the table.
         reading : The options of `read_table`.
         """
-        new = frame_of(read_rows(data, self.options, scheduler, reading), self.options)
-        return self.of(self.options, merged(self._frame(), new, self.options))
+        options = self.options
+        new = frame_of(read_rows(data, options, scheduler, reading, join), options)
+        frame = merged(self._frame(), new, options)
+        if join is not None:  # a series may have had a delivery, though it has no new row
+            decimal = {"decimal": reading.get("decimal")}
+            frame = frame_of(read_rows(frame, options, None, decimal, join), options)
+        return self.of(options, frame)
 
     def forecast(self, horizon: int | None = None, costs: Any = None) -> Forecast:
         """The forecast from all the rows so far, with another `horizon` or `costs` if given."""
@@ -108,6 +116,7 @@ def forecast(
     pack: str | float | None = None,
     lost_sales: bool = False,
     current: str | None = None,
+    join: Any = None,
     scheduler: Any = None,
     **reading: Any,
 ) -> Forecast:
@@ -138,6 +147,9 @@ def forecast(
     pack : A number, or a column of them. Orders are whole multiples of it.
     lost_sales : Whether demand that cannot be met before the order arrives is lost.
     current : The column of your own plan for each past period, to measure the saving against.
+    join : A table, or a list of them, with a row for each value of one or more `by` columns, such
+        as a stock list. The `stock`, the `pack` and the columns that the costs read are taken from
+        it if it has them. A `Join` says how to match it, if it names those columns otherwise.
     scheduler : A Dask cluster's address or client, whose workers then read the table.
     reading : The options of `read_table`.
 
@@ -165,13 +177,13 @@ def forecast(
         lost_sales=lost_sales,
         current=current,
     )
-    return _forecast(data, options, scheduler, reading)
+    return _forecast(data, options, scheduler, reading, join)
 
 
 def _forecast(
-    data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any]
+    data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any], join: Any = None
 ) -> Forecast:
-    panel = panel_of(read_rows(data, options, scheduler, reading), options)
+    panel = panel_of(read_rows(data, options, scheduler, reading, join), options)
     seasons = seasons_for(panel, options)
     drifting = [season for season in seasons if season.drifts]
     cycle = drifting[-1].codes if drifting else np.zeros_like(panel.steps)

@@ -36,6 +36,12 @@ class ForecastOptions:
     week_starts: str | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.stock, str | None):
+            raise InputError(
+                "--stock is the name of a column. If another table has it, give that with --join."
+            )
+        if not isinstance(self.current, str | None):
+            raise InputError("--current is the name of the column that has your own past plan.")
         check_range("horizon", self.horizon, 1, _MOST_AHEAD, whole=True)
         check_choice("every", self.every, (None, *PERIODS))
         check_choice("week_starts", self.week_starts, (None, *WEEKDAYS))
@@ -89,6 +95,8 @@ class ForecastOptions:
         for flag, name in (("stock", self.stock), ("pack", self.pack), ("current", self.current)):
             if isinstance(name, str):
                 wanted[name] = f"--{flag} names"
+        if self.stock and self.by:
+            wanted[self.stock] += " (a separate stock list is given with --join)"
         return wanted
 
 

@@ -12,6 +12,7 @@ from weighup.errors import InputError
 from weighup.numerics.jit import jit
 from weighup.tasks.forecasting.absent_rows import (
     absent_means_zero,
+    closed_periods,
     closing_zeros,
     refuse_staggered_series,
 )
@@ -23,7 +24,6 @@ from weighup.tasks.forecasting.rows import Rows
 from weighup.wording import counted
 
 _MOST_CELLS, _MOST_FORECASTS = 400_000_000, 20_000_000
-_BUSY = 20  # series with a row in a usual period, so that a period with none was closed
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,13 @@ class Placement:
     is_open: np.ndarray
     moments: np.ndarray
     added: bool
+
+    def row_counts(self, width: int) -> np.ndarray:
+        """How many rows each of the first `width` open periods has."""
+        by_time = np.zeros(len(self.position))
+        for part in self.rows.slices():
+            by_time += np.bincount(self.time_codes[part], minlength=len(by_time))
+        return np.bincount(self.position, by_time * self.is_open, minlength=width)[:width]
 
     def cells(self, width: int, open_only: bool = True) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some rows at a time, with their places in a flat matrix of `width` periods.
@@ -169,6 +176,7 @@ def panel_of(rows: Rows, options: ForecastOptions) -> Panel:
     for row, fault in reversed(rows.faults.items()):
         panel.notes[int(rows.series[row])] = [fault]
     has_row = _add_up(panel, options)
+    panel.sentences += rows.looked_up
     if rows.respelled:
         rarer, usual = min(rows.respelled.items())
         panel.sentences.append(
@@ -290,9 +298,9 @@ def _settle_absent_rows(panel: Panel, has_row: np.ndarray, options: ForecastOpti
     _settle_returns(panel)
     if panel.absent_is_zero:
         absent = np.logical_and(begun, ~has_row, out=begun)
-        busy = has_row.sum(axis=0)
-        if np.median(busy) >= _BUSY and (idle := int(np.count_nonzero(busy == 0))):
-            absent[:, busy == 0] = False
+        is_closed = closed_periods(has_row.sum(axis=0), panel.placement.row_counts(values.shape[1]))
+        if idle := int(np.count_nonzero(is_closed)):
+            absent[:, is_closed] = False
             panel.sentences.append(f"Periods without any row were taken as closed: {idle:,}.")
         values[absent] = 0
         if zeros := np.count_nonzero(absent):

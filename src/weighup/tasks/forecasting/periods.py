@@ -60,6 +60,11 @@ class Periods:
         has_value = np.zeros(len(steps), bool)
         has_value[coded.codes[~np.isnan(rows.values)]] = True
         seconds = Clock.of(coded.cells, time, options.zone, calendar.clock.local)[1][has_value]
+        if period == "hour" and not (coded.cells.clock(time).values % DAY).any():
+            raise InputError(
+                f"{rows.name}, column {time!r} has no times of day by which to add up each hour. "
+                "Put the date and the time in one column, or give --every day."
+            )
         own = steps[has_value]
         starts, ends = (calendar.starts(own + k) for k in (0, 1))
         unfinished = [
@@ -101,5 +106,5 @@ def refuse_repeat(rows: Rows, options: ForecastOptions, earlier: int, later: int
     return InputError(
         f"{file}, row {line}, column {time!r}: {written} is also in {place}. If the rows are of "
         "different series, name the columns that tell them apart with --by. To add them up, give "
-        "--every day, week or month. Or else remove one."
+        "--every day, or a longer period. Or else remove one."
     )

@@ -4,7 +4,7 @@ Series, times and most other columns repeat a few cells many times. So a column 
 distinct cells and each row's code, and those cells are read together, in one spelling.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from weighup.data.joining import joined
 from weighup.data.pieces import open_pieces
 from weighup.data.table import Table
 from weighup.errors import InputError, listing
+from weighup.tasks.forecasting.item_lists import ItemList, item_lists
 from weighup.tasks.forecasting.options import ForecastOptions
 from weighup.tasks.forecasting.series_names import series_of
 
@@ -59,7 +60,8 @@ class Rows:
 
     `names` maps the names that the user gave to the table's own, by which `columns` are found.
     The time is one of those. `faults` says, by row, why a target could not be read, and
-    `respelled` which spellings of a series' name were taken for which.
+    `respelled` which spellings of a series' name were taken for which. `looked_up` tells what
+    was taken from other tables.
     """
 
     name: str
@@ -71,6 +73,7 @@ class Rows:
     faults: dict[int, str]
     places: list[_Places]
     respelled: dict[str, str]
+    looked_up: list[str] = field(default_factory=list)
 
     @property
     def series_count(self) -> int:
@@ -95,10 +98,15 @@ class Rows:
         return piece.file, int(piece.first + row if piece.lines is None else piece.lines[row])
 
 
-def read_rows(data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any]) -> Rows:
+def read_rows(
+    data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any], join: Any = None
+) -> Rows:
+    lists = item_lists(join, options, reading)
+    listed = {name for each in lists for name in each.columns}
+    own = {name: purpose for name, purpose in options.columns.items() if name not in listed}
     data = with_index_as_columns(data, [options.time, *options.by])
     with open_pieces(data, [options.target, options.time], scheduler, **reading) as source:
-        pieces = list(source.map(partial(_read_piece, options, source.is_whole)))
+        pieces = list(source.map(partial(_read_piece, options, own, source.is_whole)))
     names = pieces[0].names
     starts = np.cumsum([0, *(piece.places.count for piece in pieces)])
     faults = {
@@ -122,11 +130,34 @@ def read_rows(data: Any, options: ForecastOptions, scheduler: Any, reading: dict
         )
     values = np.concatenate([piece.values for piece in pieces])
     places = [piece.places for piece in pieces]
-    return Rows(source.name, names, keys, series, values, columns, faults, places, respelled)
+    rows = Rows(source.name, names, keys, series, values, columns, faults, places, respelled)
+    for each in lists:
+        rows = _with_listed(rows, each, options)
+    return rows
 
 
-def _read_piece(options: ForecastOptions, is_whole: bool, table: Table, _: int) -> _Piece:
-    purposes = options.columns | dict.fromkeys(options.by, "--by names")
+def _with_listed(rows: Rows, items: ItemList, options: ForecastOptions) -> Rows:
+    """As if the list's cells for a series had been copied to each of its rows."""
+    cells, of_series = items.look_up(Table(rows.keys, rows.name), options.stock)
+    coded = Coded(cells, of_series[rows.series])
+    sentence = f"Took {listing(cells.columns)} from {cells.name}."
+    if unlisted := np.count_nonzero(of_series == len(cells) - 1):
+        sentence += f" Series that it does not list: {unlisted:,}."
+    if unsold := len(items.table) - (len(cells) - 1):
+        sentence += f" Its rows that match no series, and get no order: {unsold:,}."
+    return replace(
+        rows,
+        names=rows.names | items.columns,
+        columns=rows.columns | dict.fromkeys(cells.columns, coded),
+        looked_up=[*rows.looked_up, sentence],
+    )
+
+
+def _read_piece(
+    options: ForecastOptions, others: dict[str, str], is_whole: bool, table: Table, _: int
+) -> _Piece:
+    """`others` are the columns to read beside the series themselves, and what asks for each."""
+    purposes = others | dict.fromkeys(options.by, "--by names")
     purposes |= {options.time: "--time names", options.target: "is the target"}
     names = {name: table.require([name], purposes[name])[0] for name in reversed(purposes)}
     target, by = names[options.target], [names[name] for name in options.by]
@@ -138,9 +169,7 @@ def _read_piece(options: ForecastOptions, is_whole: bool, table: Table, _: int) 
         )
     values, faults = _target(table, target, is_lenient=bool(by))
     compact = values.astype(np.float32) if np.abs(values[:1]).sum() < 1e38 else values
-    wanted = [
-        name for name in dict.fromkeys([options.time, *options.columns]) if names[name] != target
-    ]
+    wanted = [name for name in dict.fromkeys([options.time, *others]) if names[name] != target]
     lines = table.row_numbers() + table.header_line
     are_in_turn = not len(lines) or lines[-1] - lines[0] == len(lines) - 1
     return _Piece(
