@@ -245,7 +245,8 @@ class Advisor:
             allow_shift, allow_seen, sample_rows, reading, OtherTables(past, join, as_of)
         )
         own = self.looking_ahead(within)
-        return evaluate(own.model, own.policy.with_costs(costs), data, current, options)
+        policy = own.policy.with_costs(costs)
+        return evaluate(own.model, policy, own.summary, data, current, options)
 
     def update(
         self,

@@ -9,6 +9,7 @@ from weighup.advisor.deciding.decider import Decider
 from weighup.advisor.model import Model
 from weighup.advisor.new_cases import NewCaseOptions, read_new_cases
 from weighup.advisor.policy import Policy
+from weighup.advisor.summary import Summary
 from weighup.assessment.assessment import Assessment, assess
 from weighup.data.names import match_labels
 from weighup.dataset.dataset import Dataset
@@ -18,7 +19,12 @@ from weighup.ranking.ndcg import with_ranking
 
 
 def evaluate(
-    model: Model, policy: Policy, data: Any, current: str | None, options: NewCaseOptions
+    model: Model,
+    policy: Policy,
+    summary: Summary,
+    data: Any,
+    current: str | None,
+    options: NewCaseOptions,
 ) -> Assessment:
     """`current` names the column of the user's own actions, if there is one."""
     if policy.costs:
@@ -28,6 +34,7 @@ def evaluate(
     if not options.allow_shift:
         even = new.representative()
         model.refuse_shift(new.batch if even is None else model.read(even), policy.costs)
+        new = new.at_real_rates(summary)
 
     new.require_outcomes()
     theirs = None if current is None else _current_actions(new.dataset, current, policy.costs)

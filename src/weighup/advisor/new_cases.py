@@ -7,6 +7,7 @@ import numpy as np
 
 from weighup.advisor.case_tables import open_cases
 from weighup.advisor.model import Model
+from weighup.advisor.summary import Summary
 from weighup.assessment.assessment import Trial
 from weighup.assessment.groups import split_by
 from weighup.assessment.intervals import Sample
@@ -21,7 +22,10 @@ from weighup.history.join import OtherTables
 from weighup.history.ripe_rows import RipeRows
 from weighup.history.spool import Spool
 from weighup.ranking.rivals import draw_for
-from weighup.wording import counted
+from weighup.wording import counted, percent
+
+#: The log-likelihood ratio from which a table counts as sampled like the fit's, and not real life.
+_EVIDENCE_OF_SAMPLING = np.log(100)
 
 
 class LearnedRowsError(InputError):
@@ -60,6 +64,32 @@ class NewCases:
                 f"{dataset.table.name} has no row with an outcome in {dataset.outcome.name!r}. "
                 "Give cases whose outcome is known."
             )
+
+    def at_real_rates(self, summary: Summary) -> "NewCases":
+        """The cases weighted to the fit's `--rate`, if they are over-sampled as its table was.
+
+        Any other table keeps its own rates, since those may have moved in real life.
+        """
+        dataset = self.dataset
+        if not summary.real_shares or not len(dataset.labelled_rows):
+            return self
+        shares, real = dataset.label_shares, np.array(summary.real_shares)
+        at_fit = np.array(list(summary.outcomes.values())).clip(1)
+        log_ratios = np.log(at_fit / at_fit.sum() / real)
+        evidence = len(dataset.labelled_rows) * (shares @ log_ratios)
+        if evidence < _EVIDENCE_OF_SAMPLING or not shares.all():
+            return self
+
+        focus = dataset.outcome.focus
+        note = (
+            "These cases look over-sampled, as the fit's were, so the figures are corrected from "
+            f"{percent(shares[focus])} {dataset.outcome.label_words[focus]} to "
+            f"{percent(real[focus])}. If the rate has really changed, give --allow-shift."
+        )
+        weight = dataset.weight_at(summary.real_shares) / dataset.stands_for
+        return replace(
+            self, dataset=replace(dataset, given_weight=weight), notes=[*self.notes, note]
+        )
 
     def trial(
         self,

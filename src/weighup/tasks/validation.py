@@ -109,6 +109,7 @@ def _on_new_cases(advisor: Advisor, data: Any, request: Request, options: NewCas
     checked = new.batch if even is None else model.read(even)
     if not options.allow_shift:
         model.refuse_shift(checked, policy.costs)
+        new = new.at_real_rates(advisor.summary)
     notes = [f"Unlike the training data in {each}." for each in model.shifts(checked, policy.costs)]
 
     read = table
