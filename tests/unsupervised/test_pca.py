@@ -105,3 +105,14 @@ def test_landmarks_come_close_to_the_exact_kernel_components():
     np.testing.assert_allclose(rough.eigenvalues_, exact.eigenvalues_, rtol=1e-3)
     assert rough.X_fit_.shape == (120, 2)
     assert np.std(exact.inverse_transform(exact.transform(X + 1e6)) - X) < 0.1
+
+
+@pytest.mark.parametrize("gamma", [None, 1e-4])
+def test_kernel_components_of_float32_rows_are_close_to_the_exact_ones(gamma):
+    X = np.random.default_rng(2).normal(size=(600, 30)).astype(np.float32)
+    settings = {"n_components": 4, "kernel": "rbf", "gamma": gamma}
+    exact = decomposition.KernelPCA(**settings, eigen_solver="dense").fit(X.astype(float))
+    ours = wu.KernelPCA(**settings).fit(X)
+    np.testing.assert_allclose(ours.eigenvalues_, exact.eigenvalues_, rtol=1e-7)
+    expected = exact.transform(X.astype(float))
+    np.testing.assert_allclose(ours.transform(X), expected, atol=1e-5 * np.abs(expected).max())

@@ -67,11 +67,12 @@ def _of_block(block: Block, classes: int) -> Scatter:
 
 
 def axes_of(
-    squares: np.ndarray, count: int | None = None, graded: bool = True
+    squares: np.ndarray, count: int | None = None, graded: bool = True, tolerance: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The largest eigenvalues of a scatter matrix, falling, and their eigenvectors as rows.
 
     If it may be `graded`, with columns in very different units, the small ones keep their digits.
+    An axis may keep a residual of `tolerance` times the least of the eigenvalues that are returned.
     """
     size, scale = len(squares), np.sqrt(np.abs(squares.diagonal()))
     if graded and scale.max() > 1e4 * scale[scale > 0].min(initial=np.inf):
@@ -81,7 +82,8 @@ def axes_of(
             (np.sqrt(values)[:, None] * axes * scale)[:, order]
         )
         return singular[:count] ** 2, sorted_axes[:count, np.argsort(order)]
-    if count is not None and size > max(400, 30 * count) and (found := _by_blocks(squares, count)):
+    is_few = count is not None and size > max(400, 30 * count)
+    if count and is_few and (found := _by_blocks(squares, count, tolerance)):
         return found
     return _largest(squares, count)
 
@@ -98,12 +100,14 @@ def _largest(squares: np.ndarray, count: int | None) -> tuple[np.ndarray, np.nda
     return np.maximum(values[::-1][:count], 0), np.ascontiguousarray(vectors.T[::-1][:count])
 
 
-def _by_blocks(squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
+def _by_blocks(
+    squares: np.ndarray, count: int, tolerance: float
+) -> tuple[np.ndarray, np.ndarray] | None:
     """Block Lanczos: a pass over the matrix takes hardly longer for a few vectors than for one.
 
     None if the axes stand out too little for that to be the quicker way.
     """
-    size, width = len(squares), -(-max(count + 2, 8) // LANES) * LANES
+    size, width = len(squares), -(-max(count, 8) // LANES) * LANES
     cuts = row_blocks(size, size, 2**62, 1 if squares.size < SHORT_PASS else 8)
     block = np.random.default_rng(0).standard_normal((width, size))
     thin = aligned_zeros(block.size).reshape(size, -1)
@@ -117,20 +121,23 @@ def _by_blocks(squares: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
     looks: list[tuple[int, float]] = []
     for step, end in enumerate(range(width, most, width), start=1):
         new = slice(end - width, end)
-        # But for rounding, only the last two blocks have a part in the new one.
-        for earlier in (bases[max(end - 3 * width, 0) : new.start], bases[: new.start]):
-            block = _orthonormal(block - block @ earlier.T @ earlier)
+        earlier = bases[: new.start]
+        block = _orthonormal(block)
+        block = _orthonormal(block - block @ earlier.T @ earlier)  # what rounding left of those
         bases[new], thin[:] = block, block.T
         images[new] = np.concatenate(list(in_parallel(push, cuts))).T
-        block = images[new]
-        products[new, :end] = block @ bases[:end].T
+        # Of the blocks so far, only the last two have a part in the image. The rest is the next.
+        recent = slice(max(end - 2 * width, 0), end)
+        products[new, recent] = images[new] @ bases[recent].T
+        block = images[new] - products[new, recent] @ bases[recent]
         if step >= _next_look(looks) or end + width >= most:
             values, mixes = _largest(products[:end, :end], count)
             axes = mixes @ bases[:end]
             miss = np.linalg.norm(mixes @ images[:end] - values[:, None] * axes, axis=1).max()
-            if miss <= _LANCZOS_MISS * values[0]:
+            allowed = max(_LANCZOS_MISS * values[0], tolerance * values[-1])
+            if miss <= allowed:
                 return values, axes
-            looks.append((step, float(miss / max(values[0], miss))))
+            looks.append((step, float(miss / max(allowed, _LANCZOS_MISS * miss))))
     return None
 
 
@@ -143,6 +150,7 @@ def _orthonormal(rows: np.ndarray) -> np.ndarray:
 def _next_look(looks: list[tuple[int, float]]) -> float:
     """The step at which to look at the answer again, from the earlier looks' steps and misses.
 
+    A miss is counted in multiples of what is allowed.
     A look can cost several passes. Misses fall ever faster, so it comes before they would at their
     last rate be small enough.
     """
@@ -152,7 +160,7 @@ def _next_look(looks: list[tuple[int, float]]) -> float:
     if not miss < miss_before:
         return 1.5 * step
     rate = math.log(miss_before / miss) / (step - step_before)
-    return step + min(0.6 * math.log(miss / _LANCZOS_MISS) / rate, step)
+    return step + min(0.6 * math.log(miss) / rate, step)
 
 
 def largest_axes(

@@ -21,6 +21,8 @@ from weighup.numerics.finite import refuse_overflow
 from weighup.numerics.threads import in_parallel, row_blocks, serial_blas
 
 _EXACT, _LANDMARKS = 4000, 1000
+#: The residual that an axis of float32 rows may keep. The arithmetic is still in float64.
+_SINGLE_TOLERANCE = 1e-5
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -163,7 +165,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         # The kernel less this for its row and for its column, in place and in one pass.
         sides = np.column_stack([half_centred, np.ones(len(kernel))])
         kernel = blas.dgemm(-1, sides, sides[:, ::-1], 1, kernel.T, trans_b=1, overwrite_c=1).T
-        values, axes = axes_of(kernel, count, graded=False)
+        tolerance = _SINGLE_TOLERANCE if X.dtype == np.float32 else 0.0
+        values, axes = axes_of(kernel, count, graded=False, tolerance=tolerance)
         return values, (axes - axes.mean(axis=1, keepdims=True)) / np.sqrt(values.clip(1e-300))[
             :, None
         ]
