@@ -1,4 +1,5 @@
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -64,6 +65,20 @@ def test_every_metric_dense_and_sparse(metric, name, density):
             np.testing.assert_allclose(
                 Index(points, metric).nearest(queries, 6)[0], truth, atol=1e-12
             )
+
+
+def test_threads_may_search_trees_at_the_same_time():
+    random = np.random.default_rng(0)
+    tables = [random.normal(size=(3000, columns)) for columns in (2, 3, 2, 3)]
+
+    def distances(points):
+        index = Index(points)
+        return [index.nearest(points[:200] + 0.1, 5)[0] for _ in range(20)]
+
+    with ThreadPoolExecutor(4) as pool:
+        for points, repeats in zip(tables, pool.map(distances, tables), strict=True):
+            expected = np.sort(cdist(points[:200] + 0.1, points), axis=1)[:, :5]
+            np.testing.assert_allclose(repeats, [expected] * 20)
 
 
 def test_a_row_of_zeros_is_at_right_angles_to_all():

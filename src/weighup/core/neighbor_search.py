@@ -47,9 +47,9 @@ class NeighborSearch(Estimator):
         return self.points_
 
     def _checked_k(self, k: Any, of_others: bool = False) -> int:
-        if not isinstance(k, (int, Integral)) or int(k) < 1:
+        if not isinstance(k, (int, Integral)) or k < 1:
             raise InputError(f"n_neighbors={k!r} must be a whole number, 1 or more.")
-        if int(k) > (most := self.n_samples_fit_ - of_others):
+        if k > (most := self.points_.shape[0] - of_others):
             raise InputError(
                 f"n_neighbors={k} is more than the {most:,} rows to choose from (n_samples = "
                 f"{self.n_samples_fit_}). Ask for fewer, or fit on more rows."

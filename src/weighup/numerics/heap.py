@@ -44,3 +44,16 @@ def sort_heap(distances: np.ndarray, found: np.ndarray) -> None:
             distances[first], found[first] = distance, point
         else:
             replace_farthest(distances, found, size, distance, point)
+
+
+@jit
+def open_heaps(coordinates: np.ndarray, distances: np.ndarray) -> bool:
+    """Make every distance infinite, and say whether the coordinates can safely be squared."""
+    for q in range(len(distances)):
+        for place in range(distances.shape[1]):
+            distances[q, place] = np.inf
+    sound = True
+    for q in range(len(coordinates)):
+        for j in range(coordinates.shape[1]):
+            sound &= abs(coordinates[q, j]) < 1e148
+    return sound

@@ -5,9 +5,11 @@ split at a sample's mean along its widest column. A search skips a node if the q
 its cell, updated one column at a time (Arya and Mount, 1993), is already too large.
 """
 
+import threading
+
 import numpy as np
 
-from weighup.numerics.heap import replace_farthest, sort_heap
+from weighup.numerics.heap import open_heaps, replace_farthest, sort_heap
 from weighup.numerics.jit import jit
 from weighup.numerics.simd import LANES, below, broadcast, fma, load, store, trailing_zeros
 from weighup.numerics.threads import in_parallel, row_blocks
@@ -19,6 +21,20 @@ _SAMPLE = 32
 _SWAPS = 256  # rows looked over at a time for those on the wrong side
 # A node's fields. Its children are neighbours, and a leaf has none.
 _START, _STOP, _COLUMN, _CHILD = range(4)
+_MOST_COLUMNS = 64
+_AS_GIVEN = np.empty(0, np.intp)  # no turns: the queries are taken in their own order
+
+
+class _Scratch(threading.local):
+    """A thread's own space for `_search`, since allocating it would outlast one query."""
+
+    def __init__(self) -> None:
+        self.pending = np.empty((_DEPTH, 2), np.intp)
+        self.bounds = np.empty((_DEPTH, 2))
+        self.floats = np.empty(LANES + _MOST_COLUMNS)
+
+
+_scratch = _Scratch()
 
 
 class KdTree:
@@ -26,6 +42,8 @@ class KdTree:
 
     def __init__(self, points: np.ndarray) -> None:
         rows, columns = points.shape
+        if columns > _MOST_COLUMNS:
+            raise ValueError(f"a kd-tree has at most {_MOST_COLUMNS} columns")
         self.columns = np.empty((columns, rows + LANES))
         self.columns[:, rows:] = 0
         self.order = np.empty(rows, np.int32)
@@ -60,15 +78,32 @@ class KdTree:
     def blocks(self, queries: int, k: int) -> list[slice]:
         return row_blocks(queries, (40 + 8 * k) * len(self.columns), largest=2**24)
 
-    def search(self, queries: np.ndarray, distances: np.ndarray, found: np.ndarray) -> None:
-        """Fill each query's heap with squared distances, and sort it."""
-        turns = np.arange(len(queries))
+    def search(
+        self, queries: np.ndarray, distances: np.ndarray, found: np.ndarray, roots: bool
+    ) -> bool:
+        """Fill in each query's nearest points, and their squared distances or the `roots` of those.
+
+        False if a coordinate is too large, or not a number.
+        """
+        turns = _AS_GIVEN
         if len(queries) > 500:  # queries of one leaf read the same memory, so they go together
+            turns = np.empty(len(queries), np.intp)
             _find_leaves(self.nodes, self.cuts, queries, turns)
             turns = np.sort(turns) & 0xFFFFFFFF
-        stack = np.empty((_DEPTH, 2), np.intp), np.empty((_DEPTH, 2)), np.zeros(len(self.columns))
-        tree = self.columns, self.order, self.nodes, self.cuts
-        _search(*tree, queries, turns, distances, found, *stack, np.empty(LANES))
+        return _search(
+            self.columns,
+            self.order,
+            self.nodes,
+            self.cuts,
+            queries,
+            turns,
+            distances,
+            found,
+            roots,
+            _scratch.pending,
+            _scratch.bounds,
+            _scratch.floats,
+        )
 
 
 @jit
@@ -224,18 +259,24 @@ def _search(
     turns: np.ndarray,
     all_distances: np.ndarray,
     all_found: np.ndarray,
+    roots: bool,
     pending: np.ndarray,
     bounds: np.ndarray,
-    gaps: np.ndarray,
-    lanes: np.ndarray,
-) -> None:
+    floats: np.ndarray,
+) -> bool:
     """`gaps` has the query's squared distance from the present cell in each column.
 
     A `pending` entry is a node and the column that it lies beyond, and its `bounds` are the gap in
     that column and the sum of all. An entry without a node puts a gap back as it was.
     """
+    if not open_heaps(queries, all_distances):
+        return False
     size, k = len(columns), all_found.shape[1]
-    for q in turns:
+    lanes, gaps = floats[:LANES], floats[LANES:]
+    for j in range(size):
+        gaps[j] = 0.0
+    for turn in range(len(queries)):
+        q = turns[turn] if len(turns) else turn
         query, distances, found = queries[q], all_distances[q], all_found[q]
         pending[0, 0], pending[0, 1], bounds[0, 0], bounds[0, 1], top = 0, 0, 0.0, 0.0, 1
         while top:
@@ -266,3 +307,7 @@ def _search(
                     if lanes[lane] < distances[0]:
                         replace_farthest(distances, found, k, lanes[lane], order[i + lane])
         sort_heap(distances, found)
+        if roots:
+            for place in range(k):
+                distances[place] = np.sqrt(distances[place])
+    return True

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from weighup.numerics.finite import refuse_overflow
-from weighup.numerics.jit import jit
+from weighup.numerics.heap import open_heaps
 from weighup.numerics.kdtree import KdTree
 from weighup.numerics.postings import Postings
 from weighup.numerics.products import read_only
@@ -51,30 +51,40 @@ class Index:
         """The distances and positions of each query's k nearest points, the nearest first."""
         count = queries.shape[0]
         distances, found = np.empty((count, k)), np.empty((count, k), np.intp)
-        blocks = self._method.blocks(count, k)
+        # Cutting one query into blocks would take longer than its search.
+        search = self._search if count == 1 else self._search_in_blocks
+        if not search(queries, distances, found):
+            refuse_overflow(queries)
+        return distances, found
+
+    def _search_in_blocks(self, queries: Any, distances: np.ndarray, found: np.ndarray) -> bool:
+        blocks = self._method.blocks(*found.shape)
+        if len(blocks) == 1:
+            return self._search(queries, distances, found)
 
         def search(rows: slice) -> bool:
             return self._search(queries[rows], distances[rows], found[rows])
 
-        if len(blocks) == 1:  # slicing would take longer than one query's search
-            sound = self._search(queries, distances, found)
-        else:
-            sound = all(list(in_parallel(search, blocks)))
-        if not sound:
-            refuse_overflow(queries)
-        return distances, found
+        return all(list(in_parallel(search, blocks)))
 
     def _search(self, queries: Any, distances: np.ndarray, found: np.ndarray) -> bool:
         """Fill in some queries' answers. False if a coordinate is too large, or not a number."""
         queries = self._prepared(queries)
         if not self._sparse:
             queries = read_only(np.ascontiguousarray(queries, float))
-        if not _open_heaps(read_only(queries.data[None]) if self._sparse else queries, distances):
-            return False
-        self._method.search(queries, distances, found)
-        if self.metric == "euclidean":
-            np.sqrt(distances, distances)
-        elif self.metric == "cosine":  # below that, they are parallel but for rounding
+        wants_roots = self.metric == "euclidean"
+        if isinstance(self._method, KdTree):  # so quick that it does every step in one call
+            if not self._method.search(queries, distances, found, wants_roots):
+                return False
+        else:
+            if not open_heaps(
+                read_only(queries.data[None]) if self._sparse else queries, distances
+            ):
+                return False
+            self._method.search(queries, distances, found)
+            if wants_roots:
+                np.sqrt(distances, distances)
+        if self.metric == "cosine":  # below that, they are parallel but for rounding
             distances[:] = np.where(distances < 1e-30, 0, distances / 2)
         return True
 
@@ -84,19 +94,6 @@ class Index:
         itself = found == np.arange(self.size)[:, None]
         itself[~itself.any(axis=1), 0] = True  # it was crowded out by its own copies
         return distances[~itself].reshape(-1, k), found[~itself].reshape(-1, k)
-
-
-@jit
-def _open_heaps(coordinates: np.ndarray, distances: np.ndarray) -> bool:
-    """Make every distance infinite, and say whether the coordinates can safely be squared."""
-    for q in range(len(distances)):
-        for place in range(distances.shape[1]):
-            distances[q, place] = np.inf
-    sound = True
-    for q in range(len(coordinates)):
-        for j in range(coordinates.shape[1]):
-            sound &= abs(coordinates[q, j]) < 1e148
-    return sound
 
 
 def _directions(rows: Any) -> Any:
