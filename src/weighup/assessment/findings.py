@@ -186,7 +186,7 @@ def in_full(result: Figures) -> list[str]:
 
 
 def _table_of_rules(result: Figures) -> list[str]:
-    size = max(abs(result.cost_per_case), abs(result.best_constant_cost))
+    size = max(abs(result.cost_per_case or 0), abs(result.best_constant_cost or 0))
     has_errors = any(rule.false_positive_rate is not None for rule in result.rules)
     headings = ["", "cost per case"]
     if has_errors:
