@@ -25,6 +25,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def action_label(name: object) -> str:
+    """An action within a sentence. A bare one is quoted, so that it is not read as a figure.
+
+    >>> action_label(1), action_label("mail")
+    ("'1'", 'mail')
+    """
+    return repr(str(name)) if _BARE_LABEL.fullmatch(str(name)) else str(name)
+
+
 def outcome_label(target: str, label: object) -> str:
     """An outcome within a sentence. A bare one comes with its column's name.
 

@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 from weighup.assessment.figures import Figures
 from weighup.assessment.intervals import Interval
+from weighup.assessment.lottery import AT_RANDOM
 from weighup.assessment.rules import RANDOM_PLACES
 from weighup.decisions.price_wording import budget_value, capacity_values
 from weighup.wording import amount, counted, outcome_label, percent
@@ -64,6 +65,18 @@ def verdict(result: Figures) -> str | None:
     )
 
 
+def targeting(result: Figures) -> list[str]:
+    """How much of the saving is due to the choice of cases, if limited places pay in any case."""
+    saving = result.saving_over.get(AT_RANDOM)
+    if saving is None:
+        return []
+    value, low, high = amounts(saving)
+    sentence = f"Saving per case over {AT_RANDOM}: {value} (90% interval {low} to {high})."
+    if saving.low <= 0:
+        sentence += " So these cases do not prove that it matters who gets the action."
+    return [sentence]
+
+
 def money(result: Figures) -> list[str]:
     if (
         result.saving_per_case is None
@@ -83,6 +96,7 @@ def money(result: Figures) -> list[str]:
         f"Cost per case: {amount(result.cost_per_case, size)}, against "
         f"{amount(result.best_constant_cost, size)} for {rival}.",
         f"{saving}.",
+        *targeting(result),
     ]
     if result.saving_over_current:
         names = [rule.name for rule in result.rules if rule.kind == "current"]

@@ -14,8 +14,9 @@ from weighup.assessment.budget_figures import budget_figures
 from weighup.assessment.gain_curves import gain_curves
 from weighup.assessment.groups import Group, groups
 from weighup.assessment.intervals import Interval
+from weighup.assessment.lottery import AT_RANDOM, exceeds_limits, lottery_costs
 from weighup.assessment.rule_wording import undecided_notes
-from weighup.assessment.rules import expected_uses
+from weighup.assessment.rules import Rule, expected_uses
 from weighup.assessment.short_rule import short_rule
 from weighup.decisions.allocation import make_offers
 from weighup.decisions.case_costs import CaseCosts
@@ -118,6 +119,9 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         current = ledger.where_allowed(trial.current.astype(np.intp))
         rules.append(ledger.rule("current", _CURRENT, current))
         saving_over[_CURRENT] = sample.interval(ledger.paid(current) - paid)
+    if (at_random := lottery_costs(ledger)) is not None:
+        rules.append(Rule("random", AT_RANDOM, sample.mean(at_random)))
+        saving_over[AT_RANDOM] = sample.interval(at_random - paid)
     constants = ledger.constants()
     for place, (rule, name) in enumerate(zip(ledger.constant_rules(), constants, strict=True)):
         if place in listed or name == constant:
@@ -132,6 +136,8 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         hidden_cause=_hidden_causes(ledger, taken, constant, saving, saving_over[AS_DONE]),
     )
     notes = [*_untested(whole), *undecided_notes(decision, cases)]
+    if over_done.value < 0 and exceeds_limits(ledger, trial.taken):
+        notes.append("What was really done went beyond the limits that the model must keep to.")
     if without_action:
         notes.append(
             "Left out of the savings, as no action is both allowed and tried on cases like them: "

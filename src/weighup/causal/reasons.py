@@ -18,6 +18,7 @@ from weighup.features.columns.base import Column
 from weighup.guards.gap_probing import Rows
 from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.outcomes.change_wording import number_phrases
+from weighup.wording import action_label
 
 _NEGLIGIBLE = 0.01  # of a lead, or of a step of a range
 _SEPARATOR = "; "
@@ -102,7 +103,7 @@ class ActionReasons:
     def _subjects(self, decision: Decision) -> list[str]:
         if decision.is_range:
             return [self.plan.stack.action.column] * len(decision.actions)
-        return [f"lead over {name}" for name in decision.actions]
+        return [f"lead over {action_label(name)}" for name in decision.actions]
 
     def _found(
         self, given: Rows, scores: np.ndarray, cases: CaseCosts, decision: Decision, count: int

@@ -1,13 +1,13 @@
 """What more capacity or a larger budget would be worth, in plain words."""
 
-from weighup.wording import amount
+from weighup.wording import action_label, amount
 
 
 def capacity_values(values: dict[str, float]) -> list[str]:
     return [
-        f"Capacity for one more {action} would save {amount(value)}."
+        f"Capacity for one more {action_label(action)} would save {amount(value)}."
         if value
-        else f"More capacity for {action} would save nothing."
+        else f"More capacity for {action_label(action)} would save nothing."
         for action, value in values.items()
     ]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from weighup.decisions.decide import Decision
 from weighup.decisions.price_wording import budget_value, capacity_values
-from weighup.wording import counted
+from weighup.wording import action_label, counted
 
 
 @dataclass
@@ -45,7 +45,9 @@ class Tally:
         self.budget_value = other.budget_value
 
     def sentences(self) -> list[str]:
-        counts = ", ".join(f"{count:,} {name}" for name, count in self.actions.items())
+        counts = ", ".join(
+            f"{count:,} {action_label(name)}" for name, count in self.actions.items()
+        )
         decided = f"Decided {counted(self.decided, 'case')}"
         lines = [f"{decided}: {counts}." if counts else f"{decided}."]
         if self.otherwise:
