@@ -30,6 +30,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     `n_landmarks` is by default every row up to 4,000, and 1,000 rows of a larger table. The model
     keeps them. With `fit_inverse_transform`, a ridge of strength `alpha` learns the way back.
+    The components of float32 rows are found to about five digits.
 
     >>> turns = np.linspace(0, 12.5, 80)
     >>> rings = np.c_[np.cos(turns), np.sin(turns)] * np.repeat([1, 4], 40)[:, None]
