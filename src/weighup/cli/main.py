@@ -14,7 +14,6 @@ import typer
 
 from weighup.catalog import COMMANDS
 from weighup.cli.command import Command, Group
-from weighup.cli.deferred_methods import defer_dataclass_methods
 from weighup.data.inputs import job
 from weighup.errors import InputError, WeighupWarning
 from weighup.flags import command_line
@@ -108,7 +107,6 @@ def main() -> None:
 
 def process() -> None:
     """`main` as a whole process. After a success it ends without taking its modules apart."""
-    defer_dataclass_methods()
     # OpenBLAS starts threads on import, which wait for work by spinning for 2²⁸ cycles, a tenth of
     # a second. They would take the cores from Polars' threads and from weighup's.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
