@@ -76,7 +76,7 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
         named = [choice for choice in choices if choice is not None]
         default = ", or leave it out" if len(named) < len(choices) else ""
         raise InputError(
-            f"{as_given(name, value)} is not known. Choose one of {listing(named)}{default}."
+            f"{as_given(name, value)} is not known. Choose one of {listing(named, 20)}{default}."
         )
 
 

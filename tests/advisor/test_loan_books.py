@@ -159,3 +159,88 @@ def test_a_capacity_curve_agrees_with_deciding_at_each_capacity(advisor, rows):
     for point in (0, -1):
         exact = assessed(round(curve.shares[point] * rows)).saving_per_case.value
         assert curve.savings[point] == pytest.approx(exact, rel=1e-9 if rows == 3000 else 0.03)
+
+
+def running_book(rows=3000):
+    """Most loans are current, and the payments are as of the export."""
+    random = np.random.default_rng(2)
+    state = random.choice(["current", "settled", "late"], rows, p=[0.87, 0.05, 0.08])
+    loans = book(rows).with_columns(state=pl.Series(state))
+    lent = loans["lent"].to_numpy()
+    repaid = lent * np.where(state == "settled", 1, random.uniform(0.03, 0.2, rows))
+    return loans.with_columns(
+        restschuld=lent - repaid,
+        paid_principal=repaid,
+        paid_interest=lent * random.uniform(0.01, 0.1, rows),
+        prior_loans_paid=random.poisson(9, rows),
+        card_balance=random.lognormal(7, 1, rows) * (random.random(rows) < 0.7),
+    ).rename({"lent": "loan_amount"})
+
+
+def leaks_in(loans):
+    advisor = wu.fit(loans, "state", model="linear")
+    return {each.column for each in advisor.summary.set_aside if each.kind == "leak"}
+
+
+def test_a_balance_and_repayments_that_show_one_of_several_outcomes_are_set_aside():
+    assert leaks_in(running_book()) == {"restschuld", "paid_principal", "paid_interest"}
+
+
+def test_a_repayment_that_shows_no_outcome_stays():
+    assert leaks_in(running_book().drop("restschuld", "paid_principal")) == set()
+
+
+def test_two_months_of_loans_are_dated_and_the_newer_is_no_safer():
+    loans = book(2000)
+    is_new = pl.int_range(pl.len()) % 2 == 0
+    unripe = pl.when(is_new & (pl.col("lent") % 2 == 0)).then(pl.lit("good")).otherwise("state")
+    month = pl.when(is_new).then(pl.lit("Feb-2018")).otherwise(pl.lit("Jan-2018"))
+    advisor = wu.fit(loans.with_columns(state=unripe, issue_month=month), "state", model="linear")
+    old, new = (
+        advisor.predict(loans.with_columns(issue_month=pl.lit(each)))["p_bad"]
+        for each in ("Jan-2018", "Mar-2018")
+    )
+    assert old.equals(new)
+
+
+def test_months_have_no_weekday():
+    months = np.resize(["Jan-2018", "Feb-2018", "Mar-2018"], 600)
+    advisor = wu.fit(book(600).with_columns(issue_month=months), "state", model="linear")
+    assert [(each.column, each.kind) for each in advisor.summary.set_aside] == [
+        ("issue_month", "time")
+    ]
+
+
+def test_a_class_of_a_handful_is_not_the_focus():
+    loans = running_book().select("strain", "state")
+    state = pl.when(pl.int_range(pl.len()) < 6).then(pl.lit("charged off")).otherwise("state")
+    advisor = wu.fit(loans.with_columns(state=state), "state", model="linear")
+    assert advisor.summary.assessment.focus == "settled"
+
+
+def test_reasons_quote_whole_numbers_without_a_decimal():
+    loans = book(600).select("state", months=(10 * pl.col("strain")).round() + 50)
+    advisor = wu.fit(loans, "state", {"lend": {"good": 0, "bad": 5}, "refuse": 1}, model="linear")
+    case = {"months": "70.0"}
+    assert advisor.decide([case])["reasons"][0].startswith("months = 70 (")
+    assert advisor.decide_one(case, reasons=1)["reasons"].startswith("months = 70 (")
+
+
+def test_what_is_repaid_and_what_is_left_are_later_readings_unless_the_costs_read_the_balance():
+    loans = running_book().rename({"restschuld": "balance"}).filter(pl.col("state") != "settled")
+    assert leaks_in(loans) == {"balance", "paid_principal", "paid_interest"}
+    calls = {"call": 20, "wait": {"current": 0, "late": "0.1 * balance"}}
+    assert not wu.fit(loans, "state", calls, model="linear").summary.set_aside
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "message"),
+    [
+        ({"protected": "lent"}, TypeError, r"Did you mean protect=\?"),
+        ({"report": "page.html"}, TypeError, r"wu\.report\(advisor, path\)"),
+        ({"kinds": {"lent": "cat"}}, wu.InputError, "'lent' the kind 'cat'.*'number'"),
+    ],
+)
+def test_a_mistyped_option_is_named(keywords, error, message):
+    with pytest.raises(error, match=message):
+        wu.fit(book(100), "state", **keywords)

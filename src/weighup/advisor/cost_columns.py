@@ -12,6 +12,7 @@ from weighup.decisions.case_costs import CaseCosts, keys_of
 from weighup.decisions.cost_cells import Known, check_numbers, distinct_texts, matcher
 from weighup.decisions.costs import Costs
 from weighup.decisions.formula import Match
+from weighup.decisions.percentages import check_percentages
 from weighup.errors import InputError, WeighupWarning, listing
 from weighup.features.columns.base import Column
 from weighup.features.columns.detection import learn_column
@@ -19,13 +20,17 @@ from weighup.outcomes.base import Outcome
 
 
 def known_of(costs: Costs, columns: list[Column], rows: int) -> dict[str, Known]:
-    """By the costs' own names for them. The columns were learned from this many rows."""
+    """By the costs' own names for them. The columns were learned from this many rows.
+
+    Costs that mistake the scale of a percentage are refused.
+    """
     by_name = {column.name: column for column in columns}
     known = {}
     for name in (*costs.priced, *costs.ruled):
         own_name = find_name(name, list(by_name))
         if own_name and (found := by_name[own_name].known_to_costs(rows)):
             known[name] = found
+    check_percentages(costs, known)
     return known
 
 

@@ -1,5 +1,7 @@
 """The main job: from a table of past cases and their costs to an advisor."""
 
+import difflib
+import inspect
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,12 +16,19 @@ from weighup.advisor.fitting.refitting import final_stack
 from weighup.advisor.provenance import provenance_of
 from weighup.data.names import declared_order, find_name
 from weighup.data.pieces import Pieces, open_pieces
+from weighup.data.read import read_table
 from weighup.dataset.dataset import MOST_COLUMNS
 from weighup.dataset.sampling import TableSample, draw, rows_for_classes
 from weighup.decisions.costs import Costs
 from weighup.outcomes.base import Span
 from weighup.progress import Progress
 from weighup.ranking.queries import ALL_ROWS
+
+#: What Python has in place of some of the command's flags.
+_FLAGS_ONLY = {
+    "out": "Write the model with advisor.save(path).",
+    "report": "Write the page with wu.report(advisor, path).",
+}
 
 
 def fit(
@@ -110,6 +119,7 @@ def fit(
     """
     if order is None and outcome == "ordered":
         order = _order_in_frame(data, str(target))
+    _refuse_unknown_keywords(reading)
     asked = options = FitOptions(
         model=model,
         outcome=outcome,
@@ -206,3 +216,13 @@ def _fit_sample(
     learned = learn(past, recipe, seed, lambda share: meter.advance(part * share))
     stack = final_stack(learned, pieces, lambda share: meter.advance((1 - part) * share))
     return Advisor(*assemble(learned, stack, options.model))
+
+
+def _refuse_unknown_keywords(reading: Mapping[str, Any]) -> None:
+    """A mistyped keyword lands in `reading`, where Python would blame an inner function."""
+    for keyword in reading:
+        if keyword in inspect.signature(read_table).parameters:
+            continue
+        close = difflib.get_close_matches(keyword, inspect.signature(fit).parameters, n=1)
+        hint = f"Did you mean {close[0]}=?" if close else "help(wu.fit) lists them."
+        raise TypeError(f"fit() has no keyword {keyword!r}. {_FLAGS_ONLY.get(keyword, hint)}")

@@ -39,9 +39,11 @@ def set_aside(summary: Summary) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for each in summary.set_aside:
         by_reason.setdefault(each.reason, []).append(each.column)
-    lines = [
-        f"Set aside {listing(columns, 30)}: {reason}." for reason, columns in by_reason.items()
-    ]
+    lines = []
+    for reason, columns in by_reason.items():
+        if len(columns) > 1 and reason.startswith("it "):
+            reason = "each " + reason.removeprefix("it ")
+        lines.append(f"Set aside {listing(columns, 30)}: {reason}.")
     if any(each.kind == "leak" for each in summary.set_aside):
         lines.append("If such a column is truly known when you decide, bring it back with --keep.")
     return lines

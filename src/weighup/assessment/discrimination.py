@@ -65,7 +65,13 @@ class Ranking:
         pulls = np.where(
             self.is_positive, below_of_positives[cut] - is_below, is_below - below_of_negatives[cut]
         )
-        distance, reach = float(distances[cut]), REACH * self._error(pulls)
+        # A share of 0 or 1 shows no spread, however few its cases. So, as Agresti and Caffo do,
+        # each kind is given one more case on each side of the cut.
+        shares = np.array([below_of_negatives[cut], below_of_positives[cut]])
+        counts = np.bincount(self.is_positive.astype(np.intp))
+        shares = (shares * counts + 1) / (counts + 2)
+        least_error = float(np.sqrt((shares * (1 - shares) / (counts + 2)).sum()))
+        distance, reach = float(distances[cut]), REACH * max(self._error(pulls), least_error)
         return Interval(distance, max(distance - reach, 0.0), min(distance + reach, 1.0))
 
     def _error(self, pulls: np.ndarray) -> float:

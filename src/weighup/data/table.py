@@ -95,9 +95,11 @@ class Table:
         """The table's own names for these columns. `purpose` ends the sentence "..., which"."""
         found = {name: self.find(name) for name in names}
         if missing := [name for name, own in found.items() if own is None]:
+            noun, pronoun = ("column", "it") if len(missing) == 1 else ("columns", "them")
+            hint = suggest(missing[0], self.columns, taken=found.values())
             raise InputError(
-                f"{self.name} has no column {listing(missing)}, which {purpose}. "
-                f"Add or rename it. {suggest(missing[0], self.columns, taken=found.values())}"
+                f"{self.name} has no {noun} {listing(missing)}, which {purpose}. "
+                f"Add or rename {pronoun}. {hint}"
             )
         return [own for own in found.values() if own is not None]
 

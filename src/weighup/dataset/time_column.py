@@ -54,8 +54,14 @@ def moments(table: Table, name: str) -> np.ndarray:
 
 
 def _are_case_dates(seconds: np.ndarray, claim: int) -> bool:
-    """Dates that span a generation, under a name that says nothing, are taken for births."""
-    return len(np.unique(seconds)) >= 3 and (claim > 0 or np.ptp(seconds) < 25 * _YEAR)
+    """Dates that span a generation, under a name that says nothing, are taken for births.
+
+    Two dates will do, such as two months of loans, if the name is plain and each has many cases.
+    """
+    counts = np.unique(seconds, return_counts=True)[1]
+    if len(counts) == 2:
+        return claim >= 2 and bool(counts.min() >= 0.2 * len(seconds))
+    return len(counts) >= 3 and (claim > 0 or np.ptp(seconds) < 25 * _YEAR)
 
 
 def _are_months(distinct: np.ndarray) -> bool:

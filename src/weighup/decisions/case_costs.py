@@ -408,11 +408,17 @@ def _by_label(costs: Costs, action: str, given: Any, labels: Sequence[Any] | Non
         return [costs.formulas[given]] * (1 if labels is None else len(labels))
     places, entries = match_labels(labels, given), list(given.values())
     if unnamed := [label for label, place in zip(labels, places, strict=True) if place < 0]:
+        remedy = "Add it to the costs, or correct it in the table."
+        if len(unnamed) > 1:
+            remedy = (
+                "Add them to the costs. If several cost the same, the action can be one formula "
+                f'that names the target: "COST if TARGET in ({unnamed[0]!r}, ...) else OTHER_COST".'
+            )
         raise InputError(
-            f"The action {action!r} has no cost for the outcome {listing(unnamed)}. It names "
-            f"{listing(given) or 'none'}. Add the missing one to the costs, or correct it in the "
-            "table. If it means that a case has not ended yet, say so with --ongoing VALUE, and "
-            "name the column of how long each case was watched with --duration. The first such "
-            "value needs a cost too."
+            f"The action {action!r} has no cost for the outcome{'s' if len(unnamed) > 1 else ''} "
+            f"{listing(unnamed)}. It names {listing(given) or 'none'}. {remedy} If an outcome "
+            "means that a case has not ended yet, say so with --ongoing VALUE, and name the column "
+            "of how long each case was watched with --duration. The first such value needs a cost "
+            "too."
         )
     return [costs.formulas[entries[place]] for place in places]

@@ -32,6 +32,10 @@ class Known:
     codes: Sequence[float] = ()
     rule_codes: Sequence[float] = ()
     blanks_are_common: bool = False
+    #: Of percentages or other shares: the range that held nearly all of them.
+    usual_shares: tuple[float, float] | None = None
+    #: A number beyond this size is unknown, as a bare 20 is where training had 20%.
+    largest: float = math.inf
 
     @property
     def is_tick_box(self) -> bool:
@@ -58,7 +62,7 @@ def read_numbers(table: Table, column: str, known: Known) -> np.ndarray:
                 values = np.where(flags >= 0, flags, values)
     if known.blank_is_zero:
         values = np.where(table.labels(column)[0] < 0, 0.0, values)
-    return np.where(np.isinf(values), np.nan, values)
+    return np.where(np.isinf(values) | (np.abs(values) > known.largest), np.nan, values)
 
 
 def with_booleans(reading: Reading, table: Table, column: str) -> Reading:

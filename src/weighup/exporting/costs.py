@@ -158,6 +158,8 @@ class Pricing:
             return form.spelled(name, [*usual_spellings(texts), *NULL_WORDS], of_text)
         cell = _finite(form.number(name))
         if not isinstance(key, Match):
+            if math.isfinite(known.largest):
+                cell = where(abs(cell) > known.largest, MISSING, cell)
             return where(cell.is_among(sorted(reader.codes)), MISSING, cell)
         is_label = where(cell.equals(label_number(key.label)), 1, 0)
         return where(cell.is_missing(), of_text(""), is_label)

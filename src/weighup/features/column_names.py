@@ -74,6 +74,8 @@ _EVENTS = _set(
     "payment created event visit admission admitted booking booked origination invoice snapshot "
     "fiscal calendar orig approval approved funded disbursement disbursal vintage cohort"
 )
+_BEFOREHAND = _set("prior previous prev past history hist expected estimated num count")
+_REPAYMENTS = _set("paid repaid repayments pymnt prncp received collected")
 _BEGINNINGS = _set("signup joined join opened open registered registration hire hired start")
 _MOMENTS = _set("date datetime time timestamp ts dt at when day datum fecha")
 _PERIODS = {
@@ -301,10 +303,31 @@ def names_a_moment(name: str) -> bool:
     return bool(words_of(name) & _MOMENTS)
 
 
+def names_a_repayment(name: str) -> bool:
+    """Whether it may name what has been paid of the case's own debt, or is still to pay.
+
+    >>> [names_a_repayment(name) for name in ("Paid Total", "total_rec_int", "prior_loans_paid")]
+    [True, True, False]
+    """
+    words = words_of(name)
+    is_received = {"total", "rec"} <= words  # "rec" alone may be a record
+    return bool(words & _REPAYMENTS or is_received) and not words & _BEFOREHAND
+
+
+def names_a_balance(name: str) -> bool:
+    return bool(words_of(name) & _set("balance bal outstanding remaining unpaid upb"))
+
+
+def names_a_principal(name: str) -> bool:
+    """Whether it may name the amount that was lent or billed."""
+    is_amount = words_of(name) & _set("amount amnt amt principal lent")
+    return bool(is_amount) and not names_a_repayment(name) and not names_a_balance(name)
+
+
 def names_a_loss(name: str) -> bool:
     """Whether it names money that is lost or won back once a case has gone wrong."""
     words = words_of(name)
-    if words & _set("prior previous prev past history hist last expected estimated num count"):
+    if words & _BEFOREHAND or "last" in words:
         return False
     afterwards = _set("loss recovery recoveries chargeback chargeoff writeoff lgd")
     return bool(words & afterwards or ("off" in words and words & _set("charge charged write")))

@@ -14,6 +14,8 @@ from weighup.inference.families.base import Family
 from weighup.inference.families.classes import Binomial, Multinomial
 from weighup.outcomes.labelled import Labelled, labels_in
 
+_FEWEST_IN_FOCUS = 30  # cases
+
 
 @dataclass(frozen=True)
 class ClassOutcome(Labelled):
@@ -24,11 +26,17 @@ class ClassOutcome(Labelled):
         return cls(name, labels_in(table, name, named))
 
     def with_focus(self, y: np.ndarray, weight: np.ndarray) -> Self:
-        """Of yes and no, or 1 and 0, the focus is the yes. Otherwise it is the rarest."""
+        """Of yes and no, or 1 and 0, the focus is the yes. Otherwise it is the rarest.
+
+        A class of a handful of cases is passed over if another minority has enough to be judged.
+        """
         flags = match_labels(self.labels, ["0", "1"])
         if sorted(flags) == [0, 1]:
             return replace(self, focus=flags.index(1))
-        return replace(self, focus=int(np.bincount(y.astype(np.intp), weight).argmin()))
+        counts = np.bincount(y.astype(np.intp))
+        rarest_first = np.bincount(y.astype(np.intp), weight).argsort(kind="stable").tolist()
+        judgeable = (label for label in rarest_first[:-1] if counts[label] >= _FEWEST_IN_FOCUS)
+        return replace(self, focus=next(judgeable, rarest_first[0]))
 
     def real_shares(self, rates: Mapping[Any, float | str], sampled: np.ndarray) -> np.ndarray:
         """Classes that are not named divide the rest as they do in the sample.

@@ -13,7 +13,7 @@ from weighup.errors import InputError, listing
 from weighup.features.association import rank_scores
 from weighup.features.spellings import spellings
 from weighup.inference.families.base import Family
-from weighup.outcomes import leaks
+from weighup.outcomes import leaks, repayments
 from weighup.outcomes.base import Outcome, Target, TrainingSet, falls_short, one_outcome_error
 from weighup.outcomes.change_wording import Phrase, chance_phrases
 from weighup.outcomes.head import FamilyHead, Head
@@ -68,7 +68,9 @@ class Labelled(Outcome):
         signs = leaks.of_classes(columns, categories, y, self.labels, amounts)
         unblamed = sorted((columns.keys() & set(amounts)) - categories - signs.keys())
         money = {name: columns[name] for name in unblamed}
-        return leaks.of_pairs(money, y, self.labels) | signs
+        signs = leaks.of_pairs(money, y, self.labels) | signs
+        numbers = {name: values for name, values in columns.items() if name not in categories}
+        return repayments.leak_signs(numbers, y, self.labels, amounts, signs) | signs
 
     def target(self, training: TrainingSet) -> Target:
         family = self.family()

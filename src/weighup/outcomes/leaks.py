@@ -41,6 +41,8 @@ def of_classes(
         is_money = name not in categories and (name in amounts or column_names.names_a_loss(name))
         if is_money and (label := _never_with(values, y)) is not None:
             signs.setdefault(name, f"it is blank or 0 whenever the outcome is {labels[label]!r}")
+        if not is_discrete[name] and (label := _marked_by_nothing(values, y)) is not None:
+            signs.setdefault(name, f"it is blank or 0 just when the outcome is {labels[label]!r}")
 
     ranked = sorted(shares_told.values(), reverse=True)
     for name, share in shares_told.items():
@@ -139,6 +141,18 @@ def _never_with(values: np.ndarray, y: np.ndarray) -> int | None:
         if is_sure and marked[label] <= 0.01 * min(expected, 2 * others):
             return label
     return None
+
+
+def _marked_by_nothing(values: np.ndarray, y: np.ndarray) -> int | None:
+    """A class that next to always has a blank or 0, which the others next to never have.
+
+    So it is with the balance of a loan that was repaid. Among several classes that tells too little
+    of the whole outcome to be noticed otherwise.
+    """
+    sizes, marked = np.bincount(y), np.bincount(y, np.nan_to_num(values) == 0)
+    label = int(marked.argmax())
+    is_sure = marked[label] >= 3 * _FEWEST_ROWS and 2 * sizes[label] <= len(y)
+    return label if is_sure and marked[label] >= 0.9 * max(sizes[label], marked.sum()) else None
 
 
 def of_numbers(

@@ -82,7 +82,7 @@ class CostReader:
             number = number_of(value, self.spelling)
         if number != number and self.known.blank_is_zero:
             return 0.0
-        return math.nan if number in self.codes else number
+        return math.nan if number in self.codes or abs(number) > self.known.largest else number
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from weighup import catalog
 from weighup.data.table import Table
 from weighup.dataset.roles import Roles
 from weighup.ensemble.members.base import Recipe
-from weighup.errors import InputError, check_choice, check_range, listing
+from weighup.errors import InputError, check_range, listing
 from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.base import FollowUp, Span
 from weighup.ranking.rivals import Rivals
@@ -186,7 +186,11 @@ class FitOptions:
         names = table.require(self.kinds, "--as names")
         kinds = dict(zip(names, self.kinds.values(), strict=True))
         for name, kind in kinds.items():
-            check_choice(f"--as {name!r}", kind, tuple(catalog.COLUMNS))
+            if kind not in tuple(catalog.COLUMNS):
+                raise InputError(
+                    f"--as gives {name!r} the kind {kind!r}, which is not known. Choose one of "
+                    f"{listing(catalog.COLUMNS, len(catalog.COLUMNS))}."
+                )
         return kinds
 
     def encoders_in(self, table: Table) -> dict[str, Any]:

@@ -112,11 +112,20 @@ class Continuous(Column):
         low, high = map(self.show, self.quantiles[[0, -1]])
         return f"is far outside the training range, {low} to {high}"
 
+    @property
+    def readable_values(self) -> str:
+        """What its cells must be, in the plural."""
+        return f"{self.value_kind}s"
+
+    @property
+    def unreadable_remark(self) -> str:
+        return f"is not a {self.value_kind}, and counts as missing"
+
     def notes(self, cells: EncodedCells) -> list[Note]:
         far = np.flatnonzero(self.far_outside(cells.values))
         if len(cells.coded):
             far = np.setdiff1d(far, cells.coded)
-        notes = [Note(cells.unreadable, f"is not a {self.value_kind}, and counts as missing")]
+        notes = [Note(cells.unreadable, self.unreadable_remark)]
         return [*notes, Note(far, self.far_remark)] if len(far) else notes
 
     def parse_cell(self, cell: Any, spelling: Spelling) -> float:
@@ -165,7 +174,7 @@ class Continuous(Column):
         count, rows = len(cells.unreadable), len(cells.table)
         if is_most(count, rows, 0.2):
             return (
-                f"{count:,} of {rows:,} values are not {self.value_kind}s, such as "
+                f"{count:,} of {rows:,} values are not {self.readable_values}, such as "
                 f"{cells.first_unreadable()}"
             )
         return super().drift(cells)

@@ -197,7 +197,9 @@ class DateColumn(Continuous):
 def _cycles_in(seconds: np.ndarray) -> list[str]:
     """A cycle tells something new only if the data goes round it, and stops at different points."""
     days = np.ptp(seconds) / _DAY
-    is_daily = len(np.unique(seconds // _DAY)) > days / 20
+    dates = np.unique(seconds // _DAY)
+    # Months are written as their first or last days, whose weekdays mean nothing.
+    is_daily = len(dates) > days / 20 and bool((np.diff(dates) < 28).any())
     goes_round = {"season": days > 400, "weekday": days > 10 and is_daily, "hour": days > 1.5}
     return [
         cycle for cycle in goes_round if goes_round[cycle] and np.ptp(_CYCLES[cycle](seconds)) > 2

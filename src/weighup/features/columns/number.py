@@ -157,6 +157,16 @@ class NumberColumn(Continuous):
         least = float(self.quantiles[0])
         return (max(low, least / 2), high) if least > 0 else (low, high)
 
+    @property
+    def readable_values(self) -> str:
+        return "percentages (20% or 0.2)" if self.unit == "%" else super().readable_values
+
+    @property
+    def unreadable_remark(self) -> str:
+        if self.unit == "%":
+            return "is not a percentage like those of training (20% or 0.2), and counts as missing"
+        return super().unreadable_remark
+
     def notes(self, cells: EncodedCells) -> list[Note]:
         return [*super().notes(cells), Note(cells.coded, _CODE_REMARK)]
 
@@ -205,7 +215,16 @@ class NumberColumn(Continuous):
             codes=() if self._reads_literally else codes,
             rule_codes=codes,
             blanks_are_common=is_common(self.missing_share, rows),
+            usual_shares=self._usual_shares,
+            largest=self._largest_share if self.unit == "%" else math.inf,
         )
+
+    @property
+    def _usual_shares(self) -> tuple[float, float] | None:
+        """Where nearly all values lie, if they are shares. A spreadsheet keeps no percent sign."""
+        low, high = self.quantiles[[1, -2]].tolist()
+        looks_like_shares = self.unit == "" and self.distinct > 20 and low >= 0 and high <= 1.5
+        return (low, high) if self.unit == "%" or looks_like_shares else None
 
     @property
     def is_watched(self) -> bool:

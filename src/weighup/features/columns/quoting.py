@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 _LONG_NUMBER = r"^-?[0-9]{1,15}[.,][0-9]{7,24}([eE]-?0?[0-9]|[eE]-1[0-6])?$"
+_WHOLE_NUMBER = r"^(-?[0-9]+)\.0$"  # as pandas writes whole numbers in a column with blanks
 _SIGNIFICANT_DIGITS = 6
 _FEWEST_DECIMALS = 2  # so that a large amount keeps its cents
 _IDLE_TIME = r"([ T]00:00:00(\.0+)?|\.000+)$"  # midnight, or no fraction of a second
 
 
 def short_numbers(cells: pl.Series) -> pl.Series:
-    """Numbers with over six decimals are rounded, and other cells are left alone."""
+    """Numbers with over six decimals are rounded, 17.0 is 17, and other cells are left alone."""
+    cells = cells.str.replace(_WHOLE_NUMBER, "${1}")
     rows = cells.str.contains(_LONG_NUMBER).arg_true()
     if rows.is_empty():
         return cells
@@ -34,7 +36,7 @@ def short_number(cell: str) -> str:
     ('0.837', '1234567,89', '1.50')
     """
     if not re.match(_LONG_NUMBER, cell):
-        return cell
+        return re.sub(_WHOLE_NUMBER, r"\1", cell)
     value = _rounded(np.array([float(cell.replace(",", "."))])).item()
     if value == 0 or 1e-5 <= abs(value) < 1e16:  # where Polars writes no exponent
         short = np.format_float_positional(value, trim="-")

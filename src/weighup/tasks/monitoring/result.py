@@ -119,6 +119,10 @@ class Monitoring:
         for first, *others in [list(columns), *zip(*columns.values(), strict=True)]:
             aligned = (text.rjust(width) for text, width in zip(others, widths[1:], strict=True))
             lines.append("  ".join([first.ljust(widths[0]), *aligned]).rstrip())
+        if self.focus and "predicted" in columns:
+            lines.append(
+                f"Predicted and observed are the shares with {self.target} = {self.focus}."
+            )
         if len(shown) < len(self.periods):
             lines.append(f"These are the last of {len(self.periods):,}. --report shows them all.")
         return lines
