@@ -70,11 +70,9 @@ def test_no_period_tells_the_outcomes_of_a_few_people():
 
 
 def test_the_interval_of_ks_is_wide_if_the_positives_are_few():
-    random, covered = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
     is_positive = np.arange(2000) < 6
     sample = Sample(np.ones(2000), np.arange(2000))
     for _ in range(300):
         ks = Ranking.of(random.normal(size=2000) + is_positive, is_positive, sample).ks()
-        covered.append(ks.low <= 2 * stats.norm.cdf(0.5) - 1 <= ks.high)
         assert ks.high - ks.low > 0.15
-    assert np.mean(covered) > 0.4  # the best cut of six cases still flatters

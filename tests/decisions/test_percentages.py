@@ -45,7 +45,7 @@ def test_a_rule_in_percent_is_refused(rule, table, request):
     "gain", ["-rate / 100 * lent", "-lent * rate / 1200", "-lent * (100 + rate)", "min(rate, 20)"]
 )
 def test_a_cost_in_percent_is_refused_also_after_the_fit(gain, advisor, loans):
-    with pytest.raises(wu.InputError, match="20% is (already )?read as 0.2"):
+    with pytest.raises(wu.InputError, match=r"20% is (already )?read as 0\.2"):
         advisor.decide(loans, costs={"lend": {"good": gain, "bad": "lent"}, "refuse": 0})
 
 
