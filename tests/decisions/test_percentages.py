@@ -1,5 +1,6 @@
 """Formulas over a column of percentages, which holds 0.2 for 20%. The loans are simulated."""
 
+import re
 import sqlite3
 
 import numpy as np
@@ -71,3 +72,8 @@ def test_a_bare_number_of_percent_earns_nothing_in_any_interface(advisor, tmp_pa
     database.row_factory = sqlite3.Row
     assert database.execute((tmp_path / "model.sql").read_text()).fetchone()["action"] is None
     database.close()
+
+
+def test_a_note_gives_the_range_in_percent(advisor):
+    notes = advisor.decide_one({"rate": "60%", "lent": 5000})["notes"]
+    assert re.fullmatch(r"rate = 60% is far outside the training range, 5[\d.]*% to [\d.]+%", notes)

@@ -193,6 +193,9 @@ class NumberColumn(Continuous):
                 high = min(high, math.nextafter(code, -math.inf))
         return low, high
 
+    def show(self, value: float) -> str:
+        return f"{super().show(100 * value)}%" if self.unit == "%" else super().show(value)
+
     def quote(self, name: str, cells: pl.Series, pushes: Pushes | None) -> pl.Series:
         return super().quote(name, quoting.short_numbers(cells), pushes)
 
