@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
 from weighup.assessment.experiments import MOST_OPTIONS
 from weighup.assessment.variant_means import Arms
@@ -12,7 +13,7 @@ from weighup.dataset.roles import Roles
 from weighup.dataset.subject_column import find_subject
 from weighup.errors import InputError, check_choice, listing
 from weighup.outcomes.number import NumberOutcome
-from weighup.wording import counted
+from weighup.wording import counted, percent
 
 _MANY_BLANK = 0.01  # the share of the outcomes from which blanks may stand for zeros
 
@@ -47,6 +48,7 @@ def read_observations(
         raise InputError(f"--action and --target both name {action!r}. Give two different columns.")
     notes: list[str] = []
     y, success = _outcomes(table, target, success, missing, notes)
+    notes += _uneven_blanks(*table.labels(action), np.isnan(y))
     has_variant = table.labels(action)[0] >= 0
     if without := int((~has_variant & ~np.isnan(y)).sum()):  # the others are counted already
         notes.append(f"Left out {counted(without, 'row')} with a blank {action!r}.")
@@ -71,6 +73,26 @@ def read_observations(
             "new=50/100"
         )
     return Observations(table, action, target, names, y, success, arms, subject, notes)
+
+
+def _uneven_blanks(variant: np.ndarray, names: list[str], is_blank: np.ndarray) -> list[str]:
+    """A sentence, if the variants lack outcomes more unequally than chance explains (p < 0.001)."""
+    has_variant = variant >= 0
+    rows = np.bincount(variant[has_variant], minlength=len(names))
+    blanks = np.bincount(variant[has_variant & is_blank], minlength=len(names))
+    if len(names) < 2 or blanks.sum() in (0, rows.sum()):
+        return []
+    shares, usual = blanks / rows, blanks.sum() / rows.sum()
+    chi_square = rows @ (shares - usual) ** 2 / (usual * (1 - usual))
+    if chdtrc(len(names) - 1, chi_square) >= 0.001:
+        return []
+    most, least = shares.argmax(), shares.argmin()
+    return [
+        f"The outcome is blank for {percent(shares[most])} of {names[most]!r}, but for "
+        f"{percent(shares[least])} of {names[least]!r}. The cases that are left may not be alike, "
+        "which would bias the differences. If a blank means that nothing happened, give "
+        "--missing zero."
+    ]
 
 
 def _outcomes(
