@@ -139,3 +139,29 @@ def test_the_pages_headline_is_over_the_rival_that_is_hardest_to_beat(tmp_path):
     assert (
         "each action, beside seasonal naive with a margin" in (tmp_path / "plan.html").read_text()
     )
+
+
+@pytest.mark.parametrize("every", [None, "day"])
+def test_an_export_made_at_noon_with_bare_dates_leaves_today_to_forecast(every):
+    counts = np.random.default_rng(0).poisson(130, len(DAYS))
+    counts[-1] = 25
+    found = wu.forecast(lines(counts), "sold", "day", 2, every=every)
+    assert found.table["day"][0] == DAYS[-1].item()
+    assert found.history["value"].to_list() == counts[:-1].tolist()
+
+
+def test_a_last_day_that_is_always_quiet_is_whole():
+    counts = np.random.default_rng(0).poisson(np.tile([300] * 6 + [60], 20))
+    found = wu.forecast(lines(counts), "sold", "day", 2)
+    assert found.history["value"].to_list() == counts.tolist()
+
+
+@pytest.mark.parametrize("written", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_a_saved_forecaster_knows_whether_the_day_comes_first(written, tmp_path):
+    sales = steady(milk=50).with_columns(pl.col("day").dt.to_string(written))
+    wu.save(wu.forecast(sales[:121], "sold", "day", 1).forecaster, tmp_path / "shop.weighup")
+    forecaster = wu.load(tmp_path / "shop.weighup")
+    for day in (121, 122):  # the 1st and the 2nd of May
+        found = forecaster.update(sales[day : day + 1]).forecast()
+        assert found.table["day"][0] == DAYS[day + 1].item()
+        forecaster = found.forecaster

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from weighup.data.frames import empty_like, with_index_as_columns
+from weighup.data.table import Spelling
 from weighup.dataset.result_tables import beside
 from weighup.decisions.costs import Costs
 from weighup.tasks.forecasting import wording
@@ -23,7 +24,7 @@ from weighup.tasks.forecasting.panel import panel_of
 from weighup.tasks.forecasting.paths import Paths
 from weighup.tasks.forecasting.regressors import read_regressors
 from weighup.tasks.forecasting.result import Result
-from weighup.tasks.forecasting.rows import read_rows
+from weighup.tasks.forecasting.rows import Rows, read_rows
 from weighup.tasks.forecasting.saved_rows import frame_of, merged
 from weighup.tasks.forecasting.savings import backtest
 from weighup.tasks.forecasting.stock import leave_out_stock_outs
@@ -42,7 +43,7 @@ class Forecast(Result):
         if self.panel.absent_is_zero:
             options = replace(options, missing="zero")
         options = replace(options, zone=options.zone or self.panel.calendar.clock.zone)
-        return Forecaster.of(options, frame_of(rows, options))
+        return Forecaster.of(options, frame_of(rows, options), rows.spelling)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,20 +51,27 @@ class Forecaster:
     """A forecast's options and the rows that it read, in Parquet.
 
     It learns afresh from all its rows, so after any updates its forecast is just what one table of
-    them would give.
+    them would give. The Parquet's metadata has the spelling of the tables that were read, since
+    one day's export does not show whether the day or the month comes first.
     """
 
     options: ForecastOptions
     rows: np.ndarray
 
     @classmethod
-    def of(cls, options: ForecastOptions, frame: pl.DataFrame) -> "Forecaster":
+    def of(
+        cls, options: ForecastOptions, frame: pl.DataFrame, spelling: dict[str, str]
+    ) -> "Forecaster":
         stream = io.BytesIO()
-        frame.write_parquet(stream)
+        frame.write_parquet(stream, metadata=spelling)
         return cls(options, np.frombuffer(stream.getvalue(), np.uint8))
 
     def _frame(self) -> pl.DataFrame:
         return pl.read_parquet(io.BytesIO(self.rows.tobytes()))
+
+    def _spelling(self) -> Spelling:
+        metadata = pl.read_parquet_metadata(io.BytesIO(self.rows.tobytes()))
+        return Spelling(metadata.get("decimal"), metadata.get("dates"))
 
     def update(
         self, data: Any, *, join: Any = None, scheduler: Any = None, **reading: Any
@@ -79,12 +87,12 @@ class Forecaster:
         reading : The options of `read_table`.
         """
         options = self.options
-        new = frame_of(read_rows(data, options, scheduler, reading, join), options)
-        frame = merged(self._frame(), new, options)
+        new = read_rows(data, options, scheduler, reading, join, self._spelling())
+        frame = merged(self._frame(), frame_of(new, options), options)
         if join is not None:  # a series may have had a delivery, though it has no new row
             decimal = {"decimal": reading.get("decimal")}
             frame = frame_of(read_rows(frame, options, None, decimal, join), options)
-        return self.of(options, frame)
+        return self.of(options, frame, new.spelling)
 
     def forecast(self, horizon: int | None = None, costs: Any = None) -> Forecast:
         """The forecast from all the rows so far, with another `horizon` or `costs` if given."""
@@ -93,7 +101,8 @@ class Forecaster:
             options = replace(options, horizon=horizon)
         if costs is not None:
             options = replace(options, costs=Costs.of(costs))
-        return _forecast(self._frame(), options, None, {})
+        rows = read_rows(self._frame(), options, None, {}, assumed=self._spelling())
+        return _forecast(rows, options, like=None)
 
 
 def forecast(
@@ -177,13 +186,12 @@ def forecast(
         lost_sales=lost_sales,
         current=current,
     )
-    return _forecast(data, options, scheduler, reading, join)
+    return _forecast(read_rows(data, options, scheduler, reading, join), options, empty_like(data))
 
 
-def _forecast(
-    data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any], join: Any = None
-) -> Forecast:
-    panel = panel_of(read_rows(data, options, scheduler, reading, join), options)
+def _forecast(rows: Rows, options: ForecastOptions, like: Any) -> Forecast:
+    """`like` is from `empty_like`, and says what kind of frame the tables are to be."""
+    panel = panel_of(rows, options)
     seasons = seasons_for(panel, options)
     drifting = [season for season in seasons if season.drifts]
     cycle = drifting[-1].codes if drifting else np.zeros_like(panel.steps)
@@ -207,4 +215,4 @@ def _forecast(
         *wording.notes(panel, options),
         *wording.record(tested, options),
     ]
-    return Forecast(options, panel, rolled, tested, table, actions.series, lines, empty_like(data))
+    return Forecast(options, panel, rolled, tested, table, actions.series, lines, like)

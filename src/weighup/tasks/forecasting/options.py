@@ -95,8 +95,8 @@ class ForecastOptions:
         for flag, name in (("stock", self.stock), ("pack", self.pack), ("current", self.current)):
             if isinstance(name, str):
                 wanted[name] = f"--{flag} names"
-        if self.stock and self.by:
-            wanted[self.stock] += " (a separate stock list is given with --join)"
+                if self.by and flag != "current":
+                    wanted[name] += " (if a separate list has it, give that with --join)"
         return wanted
 
 

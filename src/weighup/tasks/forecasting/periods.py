@@ -11,6 +11,8 @@ from weighup.tasks.forecasting.options import ForecastOptions
 from weighup.tasks.forecasting.rows import Rows
 
 _SAMPLE = 200_000  # rows, from whole series, by which to tell transactions
+_WEEKS = 6  # earlier ones, with whose same weekday a last day is compared
+_BUSY = 20  # rows in each of those days, so that under half as many is no chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,9 @@ class Periods:
         if are_sales and calendar.length < 900 and filled < 0.25:
             return cls._added("day", rows, options)  # a till's minutes, most of which have no sale
         cell = rows.series[sample].astype(np.int64) * (steps.max() + 1) + own_steps
-        return cls(calendar, steps, bool(are_sales) and _are_ragged(cell, values))
+        if not (are_sales and _are_ragged(cell, values)):
+            return cls(calendar, steps, False)
+        return cls(calendar, steps, True, _day_under_way(calendar, steps, rows, time))
 
     @classmethod
     def _added(cls, period: str, rows: Rows, options: ForecastOptions) -> "Periods":
@@ -72,7 +76,27 @@ class Periods:
             for step, margins in ((own.min(), seconds - starts), (own.max(), ends - seconds))
             if _is_cut_short(step, own, margins, calendar.length)
         ]
-        return cls(calendar, steps, True, tuple(unfinished))
+        unfinished += _day_under_way(calendar, steps, rows, time)
+        return cls(calendar, steps, True, tuple(dict.fromkeys(unfinished)))
+
+
+def _day_under_way(calendar: Calendar, steps: np.ndarray, rows: Rows, time: str) -> tuple[int, ...]:
+    """The last day, if it has under half the rows of any recent day of its weekday.
+
+    That is all that shows of an export made during the day, if it has dates without times.
+    """
+    if calendar.length != DAY:
+        return ()
+    codes = rows.columns[time].codes
+    by_time = np.zeros(len(steps))
+    for part in rows.slices():
+        by_time += np.bincount(codes[part][~np.isnan(rows.values[part])], minlength=len(steps))
+    counts = np.trim_zeros(np.bincount(steps, by_time), "b")
+    earlier = counts[-8::-7]
+    earlier = earlier[earlier > 0][:_WEEKS]
+    if len(earlier) < 3 or earlier.min() < _BUSY or counts[-1] >= earlier.min() / 2:
+        return ()
+    return (len(counts) - 1,)
 
 
 def _are_ragged(cells: np.ndarray, values: np.ndarray) -> bool:

@@ -15,7 +15,7 @@ from weighup.data import companions
 from weighup.data.frames import with_index_as_columns
 from weighup.data.joining import joined
 from weighup.data.pieces import open_pieces
-from weighup.data.table import Table
+from weighup.data.table import Spelling, Table
 from weighup.errors import InputError, listing
 from weighup.tasks.forecasting.item_lists import ItemList, item_lists
 from weighup.tasks.forecasting.options import ForecastOptions
@@ -79,6 +79,16 @@ class Rows:
     def series_count(self) -> int:
         return max(self.keys.height, 1)
 
+    @property
+    def spelling(self) -> dict[str, str]:
+        """The fields of `Spelling` that the columns read so far have shown, or else assumed."""
+        assumed: dict[str, str] = {}
+        shown: dict[str, str] = {}
+        for coded in self.columns.values():
+            assumed |= {about: own for about, own in vars(coded.cells.assumed).items() if own}
+            shown |= coded.cells.found
+        return assumed | shown
+
     def series_name(self, series: int) -> str:
         """Such as "store 7, item tea"."""
         keys = self.keys.row(series, named=True)
@@ -99,14 +109,20 @@ class Rows:
 
 
 def read_rows(
-    data: Any, options: ForecastOptions, scheduler: Any, reading: dict[str, Any], join: Any = None
+    data: Any,
+    options: ForecastOptions,
+    scheduler: Any,
+    reading: dict[str, Any],
+    join: Any = None,
+    assumed: Spelling | None = None,
 ) -> Rows:
+    """`assumed` is the spelling to fall back on where the cells leave a doubt."""
     lists = item_lists(join, options, reading)
     listed = {name for each in lists for name in each.columns}
     own = {name: purpose for name, purpose in options.columns.items() if name not in listed}
     data = with_index_as_columns(data, [options.time, *options.by])
     with open_pieces(data, [options.target, options.time], scheduler, **reading) as source:
-        pieces = list(source.map(partial(_read_piece, options, own, source.is_whole)))
+        pieces = list(source.map(partial(_read_piece, options, own, assumed, source.is_whole)))
     names = pieces[0].names
     starts = np.cumsum([0, *(piece.places.count for piece in pieces)])
     faults = {
@@ -154,9 +170,16 @@ def _with_listed(rows: Rows, items: ItemList, options: ForecastOptions) -> Rows:
 
 
 def _read_piece(
-    options: ForecastOptions, others: dict[str, str], is_whole: bool, table: Table, _: int
+    options: ForecastOptions,
+    others: dict[str, str],
+    assumed: Spelling | None,
+    is_whole: bool,
+    table: Table,
+    _: int,
 ) -> _Piece:
     """`others` are the columns to read beside the series themselves, and what asks for each."""
+    if assumed is not None:
+        table = replace(table, assumed=assumed)
     purposes = others | dict.fromkeys(options.by, "--by names")
     purposes |= {options.time: "--time names", options.target: "is the target"}
     names = {name: table.require([name], purposes[name])[0] for name in reversed(purposes)}
