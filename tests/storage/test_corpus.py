@@ -12,7 +12,9 @@ import pytest
 import weighup as wu
 from weighup.features import tokens
 from weighup.features.columns import date
+from weighup.features.pretrained.sources import find_files
 from weighup.outcomes import number_head
+from weighup.storage.migrations import FORMAT
 
 CORPUS = Path(__file__).parent / "corpus"
 QUESTIONS = runpy.run_path(str(CORPUS / "questions.py"))
@@ -24,6 +26,8 @@ WORDING = {"reasons", "notes"}
 DECIDED = {"action", "expected_cost", "confidence", "information_value"}
 #: These compute in float32, whose last digits depend on the processor.
 SINGLE_PRECISION = ("-media", "MLP", "Autoencoder", "GAN", "Audio", "Video", "Image", "word2vec")
+#: So do these, which format 1 lacks.
+SINGLE_PRECISION += ("-pretrained", "Transducer")
 
 
 @cache
@@ -31,9 +35,15 @@ def released_answers(folder):
     return json.loads(gzip.decompress((folder / "answers.json.gz").read_bytes()))
 
 
+def tolerance_for(name):
+    if name.startswith("Forecaster"):  # it keeps its rows and learns afresh, as each release can
+        return 0.05
+    return 1e-3 if any(part in name for part in SINGLE_PRECISION) else 1e-8
+
+
 def check_answers(model, path):
-    tolerance = 1e-3 if any(part in path.stem for part in SINGLE_PRECISION) else 1e-8
-    found = QUESTIONS["answers"](model, path.parent)
+    tolerance = tolerance_for(path.stem)
+    found = QUESTIONS["answers"](model, path)
     for question, table in released_answers(path.parent)[path.stem].items():
         for name in table.keys() - WORDING:
             old, new = np.array(table[name], object), np.array(found[question][name], object)
@@ -50,8 +60,19 @@ def check_answers(model, path):
                 )
 
 
+def require_encoders(advisor, unavailable):
+    """Only files that cannot be had are an excuse. Files that are refused are a failure."""
+    for encoder in [column.encoder for column in advisor.columns]:
+        try:
+            find_files(encoder.name, [encoder.files], encoder.revision)
+        except wu.InputError as error:
+            unavailable(str(error))
+
+
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_released_file_gives_its_answers_also_when_saved_again(path, tmp_path):
+def test_a_released_file_gives_its_answers_also_when_saved_again(path, tmp_path, unavailable):
+    if "-pretrained" in path.stem:
+        require_encoders(wu.load(path), unavailable)
     wu.save(wu.load(path), tmp_path / "again")
     check_answers(wu.load(tmp_path / "again"), path)
 
@@ -59,6 +80,15 @@ def test_a_released_file_gives_its_answers_also_when_saved_again(path, tmp_path)
 def test_every_answer_has_its_file():
     for folder in CORPUS.glob("format-*"):
         assert released_answers(folder).keys() == {path.stem for path in folder.glob("*.weighup")}
+
+
+def test_a_frozen_format_holds_every_stored_class():
+    """Format 1 shows that a missing class is noticed. Today's format has a folder once frozen."""
+    missing_tags = runpy.run_path(str(CORPUS / "stored_tags.py"))["missing_tags"]
+    assert {"Transducer", "ActionModel"} <= set(missing_tags(CORPUS / "format-1"))
+    assert not {"Advisor", "Stack", "PCA"} & set(missing_tags(CORPUS / "format-1"))
+    for folder in CORPUS.glob(f"format-{FORMAT}"):
+        assert missing_tags(folder) == []
 
 
 def shift_the_weekday(monkeypatch):

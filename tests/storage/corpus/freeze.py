@@ -1,12 +1,17 @@
 """Write the corpus of a format that is being released: models, their inputs and their answers.
 
 Run `python tests/storage/corpus/freeze.py` once, with the code that is released. A corpus that
-exists is never written again, as it stands for the files that users have saved.
+exists is never written again, as it stands for the files that users have saved. For a trial, name
+another folder after the command. It needs `weighup[all]`, and downloads two pretrained encoders.
 """
 
 import gzip
 import json
+import os
+import sys
+import tempfile
 import warnings
+from itertools import chain
 from pathlib import Path
 
 import gymnasium
@@ -14,7 +19,9 @@ import numpy as np
 import polars as pl
 import questions
 import simulate
+import subjects
 from questions import ITEMS, USERS, X
+from stored_tags import missing_tags
 
 import weighup as wu
 from weighup.storage.model_file import FORMAT
@@ -55,13 +62,13 @@ def advisor(folder, columns, target, costs=None, **options):
 
 
 def advisors(folder):
-    """Outcome × member × kind of column, and then each option that changes what is stored."""
-    for target in ("binary", "classes", "ordered", "count", "number"):
-        for member in MEMBERS:
-            for columns in ("words", "media"):
-                yield f"{target}-{member}-{columns}", advisor(folder, columns, target, model=member)
+    """Every pair of outcome, member and kind of column, and each option that is stored."""
+    for row, target in enumerate(("binary", "classes", "ordered", "count", "number")):
+        for place, member in enumerate(MEMBERS):
+            columns = list(COLUMNS)[(row + place) % len(COLUMNS)]
+            yield f"{target}-{member}-{columns}", advisor(folder, columns, target, model=member)
     for target in OUTCOMES:
-        yield f"{target}-best-plain", (fitted := advisor(folder, "plain", target))
+        fitted = advisor(folder, "plain", target, model="additive")
         yield f"{target}-updated", fitted.update(folder / "later.csv", allow_shift=True)
     actions = OUTCOMES["binary"][0] | {"review": 0.2}
     variants = {
@@ -72,7 +79,7 @@ def advisors(folder):
         "sampled": {"sample_rows": 150},
     }
     for name, options in variants.items():
-        yield f"binary-{name}", advisor(folder, "plain", "binary", **options)
+        yield f"binary-{name}", advisor(folder, "plain", "binary", model="additive", **options)
 
 
 def estimators():
@@ -84,6 +91,10 @@ def estimators():
     yield "LogisticRegression", wu.LogisticRegression("lasso").fit(X, grades)
     yield "PoissonRegression", wu.PoissonRegression(inference="laplace").fit(X, counts)
     yield "OrdinalRegression", wu.OrdinalRegression(inference="laplace").fit(X, grades)
+    spells = np.c_[1 + counts, np.arange(len(X)) % 4 > 0]
+    yield "CoxRegression", wu.CoxRegression(inference="laplace").fit(X, spells)
+    yield "BoostedClassifier", wu.BoostedClassifier(max_rounds=30).fit(X, grades)
+    yield "BoostedRegressor", wu.BoostedRegressor(max_rounds=30, categories=[0]).fit(X, y)
     yield "MultiResponse", wu.MultiResponse().fit(X, pl.DataFrame({"size": y, "large": y > 2}))
     yield "Calibrated", wu.Calibrated(wu.LinearSVC()).fit(X, grades)
     yield "LinearSVC", wu.LinearSVC().fit(X, grades)
@@ -147,21 +158,40 @@ def values():
 
 
 def freeze(folder):
-    folder.mkdir()
     simulate.write_media(folder / "media")
     simulate.cases(300, seed=0).write_csv(folder / "past.csv")
     simulate.cases(100, seed=1).write_csv(folder / "later.csv")
     (new := simulate.cases(30, seed=2)).write_csv(folder / "new.csv")
     simulate.odd_cases(new).write_csv(folder / "odd.csv")
     expected = {}
-    for name, model in (*values(), *estimators(), *encoders(folder), *advisors(folder)):
-        wu.save(model, folder / f"{name}.weighup")
-        expected[name] = questions.answers(model, folder)
+    models = chain(
+        values(), estimators(), encoders(folder), subjects.models(folder), advisors(folder)
+    )
+    for name, model in models:
+        path = folder / f"{name}.weighup"
+        wu.save(model, path)
+        expected[name] = questions.answers(model, path)
     (folder / "answers.json.gz").write_bytes(gzip.compress(json.dumps(expected).encode(), mtime=0))
     (folder / "past.csv").unlink()
     (folder / "later.csv").unlink()
+    if missing := missing_tags(folder):
+        sys.exit(f"Nothing was frozen, as no model holds these classes: {', '.join(missing)}")
+
+
+def main():
+    usual = Path(__file__).parent / f"format-{FORMAT}"
+    folder = Path(sys.argv[1] if sys.argv[1:] else usual).resolve()
+    if folder.exists():
+        sys.exit(f"{folder} exists, and a corpus is never written again.")
+    warnings.simplefilter("ignore", wu.WeighupWarning)
+    os.environ["WEIGHUP_PRETRAINED"] = "0"  # a model that wants an encoder names it
+    # The corpus appears whole, or not at all.
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, "draft")
+        draft.mkdir()
+        freeze(draft)
+        draft.rename(folder)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", wu.WeighupWarning)
-    freeze(Path(__file__).parent.resolve() / f"format-{FORMAT}")
+    main()

@@ -29,10 +29,19 @@ def items(kind, table, folder):
     return [folder / cell for cell in cells] if cells[0].startswith("media/") else cells
 
 
-def answers(model, folder):
-    """Every answer of a model, by the question's name. `folder` holds the tables and the media."""
+def answers(model, path):
+    """Every answer of the model at `path`, by the question's name. The tables lie beside it.
+
+    An advisor named `loans-best` is asked about `loans.csv` if there is one, and else about
+    `new.csv` and `odd.csv`.
+    """
+    folder, subject = path.parent, path.stem.split("-")[0]
+    if isinstance(model, wu.Advisor) and (folder / f"{subject}.csv").exists():
+        return _of_subject(model, folder, subject)
     if isinstance(model, wu.Advisor):
         return _of_advisor(model, folder)
+    if type(model).__name__ in _TABLES_OF:
+        return _TABLES_OF[type(model).__name__](model)
     found = _of_other(model, folder)
     return {"values": {name: _flat(values) for name, values in found.items()}}
 
@@ -50,9 +59,73 @@ def _of_advisor(advisor, folder):
     if not hasattr(belief, "labels"):
         found["quantiles"] = {str(level): _flat(belief.quantile(level)) for level in LEVELS}
 
-    ones = [advisor.decide_one(case) for case in _plain_cases(folder)]
-    found["decide_one"] = {name: [one[name] for one in ones] for name in ones[0]}
+    found["decide_one"] = _table([advisor.decide_one(case) for case in _plain_cases(folder)])
     return found
+
+
+def other_tables(folder):
+    """What an advisor of payments needs beside its cases."""
+    joined = [folder / "cards.csv", folder / "complaints.csv"]
+    return {"past": folder / "earlier_payments.csv", "join": joined}
+
+
+def _of_subject(advisor, folder, subject):
+    path = folder / f"{subject}.csv"
+    others = other_tables(folder) if subject == "payments" else {}
+    found = {
+        "predict": _plain(advisor.predict(path, allow_shift=True, **others)),
+        "decide": _plain(advisor.decide(path, allow_shift=True, **others)),
+    }
+    if others:
+        found["derive"] = _plain(advisor.derive(path, **others))
+    if subject == "loans":
+        running = advisor.looking_ahead(within=6, elapsed="months")
+        found["predict running"] = _plain(running.predict(path, allow_shift=True))
+    if effects := advisor.average_effects:
+        found["effects"] = {name: [own.low, own.value, own.high] for name, own in effects.items()}
+
+    # Rivals are decided together, and files are named from their table's folder.
+    if subject not in ("searches", "exhibits"):
+        past = advisor.load_past(**others) if others else None
+        cases = pl.read_csv(path, try_parse_dates=True).head(6).to_dicts()
+        found["decide_one"] = _table([advisor.decide_one(case, past=past) for case in cases])
+    return found
+
+
+def _of_forecaster(forecaster):
+    table = forecaster.forecast().table.select("store", "day", "mean", "action")
+    return {"forecast": _plain(table)}
+
+
+def _of_link_predictor(model):
+    pairs = [(f"n{k}", f"n{(7 * k + 3) % 90}") for k in range(60)]
+    likeliest = model.top(10).table.select(pl.selectors.float())
+    return {"values": {"chances": _flat(model.predict_proba(pairs))}, "top": _plain(likeliest)}
+
+
+def _of_transducer(model):
+    words = ["cecato", "xilo", "macixe", "tolamica", "cu"]
+    candidates = [each for word in words for each in model.candidates(word, 2)]
+    return {
+        "predict": {"targets": [" ".join(target) for target in model.predict(words)]},
+        "candidates": {"chances": [chance for _, chance in candidates]},
+    }
+
+
+#: The models that answer with tables, and how each is asked.
+_TABLES_OF = {
+    "Forecaster": _of_forecaster,
+    "LinkPredictor": _of_link_predictor,
+    "Transducer": _of_transducer,
+}
+
+
+def _table(rows):
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def _plain(frame):
+    return frame.with_columns(pl.selectors.temporal().cast(pl.String)).to_dict(as_series=False)
 
 
 def _plain_cases(folder):
@@ -80,6 +153,9 @@ def _of_other(model, folder):
             return {"values": model.values, "policy": model.policy}
         case "Recommender":
             return _moments(model.predict_dist(USERS[:20], ITEMS[3:23]))
+        case "CoxRegression":
+            curves = model.predict_dist(NEW_X).survival([1, 3, 6])
+            return {"predict": model.predict(NEW_X), "survival": curves}
         case "DynamicLinearModel":
             return _moments(model.forecast(8))
         case "BetaBinomial":

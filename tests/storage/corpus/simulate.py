@@ -1,5 +1,6 @@
 """The simulated tables and media files on which the corpus's models are fitted and questioned."""
 
+import re
 from datetime import datetime, timedelta
 
 import av
@@ -132,3 +133,204 @@ def odd_cases(table):
     return pl.DataFrame(
         [row | {name: cell} for row, (name, cell) in zip(rows, cells, strict=True)]
     ).with_columns(pl.all().replace("", None))
+
+
+def _logistic(random, scores):
+    return random.logistic(size=len(scores)) < scores
+
+
+def mailing(rows, seed):
+    """A named action, which the loyal get more often and the young respond to."""
+    random = np.random.default_rng(seed)
+    age, visits = random.integers(20, 70, rows), random.poisson(4, rows)
+    is_mailed = _logistic(random, (visits - 4) / 4)
+    offer = np.where(is_mailed, random.choice(["email", "voucher"], rows), "nothing")
+    effect = (offer == "email") * (50 - age) / 3 + (offer == "voucher") * (visits - 3)
+    spend = 40 + 2 * visits + effect + random.normal(0, 3, rows)
+    return pl.DataFrame(
+        {
+            "age": age,
+            "visits": visits,
+            "region": random.choice(["north", "south", "west"], rows),
+            "offer": offer,
+            "spend": spend.round(2),
+            "bought": np.where(spend > 50, "yes", "no"),
+        }
+    )
+
+
+def prices(rows, seed):
+    """A numeric action, which matters more in the town."""
+    random = np.random.default_rng(seed)
+    in_town, footfall = random.random(rows) < 0.5, random.normal(size=rows).round(2)
+    price = (random.uniform(1.5, 3.5, rows) + 0.1 * footfall).round(2)
+    return pl.DataFrame(
+        {
+            "place": np.where(in_town, "town", "country"),
+            "footfall": footfall,
+            "price": price,
+            "units": random.poisson(np.exp(4 + 0.3 * footfall - (0.5 + 0.4 * in_town) * price)),
+        }
+    )
+
+
+def loans(rows, seed):
+    """Two ways of ending, and loans that are still running."""
+    random = np.random.default_rng(seed)
+    score, watched = random.normal(size=rows).round(2), random.integers(1, 31, rows)
+    default = np.ceil(random.exponential(60 * np.exp(-score)))
+    paid = np.ceil(random.exponential(40, rows))
+    months = np.minimum.reduce([default, paid, watched])
+    endings = [default == months, paid == months]
+    return pl.DataFrame(
+        {
+            "score": score,
+            "amount": random.lognormal(8, 0.4, rows).round(),
+            "months": months,
+            "status": np.select(endings, ["Default", "Paid"], "Current"),
+        }
+    )
+
+
+def searches(rows, seed):
+    """Six rooms compete in each search, and one sells if it is cheap for its search."""
+    random = np.random.default_rng(seed)
+    search, markup = np.arange(rows) // 6, random.normal(size=rows)
+    return pl.DataFrame(
+        {
+            "search": search + 10_000 * seed,
+            "price": (random.uniform(100, 900, rows)[search] + 10 * markup).round(2),
+            "fee": random.integers(5, 20, rows),
+            "booked": np.where(_logistic(random, -1 - 2 * markup), "yes", "no"),
+        }
+    )
+
+
+def applications(rows, seed):
+    """Dated cases, whose risk rises as two columns' ratio leaves 1, so trees need the ratio."""
+    random = np.random.default_rng(seed)
+    debt, income = random.lognormal(8, 1, (2, rows)).round()
+    hours = np.sort(random.integers(0, 4 * rows, rows)) + 24 * 400 * seed
+    return pl.DataFrame(
+        {
+            "applied": np.datetime64("2022-01-03", "ms") + hours * 3_600_000,
+            "debt": debt,
+            "income": income,
+            "age": random.integers(15, 70, rows),
+            "secured": random.choice(["yes", "no"], rows),
+            "risk": np.where(_logistic(random, 4 * abs(np.log(debt / income)) - 5), "bad", "good"),
+        }
+    )
+
+
+def readings(rows, seed):
+    """Two measurements, which each tell something of two classes and of 120 kinds."""
+    random = np.random.default_rng(seed)
+    kind = random.permutation(np.arange(max(rows, 120)) % 120)[:rows]
+    width, height = np.array([kind // 10, kind % 10]) + random.normal(0, 0.4, (2, rows))
+    return pl.DataFrame(
+        {
+            "width": width.round(3),
+            "height": height.round(3),
+            "kind": [f"kind {each}" for each in kind],
+            "risk": np.where(_logistic(random, (width - height) / 3), "bad", "good"),
+        }
+    )
+
+
+def strands(rows, seed):
+    """DNA that binds if it has a motif, with remarks of which many words are rare."""
+    random = np.random.default_rng(seed)
+    binds = random.random(rows) < 0.5
+    halves = random.choice(list("ACGT"), (rows, 2, 15))
+    middles = np.where(binds, "TATAAGC", "CGTCAGA")
+    dna = [middle.join(map("".join, own)) for middle, own in zip(middles, halves, strict=True)]
+    syllables = random.choice(["ka", "lo", "mi", "su", "te", "ny"], (rows, 3))
+    notes = [
+        f"the {'strong' if is_bound else 'faint'} band of {''.join(own)} was seen"
+        for is_bound, own in zip(binds ^ (random.random(rows) < 0.2), syllables, strict=True)
+    ]
+    is_bad = binds ^ (random.random(rows) < 0.15)
+    return pl.DataFrame({"dna": dna, "note": notes, "risk": np.where(is_bad, "bad", "good")})
+
+
+def exhibits(rows, seed):
+    """Words, a picture and a video, for the pretrained encoders. Few differ, as those are slow."""
+    table = cases(300, seed).head(rows).select("remark", "photo", "clip", "binary")
+    return table.with_columns(pl.col("clip").str.replace(r"[2-9]|1\d", "1"))
+
+
+def payments(rows):
+    """A log, a table of its cards, and their dated complaints. Each of them bears on fraud."""
+    random = np.random.default_rng(0)
+    start, span = np.datetime64("2024-01-01", "ms"), 90 * 86_400
+    seconds = np.sort(random.integers(0, span, rows))
+    card, tier = random.integers(0, 40, rows), random.choice(["gold", "plain"], 40)
+    complainer, complained = random.integers(0, 40, 120), np.sort(random.integers(0, span, 120))
+    since = seconds[:, None] - complained
+    is_recent = ((card[:, None] == complainer) & (since > 0) & (since < 7 * 86_400)).any(axis=1)
+    is_fraud = _logistic(random, 2.5 * is_recent + (tier[card] == "gold") - 3.5)
+    usual = random.lognormal(3, 1, 40)[card] * random.lognormal(0, 0.4, rows)
+    log = {
+        "at": start + 1000 * seconds,
+        "card": [f"c{each}" for each in card],
+        "amount": (usual * np.where(is_fraud, 2, 1)).round(2),
+        "fraud": np.where(is_fraud, "yes", "no"),
+    }
+    cards = {"card": [f"c{each}" for each in range(40)], "tier": tier}
+    complaints = {
+        "card": [f"c{each}" for each in complainer],
+        "filed": start + 1000 * complained,
+        "claimed": random.integers(5, 200, 120),
+    }
+    return pl.DataFrame(log), pl.DataFrame(cards), pl.DataFrame(complaints)
+
+
+def sales():
+    """Twelve weeks of two stores, with busy weekends."""
+    days = np.tile(np.arange("2024-01-01", "2024-03-25", dtype="datetime64[D]"), 2)
+    rate = np.repeat([400, 900], len(days) // 2) * np.where(np.is_busday(days), 1, 1.5)
+    store = np.repeat(["north", "south"], len(days) // 2)
+    sold = np.random.default_rng(0).poisson(rate)
+    return pl.DataFrame({"store": store, "day": days, "sold": sold})
+
+
+def network():
+    """The ties of six groups of fifteen nodes, and the nodes' own columns."""
+    random = np.random.default_rng(0)
+    first, second = np.triu_indices(90, 1)
+    is_tied = random.random(len(first)) < np.where(first // 15 == second // 15, 0.4, 0.01)
+    names, group = np.array([f"n{number}" for number in range(90)]), np.arange(90) // 15
+    nodes = {
+        "node": names,
+        "weight": (group + random.normal(0, 0.5, 90)).round(2),
+        "colour": np.array(["red", "green", "blue"])[group % 3],
+        "labels": [f"{TAGS[each]}|{random.choice(TAGS)}|{random.choice(TAGS)}" for each in group],
+    }
+    ties = pl.DataFrame({"from": names[first], "to": names[second]}).filter(is_tied)
+    return ties, pl.DataFrame(nodes)
+
+
+def purchases():
+    """Sixty users, who mostly buy the ten items of their own taste."""
+    random = np.random.default_rng(0)
+    user = random.integers(0, 60, 900)
+    item = np.where(random.random(900) < 0.8, user % 4 * 10, 0) + random.integers(0, 12, 900)
+    day = np.datetime64("2024-01-01") + np.sort(random.integers(0, 200, 900))
+    return pl.DataFrame({"user": user, "item": item, "units": 1 + user % 3, "day": day})
+
+
+def spellings():
+    """Invented words, and their sounds: a c is soft before e and i, and an x is two sounds."""
+    random = np.random.default_rng(0)
+    syllables = [consonant + vowel for consonant in "ctxml" for vowel in "aeio"]
+    words = sorted({"".join(random.choice(syllables, 3)) for _ in range(300)})
+    sounds = [re.sub("c(?=[ei])", "s", word).replace("c", "k").replace("x", "ks") for word in words]
+    # Stress is marked once in a word, and not always in the same place.
+    places = np.where(random.random(len(words)) < 0.8, 0, -1)
+    tokens = [list(sound) for sound in sounds]
+    for own, place in zip(tokens, places, strict=True):
+        vowels = [k for k, sound in enumerate(own) if sound in "aeio"]
+        for k in vowels:
+            own[k] += "1" if k == vowels[place] else "0"
+    return words, tokens
