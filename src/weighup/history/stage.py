@@ -6,9 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-import polars as pl
-
+from weighup.data.derived_columns import with_derived_columns
 from weighup.data.names import name_key
 from weighup.data.pieces import Pieces, open_pieces
 from weighup.data.table import Spelling, Table
@@ -203,14 +201,7 @@ def _constant(step: Callable[[Table], Table], number: int) -> Callable[[Table], 
 def _step_for(names: list[str], described: list[Described], number: int) -> partial[Table]:
     blocks = in_parallel(lambda each: each.of_piece(number), described)
     columns = [column for block in blocks for column in block]
-    return partial(_beside, dict(zip(names, columns, strict=True)))
-
-
-def _beside(columns: dict[str, np.ndarray], table: Table) -> Table:
-    if any(len(values) != len(table) for values in columns.values()):
-        raise InputError(f"{table.name} changed while it was being read. Run this again.")
-    derived = [pl.Series(name, values) for name, values in columns.items()]
-    return replace(table, cells=table.cells.with_columns(derived))
+    return partial(with_derived_columns, dict(zip(names, columns, strict=True)))
 
 
 def _wrong_joins(recipe: HistoryRecipe, given: int) -> str:

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 
+from weighup.data.derived_columns import with_derived_columns
 from weighup.data.pieces import Pieces
 from weighup.data.table import Spelling, Table
 from weighup.dataset.sampling import TableSample, draw
-from weighup.errors import InputError
 from weighup.features.columns.base import Column
 from weighup.ranking.queries import ALL_ROWS, Queries, query_codes, whole_queries
 
@@ -131,11 +130,4 @@ def draw_for(
 
 def _step_for(derived: dict[str, np.ndarray], starts: np.ndarray, number: int) -> partial[Table]:
     rows = slice(starts[number], starts[number + 1])
-    return partial(_beside, {name: values[rows] for name, values in derived.items()})
-
-
-def _beside(columns: dict[str, np.ndarray], table: Table) -> Table:
-    if any(len(values) != len(table) for values in columns.values()):
-        raise InputError(f"{table.name} changed while it was being read. Run this again.")
-    derived = [pl.Series(name, values) for name, values in columns.items()]
-    return replace(table, cells=table.cells.with_columns(derived))
+    return partial(with_derived_columns, {name: values[rows] for name, values in derived.items()})
