@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint wheel api bench
+.PHONY: demo test lint wheel installs api bench
 
 demo: $(VENV)/.product
 	$(BIN)/weighup demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.test
 
 wheel:
 	PYTHON=$(PYTHON) .ci/wheel
+
+installs:
+	PYTHON=$(PYTHON) .ci/installs
 
 api: $(VENV)/.product
 	$(BIN)/python docs/api.py > docs/api.md

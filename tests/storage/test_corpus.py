@@ -27,7 +27,7 @@ DECIDED = {"action", "expected_cost", "confidence", "information_value"}
 #: These compute in float32, whose last digits depend on the processor.
 SINGLE_PRECISION = ("-media", "MLP", "Autoencoder", "GAN", "Audio", "Video", "Image", "word2vec")
 #: So do these, which format 1 lacks.
-SINGLE_PRECISION += ("-pretrained", "Transducer")
+SINGLE_PRECISION += ("-pretrained", "-purchases", "Transducer")
 
 
 @cache
