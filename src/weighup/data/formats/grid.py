@@ -9,6 +9,7 @@ import polars as pl
 from weighup.data import companions
 from weighup.data.companions import Columns
 from weighup.data.formats.headers import is_number, words_among
+from weighup.data.formats.subtotals import subtotal_rows
 from weighup.data.left_out import tell
 from weighup.errors import InputError
 
@@ -40,6 +41,14 @@ def case_rows(
     if top and body.width > 1 and len(kept) > 2 and _holds_units(body, kept):
         _leave_out(name, first_line + kept[0], " ".join(_filled(body, kept[0])))
         kept = kept[1:]
+    if len(subtotals := subtotal_rows(body, kept)):
+        first = kept[subtotals[0]]
+        more = f" So are {len(subtotals) - 1:,} more below it." if len(subtotals) > 1 else ""
+        tell(
+            f"{name}, row {first_line + first} ({' '.join(_filled(body, first))[:80]!r}) adds up "
+            f"the rows above it, and is left out.{more}"
+        )
+        kept = np.delete(kept, subtotals)
     return kept
 
 
