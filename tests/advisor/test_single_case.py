@@ -112,7 +112,7 @@ def test_threads_and_forks_get_the_same_answers(advisor, new_loans):
     assert queue.get(timeout=60) == expected
 
 
-def test_a_stream_answers_each_line_at_once_and_notes_a_shift(advisor, new_loans, tmp_path):
+def test_a_stream_answers_each_line_at_once_and_refuses_a_shift(advisor, new_loans, tmp_path):
     wu.save(advisor, tmp_path / "m")
     with subprocess.Popen(
         [*WEIGHUP, "decide", tmp_path / "m", "-"],
@@ -133,7 +133,7 @@ def test_a_stream_answers_each_line_at_once_and_notes_a_shift(advisor, new_loans
             for row in new_loans.head(41).iter_rows(named=True)
         ]
         process.stdin.close()
-    assert "recent cases are unlike the training data in column 'income'" in monthly[-1]["notes"]
+    assert "unlike the training data. In column 'income'" in monthly[-1]["error"]
     assert process.returncode == 0
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from weighup.advisor.deciding.decider import Decider
@@ -23,46 +23,56 @@ def answers(
     watch: bool,
     past: "RunningHistory | None" = None,
 ) -> Iterator[dict[str, Any]]:
-    """With `watch`, a shift in the recent cases is added to each answer's notes.
+    """With `watch`, a case gets an error while the recent ones would, as a file, be refused.
 
     With a `past`, a line may also bring a late outcome or a joined table's row.
     """
     single = SingleCaseDecider(decider)
     recent: deque[dict[str, Any]] = deque(maxlen=_WINDOW)
     shifts: list[str] = []
-    decided = 0
+    seen, next_look = 0, _FIRST_LOOK
 
     def decide(case: Any) -> dict[str, Any]:
-        answer = single.decide(case, reasons, None)
+        nonlocal seen
+        answer = None if shifts else single.decide(case, reasons, None)
         recent.append(case)
+        seen += 1
+        if answer is None:
+            raise InputError(
+                f"The recent cases are unlike the training data. In {'. In '.join(shifts[:5])}. "
+                "Check the units and the feed, and send this case again. If the cases really are "
+                "different, start again with --allow-shift."
+            )
         return answer
 
     for row, line in enumerate(lines, 1):
         if not line.strip():
             continue
-        try:
-            case = json.loads(line)
-            if not isinstance(case, dict):
-                raise InputError("This is not a JSON object. Write one whole object on each line.")
-            if past and (added := _add_to(past, case)):
-                yield {"row": row, "added": added}
-                continue
-            answer = past.answer(past.stamped(case), decide) if past else decide(case)
-        except InputError as error:
-            yield {"row": row, "error": str(error)}
-            continue
-        except (ValueError, RecursionError, OverflowError):
-            problem = "This line cannot be read as JSON. Write one whole object on each line."
-            yield {"row": row, "error": problem}
-            continue
-        if next(iter(answer)) == "action":  # the case has no ID
-            answer = {"row": row} | answer
-        yield answer | {"notes": "; ".join(filter(None, [answer["notes"], *shifts])) or None}
+        yield _answer(row, line, decide, past)
 
-        decided += 1
         # Looking takes milliseconds, so it follows an answer, and grows rarer.
-        if watch and decided % (_FIRST_LOOK if decided < 100 else _WINDOW // 2) == 0:
-            shifts = _shifts(decider, list(recent))
+        if watch and seen >= next_look:
+            shifts = _shifts(decider, list(recent), shifts)
+            next_look = seen + (_FIRST_LOOK if seen < 100 else _WINDOW // 2)
+
+
+def _answer(
+    row: int, line: bytes, decide: Callable[[Any], dict[str, Any]], past: "RunningHistory | None"
+) -> dict[str, Any]:
+    try:
+        case = json.loads(line)
+        if not isinstance(case, dict):
+            raise InputError("This is not a JSON object. Write one whole object on each line.")
+        if past and (added := _add_to(past, case)):
+            return {"row": row, "added": added}
+        answer = past.answer(past.stamped(case), decide) if past else decide(case)
+    except InputError as error:
+        return {"row": row, "error": str(error)}
+    except (ValueError, RecursionError, OverflowError):
+        problem = "This line cannot be read as JSON. Write one whole object on each line."
+        return {"row": row, "error": problem}
+    has_id = next(iter(answer)) != "action"
+    return answer if has_id else {"row": row} | answer
 
 
 def _add_to(past: "RunningHistory", line: dict[str, Any]) -> str | None:
@@ -76,12 +86,11 @@ def _add_to(past: "RunningHistory", line: dict[str, Any]) -> str | None:
     return None
 
 
-def _shifts(decider: Decider, cases: list[dict[str, Any]]) -> list[str]:
+def _shifts(decider: Decider, cases: list[dict[str, Any]], so_far: list[str]) -> list[str]:
     model = decider.model
     if any(column.is_slow_to_read for column in model.columns):
         cases = cases[-_FIRST_LOOK:]
     try:
-        found = model.shifts(model.read(cases), decider.costs)
+        return model.shifts(model.read(cases), decider.costs)
     except InputError:  # cases that each could be read may still not make one table
-        return []
-    return [f"recent cases are unlike the training data in {each}" for each in found]
+        return so_far
