@@ -13,6 +13,7 @@ from weighup.advisor.fitting.learning import learn
 from weighup.advisor.fitting.options import FitOptions, Names, as_list
 from weighup.advisor.fitting.past_cases import read_past_cases
 from weighup.advisor.fitting.refitting import final_stack
+from weighup.advisor.fitting.unripe_cases import ripe_pieces
 from weighup.advisor.provenance import provenance_of
 from weighup.data.names import declared_order, find_name
 from weighup.data.pieces import Pieces, open_pieces
@@ -86,6 +87,7 @@ def fit(
     join : Other tables to describe each case by: a `Join`, "TABLE on KEY [at TIME]", or a list.
     known_after : How long after its case an outcome is known: "36h", "7d", "6mo", a timedelta, or
         a number of periods. Newer cases are left out, and a history may then use the outcomes.
+        By default the newest cases are left out only if their outcomes are plainly not all in.
     as_of : When the outcomes were recorded, if that was later than the table's last row.
     among : The column whose rows with one value compete, such as the answers to a query. Each row
         is compared with its rivals, and gets a `rank` among them.
@@ -207,6 +209,12 @@ def _fit_sample(
 
         return Advisor(*fit_actions(sample, target, costs, options, meter.advance))
     past = read_past_cases(sample, target, costs, options)
+    notes = []
+    if ripe := ripe_pieces(past, pieces, options):
+        pieces, notes = ripe[0], [ripe[1]]
+        most_rows = options.most_rows if options.among is None else ALL_ROWS
+        sample = draw(pieces, target, most_rows, seed, options.labelling_columns)
+        past = read_past_cases(sample, target, costs, options)
     room = rows_for_classes(len(sample.table.columns), len(past.dataset.outcome.labels))
     if room and len(sample.table) > room and not options.sample_rows and options.among is None:
         sample = draw(pieces, target, room, seed, options.labelling_columns)
@@ -215,7 +223,8 @@ def _fit_sample(
     part = 1.0 if sample.is_whole else 0.5  # of the work, that is done on the sample
     learned = learn(past, recipe, seed, lambda share: meter.advance(part * share))
     stack = final_stack(learned, pieces, lambda share: meter.advance((1 - part) * share))
-    return Advisor(*assemble(learned, stack, options.model))
+    model, policy, summary = assemble(learned, stack, options.model)
+    return Advisor(model, policy, replace(summary, cautions=[*notes, *summary.cautions]))
 
 
 def _refuse_unknown_keywords(reading: Mapping[str, Any]) -> None:

@@ -103,6 +103,8 @@ class Outcome(ABC):
     takes_order: ClassVar[bool] = False
     #: Whether it may follow a trend in time without being asked to.
     trends_by_default: ClassVar[bool] = True
+    #: Whether an outcome that is not yet reported is recorded as the usual label.
+    can_be_unripe: ClassVar[bool] = False
 
     name: str
     labels: list[str] = field(default_factory=list)

@@ -29,6 +29,7 @@ class Labelled(Outcome):
     """The newest cases have had the least time to go wrong, so the odds get no trend unasked."""
 
     trends_by_default: ClassVar[bool] = False
+    can_be_unripe: ClassVar[bool] = True
 
     def family(self) -> Family:
         """The likelihood of the labels, given the scores. A type with its own `target` has none."""
@@ -159,7 +160,7 @@ class Labelled(Outcome):
         return (
             f"The newest fifth of the cases are {percent(new)} {self.label_words[self.focus]}, "
             f"against {percent(old)} before. If their outcomes are not all in yet, the chances are "
-            "too low: leave those rows out."
+            "too low: say with --known-after how long one takes."
         )
 
     def curvatures(

@@ -36,6 +36,7 @@ class TimeToEventOutcome(Labelled):
     """The first label is the first of the `ongoing` values, and the others are the endings."""
 
     kind: ClassVar[str] = "time"
+    can_be_unripe: ClassVar[bool] = False  # the duration says how much is known
 
     duration_column: str = ""
     #: The column that says how long each case had run when it came to be watched, if one does.
