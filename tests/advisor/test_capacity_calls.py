@@ -229,6 +229,8 @@ def test_the_quoted_saving_is_that_of_the_daily_limit(by_day, new):
 def test_without_dates_a_table_is_one_day_and_single_cases_learn_the_pace(new):
     with pytest.warns(wu.WeighupWarning, match="no column dates the cases"):
         advisor = fitted("6 per day", claims(20, seed=0).drop("filed"))
+    assert advisor.summary.assessment.saving_per_case is None
+    assert "no saving is quoted" in str(advisor)
     assert (advisor.decide(new)["action"] == "inspect").sum() == 6
     assert (
         one_by_one(advisor, new[:300]) == "inspect"

@@ -63,8 +63,9 @@ def cautions(costs: Costs, table: Table, outcome: Outcome, cases: CaseCosts) -> 
             limit = costs.limit_of[action]
             found.append(
                 f'{action!r} is limited to "{limit.written}", but no column dates the cases, so '
-                f"the savings take the whole table for one {limit.period}. If a column does, name "
-                "it with --time."
+                f"the number of cases in one {limit.period} is unknown and no saving is quoted. To "
+                'get one, name such a column with --time, or write the limit as a share like "5%", '
+                f"or evaluate the model on one {limit.period}'s cases."
             )
     for sentence in found:
         warnings.warn(sentence, WeighupWarning, stacklevel=2)

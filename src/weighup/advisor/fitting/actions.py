@@ -80,7 +80,8 @@ def fit_actions(
     periods = np.array([split.period for split in forward])[folds] if forward else None
     cases = past.case_costs and past.case_costs.take(rows).for_share(len(rows) / len(dataset))
     trial = replace(evidence.trial(rows, belief, cases, periods), folds=folds)
-    assessment = assess_actions(trial, column, dataset.outcome.subject, evidence.assignment)
+    quoted = past.to_quote(trial)
+    assessment = assess_actions(quoted, column, dataset.outcome.subject, evidence.assignment)
 
     if not forward and roles.time:  # it stays a control, but does not order the test
         found = [role for role in roles.found if role != "time"]

@@ -42,7 +42,8 @@ _MOST_ROWS = 50_000  # in which shared values are sought
 
 
 def assemble(learned: Learned, stack: Stack, model_name: str) -> tuple[Model, Policy, Summary]:
-    trial = learned.trial()
+    with_costs = learned.trial()
+    trial = learned.past.to_quote(with_costs)
     assessment = assess(trial)
     outcome = learned.past.dataset.outcome
     if rivals := learned.past.rivals:
@@ -56,7 +57,7 @@ def assemble(learned: Learned, stack: Stack, model_name: str) -> tuple[Model, Po
     validation = validation_of_test(trial, assessment, dataset.table, rows, dataset.roles.time)
     summary = replace(summary, validation=validation)
     model = build_model(learned, stack, summary)
-    return model, *with_policy(learned, model, summary, trial)
+    return model, *with_policy(learned, model, summary, with_costs)
 
 
 def with_policy(

@@ -84,7 +84,7 @@ def _of_people(past: PastCases, if_known: Interval | None) -> list[str]:
     ]
     if if_known is None:
         return sentences
-    if past.case_costs:
+    if past.can_count_money:
         value, low, high = (amount(each, if_known.value) for each in astuple(if_known))
         gain = f"save {value} a case ({low} to {high})"
     else:

@@ -7,6 +7,7 @@ import numpy as np
 
 from weighup.advisor.cost_columns import costs_at_fit
 from weighup.advisor.fitting.options import FitOptions
+from weighup.assessment.assessment import AnyTrial
 from weighup.dataset.dataset import Dataset, check_size, read_dataset, weighed_rows
 from weighup.dataset.roles import Roles
 from weighup.dataset.sampling import TableSample
@@ -52,6 +53,16 @@ class PastCases:
         """A day's few places cannot be judged on a few of its cases, nor a small minority's lot."""
         has_places = self.case_costs and self.case_costs.groups
         return bool(self.dataset.roles.protect or has_places or self.rivals)
+
+    @property
+    def can_count_money(self) -> bool:
+        """What "200 per day" saves depends on the cases in a day, which undated rows do not say."""
+        cases = self.case_costs
+        return cases is not None and all(own.keys != [None] for own in cases.groups.values())
+
+    def to_quote(self, trial: AnyTrial) -> AnyTrial:
+        """The trial, without its costs if no figure in money would be true."""
+        return trial if self.can_count_money else replace(trial, cases=None)
 
     @property
     def amounts(self) -> list[str]:

@@ -25,7 +25,8 @@ def saving_if_known(learned: Learned, quoted: Assessment) -> Interval | None:
     found = [role for role in roles.found if role != "group"]
     kept = replace(roles, group=None, keep=[*roles.keep, str(roles.group)], found=found)
     fitter = learned.fitter
-    known = assess(learn(learned.past.with_roles(kept), fitter.recipe, fitter.seed).trial())
+    trial = learn(learned.past.with_roles(kept), fitter.recipe, fitter.seed).trial()
+    known = assess(learned.past.to_quote(trial))
     now, then = (each.saving_per_case or each.accuracy.skill for each in (quoted, known))
     return then if then.low > 0 and then.value - now.value > (now.high - now.low) / 4 else None
 
