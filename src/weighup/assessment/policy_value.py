@@ -16,7 +16,7 @@ from weighup.assessment.groups import Group, groups
 from weighup.assessment.intervals import Interval
 from weighup.assessment.lottery import AT_RANDOM, exceeds_limits, lottery_costs
 from weighup.assessment.rule_wording import undecided_notes
-from weighup.assessment.rules import Rule, expected_uses
+from weighup.assessment.rules import RANDOM_PLACES, Rule, expected_uses
 from weighup.assessment.short_rule import short_rule
 from weighup.decisions.allocation import make_offers
 from weighup.decisions.case_costs import CaseCosts
@@ -100,9 +100,12 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         decision = replace(decision, choice=ledger.allocate(decision.costs))
     taken = decision.choice
     paid = ledger.paid(taken)
-    constant, constant_paid = ledger.best_constant()
+    constant, constant_paid = ledger.baseline()
     baseline = sample.mean(constant_paid)
-    saving = _saving_over_best(ledger, paid)
+    if constant == RANDOM_PLACES:
+        saving = sample.interval(constant_paid - paid)
+    else:
+        saving = _saving_over_best(ledger, paid)
 
     model = ledger.rule("model", "weighup", taken)
     rules = [
@@ -119,7 +122,10 @@ def _with_money(result: Assessment, whole: ActionTrial, listed: list[int]) -> As
         current = ledger.where_allowed(trial.current.astype(np.intp))
         rules.append(ledger.rule("current", _CURRENT, current))
         saving_over[_CURRENT] = sample.interval(ledger.paid(current) - paid)
-    if (at_random := lottery_costs(ledger)) is not None:
+    if constant == RANDOM_PLACES:
+        rules.append(Rule("random", constant, baseline))
+        saving_over[constant] = saving
+    elif (at_random := lottery_costs(ledger)) is not None:
         rules.append(Rule("random", AT_RANDOM, sample.mean(at_random)))
         saving_over[AT_RANDOM] = sample.interval(at_random - paid)
     constants = ledger.constants()
