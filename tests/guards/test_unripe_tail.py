@@ -75,3 +75,14 @@ def test_the_chances_are_those_of_ripe_loans(loans, sample_rows, tmp_path):
 def test_the_user_can_keep_every_row(loans, overruling):
     advisor = wu.fit(loans.drop("chance"), "status", model="linear", **overruling)
     assert advisor.summary.rows == len(loans)
+
+
+def test_a_test_on_new_loans_leaves_out_their_tail(loans):
+    table = loans.drop("chance")
+    costs = {"approve": {"good": 0, "bad": 4}, "decline": {"good": 1, "bad": 0}}
+    advisor = wu.fit(table[:15_000], "status", costs, model="linear")
+    true_cost = np.minimum(4 * loans["chance"], 1 - loans["chance"]).mean()
+    result = advisor.evaluate(table[15_000:])
+    assert result.cost_per_case == pytest.approx(true_cost, rel=0.12)
+    assert result.best_constant == "decline"
+    assert advisor.evaluate(table[15_000:], allow_shift=True).rows == 15_000

@@ -34,7 +34,7 @@ def evaluate(
     if not options.allow_shift:
         even = new.representative()
         model.refuse_shift(new.batch if even is None else model.read(even), policy.costs)
-        new = new.at_real_rates(summary)
+        new = new.without_unripe_tail(model).at_real_rates(summary)
 
     new.require_outcomes()
     theirs = None if current is None else _current_actions(new.dataset, current, policy.costs)

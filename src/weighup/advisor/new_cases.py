@@ -18,6 +18,7 @@ from weighup.dataset.sampling import rows_for_classes
 from weighup.decisions.case_costs import CaseCosts
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
+from weighup.guards.ripeness import unripe_rows
 from weighup.history.join import OtherTables
 from weighup.history.ripe_rows import RipeRows
 from weighup.history.spool import Spool
@@ -64,6 +65,16 @@ class NewCases:
                 f"{dataset.table.name} has no row with an outcome in {dataset.outcome.name!r}. "
                 "Give cases whose outcome is known."
             )
+
+    def without_unripe_tail(self, model: Model) -> "NewCases":
+        """The cases but the newest, if those plainly lack outcomes and would spoil a test."""
+        unripe = None if model.real_shares else unripe_rows(self.dataset)
+        if unripe is None:
+            return self
+        note = unripe.sentence("If the fall is real, go on with --allow-shift.")
+        dataset = self.dataset.take(np.flatnonzero(~unripe.marks))
+        batch = Batch.of(dataset.table, model.columns, model.roles)
+        return replace(self, dataset=dataset, batch=batch, notes=[*self.notes, note])
 
     def at_real_rates(self, summary: Summary) -> "NewCases":
         """The cases weighted to the fit's `--rate`, if they are over-sampled as its table was.

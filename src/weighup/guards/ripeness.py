@@ -1,15 +1,66 @@
 """Noticing outcomes that are not all in yet, such as frauds that nobody has reported so far."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from weighup.dataset.dataset import Dataset
+from weighup.dataset.time_column import moments
 from weighup.distributions.base import Distribution
 from weighup.errors import InputError
+from weighup.guards.unripe_tail import UnripeTail, find_unripe_tail
+from weighup.history.times import Timescale
 from weighup.outcomes.base import falls_short
+from weighup.wording import counted, percent
 
 _FEWEST_NEWEST = 100  # rows, for the newest to be judged by themselves
 _MANY_UNKNOWN = 0.2  # the share of rows without an outcome from which the others may mislead
 _CAUGHT_UP = 0.7  # the share of its expectation at which an outcome is no longer short
+
+
+@dataclass(frozen=True, eq=False)
+class UnripeRows:
+    """`marks` has an entry for each row of the `dataset`, and is true for those of the `tail`."""
+
+    dataset: Dataset
+    tail: UnripeTail
+    marks: np.ndarray
+    scale: Timescale
+
+    def sentence(self, advice: str) -> str:
+        """That they are left out, with `advice` on how to overrule it."""
+        tail, words = self.tail, self.dataset.outcome.label_words
+        late = words[1 - tail.usual] if len(words) == 2 else f"other than {words[tail.usual]}"
+        rows = counted(round(self.dataset.stands_for[self.marks].sum()), "row")
+        until = self.scale.show(tail.until)
+        sentence = (
+            f"Left out, as their outcomes seem not to be all in: the {rows} after {until}, which "
+            f"are {percent(tail.rate_after)} {late} against {percent(tail.rate_before)} before. "
+            f"{advice}"
+        )
+        if tail.starts_earlier:
+            sentence += " The rate falls among the oldest cases too, so some may still be lacking."
+        return sentence
+
+
+def unripe_rows(dataset: Dataset) -> UnripeRows | None:
+    """The newest rows, if they plainly lack outcomes and no option explains why.
+
+    A stated delay or a trend that was asked for does. So may an action that was rolled out.
+    """
+    roles = dataset.roles
+    time = dataset.table.find(roles.time) if roles.time else None
+    has_trend = roles.time in (*roles.keep, *roles.increasing, *roles.decreasing)
+    if time is None or not dataset.outcome.can_be_unripe:
+        return None
+    if has_trend or roles.known_after or roles.action:
+        return None
+    times, rows = moments(dataset.table, time), dataset.labelled_rows
+    tail = find_unripe_tail(dataset.y[rows], dataset.weight[rows], times[rows])
+    if tail is None:
+        return None
+    scale = Timescale(dated=dataset.table.kind(time) != "number")
+    return UnripeRows(dataset, tail, times > tail.until, scale)
 
 
 def unripe_caution(dataset: Dataset) -> str | None:

@@ -109,10 +109,10 @@ def _on_new_cases(advisor: Advisor, data: Any, request: Request, options: NewCas
     checked = new.batch if even is None else model.read(even)
     if not options.allow_shift:
         model.refuse_shift(checked, policy.costs)
-        new = new.at_real_rates(advisor.summary)
+        new = new.without_unripe_tail(model).at_real_rates(advisor.summary)
     notes = [f"Unlike the training data in {each}." for each in model.shifts(checked, policy.costs)]
 
-    read = table
+    read, table = table, new.dataset.table
     time = _time_column(advisor, new)
     periods = periods_of(table, time, request.every)
     if request.every and periods is None:
