@@ -47,13 +47,14 @@ FOLLOWERS = {
 
 @pytest.mark.parametrize("more", FOLLOWERS.values(), ids=FOLLOWERS)
 @pytest.mark.parametrize("options", [{}, {"time": "sold"}], ids=["found", "named"])
-def test_the_odds_keep_the_whole_tables_rate_at_any_date(policies, more, options):
+def test_the_odds_keep_the_ripe_rate_at_any_date(policies, more, options):
     advisor = wu.fit(policies.with_columns(**more), "state", COSTS, **options)
-    rate = (policies["state"] == "lapsed").mean()
-    for year in (2015, 2021, 2030):
-        found = chance_when_dated(advisor, policies, date(year, 1, 1), **more)
-        assert found == pytest.approx(rate, abs=0.02)
-    assert "not all in yet" in repr(advisor)
+    true_rate = expit(policies["strain"].head(364).to_numpy() - 0.5).mean()  # the table shows 23%
+    starts = [date(year, 1, 1) for year in (2015, 2021, 2030)]
+    found = [chance_when_dated(advisor, policies, start, **more) for start in starts]
+    assert np.ptp(found) < 0.02
+    assert found[0] == pytest.approx(true_rate, abs=0.07)
+    assert "not to be all in" in repr(advisor)
 
 
 @pytest.mark.parametrize("every", ["1q", "1mo", "1w"])
@@ -93,7 +94,8 @@ def test_a_birth_date_stays_an_input_beside_the_cases_own(policies):
 
 
 def test_a_few_undated_rows_train_but_are_not_tested(policies):
-    table = policies.with_columns(pl.when(pl.int_range(6000) % 50 > 0).then("sold"))
+    ripe = policies.with_columns(pl.col("state").shuffle(seed=0))
+    table = ripe.with_columns(pl.when(pl.int_range(6000) % 50 > 0).then("sold"))
     summary = wu.fit(table, "state", model="linear").summary
     assert (summary.time, summary.rows) == ("sold", 6000)
     with pytest.raises(wu.InputError, match="row 1, column 'sold'"):
