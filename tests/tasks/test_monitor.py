@@ -129,6 +129,33 @@ def test_outcomes_that_are_not_ripe_are_not_judged(model, simulate):
         assert "2024-05 and 2024-06" in found.notes[0]
 
 
+def of_approved(model, table):
+    """A lender learns the outcome of no applicant whom it declines."""
+    is_approved = model.decide(table, reasons=0)["action"] == "approve"
+    assert is_approved.mean() < 0.8
+    return table.with_columns(pl.when(is_approved).then("risk"))
+
+
+def test_a_lender_is_judged_on_the_loans_that_it_made(model, simulate):
+    table = of_approved(model, simulate(9))
+    found = wu.monitor(model, table, every="month")
+    made = table.drop_nulls("risk")
+    assert found.overall.outcomes.observed == pytest.approx((made["risk"] == found.focus).mean())
+    assert (found.verdict, found.saving_per_case) == ("fine", None)
+
+
+def test_a_lenders_rising_defaults_are_caught(model, simulate):
+    worse = from_may(simulate(9), risk=outcome_with(pl.col("chance") * 2.5))
+    found = wu.monitor(model, of_approved(model, worse), every="month")
+    assert "calibration" in {each.kind for each in found.findings}
+
+
+def test_a_lenders_lost_ranking_is_caught(model, simulate):
+    table = of_approved(model, simulate(9, 30_000))
+    unrelated = pl.when(pl.col("risk").is_not_null()).then(outcome_with(0.1))
+    assert wu.monitor(model, table.with_columns(risk=unrelated)).verdict == "refit"
+
+
 def test_its_figures_are_those_of_evaluate_and_scikit_learn(model, simulate):
     table = simulate(10)
     found = wu.monitor(model, table, every="month")

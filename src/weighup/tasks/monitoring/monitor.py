@@ -29,6 +29,7 @@ from weighup.tasks.monitoring.cost import with_cost
 from weighup.tasks.monitoring.decisions import Decided
 from weighup.tasks.monitoring.outcomes import judge_outcomes
 from weighup.tasks.monitoring.result import Monitoring, Period
+from weighup.tasks.monitoring.revealed import actions_taken
 from weighup.tasks.monitoring.verdict import verdict_of
 from weighup.tasks.monitoring.windows import ALL, Windows
 from weighup.wording import counted
@@ -199,7 +200,8 @@ def _compare(
         decided = Decided.of(Decider(model, advisor.policy), batch, windows.periods.weight)
         usual = quoted.rows_without_cost / max(quoted.rows, 1)
         findings += filter(None, [decided.undecided_finding(windows, usual)])
-    outcomes = judge_outcomes(advisor, batch.table, windows, options)
+    taken = actions_taken(batch.table, decided.decision if decided else None)
+    outcomes = judge_outcomes(advisor, batch.table, windows, options, taken)
     findings += outcomes.findings
 
     actions = decided.actions(windows) if decided else [{}] * len(windows)
@@ -222,6 +224,8 @@ def _compare(
     ]
     agree = outcomes.figures[windows.newest] is not None and not outcomes.findings
     verdict, advice = verdict_of(findings, scores.psi.item(windows.newest), agree)
+    if not findings and not any(outcomes.figures) and outcomes.saving_per_case is None:
+        advice += " That is of the inputs and the scores: no outcome could be checked."
     result = Monitoring(
         target=model.outcome.name,
         focus=quoted.focus,

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from weighup.advisor.advisor import Advisor
 from weighup.advisor.deciding.decider import Decider
+from weighup.advisor.model import Model
 from weighup.advisor.new_cases import LearnedRowsError, NewCaseOptions, NewCases, read_new_cases
 from weighup.advisor.summary import Summary
 from weighup.advisor.validation import are_old_enough, as_described, with_periods
@@ -16,12 +17,14 @@ from weighup.assessment.intervals import Interval
 from weighup.assessment.performance import PERIOD, Performance, Scoresheet
 from weighup.data.table import Table
 from weighup.distributions.base import Distribution
-from weighup.errors import InputError
+from weighup.errors import InputError, listing
 from weighup.tasks.monitoring.result import Finding
+from weighup.tasks.monitoring.revealed import Taken, hiding_actions, promised_rankings
 from weighup.tasks.monitoring.windows import ALL, FALSE_ALARMS, Windows
 from weighup.wording import amount, counted, percent
 
 _PERIOD_COLUMN = "weighup's period"
+_ACTION_COLUMN = "weighup's action"
 #: With fewer of a period's outcomes known, those that came first would mislead.
 _RIPE_SHARE = 0.8
 _FEWEST_JUDGED = 30  # cases
@@ -49,9 +52,9 @@ class Outcomes:
 
 
 def judge_outcomes(
-    advisor: Advisor, table: Table, windows: Windows, options: NewCaseOptions
+    advisor: Advisor, table: Table, windows: Windows, options: NewCaseOptions, taken: Taken
 ) -> Outcomes:
-    """The `table` has any derived columns already."""
+    """The `table` has any derived columns already. `taken` has its rows' actions."""
     model = as_described(advisor.model)
     none: list[Performance | None] = [None] * len(windows)
     target = table.find(model.outcome.name)
@@ -61,7 +64,8 @@ def judge_outcomes(
     model.outcome.read(table)  # an outcome that cannot be read is the user's to correct
 
     periods = pl.Series(_PERIOD_COLUMN, windows.periods.parts)
-    marked = replace(table, cells=table.cells.with_columns(periods))
+    actions = pl.Series(_ACTION_COLUMN, taken[0])
+    marked = replace(table, cells=table.cells.with_columns(periods, actions))
     try:
         new = read_new_cases(model, marked, replace(options, sample_rows=len(table) + 100))
     except LearnedRowsError:
@@ -70,6 +74,9 @@ def judge_outcomes(
     except InputError as error:  # none is old enough
         return Outcomes(none, notes=[f"The outcomes were not judged. {error}"])
 
+    is_selected = False
+    if not model.roles.action:
+        new, is_selected = _without_hidden(model, new, taken[1])
     of_row = new.dataset.table.cells[_PERIOD_COLUMN].to_numpy()
     rows = np.bincount(of_row, minlength=windows.periods.count)
     known = np.bincount(of_row, are_old_enough(new.dataset, of_row), len(rows))
@@ -84,9 +91,28 @@ def judge_outcomes(
         if not len(dataset):
             return Outcomes(none, notes=notes)
         new = replace(new, dataset=dataset, batch=model.read(dataset.table))
-    judge = _judged_together if model.roles.action else _judged
-    judged = judge(replace(advisor, model=as_described(model, with_delay=False)), new, windows)
+    advisor = replace(advisor, model=as_described(model, with_delay=False))
+    if model.roles.action:
+        judged = _judged_together(advisor, new, windows)
+    else:
+        judged = _judged(advisor, new, windows, is_selected)
     return replace(judged, notes=[*notes, *judged.notes])
+
+
+def _without_hidden(model: Model, new: NewCases, actions: list[str]) -> tuple[NewCases, bool]:
+    """The cases whose action reveals their outcome, and whether there were others."""
+    dataset = new.dataset
+    taken = dataset.table.cells[_ACTION_COLUMN].to_numpy()
+    hiding = hiding_actions(taken, ~np.isnan(dataset.y))
+    if not len(hiding):
+        return new, False
+    note = (
+        f"Cases that get {listing([actions[place] for place in hiding])} seldom have an outcome, "
+        "so calibration and ranking are judged on the others, and no saving can be measured."
+    )
+    dataset = dataset.take(np.flatnonzero(~np.isin(taken, hiding)))
+    batch = model.read(dataset.table)
+    return replace(new, dataset=dataset, batch=batch, notes=[*new.notes, note]), True
 
 
 def _judged_together(advisor: Advisor, new: NewCases, windows: Windows) -> Outcomes:
@@ -103,10 +129,12 @@ def _judged_together(advisor: Advisor, new: NewCases, windows: Windows) -> Outco
     return Outcomes(none, result.saving_per_case, findings, [*notes, *result.notes])
 
 
-def _judged(advisor: Advisor, new: NewCases, windows: Windows) -> Outcomes:
+def _judged(advisor: Advisor, new: NewCases, windows: Windows, is_selected: bool) -> Outcomes:
+    """`is_selected` says that the cases are only those whose action revealed their outcome."""
     model, policy = advisor.model, advisor.policy
     belief = model.believe(new.batch)
-    cases = Decider(model, policy).case_costs(new.batch, belief) if policy.costs else None
+    is_priced = policy.costs is not None and not is_selected
+    cases = Decider(model, policy).case_costs(new.batch, belief) if is_priced else None
     period_of_row = new.dataset.table.cells[_PERIOD_COLUMN].to_numpy()
     trial = new.trial(belief, cases, new.dataset.weight, period_of_row)
     of_trial = period_of_row[new.dataset.labelled_rows]
@@ -134,7 +162,11 @@ def _judged(advisor: Advisor, new: NewCases, windows: Windows) -> Outcomes:
     overall = figures[-1]
     assert overall is not None
     if not findings:
-        findings = _findings(advisor.summary, figures, windows, ripe[-1])
+        usual = [_quoted_ranking(advisor.summary)] * len(windows)
+        if is_selected:
+            usual = promised_rankings(trial, windows.members)
+        source = "expected of such cases" if is_selected else "at the fit"
+        findings = _findings(advisor.summary, figures, windows, ripe[-1], usual, source)
     # A bad spell that is over leaves nothing to correct.
     notes += [f"{each.sentence} That has passed." for each in findings if not each.is_current]
     findings = [each for each in findings if each.is_current]
@@ -159,21 +191,27 @@ def _unreported(
 
 
 def _findings(
-    summary: Summary, figures: list[Performance | None], windows: Windows, newest: int
+    summary: Summary,
+    figures: list[Performance | None],
+    windows: Windows,
+    newest: int,
+    rankings: list[Interval | None],
+    source: str,
 ) -> list[Finding]:
-    """`newest` is the last period that is ripe."""
+    """`newest` is the last period that is ripe. `rankings` has the one that each window should
+    reach, and `source` says where those come from."""
     sure = float(ndtri(1 - FALSE_ALARMS / 4 / 4 / len(windows))) / REACH
     found = []
     swing = _swing([own.gap for own in figures[: newest + 1] if own])
     for kind in _HEADLINES:
         said: list[str | None] = []
-        for own, members in zip(figures, windows.members, strict=True):
+        for own, members, ranking in zip(figures, windows.members, rankings, strict=True):
             if own is None or own.rows < _FEWEST_JUDGED:
                 said.append(None)
             elif kind == "calibration":
                 said.append(_gap(summary, own, sure, swing / np.sqrt(len(members))))
             elif kind == "ranking":
-                said.append(_lost_order(summary, own, sure))
+                said.append(_lost_order(ranking, source, own, sure))
             else:
                 said.append(_shortfall(own.saving_per_case, summary, own.rows, sure))
         is_flagged = np.array([sentence is not None for sentence in said])
@@ -226,19 +264,25 @@ def _gap(summary: Summary, figures: Performance, sure: float, swing: float) -> s
     )
 
 
-def _lost_order(summary: Summary, figures: Performance, sure: float) -> str | None:
+def _quoted_ranking(summary: Summary) -> Interval | None:
     test = summary.validation
-    if test is None or figures.ranking is None or test.overall.ranking is None:
+    if test is None or test.overall.ranking is None:
         return None
     # Within one period, the order that comes from the calendar is missing.
     before = test.overall.ranking
     of_periods = [each.ranking.value for each in test.periods if each.ranking]
     if of_periods and (drop := before.value - float(np.median(of_periods))) > 0:
         before = Interval(before.value - drop, before.low - drop, before.high - drop)
-    if not _is_below(figures.ranking, before, sure):
+    return before
+
+
+def _lost_order(
+    before: Interval | None, source: str, figures: Performance, sure: float
+) -> str | None:
+    if before is None or figures.ranking is None or not _is_below(figures.ranking, before, sure):
         return None
     measure = "Gini" if figures.gini else "rank correlation"
-    return f"its {measure} was {figures.ranking.value:.2f}, against {before.value:.2f} at the fit"
+    return f"its {measure} was {figures.ranking.value:.2f}, against {before.value:.2f} {source}"
 
 
 def _shortfall(saved: Interval | None, summary: Summary, rows: int, sure: float) -> str | None:

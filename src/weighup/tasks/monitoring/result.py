@@ -83,7 +83,7 @@ class Monitoring:
     def savings_in_words(self) -> list[str]:
         if self.saving_per_case is None:
             return []
-        sentence = "Where outcomes are ripe, it saved {} per case (90% sure: {} to {})"
+        sentence = "Where outcomes are ripe, it saved {} per case (90% interval {} to {})"
         sentence = sentence.format(*amounts(self.saving_per_case))
         if self.quoted_saving:
             sentence += ", against {} quoted ({} to {})".format(*amounts(self.quoted_saving))
