@@ -336,3 +336,13 @@ def test_the_commands_and_the_report(small, tmp_path, monkeypatch, capsys):
     assert run(["predict", "m", "book.csv", "--within", "6", "--out", "p.csv"]) == 0
     expected = wu.load("m").predict(small, within=6)["p_Paid"]
     np.testing.assert_allclose(pl.read_csv("p.csv")["p_Paid"], expected, rtol=1e-4)
+
+
+def test_a_book_of_running_cases_is_not_taken_for_new_ones(fitted, small):
+    running = small.filter(status="Current")
+    with pytest.raises(wu.InputError, match="elapsed='months'"):
+        fitted.decide(running)
+    as_new = fitted.predict(running.drop("status", "months"))["p_Default"]
+    assert fitted.predict(running, allow_shift=True)["p_Default"].equals(as_new)
+    assert fitted.predict(running.with_columns(months=0))["p_Default"].equals(as_new)
+    assert not fitted.predict(running, elapsed="months")["p_Default"].equals(as_new)

@@ -29,6 +29,7 @@ from weighup.decisions.assignment import Assignment, assign_contenders, assign_i
 from weighup.decisions.costs import Costs
 from weighup.decisions.decide import expected_costs
 from weighup.errors import InputError
+from weighup.guards.running_cases import check_not_running
 from weighup.history.join import OtherTables
 from weighup.progress import Progress
 from weighup.ranking.queries import query_codes
@@ -59,6 +60,10 @@ class StreamOptions:
         ) as cases:
             if cases.notes:
                 self.say(cases.notes)
+            if model.outcome.duration and not model.roles.entry and not self.allow_shift:
+                doubts = check_not_running(cases.pieces.first(), model.outcome)
+                if doubts:
+                    self.say(doubts)
             yield cases.pieces
 
 
