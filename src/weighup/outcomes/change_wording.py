@@ -28,6 +28,7 @@ def chance_phrases(now: np.ndarray, without: np.ndarray) -> list[Phrase]:
     points = (100 * (now - without)).round(1)
     ratio = now / (1 - now) / (without / (1 - without))
     factor = np.maximum(ratio, 1 / ratio).round(1)
+    factor = np.where(factor < 100, factor, factor.round())
     in_odds = (np.abs(points) < 1) & (factor >= 1.2)
     return [
         Phrase(np.where(in_odds | (points == 0), np.nan, points), " {:+} points".format),
@@ -47,7 +48,8 @@ def number_phrases(now: np.ndarray, without: np.ndarray, quantity: np.ndarray) -
 
 
 def _odds(factor: float) -> str:
-    return f" odds x{factor}" if factor > 0 else f" odds /{-factor}"
+    size = f"{abs(factor):.1f}".removesuffix(".0")
+    return f" odds x{size}" if factor > 0 else f" odds /{size}"
 
 
 def _three_digits(moves: np.ndarray, least: np.ndarray) -> np.ndarray:

@@ -24,7 +24,9 @@ def subject(panel: Panel, seasons: list[Season], options: ForecastOptions) -> st
     periods = panel.values.shape[1]
     parts = [each.name for each in seasons if periods >= 0.99 * each.length * each.cycles_needed]
     parts += [repr(name) for name in options.regressors]
-    allowing = f", allowing for {in_a_list(list(dict.fromkeys(parts)))}" if parts else ""
+    # Each effect is shrunk towards none, so being listed here does not show that it exists.
+    listed = in_a_list(list(dict.fromkeys(parts)))
+    allowing = f", allowing for any effect of {listed}" if parts else ""
     return f"Forecast {rows.names[options.target]} from {source}{allowing}."
 
 
