@@ -198,6 +198,7 @@ PARTS = {
     "Timescale": "history.times.Timescale",
     "Delay": "history.times.Delay",
     "Rivals": "ranking.rivals.Rivals",
+    "OneWinner": "ranking.one_winner.OneWinner",
     "RivalComparison": "ranking.rivals.Comparison",
     **CARD,
     "LinearPredictor": "inference.predictor.LinearPredictor",

@@ -104,7 +104,7 @@ def baseline_of(
         histogram = _histogram(bins, len(codes) + 2, whole, periods)
         columns.append(ColumnBaseline(column.name, codes, histogram))
 
-    blended, means = steady_scores(model, batch, rows)
+    blended, means = steady_scores(model, model.with_query_shifts(batch), rows)
     scores = []
     for place in _telling_places(model, means):
         own_scores = ScoreBaseline(place, _deciles(means[:, place], whole.weight), [])

@@ -11,10 +11,14 @@ import polars as pl
 from weighup.advisor.model import Model
 from weighup.data.pieces import Pieces, open_pieces
 from weighup.data.table import Table
+from weighup.dataset.roles import QUERY_SHIFT
 from weighup.dataset.sampling import MANY_CLASSES
 from weighup.errors import InputError
 from weighup.history.join import OtherTables
 from weighup.history.recipe import HistoryRecipe
+from weighup.ranking.queries import Queries, query_codes
+from weighup.ranking.rivals import with_columns
+from weighup.wording import counted
 
 if TYPE_CHECKING:
     from weighup.history.running import RunningHistory
@@ -49,18 +53,38 @@ def open_cases(
     shrink = classes // _CLASSES_IN_A_PIECE if classes > MANY_CLASSES else 1
     with open_pieces(data, model.given_names, scheduler, shrink=shrink, **reading) as pieces:
         if recipe is None or not recipe.needs_tables:
-            yield OpenCases(_with_rivals(model, pieces))
+            yield _with_rivals(model, pieces, [])
             return
         from weighup.history.spool import Spool
         from weighup.history.stage import open_sources, staged
 
         with open_sources(recipe, others, pieces.client, reading) as sources, Spool() as spool:
             result = staged(recipe, pieces, sources, spool, checked=not allow_shift)
-            yield OpenCases(_with_rivals(model, result.pieces), result.notes)
+            yield _with_rivals(model, result.pieces, result.notes)
 
 
-def _with_rivals(model: Model, pieces: Pieces) -> Pieces:
-    return model.rivals.described(pieces, model.spelling) if model.rivals else pieces
+def _with_rivals(model: Model, pieces: Pieces, notes: list[str]) -> OpenCases:
+    """With the comparisons and, if one row wins, each query's shift, for which all are scored."""
+    rivals = model.rivals
+    if rivals is None:
+        return OpenCases(pieces, notes)
+    pieces = rivals.described(pieces, model.spelling)
+    if rivals.winner is None:
+        return OpenCases(pieces, notes)
+
+    def score(table: Table, _: int) -> tuple[np.ndarray, np.ndarray]:
+        return query_codes(table, rivals.among), model.chances_alone(model.read(table))
+
+    codes, chances = zip(*pieces.map(score), strict=True)
+    queries = Queries.of(np.concatenate(codes))
+    shifts = rivals.winner.shifts(np.concatenate(chances), queries)
+    if parts := int(np.sum(~rivals.winner.are_whole(queries))):
+        note = (
+            f"Rows seem to be missing for {counted(parts, 'value')} of {rivals.among}, so their "
+            "chances are not raised to add up to 1."
+        )
+        notes = [*notes, note]
+    return OpenCases(with_columns(pieces, {QUERY_SHIFT: shifts}, [*map(len, codes)]), notes)
 
 
 def described(

@@ -21,6 +21,9 @@ from weighup.guards.seen_rows import Sketch
 from weighup.guards.shift import batch_problems
 from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.base import Outcome, Span
+from weighup.outcomes.head import FamilyHead
+from weighup.ranking.one_winner import ShiftedHead
+from weighup.ranking.queries import Queries, query_codes
 from weighup.ranking.rivals import Rivals
 
 if TYPE_CHECKING:
@@ -82,7 +85,11 @@ class Model:
 
     @property
     def plan(self) -> ScoringPlan:
-        return self.stack.plan
+        plan = self.stack.plan
+        if self.rivals is None or self.rivals.winner is None:
+            return plan
+        assert isinstance(plan.head, FamilyHead)
+        return replace(plan, head=ShiftedHead(plan.head.family, plan.head.intercepts))
 
     @property
     def column_names(self) -> list[str]:
@@ -125,6 +132,17 @@ class Model:
 
     def believe(self, batch: Batch) -> Distribution:
         return self.plan.believe(batch.inputs, batch.embeddings, batch.offset)
+
+    def chances_alone(self, batch: Batch) -> np.ndarray:
+        """The classes' chances before those of a query are made to add up: (rows, classes)."""
+        return self.believe(replace(batch, offset=np.zeros(len(batch.table)))).mean()
+
+    def with_query_shifts(self, batch: Batch) -> Batch:
+        """A batch of whole queries, with the offsets that make each one's chances add up."""
+        if self.rivals is None or self.rivals.winner is None:
+            return batch
+        queries = Queries.of(query_codes(batch.table, self.rivals.among))
+        return replace(batch, offset=self.rivals.winner.shifts(self.chances_alone(batch), queries))
 
     def looking_ahead(self, within: Span | None, elapsed: str | None) -> "Model":
         """The model whose chances are for another span, or for cases that have already run for as

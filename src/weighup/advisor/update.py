@@ -88,7 +88,7 @@ def update(
         validation=validation_of_test(trial, result, dataset.table, rows, model.roles.time),
         baseline=baseline_after_update(summary.baseline, updated, batch, weight),
     )
-    corrected = new.trial(updated.believe(batch), None, weight).belief
+    corrected = new.trial(updated.believe(updated.with_query_shifts(batch)), None, weight).belief
     due = _refit_signs(summary, result, model.outcome, trial, corrected)
     news = _news(summary, "as a linear correction", _new_levels(model.columns, columns), due)
     return updated, policy, replace(summary, news=news)

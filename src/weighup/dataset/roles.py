@@ -12,6 +12,9 @@ from weighup.dataset.subject_column import MOST_OF_ONE
 from weighup.dataset.time_column import moments
 from weighup.errors import InputError
 
+#: The derived column that shifts the log odds of all the rows of a query, if one of them wins.
+QUERY_SHIFT = "(shift of its query)"
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -96,7 +99,10 @@ class Roles:
         return math.log(number) if number > 0 else math.nan
 
     def offsets(self, table: Table, counts: np.ndarray | None = None) -> np.ndarray:
-        """The logarithm of each row's exposure, or how long it has run, or else 0."""
+        """The logarithm of each row's exposure, or how long it has run, or its query's shift, or
+        else 0."""
+        if QUERY_SHIFT in table.columns:
+            return table.cells[QUERY_SHIFT].to_numpy().copy()
         if self.entry is not None:
             return self._elapsed(table, self.entry)
         if self.exposure is None:

@@ -10,6 +10,7 @@ from weighup.data.pieces import Pieces
 from weighup.data.table import Spelling, Table
 from weighup.dataset.sampling import TableSample, draw
 from weighup.features.columns.base import Column
+from weighup.ranking.one_winner import OneWinner
 from weighup.ranking.queries import ALL_ROWS, Queries, query_codes, whole_queries
 
 #: Each way of comparing a number with the rivals', and the name of the result.
@@ -80,6 +81,8 @@ class Rivals:
     comparisons: list[Comparison]
     #: Whether the number of rivals is an input too.
     counted: bool = False
+    #: If exactly one row of a query wins, what makes its chances add up to 1.
+    winner: OneWinner | None = None
 
     @property
     def derived(self) -> list[str]:
@@ -114,8 +117,12 @@ class Rivals:
             derived[each.name] = compared(values, queries, each.statistic).round(each.decimals) + 0
         if self.counted:
             derived[COUNT_NAME] = queries.sizes[queries.of_row] - 1.0
-        starts = np.cumsum([0, *map(len, codes)])
-        return pieces.through(partial(_step_for, derived, starts))
+        return with_columns(pieces, derived, [*map(len, codes)])
+
+
+def with_columns(pieces: Pieces, columns: dict[str, np.ndarray], lengths: list[int]) -> Pieces:
+    """The pieces, which have these `lengths`, with each one's part of the whole `columns`."""
+    return pieces.through(partial(_step_for, columns, np.cumsum([0, *lengths])))
 
 
 def draw_for(

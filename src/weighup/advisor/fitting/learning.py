@@ -16,7 +16,8 @@ from weighup.dataset.batch import Batch, first_inputs
 from weighup.dataset.cases import Cases
 from weighup.dataset.dataset import Dataset
 from weighup.dataset.splits import forward_splits
-from weighup.distributions.base import concatenate
+from weighup.distributions.base import Distribution, concatenate
+from weighup.distributions.categorical import Categorical
 from weighup.ensemble import trends
 from weighup.ensemble.cross_fitting import CrossFit, CrossFitter
 from weighup.ensemble.members.base import Recipe
@@ -25,6 +26,7 @@ from weighup.ensemble.stored_cells import are_worth_storing
 from weighup.errors import InputError
 from weighup.features.columns.base import Column
 from weighup.guards.screening import Screened, SetAside, require_columns, screen
+from weighup.ranking.queries import Queries, query_codes
 
 #: A time column that the fit found must leave this share of the cases to test on.
 _LEAST_TESTED = 0.05
@@ -76,7 +78,21 @@ class Learned:
                 name: split_by(dataset.table.take(rows), name) for name in dataset.roles.protect
             },
         )
-        return dataset.outcome.for_test(trial)
+        return dataset.outcome.for_test(self._with_one_winner(trial, rows))
+
+    def _with_one_winner(self, trial: Trial, rows: np.ndarray) -> Trial:
+        """If one row of a query wins, the test is of chances that add up, as a decision's do."""
+        rivals = self.past.rivals
+        if rivals is None or (winner := rivals.winner) is None:
+            return trial
+        queries = Queries.of(query_codes(self.past.dataset.table, rivals.among)[rows])
+        labels = np.array(self.past.dataset.outcome.labels)
+
+        def shifted(belief: Distribution) -> Distribution:
+            return Categorical(winner.shifted(belief.mean(), queries), labels)
+
+        simple = None if trial.simple is None else shifted(trial.simple)
+        return replace(trial, belief=shifted(trial.belief), simple=simple)
 
 
 def learn(

@@ -19,6 +19,7 @@ from weighup.dataset.time_column import find_time
 from weighup.decisions.costs import Costs
 from weighup.errors import InputError, listing
 from weighup.features.columns.base import Column
+from weighup.ranking.one_winner import OneWinner
 from weighup.ranking.queries import ALL_ROWS, Queries, query_codes, whole_queries
 from weighup.ranking.relevance import Relevance
 from weighup.ranking.rivals import COUNT_NAME, Rivals
@@ -61,6 +62,8 @@ def planned(
     free = {column.name for column, _ in numbers if not roles.direction(column.name)}
     rivals = choose_rivals(among, numbers, free, queries, gains)
     rivals = _without_taken_names(rivals, table)
+    if len(past.dataset.outcome.labels) == 2:
+        rivals = replace(rivals, winner=OneWinner.find(whole.y, queries))
 
     pieces = rivals.described(pieces, Spelling(**whole.table.found))
     pieces, notes = whole_queries(pieces, among, options.most_rows, seed)
@@ -69,6 +72,9 @@ def planned(
             f"Compared each row with its rivals, by {listing(rivals.derived, 9)}. A compared "
             "column's own effect is that of changing it for all the rivals too."
         )
+    if rivals.winner:
+        label = past.dataset.outcome.labels[rivals.winner.label]
+        notes.append(f"One row of each {among} is {label!r}, so its chances add up to 1.")
     kinds = {**options.kinds, **dict.fromkeys(rivals.derived, "number")}
     keep = [*as_list(options.keep), *rivals.derived]
     return pieces, replace(options, keep=keep, kinds=kinds, rivals=rivals), [*on_subject, *notes]
