@@ -114,3 +114,25 @@ def test_the_rules_costs_keep_their_digits_when_the_model_makes_no_mistake():
     printed = repr(advisor.evaluate(table, allow_seen=True))
     assert re.search(r"always approve +0\.520 ", printed)
     assert re.search(r"always decline +1\.480 ", printed)
+
+
+@pytest.mark.parametrize(("capacity", "instead"), [("20%", "review"), ("2%", "decline")])
+def test_the_baseline_reviews_the_forbidden_cases_if_there_is_room(
+    advisor, new_loans, capacity, instead
+):
+    actions = {
+        "approve": {"good": 0, "bad": 10},
+        "decline": {"good": 100, "bad": 100},
+        "review": 30,
+    }
+    poorest = new_loans["income"].quantile(0.1)
+    costs = {
+        "actions": actions,
+        "capacity": {"review": capacity},
+        "forbid": {"approve": f"income < {poorest}"},
+    }
+    table = new_loans.drop_nulls("income")
+    is_denied = (table["income"] < poorest).to_numpy()
+    is_bad = (table["risk"] == "bad").to_numpy()
+    by_hand = np.where(is_denied, 30 if instead == "review" else 100, 10 * is_bad).mean()
+    assert advisor.evaluate(table, costs=costs).best_constant_cost == pytest.approx(by_hand)

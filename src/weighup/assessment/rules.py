@@ -158,8 +158,8 @@ class Ledger:
     def constants(self) -> dict[str, np.ndarray]:
         """Each action taken for every case, or the best single quantity.
 
-        Where a rule does not allow it, a case gets the allowed action that is cheapest on average,
-        and if possible one without a limit and that uses least of a budget.
+        Where a rule does not allow it, a case gets the allowed action that is cheapest on average.
+        If the capacities lack room for that, it gets one without a limit that uses least budget.
         """
         if self.cases.costs.quantity:
             under, over = (self.sample.weight * rate for rate in self.cases.rates())
@@ -170,20 +170,39 @@ class Ledger:
         names = list(self.cases.costs.actions)
         if not self.cases.costs.forbid:
             return {name: np.full(len(self.y), place) for place, name in enumerate(names)}
-        allowed = self.cases.forbidden == 0
-        return {
-            name: np.where(allowed[:, a], a, self._best_allowed) for a, name in enumerate(names)
-        }
+        return self._constants_where_allowed
 
     @cached_property
-    def _best_allowed(self) -> np.ndarray:
-        """For each case, the action that is cheapest over all the cases that allow the same."""
+    def _constants_where_allowed(self) -> dict[str, np.ndarray]:
         limits = np.array([np.inf if each is None else each for each in self.cases.limits()])
         allowed = (self.cases.forbidden == 0) & (limits > 0)
         unlimited = allowed & (limits >= len(self.y))
         if self.uses is not None:
             unlimited &= self.uses <= self.uses.min(1, where=allowed, initial=np.inf)[:, None]
-        allowed = np.where(unlimited.any(axis=1, keepdims=True), unlimited, allowed)
+        best = self._cheapest_of(allowed)
+        safe = self._cheapest_of(np.where(unlimited.any(axis=1, keepdims=True), unlimited, allowed))
+
+        constants = {}
+        for place, name in enumerate(self.cases.costs.actions):
+            is_denied = self.cases.forbidden[:, place] != 0
+            fits = self.uses is None and self._have_room(np.where(is_denied, best, -1))
+            constants[name] = np.where(is_denied, best if fits else safe, place)
+        return constants
+
+    def _have_room(self, actions: np.ndarray) -> bool:
+        """Whether these actions keep within every capacity."""
+        costs = self.cases.costs
+        for place, (name, limit) in enumerate(zip(costs.actions, self.cases.limits(), strict=True)):
+            takers = actions == place
+            if groups := self.cases.groups.get(name):
+                if (groups.counts(takers) > groups.rooms(costs.limit_of[name].count)).any():
+                    return False
+            elif limit is not None and takers.sum() > limit:
+                return False
+        return True
+
+    def _cheapest_of(self, allowed: np.ndarray) -> np.ndarray:
+        """For each case, the action that is cheapest over all the cases that allow the same."""
         packed = np.packbits(allowed, axis=1)
         kind = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
         totals = [np.bincount(kind, self.sample.weight * paid) for paid in self._realised.T]
