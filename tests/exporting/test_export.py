@@ -105,6 +105,13 @@ def test_rules_gaps_unseen_levels_and_awkward_names(lender, cases, check):
     assert decided["notes"].str.contains("missing.*missing").sum() > 10  # several gaps in one case
 
 
+def test_a_level_is_known_however_it_is_spaced(lender, check):
+    spaces = [" ", "  ", "     ", "\t", "\N{NO-BREAK SPACE}", ""]
+    regions = pl.Series([LEVELS[0].replace(" ", space) for space in spaces] * 10)
+    decided = check(lender, simulate(60, seed=3).drop(OUTCOMES).with_columns(regions.alias(REGION)))
+    assert decided["notes"].str.contains("not seen").sum() == 10  # those with no space at all
+
+
 def test_an_updated_model_and_other_costs(lender, cases, check, loan_costs):
     later = (
         simulate(300, seed=2).drop(OUTCOMES[1:]).with_columns(pl.col(REGION).replace("NA", "new"))

@@ -19,6 +19,7 @@ _OPSET, _ML_OPSET, _IR_VERSION = 21, 5, 10
 _ML = "ai.onnx.ml"
 #: Of more levels only the usual spellings are known, as a pattern would be too large.
 _MOST_IN_PATTERN = 3000
+_SPACE = r"[\s\xa0]"  # a no-break space too
 _BRANCH_AT_MOST = 0
 
 _OPERATORS = {
@@ -182,9 +183,10 @@ class _Graph:
             re.sub(r"[\x00-/:-@\[-`{-\x7f]", lambda m: f"\\x{ord(m[0]):02x}", text)
             for text in texts
         ]
+        escaped = [text.replace(r"\x20", f"{_SPACE}+") for text in escaped]
         for bit in range(len(texts).bit_length()):
             those = "|".join(text for at, text in enumerate(escaped, 1) if at >> bit & 1)
-            found = self._new("RegexFullMatch", cell, pattern=rf"(?i)\s*(?:{those})\s*")
+            found = self._new("RegexFullMatch", cell, pattern=f"(?i){_SPACE}*(?:{those}){_SPACE}*")
             found = self._new("Cast", found, to=TensorProto.INT64)
             place = self._new("Add", place, self._new("Mul", found, self._array(2**bit, np.int64)))
         return place

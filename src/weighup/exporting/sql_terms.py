@@ -84,7 +84,16 @@ class Terms:
         text = exp.func("COALESCE", exp.cast(cell_of(given.column), "text"), exp.Literal.string(""))
         bare = exp.Anonymous(this="TRIM", expressions=[text])
         found: exp.Expr = exp.Var(this=self.typed(given.others))
-        for key, values in ((exp.Lower(this=bare.copy()), given.loose), (bare, given.exact)):
+        # The slow search comes last, so that only a cell which matched nothing else pays for it.
+        phrases = {
+            " ".join(text.split()): value for text, value in given.loose.items() if " " in text
+        }
+        searches = (
+            (exp.Lower(this=_with_single_spaces(text.copy())), phrases),
+            (exp.Lower(this=bare.copy()), given.loose),
+            (bare, given.exact),
+        )
+        for key, values in searches:
             branches = [
                 exp.If(
                     this=exp.Literal.string(text), true=exp.Var(this=sql_functions.literal(value))
@@ -159,3 +168,24 @@ def _filled_in(template: str, column: str, wanted: str, clock: exp.Expr) -> exp.
 
 def _is_placeholder(node: exp.Expr) -> bool:
     return node.key == "column" and not node.text("table")
+
+
+def _with_single_spaces(text: exp.Expr) -> exp.Expr:
+    """The text trimmed, with one space for each run of spaces, tabs and no-break spaces.
+
+    SQLite has no patterns. So each space becomes a pair of marks, and those that meet are dropped.
+    """
+
+    def character(code: int) -> exp.Expr:
+        return exp.Chr(expressions=[exp.Literal.number(code)])
+
+    def replaced(text: exp.Expr, old: exp.Expr, new: exp.Expr) -> exp.Expr:
+        return exp.Anonymous(this="REPLACE", expressions=[text, old, new])
+
+    literal = exp.Literal.string
+    for code in map(ord, "\t\N{NO-BREAK SPACE}"):
+        text = replaced(text, character(code), literal(" "))
+    text = exp.Anonymous(this="TRIM", expressions=[text])
+    for old, new in ((" ", "<~"), ("~<", ""), ("<~", " ")):
+        text = replaced(text, literal(old), literal(new))
+    return text
