@@ -10,6 +10,8 @@ from weighup.assessment.rules import RANDOM_PLACES
 from weighup.decisions.price_wording import budget_value, capacity_values
 from weighup.wording import amount, counted, outcome_label, percent
 
+_LEAST_SKILL = 0.0005  # less would be printed as 0%
+
 
 def amounts(interval: Interval) -> list[str]:
     """The value and the ends, all to the same digits."""
@@ -140,6 +142,8 @@ def predictions(result: Figures) -> str:
             f"Log loss: {fit.log_loss:.3f}, {better}. Chances are off by "
             f"{100 * fit.calibration_error:.1f} points on average."
         )
+    if abs(fit.skill.value) < _LEAST_SKILL:  # as when most outcomes are 0, and so every median is
+        better = "the same as a constant forecast's (it judges only the median)"
     return (
         f"Mean absolute error: {amount(fit.absolute_error or 0)}, {better}. The 90% intervals "
         f"held {percent(fit.coverage or 0)} of outcomes."
