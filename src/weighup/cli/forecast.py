@@ -10,6 +10,8 @@ from weighup.cli.options import Data, Dates, Decimal, Out, Report, Scheduler, Sh
 from weighup.errors import InputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from weighup.tasks.forecasting.forecast import Forecaster
 
 
@@ -191,9 +193,23 @@ def forecast(
     if report:
         wu.report(found, report)
     if all_totals is not None:
-        output.deliver(all_totals, totals)
-    output.deliver(found.table, out)
+        output.deliver(_as_written(all_totals, totals), totals)
+    output.deliver(_as_written(found.table, out), out)
     printing.say(found.sentences(), sys.stderr)
+
+
+def _as_written(table: "pl.DataFrame", out: object) -> "pl.DataFrame":
+    """For a text file, which people read: whole units without ".0", and no rounding errors."""
+    import polars as pl
+
+    if out not in (None, "-") and not str(out).lower().endswith((".csv", ".tsv")):
+        return table
+    for name in ("action", "expected_cost", "mean", "median", "low", "high", "stock"):
+        if table.schema.get(name) == pl.Float64:
+            column = table[name].round_sig_figs(12)
+            is_whole = ((column % 1 == 0) & (column.abs() < 1e12)).all()
+            table = table.with_columns(column.cast(pl.Int64) if is_whole else column)
+    return table
 
 
 def _number_or_name(given: str | None) -> float | str | None:

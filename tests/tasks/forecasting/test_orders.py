@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import weighup as wu
+from weighup.cli.main import run
 from weighup.tasks.forecasting.budgets import Segments, divide
 
 STOCK = {"quantity": {"under": 4, "over": 1}}
@@ -49,6 +50,24 @@ def test_one_order_tops_the_stock_up_to_the_quantile_of_the_total(shop):
 def test_sales_that_are_lost_while_waiting_are_not_ordered(shop):
     found = order(shop, stock="left", lost_sales=True).table.filter(stock=0)
     assert found["action"].mean() == pytest.approx(stats.poisson.ppf(0.8, 70), rel=0.04)
+
+
+def test_it_says_what_lost_sales_would_make_of_an_order(shop):
+    waiting, lost = order(shop, stock="left"), order(shop, stock="left", lost_sales=True).table
+    assert f"the best order is {lost['action'][0]:.0f}." in waiting.table["notes"][0]
+    assert ".0." not in waiting.table["notes"][0]
+    assert "would be much smaller" in repr(waiting)
+    well_stocked = waiting.table.filter(stock=500)
+    assert not well_stocked["notes"].str.contains("lost").any()
+
+
+def test_whole_orders_are_written_as_whole_numbers(shop, tmp_path):
+    shop.write_csv(tmp_path / "shop.csv")
+    (tmp_path / "costs.toml").write_text("[quantity]\nunder = 4\nover = 1\n")
+    flags = ["--target", "sold", "--time", "t", "--horizon", "1", "--by", "item"]
+    files = ["--costs", str(tmp_path / "costs.toml"), "--out", str(tmp_path / "orders.csv")]
+    run(["forecast", str(tmp_path / "shop.csv"), *flags, *files])
+    assert pl.read_csv(tmp_path / "orders.csv").schema["action"] == pl.Int64
 
 
 def test_an_order_is_the_cheapest_number_of_packs(shop):

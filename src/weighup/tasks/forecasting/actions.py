@@ -18,6 +18,8 @@ from weighup.tasks.forecasting.paths import Paths
 from weighup.tasks.forecasting.stock import latest_stock
 from weighup.wording import amount, counted
 
+_MUCH_SMALLER = 0.1  # the share of an order that is worth a note
+
 
 @dataclass(frozen=True, eq=False)
 class Actions:
@@ -59,6 +61,8 @@ def actions_of(shop: Shop, paths: Paths, closed: np.ndarray) -> Actions:
         terms = shop.terms(series, priced_at)
         if options.costs.quantity:
             decided = _orders(panel, terms, belief, stock, series)
+            if options.lead_time and not options.lost_sales:
+                _note_backorders(panel, terms, cover, stock, series)
         else:
             decided = choices(decide_cases(belief, terms.costs, explain=False))
             _note_undecided(panel, series, np.isnan(decided["expected_cost"]))
@@ -148,6 +152,28 @@ def _note_shortages(panel: Panel, series: np.ndarray, chances: np.ndarray) -> No
         panel.notes[int(own)].append(
             f"The stock will probably run out before the order arrives ({min(chance, 0.99):.0%})."
         )
+
+
+def _note_backorders(
+    panel: Panel, terms: Terms, cover: Cover, stock: np.ndarray, series: np.ndarray
+) -> None:
+    """Say which orders would be much smaller if unmet demand were lost, before any budget."""
+    if_waiting, if_lost = (terms.best(cover.belief(stock, lost), stock) for lost in (False, True))
+    rows = np.flatnonzero(if_lost < (1 - _MUCH_SMALLER) * if_waiting)
+    if not len(rows):
+        return
+    for row in rows:
+        panel.notes[int(series[row])].append(
+            f"If sales are lost meanwhile, the best order is {_units(if_lost[row])}."
+        )
+    panel.sentences.append(
+        f"With --lost-sales, {counted(len(rows), 'order')} would be much smaller: "
+        f"{_units(if_lost[rows].sum())} in all, and not {_units(if_waiting[rows].sum())}."
+    )
+
+
+def _units(quantity: float) -> str:
+    return f"{quantity:,.0f}" if quantity % 1 == 0 else amount(quantity)
 
 
 def _note_undecided(panel: Panel, series: np.ndarray, is_withheld: np.ndarray) -> None:
