@@ -15,9 +15,9 @@ pairs' scores. weighup's includes its calibration and its own test. The target i
 peer's speed. The last columns are for `top(1000)` on the first split, told the true unknown share:
 the sum of its chances, the hidden ties that it held, and its time.
 
-The speed target is missed, against a peer with a far lower AUC. On the human graph, three fifths of
-a fit grow six forests, three of which only measure what degrees alone would do. A third computes
-the features of 20 rounds.
+The speed target is missed, against a peer with a far lower AUC. On the human graph, about half of
+a fit computes the features of 20 rounds. Most of the rest grows six forests, three of which only
+measure what degrees alone would do.
 """
 
 import statistics

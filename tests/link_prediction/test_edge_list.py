@@ -27,6 +27,8 @@ LAYOUTS = {
     "spaces, header": ("source target weight\n", "{a} {b} 2"),
     "comments": ("# Undirected graph\n# Nodes: 34 Edges: 78\n# FromNodeId\tToNodeId\n", "{a}\t{b}"),
     "index": (",one,two,year\n", "{row},{a},{b},2020"),
+    "tie's own ID": ("record_id,one,two\n", "EBI-{row},{a},{b}"),
+    "dated": ("interaction_id,year,one,two\n", "{row},2020,{a},{b}"),
     "named later": ("Weight,Source,Target\n", "3,{a},{b}"),
     "cytoscape": ("", "{a}\tpp\t{b}"),
     "networkx": ("", "{a} {b} {{'weight': 4, 'kind': 1}}"),
@@ -55,6 +57,27 @@ def test_every_layout_gives_every_tie(layout, naming, tmp_path):
     rows = [row.format(a=name(a), b=name(b), row=k) for k, (a, b) in enumerate(CLUB.edges())]
     (tmp_path / "edges.txt").write_text(top + "\n".join(rows) + "\n")
     assert ties_of(network_of(tmp_path / "edges.txt")) == club_ties(name)
+
+
+def test_a_matrix_in_a_table_is_refused_by_name(tmp_path):
+    matrix = nx.to_pandas_adjacency(CLUB, weight=None).rename(index=str, columns="G{}".format)
+    matrix.rename_axis("drug").to_csv(tmp_path / "matrix.csv")
+    for given in (matrix, tmp_path / "matrix.csv"):
+        with pytest.raises(wu.InputError, match="looks like a matrix"):
+            read_edges(given)
+
+
+def test_a_label_of_minus_one_is_no_tie_but_such_a_weight_is():
+    pairs = pd.DataFrame(list(CLUB.edges()), columns=["one", "two"])
+    signs = np.where(np.arange(78) < 20, -1, 1)
+    assert len(network_of(pairs.assign(label=signs)).graph.ties) == 58
+    assert len(network_of(pairs.assign(weight=signs)).graph.ties) == 78
+    assert len(wu.LinkPredictor().fit(pairs, signs).model_.network.graph.ties) == 58
+
+
+def test_ids_that_are_also_the_other_end_are_nodes():
+    staff = {"employee_id": range(1, 30), "manager_id": np.arange(1, 30) // 3, "floor": [2] * 29}
+    assert read_edges(pd.DataFrame(staff)).ends == ["employee_id", "manager_id"]
 
 
 def test_a_compressed_list_without_a_header(tmp_path):

@@ -19,6 +19,10 @@ from weighup.errors import InputError, listing
 #: Names for the two ends that say nothing of the nodes' kinds.
 PLAIN_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("a", "b"), ("u", "v")]
 
+_TIMES = re.compile(r"year|date|time(stamp)?")
+_ROW_NUMBERS = re.compile(
+    r"(edge|row|tie|link|pair|interaction)?(id|index)?|rownames|(unnamed|column)\d+"
+)
 _TELLS_IF_TIED = re.compile(
     r"(is|has)?(weight|count|label|y|tied?|link(ed)?|edge|interact(s|ion)?|connected|exists)"
 )
@@ -71,6 +75,11 @@ def read_edges(pairs: Any, ends: Any = None, **reading: Any) -> EdgeList:
         raise InputError(
             f"{table.name} has no ties. Give a row for each, with its two nodes first."
         )
+    if not ends and _is_a_matrix(table):
+        raise InputError(
+            f"{table.name} looks like a matrix of 0 and 1, with a column for each node. Give a row "
+            "for each tie, with its two nodes first."
+        )
     ends = end_columns(table, ends)
     first, second = (_names(table, name) for name in ends)
     is_tie = np.ones(len(table), bool)
@@ -91,8 +100,8 @@ def read_edges(pairs: Any, ends: Any = None, **reading: Any) -> EdgeList:
 
 
 def end_columns(table: Table, named: Any = None) -> list[str]:
-    """Those `named`, or called so, or else the first two that neither number the rows nor are the
-    same in all."""
+    """Those `named`, or called so, or else the first two that neither number the rows, nor date
+    them, nor are the same in all."""
     if named:
         if isinstance(named, str) or len(set(named)) != 2:
             raise InputError("--end names a column with one end of each tie. Give it twice.")
@@ -104,18 +113,33 @@ def end_columns(table: Table, named: Any = None) -> list[str]:
         if len(found) == 2:
             return found
     columns = list(table.columns)
-    if len(columns) > 2 and _numbers_the_rows(table, columns[0]):
+    while len(columns) > 2 and _describes_the_row(table, *columns[:2]):
         del columns[0]
     if len(columns) > 2 and table.column(columns[1]).n_unique() == 1 < len(table):
         del columns[1]  # the kind of tie, as in Cytoscape's files
     return columns[:2]
 
 
-def _numbers_the_rows(table: Table, name: str) -> bool:
-    is_called_so = re.fullmatch(
-        r"(edge|row|tie|link)?(id|index)?|rownames|(unnamed|column)\d+", name_key(name)
+def _is_a_matrix(table: Table) -> bool:
+    cells = [table.column(name) for name in table.columns[1:9]]
+    return len(cells) > 3 and all(
+        each.cast(pl.Float64, strict=False).is_in([0.0, 1.0]).all(ignore_nulls=False)
+        for each in cells
     )
-    return bool(is_called_so) and table.column(name).n_unique() == len(table)
+
+
+def _describes_the_row(table: Table, name: str, following: str) -> bool:
+    """Whether a leading column has each tie's time or its own ID, and so no node."""
+    key = name_key(name)
+    if _TIMES.fullmatch(key) or table.kind(name) == "date":
+        return True
+    if table.column(name).n_unique() < len(table):
+        return False
+    if _ROW_NUMBERS.fullmatch(key):
+        return True
+    # Each employee_id has one row too, but those are also among the next column's manager_id.
+    own, others = (_names(table, each).cast(pl.String) for each in (name, following))
+    return key.endswith("id") and not own.is_in(others.implode()).any()
 
 
 def _opened(pairs: Any, reading: dict[str, Any]) -> tuple[Table, list[str]]:
@@ -177,6 +201,8 @@ def _denials(table: Table, column: str) -> np.ndarray:
     if not _TELLS_IF_TIED.fullmatch(name_key(column)):
         return np.zeros(len(table), bool)
     if table.kind(column) == "number":
-        return table.numbers(column).values == 0
+        values = table.numbers(column).values
+        # A negative weight is a hostile tie, but labels of 1 and -1 are yes and no.
+        return values == 0 if "weight" in name_key(column) else values <= 0
     positions, labels = table.labels(column)
     return np.array([*match_labels(labels, ["no", "yes"]), -1])[positions] == 0

@@ -65,7 +65,7 @@ class LinkPredictor(Estimator):
         ----------
         pairs : A row for each tie, with its two nodes' names first: a file, a frame, an array or a
             list. A NetworkX graph or an adjacency matrix will do too.
-        y : If given, 0 or False marks a pair that is known to have no tie.
+        y : If given, 0, -1 or False marks a pair that is known to have no tie.
         nodes : A table with the names first, and then what is known of each node. A node that has
             no tie yet may be in it.
         end : The two columns of `pairs` that name the nodes, if they are not the first.
@@ -76,7 +76,7 @@ class LinkPredictor(Estimator):
         check_choice("two_sided", self.two_sided, (True, False, None))
         edges = read_edges(pairs, end, **reading)
         if y is not None:
-            is_tie = check_numbers(y, len(edges.is_tie), "y") != 0
+            is_tie = check_numbers(y, len(edges.is_tie), "y") > 0
             edges = replace(edges, is_tie=edges.is_tie & is_tie)
         reading.pop("sheet", None)  # it is that of the pairs
         described = None if nodes is None else open_table(nodes, **reading)

@@ -56,7 +56,8 @@ class PairFeatures:
             shared / np.maximum(target_degree, 1),
             *self.profiles.affinities(sources, targets),
         ]
-        for values in (self.profiles.triangles, *self._partners_degrees):
+        profiles = self.profiles
+        for values in (profiles.triangles, profiles.lengths[-1], *self._partners_degrees):
             features += [values[sources], values[targets]]
         for read in self._readers:
             features += read(sources, targets)

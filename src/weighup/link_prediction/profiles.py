@@ -1,6 +1,7 @@
 """What the whole graph says of each node: its triangles, and its place in the leading spectrum."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -45,10 +46,22 @@ class Profiles:
         return cls(triangles, vectors.astype(np.float32), eigenvalues[leading])
 
     def affinities(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Shape (ranks, pairs): the estimate at each of a few ranks."""
-        is_within_rank = np.arange(len(self.eigenvalues)) < np.array(_RANKS)[:, None]
+        """A row for the estimate at each of a few ranks, and one for the cosine at each."""
         products = self.vectors.take(a, axis=0) * self.vectors.take(b, axis=0)
-        return (is_within_rank * self.eigenvalues).astype(float) @ products.T
+        weights = self._eigenvalues_by_rank
+        estimates, inner = np.split(np.vstack([weights, np.abs(weights)]) @ products.T, 2)
+        lengths = self.lengths.take(a, axis=1) * self.lengths.take(b, axis=1)
+        return np.vstack([estimates, inner / np.maximum(lengths, 1e-30)])
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Shape (ranks, nodes): how strongly the leading eigenvectors place each node."""
+        return np.sqrt(np.abs(self._eigenvalues_by_rank) @ (self.vectors**2).T)
+
+    @property
+    def _eigenvalues_by_rank(self) -> np.ndarray:
+        is_within_rank = np.arange(len(self.eigenvalues)) < np.array(_RANKS)[:, None]
+        return (is_within_rank * self.eigenvalues).astype(float)
 
 
 def _orthonormal(basis: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from weighup.supervised.trees.settings import Settings
 _TERMS = [Feature.DEGREE_PRODUCT, *range(Feature.WALKS_2, Feature.WALKS_5 + 1)]
 _EM_STEPS = 30
 _MOST_ROUNDS = 400
+_MANY_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +62,11 @@ def fit_scorer(examples: Examples, seed: int) -> tuple[Scorer, np.ndarray]:
 def _settings(rows: int) -> Settings:
     """Small trees with large leaves. The unknown ties are among the untied examples, several times
     over, and finer trees would learn by heart that they are no ties."""
+    usual = Settings.for_table(rows)
+    if rows >= _MANY_ROWS:  # with fewer, long steps make the highest chances too low
+        usual = replace(usual, learning_rate=0.3, row_share=min(usual.row_share, 0.3))
     return replace(
-        Settings.for_table(rows),
+        usual,
         leaves=16 if rows < 250_000 else 32,
         l2=float(np.clip(rows / 300, 20, 200)),
         min_leaf_weight=float(np.clip(rows / 600, 10, 100)),
