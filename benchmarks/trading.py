@@ -6,8 +6,8 @@ pay 0.1% of each trade. skfolio's walk-forward fits on the last 252 rows: shrunk
 Ledoit–Wolf covariance at the same utility (with the fee spread over a quarter, as in weighup), and
 minimum variance. Its weights go through weighup's ledger. The gain is over equal weights, a year,
 at their volatility, with a 90% interval. Times are from a pandas frame; weighup's includes its two
-rivals and the intervals. One choice in weighup's model (a steady Sharpe ratio for the market, in
-place of a steady premium) was made after seeing this table.
+rivals and the intervals. This table is no independent test: two earlier priors for the means lost
+to equal weights on it. The present one was chosen on simulated tables and eleven other real ones.
 
 **Simulated** tables have 10 assets and 10 years of weekly rows, with a common factor, unequal
 betas, heavy tails and changing volatility. Without a signal, assets earn only by their betas. A 90%

@@ -7,7 +7,7 @@ from weighup.data.files import FilePath
 from weighup.plots import style, wealth
 from weighup.reporting.templates import write_page
 from weighup.tasks.trading import wording
-from weighup.tasks.trading.events import time_text
+from weighup.tasks.trading.events import split_caution, time_text
 from weighup.tasks.trading.result import Result
 
 _LISTED = 60
@@ -28,6 +28,7 @@ def write(found: Result, out: FilePath) -> None:
         words=wording,
         share=wording.share,
         time_text=time_text,
+        splits=split_caution(found.event_rows),
         charts=charts,
         colours=style.PALETTE,
         trades=found.trades[np.argsort(-sizes, kind="stable")[:_LISTED]].to_dicts(),

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import weighup as wu
-from weighup.tasks.trading.verdict import gain_at_equal_risk, verdict_of
+from weighup.tasks.trading.verdict import gain_at_equal_risk
 
 
 def by_shares(prices, targets, fee, interest):
@@ -117,6 +117,13 @@ def test_without_a_signal_it_seldom_claims_a_gain(simulate):
     assert repr(doubtful).startswith("In the backtest it did no better than equal weights")
 
 
+def test_fees_that_equal_weights_paid_are_no_sign_of_skill(simulate):
+    found = [wu.trade(simulate(750, 5, seed), fee=0.05, every="week") for seed in range(12)]
+    saved = [each for each in found if each.gain.low > 0.001 and each.verdict == "no better"]
+    assert len(saved) >= 6
+    assert "no better than equal weights, but for their fees of" in repr(saved[0])
+
+
 def test_a_planted_drift_is_found(simulate):
     found = wu.trade(simulate(2500, 8, alphas=np.array([0.003] + [0] * 7)), every="week")
     assert found.verdict == "better"
@@ -151,13 +158,15 @@ def test_a_signal_that_knows_the_future_is_refused(simulate, ahead):
 @pytest.mark.parametrize("scale", [0.3, 2.0])
 def test_more_or_less_of_the_same_risk_is_no_gain(scale):
     returns = np.random.default_rng(0).normal(0.002, 0.01, 2000)
-    assert verdict_of(gain_at_equal_risk(scale * returns, returns)) == "no better"
+    gain = gain_at_equal_risk(scale * returns, returns)
+    assert [gain.low, gain.high] == pytest.approx([0, 0], abs=1e-9)
 
 
 def test_added_noise_is_no_gain_in_a_falling_market():
     random = np.random.default_rng(0)
     returns, noise = random.normal(-0.003, 0.01, 2000), random.normal(0, 0.03, 2000)
-    assert verdict_of(gain_at_equal_risk(returns + noise - noise.mean(), returns)) == "no better"
+    gain = gain_at_equal_risk(returns + noise - noise.mean(), returns)
+    assert gain.low < 0 < gain.high
 
 
 def test_the_interval_holds_when_periods_depend_on_each_other():

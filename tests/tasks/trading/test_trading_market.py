@@ -26,7 +26,7 @@ def quiet(prices, edited):
 def test_a_split_is_named_and_is_no_return(quiet, edited, factor, detail):
     found = wu.trade(edited(quiet, "S1", slice(150, None), lambda p: p / factor))
     assert found.events.rows() == [(quiet["date"][150], "S1", "split", detail)]
-    assert f"S1 on {quiet['date'][150]} ({detail})" in repr(found)
+    assert f"S1 on {quiet['date'][150]} ({detail}). If any was a real" in found.sentences()[1]
     assert held_to(found) == pytest.approx(held_to(wu.trade(quiet)))
 
 
@@ -37,6 +37,28 @@ def test_a_crash_is_named_and_is_a_loss(quiet, edited, left, options):
     assert [event[:2] for event in seen(found)] == [("S1", "large move")]
     matrix = crashed.drop("date").to_numpy()
     assert held_to(found) == pytest.approx((matrix[-1] / matrix[64]).mean())
+
+
+def test_a_halving_with_an_aftershock_is_a_loss(quiet, edited):
+    halved = edited(quiet, "S1", slice(150, None), lambda p: p / 2)
+    crashed = edited(halved, "S1", slice(151, None), lambda p: p * 0.87)
+    found = wu.trade(crashed, fee=0)
+    assert [event[:2] for event in seen(found)] == [("S1", "large move")]
+    matrix = crashed.drop("date").to_numpy()
+    assert held_to(found) == pytest.approx((matrix[-1] / matrix[64]).mean())
+
+
+def test_a_halving_of_every_asset_in_a_small_table_is_a_loss(prices, edited):
+    crashed = prices.select("date", "S0", "S1", "S2")
+    for asset in crashed.columns[1:]:
+        crashed = edited(crashed, asset, slice(150, None), lambda p: p / 2)
+    assert wu.trade(crashed).events["event"].to_list() == ["large move"] * 3
+
+
+def test_parts_of_the_date_are_no_assets(prices):
+    dates = prices["date"].dt
+    table = prices.with_columns(Weekday=dates.weekday(), week=dates.week(), quarter=dates.quarter())
+    assert wu.trade(table).weights == wu.trade(prices).weights
 
 
 @pytest.mark.parametrize(

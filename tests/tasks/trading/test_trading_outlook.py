@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import weighup as wu
+from weighup.tasks.trading.means import MeanModel
 from weighup.tasks.trading.risk import factor_loadings
 
 
@@ -36,6 +37,37 @@ def test_a_storm_moves_money_to_cash(simulate):
     )
     assert (stormy.belief.std() > 1.5 * calm.belief.std()).all()
     assert stormy.cash >= calm.cash
+
+
+@pytest.mark.parametrize("storm", [0.5, 1.0, 1.5])
+def test_without_evidence_it_makes_no_bet_on_beta(simulate, storm):
+    """The assets are equally risky, and each earns by its beta, in a calm market or a storm."""
+    random = np.random.default_rng(0)
+    betas = np.linspace(0.3, 0.9, 8)
+    market = random.normal(0.04, 1, (1000, 1))
+    returns = 0.01 * (market * betas + random.normal(size=(1000, 8)) * np.sqrt(1 - betas**2))
+    returns[-300:] *= storm
+    prices = {f"S{k}": np.cumprod(1 + returns[:, k]) * 100 for k in range(8)}
+    found = wu.trade({"day": range(1000), **prices}, time="day", every="month")
+    assert list(found.weights.values()) == pytest.approx([1 / 8] * 8, abs=0.025)
+
+
+@pytest.mark.parametrize(("score", "is_favoured"), [(1.5, False), (3.6, True)])
+def test_an_alpha_counts_only_once_it_stands_out(score, is_favoured):
+    returns = np.random.default_rng(0).normal(0, 0.01, (1000, 5))
+    returns += 0.0003 - returns.mean(axis=0)
+    returns[:, 0] += score * 0.01 / (0.8 * 1000) ** 0.5  # so many standard errors above the mean
+    model = MeanModel(5, 252)
+    model.add(returns, np.ones(returns.shape, bool))
+    assert (model.posterior().alphas > 0).tolist() == [is_favoured, *[False] * 4]
+
+
+def test_a_wild_asset_gets_less_and_caution_lowers_risk(simulate):
+    noise = np.zeros((500, 4))
+    noise[:, 0] = 0.03 * (-1) ** np.arange(500)
+    table = simulate(500, 4, alphas=noise)
+    usual, cautious = (wu.trade(table, risk_aversion=each, every="month") for each in (3, 10))
+    assert cautious.weights["S0"] < usual.weights["S0"] < 0.18
 
 
 def test_doubt_about_the_means_counts_as_risk(simulate):

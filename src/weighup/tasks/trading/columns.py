@@ -15,7 +15,8 @@ _ADJUSTED_FIELDS = ("adjopen", "adjhigh", "adjlow", "adjvolume")
 _FIELDS = {*_PRICES, *_OTHER_FIELDS, *_ADJUSTED_FIELDS, "volume"}
 _RETURNS = ("return", "returns", "ret")
 _NAMES = ("ticker", "symbol", "asset", "stock", "fund", "isin", "permno", "code", "name", "id")
-_NO_ASSET = re.compile(r"(unnamed\d*|rownames?|index|level\d|row|year|month|day|benchmark)?")
+_CALENDAR = "year|quarter|month|week|day|weekday|dayofweek|dayofmonth|dayofyear|weekofyear"
+_NO_ASSET = re.compile(rf"(unnamed\d*|rownames?|index|level\d|row|benchmark|{_CALENDAR})?")
 
 
 def _words(name: str) -> list[str]:

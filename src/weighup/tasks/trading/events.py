@@ -11,7 +11,7 @@ from weighup.wording import counted
 #: Each event's name, and what was done about it. The gravest come first.
 _WORDS = {
     kinds.JUMP: ("unconfirmed jump", "Not traded or revalued until another price confirms it"),
-    kinds.SPLIT: ("split", "Taken for splits, and not for returns (--adjusted if they were real)"),
+    kinds.SPLIT: ("split", "Taken for splits, and not for returns"),
     kinds.REAL_MOVE: ("large move", "Taken for real moves (adjust the prices if they were splits)"),
     kinds.BAD_TICK: ("bad tick", "Ignored as bad ticks, since the next price was back"),
     kinds.WRITTEN_OFF: ("written off", "Written off, as the price stayed at 0"),
@@ -56,20 +56,31 @@ def _detail(code: int, ratio: float) -> str:
     return f"1 for {1 / ratio:.0f}"
 
 
+def split_caution(events: pl.DataFrame) -> list[str]:
+    """It stands beside the verdict, since a crash that is taken for a split is a loss left out."""
+    return [
+        f"{sentence} If any was a real move, every figure here leaves it out: give prices that "
+        "are adjusted for splits, and --adjusted."
+        for sentence in _sentence_on(events, kinds.SPLIT)
+    ]
+
+
 def event_sentences(events: pl.DataFrame) -> list[str]:
-    """A sentence for each kind of event, which names the latest few."""
-    sentences = []
-    for name, action in _WORDS.values():
-        found = events.filter(pl.col("event") == name)
-        named = [
-            f"{asset} on {time_text(time)}" + (f" ({detail})" if detail else "")
-            for time, asset, _, detail in found.tail(_NAMED).rows()
-        ]
-        if len(found) > _NAMED:
-            named[-1] += f", and {counted(len(found) - _NAMED, 'earlier one')}"
-        if named:
-            sentences.append(f"{action}: {', '.join(named)}.")
-    return sentences
+    """A sentence for each kind of event but splits."""
+    return [line for kind in _WORDS if kind != kinds.SPLIT for line in _sentence_on(events, kind)]
+
+
+def _sentence_on(events: pl.DataFrame, kind: int) -> list[str]:
+    """It names the latest few events of a kind. There is none if they never happened."""
+    name, action = _WORDS[kind]
+    found = events.filter(pl.col("event") == name)
+    named = [
+        f"{asset} on {time_text(time)}" + (f" ({detail})" if detail else "")
+        for time, asset, _, detail in found.tail(_NAMED).rows()
+    ]
+    if len(found) > _NAMED:
+        named[-1] += f", and {counted(len(found) - _NAMED, 'earlier one')}"
+    return [f"{action}: {', '.join(named)}."] if named else []
 
 
 def time_text(time: object) -> str:

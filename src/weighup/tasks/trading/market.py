@@ -18,6 +18,7 @@ UNLISTED, TRADING, HALTED, DELISTED = 0, 1, 2, 3
 GAP, NOT_POSITIVE, STALE, JUMP, BAD_TICK, SPLIT, REAL_MOVE, SOLD_OFF, WRITTEN_OFF = range(1, 10)
 
 _LEAST_JUMP, _JUMP_DEVIATIONS = 0.223, 6.0  # in logarithms: a fall of a fifth, a rise of a quarter
+_LEAST_AFTERSHOCK = 0.05
 _STALE_ROWS = 5
 _PENNY_STOCK, _DEAR_STOCK = 5.0, 30.0
 _COMMON_SPLITS = (2.0, 3.0, 4.0, 5.0, 10.0, 20.0, 100.0)
@@ -38,6 +39,11 @@ class Market:
 
     def is_listed(self) -> np.ndarray:
         return (self.states == TRADING) | (self.states == HALTED)
+
+    def is_seasoned(self, rows_needed: int) -> np.ndarray:
+        """Whether each asset is listed, and has been for more than so many rows."""
+        is_listed = self.is_listed()
+        return is_listed & (is_listed.cumsum(axis=0, dtype=np.int32) > rows_needed)
 
 
 def market_of(quotes: Quotes, per_year: float, are_returns: bool, adjusted: bool) -> Market:
@@ -101,14 +107,16 @@ def _refuse_returns(quotes: Quotes) -> None:
 
 
 def _common_moves(prices: np.ndarray) -> np.ndarray:
-    """Each row's median logarithmic return, where there are enough assets to have one."""
+    """Each row's median logarithmic return, if there are enough assets or all of them crashed."""
     with np.errstate(invalid="ignore", divide="ignore"):
         ratios = prices[1:] / prices[:-1]
     ratios[~(ratios > 0) | np.isinf(ratios)] = np.nan
     ratios.sort(axis=1)
     counts = (~np.isnan(ratios)).sum(axis=1)
     medians = ratios[np.arange(len(ratios)), counts // 2]
-    return np.append(0.0, np.log(np.where(counts >= 5, medians, 1.0)))
+    highest = ratios[np.arange(len(ratios)), counts - 1]
+    is_crash = (counts >= 2) & (highest < np.exp(-_LEAST_JUMP))
+    return np.append(0.0, np.log(np.where((counts >= 5) | is_crash, medians, 1.0)))
 
 
 @jit_inner
@@ -199,6 +207,11 @@ def _follow(
                         if may_split[asset]:
                             then = np.sqrt(variance * (doubted_row - last_row))
                             factor = _split_factor(last, doubted, common_moves[doubted_row], then)
+                            # A crash has aftershocks. A split is followed by an ordinary day.
+                            aftershock = abs(np.log(price / doubted) - common_moves[row])
+                            usual = np.sqrt(variance * (row - doubted_row))
+                            if 1 < factor <= 2 and aftershock > max(4 * usual, _LEAST_AFTERSHOCK):
+                                factor = 1.0
                         events[doubted_row, asset] = REAL_MOVE if factor == 1 else SPLIT
                         if factor != 1:
                             ratios[doubted_row, asset] = factor

@@ -1,32 +1,69 @@
-"""Expected returns, shrunk towards what each asset's share in the market's risk would earn.
+"""Expected returns, shrunk towards those at which a neutral portfolio is the one to hold.
 
-The market is the mean of the listed assets. An asset's excess return is beta × the market's, plus
-an alpha. Alphas are normal around 0, with a spread that all the assets together tell.
+As in Black and Litterman's model, the prior comes from that portfolio's covariances. To it is added
+each asset's alpha, against the mean of the listed assets. Alphas are normal around 0, with a spread
+that all the assets together tell.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+#: The risk aversion at which the neutral portfolio is the best, when nothing else is known.
+USUAL_RISK_AVERSION = 3.0
+
 #: The prior for the market's yearly Sharpe ratio.
 _SHARPE_MEAN, _SHARPE_DEVIATION = 0.3, 0.3
 #: The spreads that alphas may have, as yearly ratios to an asset's own risk, and their chances.
 _SPREADS = np.array([0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])
 _SPREAD_CHANCES = np.array([0.5, 0.2, 0.15, 0.09, 0.04, 0.012, 0.005, 0.003])
+#: The odds that alphas differ at all, from which they begin to count.
+_LEAST_ODDS = 3.0
 _HALF_LIFE_YEARS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Means:
-    """A period's posterior means and variances, of the alphas and the market's Sharpe ratio.
-
-    It is the ratio that is taken to last, so a stormy market is expected to pay more.
-    """
+    """A period's posterior means and variances, of the alphas and the market's Sharpe ratio."""
 
     sharpe: float
     sharpe_variance: float
     alphas: np.ndarray
     alpha_variances: np.ndarray
+
+    def expected(self, market_risks: np.ndarray, risk: float, allows_cash: bool) -> np.ndarray:
+        """Excess returns, given the neutral portfolio's deviation, and each asset's beta × that.
+
+        Were they beta × the market's premium, every change in its estimate or in volatility would
+        move money between assets of high and low beta, with no evidence that this pays. So the
+        reward for beta is the one at which the neutral portfolio is best, and any more that the
+        market earns goes to all assets alike.
+        """
+        neutral_sharpe = USUAL_RISK_AVERSION * risk
+        sharpe = self.sharpe
+        if not allows_cash:
+            # To stay fully invested is to believe that the market pays for its risk. That belief
+            # is kept as far as the past allows.
+            highest = sharpe + 2 * self.sharpe_variance**0.5
+            sharpe = min(max(sharpe, neutral_sharpe), highest)
+        for_beta = min(sharpe, neutral_sharpe)
+        return for_beta * market_risks + (sharpe - for_beta) * risk + self.alphas
+
+
+def neutral_weights(variances: np.ndarray, is_listed: np.ndarray) -> np.ndarray:
+    """Equal weights, but less of an asset that is riskier than the rest.
+
+    They are by inverse volatility, once the median variance is added to each. Without that, a
+    nearly riskless fund would take everything.
+
+    >>> neutral_weights(np.array([1.0, 1.0, 7.0, 1.0]), np.array([True, True, True, False]))
+    array([0.4, 0.4, 0.2, 0. ])
+    """
+    ordered = np.sort(variances[is_listed])  # several times as quick as np.median
+    if not len(ordered):
+        return np.zeros(len(variances))
+    weights = is_listed / np.sqrt(variances + ordered[len(ordered) // 2])
+    return weights / weights.sum()
 
 
 class MeanModel:
@@ -79,4 +116,11 @@ class MeanModel:
         shares = relative / (1 + relative)
         share = chances @ shares
         variances = share / counts + (chances @ shares**2 - share**2) * ratios**2
-        return share * ratios * np.sqrt(residuals), variances * residuals
+        # Alphas that may well be noise would cost fees and add risk, so they wait for evidence:
+        # that the assets differ at all, or that one's record stands out among so many.
+        odds = (1 - chances[0]) / max(chances[0], 1e-12)
+        squared_scores = counts * ratios**2
+        by_chance = 2 + 2 * np.log(np.maximum((counts > 1).sum(), 1))
+        evidence = np.maximum(odds / _LEAST_ODDS, squared_scores / by_chance)
+        trust = 1 - 1 / np.maximum(evidence, 1)
+        return trust * share * ratios * np.sqrt(residuals), variances * residuals

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from weighup.tasks.trading.market import Market
-from weighup.tasks.trading.means import MeanModel
+from weighup.tasks.trading.means import MeanModel, neutral_weights
+from weighup.tasks.trading.options import TradeOptions
 from weighup.tasks.trading.risk import Variances, factor_loadings, mean_decay
 from weighup.tasks.trading.schedule import FEWEST_ROWS
 from weighup.tasks.trading.signals import SignalModel, Signals
@@ -47,16 +48,20 @@ class ReturnModel:
         signals: Signals,
         per_year: float,
         cash: float,
-        fee: float,
+        options: TradeOptions,
         interval: int,
     ) -> None:
         self._is_listed = market.is_listed()
+        # The neutral portfolio has no share for an asset that is too new to be bought.
+        self._is_member = market.is_seasoned(rows_needed(per_year))
         # One rise, however great, should not pass for an asset's nature.
         self._excess = np.minimum(market.returns, 1.0)
         self._excess -= cash
         self._excess *= self._is_listed
         self._scores = signals.scores
-        self._fee, self._interval = fee, interval
+        self._fee = options.fee
+        self._allows_cash = options.cash_rate is not None
+        self._interval = interval
         self._quarter = max(round(per_year / 4), interval, 1)
         self._refit_rows = max(round(per_year / 12), 1)
         self._window = int(np.clip(2 * per_year, 60, 504))
@@ -108,10 +113,11 @@ class ReturnModel:
         loadings = np.empty((len(self._loadings) + 1, len(variances)))
         common = np.multiply(self._loadings, deviations, out=loadings[:-1])
 
-        market = self._market_weights
-        covariances = (common @ market) @ common + specific * market
-        market_risks = covariances / max(covariances @ market, 1e-300) ** 0.5  # beta × its risk
-        means = self._means.sharpe * market_risks + self._means.alphas
+        neutral = neutral_weights(variances, self._is_member[self._row])
+        covariances = (common @ neutral) @ common + specific * neutral
+        risk = max(covariances @ neutral, 1e-300) ** 0.5
+        market_risks = covariances / risk  # beta × the risk
+        means = self._means.expected(market_risks, risk, self._allows_cash)
         # An error in a mean is the same in every period, so it weighs more over a long horizon.
         loadings[-1] = market_risks * (horizon * self._means.sharpe_variance) ** 0.5
         specific += horizon * self._means.alpha_variances

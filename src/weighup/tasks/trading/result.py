@@ -62,7 +62,7 @@ class Result:
     @property
     def verdict(self) -> str:
         """What `gain` shows: "better", "no better", "worse" or "untested"."""
-        return verdict_of(self.gain)
+        return verdict_of(self.performance[EQUAL]) if self.performance else "untested"
 
     @cached_property
     def trades(self) -> pl.DataFrame:

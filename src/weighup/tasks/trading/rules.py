@@ -12,8 +12,7 @@ from weighup.tasks.trading.solver import best_weights
 
 def tradable_of(market: Market, rows_needed: int) -> np.ndarray:
     """Whether each asset has a price to trust on each row, and enough of them before it."""
-    history = market.is_listed().cumsum(axis=0, dtype=np.int32)
-    return (market.states == TRADING) & (history > rows_needed)
+    return (market.states == TRADING) & market.is_seasoned(rows_needed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from weighup.tasks.trading.events import asset_notes, event_sentences, event_tab
 from weighup.tasks.trading.holdings import read_holdings
 from weighup.tasks.trading.ledger import Record, walk
 from weighup.tasks.trading.market import market_of
+from weighup.tasks.trading.means import USUAL_RISK_AVERSION
 from weighup.tasks.trading.options import Limits, TradeOptions
 from weighup.tasks.trading.outlook import Outlook, ReturnModel, rows_needed
 from weighup.tasks.trading.quotes import Layout, Quotes, read_quotes, with_times_as_column
@@ -62,7 +63,7 @@ def trade(
     time: str | None = None,
     fee: float | str = 0.001,
     *,
-    risk_aversion: float = 3.0,
+    risk_aversion: float = USUAL_RISK_AVERSION,
     holdings: Any = None,
     max_weight: Any = None,
     min_weight: Any = None,
@@ -132,7 +133,7 @@ def trade(
 
     cash = (1 + (options.cash_rate or 0)) ** (1 / per_year) - 1
     interval = schedule.rows_in(options.every, per_year)
-    model = ReturnModel(market, signals, per_year, cash, options.fee, interval)
+    model = ReturnModel(market, signals, per_year, cash, options, interval)
     rules = Rules(market, is_tradable, model, limits, options)
     with serial_blas():
         records = _backtest(rules, quotes, per_year, cash)
@@ -160,7 +161,7 @@ def trade(
         belief=_belief(model.outlook(1), cash),
         records=records,
         performance={
-            name: performance(record, records[OURS], per_year, cash)
+            name: performance(record, records[OURS], per_year, cash, options.fee)
             for name, record in tested.items()
         },
         signal_slopes=dict(zip(signals.names, model.slopes.tolist(), strict=True)),

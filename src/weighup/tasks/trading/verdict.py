@@ -8,9 +8,10 @@ from weighup.assessment.intervals import Interval, Sample
 from weighup.tasks.trading.ledger import Record
 
 FEWEST_PERIODS = 24
+#: A yearly gain or loss that may be below this is not claimed.
+NEGLIGIBLE = 0.001
 
 _MOST_BLOCKS, _SHORTEST_BLOCK = 24, 4
-_NEGLIGIBLE = 1e-5  # a year
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Performance:
     """Figures for a year, after fees. `mean` is the arithmetic one, and `growth` the compound.
 
     `gain` is how much more weighup's portfolio returned than this one, at this one's volatility.
+    `fees` is the share of its worth that it paid to trade, after its first purchase.
     """
 
     mean: Interval
@@ -26,30 +28,36 @@ class Performance:
     sharpe: float
     drawdown: float
     turnover: float
+    fees: float
     gain: Interval | None
 
 
-def performance(record: Record, ours: Record, per_year: float, cash: float) -> Performance:
+def performance(
+    record: Record, ours: Record, per_year: float, cash: float, fee: float
+) -> Performance:
     returns = record.returns
     wealth = np.cumprod(np.append(1.0, 1 + returns))
     gain = None if record is ours else gain_at_equal_risk(ours.returns - cash, returns - cash)
+    turnover = float(record.turnover[1:].mean() * per_year)  # without the first purchase
     return Performance(
         _yearly(_blocks(len(returns)).interval(returns), per_year),
         float(np.expm1(np.log1p(returns).mean() * per_year)),
         float(returns.std() * np.sqrt(per_year)),
         float(_sharpe(returns - cash)[0] * np.sqrt(per_year)),
         float((1 - wealth / np.maximum.accumulate(wealth)).max()),
-        float(record.turnover[1:].mean() * per_year),  # without the first purchase
+        turnover,
+        fee * turnover,
         gain and _yearly(gain, per_year),
     )
 
 
-def verdict_of(gain: Interval | None) -> str:
-    if gain is None:
-        return "untested"
-    if gain.low > _NEGLIGIBLE:
+def verdict_of(rival: Performance) -> str:
+    """To be better is to gain more than the rival's fees, which anyone saves by not trading."""
+    gain = rival.gain
+    assert gain is not None
+    if gain.low > rival.fees + NEGLIGIBLE:
         return "better"
-    return "worse" if gain.high < -_NEGLIGIBLE else "no better"
+    return "worse" if gain.high < -NEGLIGIBLE else "no better"
 
 
 def gain_at_equal_risk(ours: np.ndarray, theirs: np.ndarray) -> Interval:

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from weighup.assessment.intervals import Interval
-from weighup.tasks.trading.events import time_text
+from weighup.tasks.trading.events import split_caution, time_text
 from weighup.tasks.trading.result import EQUAL, HOLD, OURS, Result
-from weighup.tasks.trading.verdict import FEWEST_PERIODS, verdict_of
+from weighup.tasks.trading.verdict import FEWEST_PERIODS, NEGLIGIBLE, Performance, verdict_of
 from weighup.wording import counted
 
 NAMES = {OURS: "weighup", EQUAL: "equal weights", HOLD: "buy-and-hold"}
@@ -20,10 +19,15 @@ def share(value: float, sign: str = "") -> str:
     return f"{round(100 * value, digits) + 0.0:{sign},.{digits}f}%"
 
 
-def _compared(gain: Interval, rival: str) -> str:
-    claim = f"{verdict_of(gain)} than {rival}"
-    if verdict_of(gain) == "worse":
-        claim = f"no better than {rival}, and in fact worse"
+def _compared(rival: Performance, name: str) -> str:
+    gain = rival.gain
+    assert gain is not None
+    outcome = verdict_of(rival)
+    claim = f"{outcome} than {name}"
+    if outcome == "worse":
+        claim = f"no better than {name}, and in fact worse"
+    elif outcome == "no better" and gain.low > NEGLIGIBLE:
+        claim += f", but for their fees of {share(rival.fees)} a year"
     return (
         f"{claim}: {share(gain.value, '+')} a year at the same risk, after fees (90% interval "
         f"{share(gain.low, '+')} to {share(gain.high, '+')})"
@@ -36,16 +40,15 @@ def verdict(found: Result) -> str:
             "There is no evidence that it does better than equal weights: a backtest needs "
             f"{FEWEST_PERIODS} periods, and these prices leave {len(found.periods)}."
         )
-    return f"In the backtest it did {_compared(found.gain, NAMES[EQUAL])}."
+    return f"In the backtest it did {_compared(found.performance[EQUAL], NAMES[EQUAL])}."
 
 
 def comparisons(found: Result) -> list[str]:
     if not found.performance:
         return []
     ours, equal, hold = (found.performance[name] for name in (OURS, EQUAL, HOLD))
-    assert hold.gain is not None
     lines = [
-        f"It did {_compared(hold.gain, NAMES[HOLD])}.",
+        f"It did {_compared(hold, NAMES[HOLD])}.",
         f"It grew by {share(ours.growth)} a year with a volatility of {share(ours.volatility)}, "
         f"equal weights by {share(equal.growth)} with {share(equal.volatility)}, and buy-and-hold "
         f"by {share(hold.growth)} with {share(hold.volatility)}.",
@@ -103,6 +106,7 @@ def advice(found: Result) -> list[str]:
 def sentences(found: Result) -> list[str]:
     return [
         verdict(found),
+        *split_caution(found.event_rows),
         *comparisons(found),
         subject(found),
         *found.notes,
