@@ -83,6 +83,11 @@ def rivals(folder):
     )
     yield "searches-among", wu.fit(past, "booked", costs, among="search", model="additive")
 
+    # Here just one room of each search is booked, so their chances add up to 1.
+    place = (pl.col("price") + 3 * pl.col("fee") % 17 * 2).rank("ordinal").over("search")
+    won = past.with_columns(booked=pl.when(place == 1).then(pl.lit("yes")).otherwise(pl.lit("no")))
+    yield "searches-winner", wu.fit(won, "booked", costs, among="search", model="additive")
+
 
 def histories(folder):
     log, cards, complaints = simulate.payments(2000)
