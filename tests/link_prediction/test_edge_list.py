@@ -59,6 +59,12 @@ def test_every_layout_gives_every_tie(layout, naming, tmp_path):
     assert ties_of(network_of(tmp_path / "edges.txt")) == club_ties(name)
 
 
+def test_an_accent_typed_apart_names_the_same_node():
+    network = network_of([(f"Ren\u00e9{a}", f"Rene\u0301{b}") for a, b in CLUB.edges()])
+    assert ties_of(network) == club_ties("Ren\u00e9{}".format)
+    assert network.find(["Rene\u03010", "Ren\u00e90"], 0).tolist() == [0, 0]
+
+
 def test_a_matrix_in_a_table_is_refused_by_name(tmp_path):
     matrix = nx.to_pandas_adjacency(CLUB, weight=None).rename(index=str, columns="G{}".format)
     matrix.rename_axis("drug").to_csv(tmp_path / "matrix.csv")

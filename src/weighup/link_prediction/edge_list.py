@@ -193,7 +193,12 @@ def _names(table: Table, column: str) -> pl.Series:
     """A blank is null. "NA" is a name like any other."""
     if (cells := table.column(column)).dtype.is_integer():
         return cells
-    return table.text(column).str.strip_chars().replace("", None)
+    return composed(table.text(column).str.strip_chars().replace("", None))
+
+
+def composed(names: pl.Series) -> pl.Series:
+    """A letter with a separate accent is the same name as the composed letter."""
+    return names if names.dtype.is_integer() else names.str.normalize("NFC")
 
 
 def _denials(table: Table, column: str) -> np.ndarray:

@@ -11,7 +11,7 @@ import polars as pl
 from weighup.data.names import name_key
 from weighup.data.table import Table
 from weighup.errors import InputError, listing
-from weighup.link_prediction.edge_list import EdgeList
+from weighup.link_prediction.edge_list import EdgeList, composed
 from weighup.link_prediction.graph import SPARE_NODES, Graph, distinct, is_among
 from weighup.link_prediction.node_columns import NodeColumn, read_node_column
 from weighup.recommendation.id_map import IdMap, names_of
@@ -60,7 +60,7 @@ class Network:
         return nodes
 
     def _find_on(self, side: int, names: Any) -> np.ndarray:
-        places = self.sides[side].look_up(names, "node", None)[0]
+        places = self.sides[side].look_up(composed(names_of(names, "node")), "node", None)[0]
         return np.where(places < 0, -1, places + side * self.graph.first_side)
 
     @cached_property
@@ -166,7 +166,7 @@ def _may_number_two_kinds(first: pl.Series, second: pl.Series, ends: list[str]) 
 
 
 def _listed_names(nodes: Table) -> pl.Series:
-    return names_of(nodes.column(nodes.columns[0]), f"name in {nodes.name}")
+    return composed(names_of(nodes.column(nodes.columns[0]), f"name in {nodes.name}"))
 
 
 def _side_named(nodes: Table, ends: list[str]) -> int | None:

@@ -118,7 +118,7 @@ def test_without_a_signal_it_seldom_claims_a_gain(simulate):
 
 
 def test_fees_that_equal_weights_paid_are_no_sign_of_skill(simulate):
-    found = [wu.trade(simulate(750, 5, seed), fee=0.05, every="week") for seed in range(12)]
+    found = [wu.trade(simulate(1000, 30, seed), fee=0.05, every="week") for seed in range(12)]
     saved = [each for each in found if each.gain.low > 0.001 and each.verdict == "no better"]
     assert len(saved) >= 6
     assert "no better than equal weights, but for their fees of" in repr(saved[0])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import weighup as wu
-from weighup.tasks.trading.means import MeanModel
+from weighup.tasks.trading.means import MeanModel, Means, neutral_weights
 from weighup.tasks.trading.risk import factor_loadings
 
 
@@ -39,17 +39,18 @@ def test_a_storm_moves_money_to_cash(simulate):
     assert stormy.cash >= calm.cash
 
 
-@pytest.mark.parametrize("storm", [0.5, 1.0, 1.5])
-def test_without_evidence_it_makes_no_bet_on_beta(simulate, storm):
-    """The assets are equally risky, and each earns by its beta, in a calm market or a storm."""
-    random = np.random.default_rng(0)
+@pytest.mark.parametrize("volatility", [0.005, 0.01, 0.02])
+@pytest.mark.parametrize("yearly_sharpe", [0.3, 1.0])
+def test_without_alphas_it_makes_no_bet_on_beta(volatility, yearly_sharpe):
+    """The assets are equally risky, in a calm market or a storm, which has paid well or not."""
     betas = np.linspace(0.3, 0.9, 8)
-    market = random.normal(0.04, 1, (1000, 1))
-    returns = 0.01 * (market * betas + random.normal(size=(1000, 8)) * np.sqrt(1 - betas**2))
-    returns[-300:] *= storm
-    prices = {f"S{k}": np.cumprod(1 + returns[:, k]) * 100 for k in range(8)}
-    found = wu.trade({"day": range(1000), **prices}, time="day", every="month")
-    assert list(found.weights.values()) == pytest.approx([1 / 8] * 8, abs=0.025)
+    covariance = volatility**2 * (np.outer(betas, betas) + np.diag(1 - betas**2))
+    neutral = neutral_weights(np.diag(covariance), np.ones(8, bool))
+    risk = np.sqrt(neutral @ covariance @ neutral)
+    belief = Means(yearly_sharpe / 252**0.5, 0.2**2 / 252, np.zeros(8), np.zeros(8))
+    means = belief.expected(covariance @ neutral / risk, risk, allows_cash=False)
+    # A fully invested portfolio is the best if every asset has the same marginal utility.
+    assert np.ptp(means - 3 * covariance.mean(axis=1)) < 1e-15
 
 
 @pytest.mark.parametrize(("score", "is_favoured"), [(1.5, False), (3.6, True)])
