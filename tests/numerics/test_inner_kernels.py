@@ -1,11 +1,15 @@
 """A helper that only kernels call gives the same answers, however Numba has changed."""
 
+import sys
+
 import numba
 import numpy as np
 import pytest
 
 from weighup.numerics import inner_kernels
-from weighup.numerics.inner_kernels import inner_options
+from weighup.numerics.jit import _inner_options
+
+inner_options = _inner_options.__wrapped__  # which looks at Numba afresh
 
 
 def sum_of_squares(options):
@@ -43,5 +47,14 @@ def test_a_numba_that_differs_compiles_helpers_as_usual(monkeypatch):
     optimize = library._optimize_final_module
     monkeypatch.setattr(library, "_optimize_final_module", lambda self, new=None: optimize(self))
     options = inner_options()
+    assert "pipeline_class" not in options
+    assert sum_of_squares(options) == 14
+
+
+def test_a_numba_without_one_of_the_classes_compiles_helpers_as_usual(monkeypatch):
+    with monkeypatch.context() as other:
+        other.delitem(sys.modules, inner_kernels.__name__)
+        other.delattr(numba.core.codegen, "JITCodeLibrary")
+        options = inner_options()
     assert "pipeline_class" not in options
     assert sum_of_squares(options) == 14

@@ -23,13 +23,13 @@ _EXPECTED_METHODS = [
 ]
 
 
-def inner_options() -> dict[str, Any]:
-    """The options of `numba.njit` for such a helper."""
+def inner_pipeline() -> type | None:
+    """The compiler for such a helper, or None if Numba's methods are not as expected."""
     for owner, name, parameters in _EXPECTED_METHODS:
         method = getattr(owner, name, None)
         if method is None or len(inspect.signature(method).parameters) != parameters:
-            return {"no_cpython_wrapper": True}
-    return {"no_cpython_wrapper": True, "pipeline_class": _InnerCompiler}
+            return None
+    return _InnerCompiler
 
 
 class _IntermediateCode(codegen.JITCodeLibrary):

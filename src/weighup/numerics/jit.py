@@ -10,7 +10,6 @@ from typing import Any
 import numba
 from numba.extending import is_jitted
 
-from weighup.numerics.inner_kernels import inner_options
 from weighup.numerics.kernel_cache import cached_kernel
 
 Kernel = Callable[..., Any]
@@ -18,9 +17,20 @@ Kernel = Callable[..., Any]
 #: The files that any kernel may be made of: the compiler's options, and the intrinsics.
 _SHARED_FILES = ("jit.py", "inner_kernels.py", "simd.py", "blas.py", "row_vectors.py", "atomics.py")
 
-_INNER_OPTIONS = inner_options()
-
 _digests: dict[Kernel, str] = {}
+
+
+@cache
+def _inner_options() -> dict[str, Any]:
+    """The options of `numba.njit` for a helper that only kernels call."""
+    options: dict[str, Any] = {"no_cpython_wrapper": True}
+    try:
+        from weighup.numerics.inner_kernels import inner_pipeline
+    except (ImportError, AttributeError):  # a Numba without one of its classes
+        return options
+    if pipeline := inner_pipeline():
+        options["pipeline_class"] = pipeline
+    return options
 
 
 @cache
@@ -71,7 +81,7 @@ def jit(function: Kernel) -> Kernel:
 def jit_inner(function: Kernel) -> Kernel:
     """Like `jit`, for a helper that only kernels call. With no way in from Python, it is
     compiled and cached only as a part of its callers, which takes far less time."""
-    return _compile(function, fastmath={"reassoc", "contract"}, **_INNER_OPTIONS)
+    return _compile(function, fastmath={"reassoc", "contract"}, **_inner_options())
 
 
 def jit_exact(function: Kernel) -> Kernel:
