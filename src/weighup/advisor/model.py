@@ -21,7 +21,6 @@ from weighup.guards.seen_rows import Sketch
 from weighup.guards.shift import batch_problems
 from weighup.history.recipe import HistoryRecipe
 from weighup.outcomes.base import Outcome, Span
-from weighup.outcomes.head import FamilyHead
 from weighup.ranking.one_winner import ShiftedHead
 from weighup.ranking.queries import Queries, query_codes
 from weighup.ranking.rivals import Rivals
@@ -88,8 +87,8 @@ class Model:
         plan = self.stack.plan
         if self.rivals is None or self.rivals.winner is None:
             return plan
-        assert isinstance(plan.head, FamilyHead)
-        return replace(plan, head=ShiftedHead(plan.head.family, plan.head.intercepts))
+        family, intercepts = plan.head.correction_family()
+        return replace(plan, head=ShiftedHead(family, intercepts))
 
     @property
     def column_names(self) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -60,7 +61,7 @@ class Network:
         return nodes
 
     def _find_on(self, side: int, names: Any) -> np.ndarray:
-        places = self.sides[side].look_up(composed(names_of(names, "node")), "node", None)[0]
+        places = self.sides[side].look_up(_composed_names(names), "node", None)[0]
         return np.where(places < 0, -1, places + side * self.graph.first_side)
 
     @cached_property
@@ -75,6 +76,15 @@ class Network:
         rows = np.full(self.graph.size + SPARE_NODES, -1)
         rows[found[found >= 0]] = np.flatnonzero(found >= 0)
         return rows
+
+
+def _composed_names(names: Any) -> Any:
+    """A list or an array stays clear of Polars, so that a forked worker can look it up."""
+    if isinstance(names, pl.Series):
+        return composed(names_of(names, "node"))
+    if isinstance(names, np.ndarray) and names.dtype.kind not in "UO":
+        return names
+    return [normalize("NFC", name) if isinstance(name, str) else name for name in names]
 
 
 def build_network(edges: EdgeList, nodes: Table | None, two_sided: bool | None) -> Network:
