@@ -1,10 +1,10 @@
 """Reasons and capacity
 
 On simulated rows. The reasons are each column's effect on a million rows, beside LightGBM's
-`pred_contrib` on the same 40 trees of 15 leaves; the two define an effect differently, so only
-the trees' scores are compared. That row times the inner kernel alone. The last two rows time the
-public `decide`, which also picks and words the reasons, and has no peer. A capacity's answer is its
-total cost, beside SciPy's HiGHS.
+`pred_contrib`. Each library grows its own 40 trees of up to 15 leaves, and the two define an effect
+differently, so their answers are not compared. That row times the inner kernel alone. The last two
+rows time the public `decide` with the default model, which also picks and words the reasons, and
+has no peer. A capacity's answer is its total cost, beside SciPy's HiGHS.
 """
 
 from dataclasses import replace
@@ -97,11 +97,10 @@ def table():
     advisor = wu.fit(
         past, "y", {"act": {"yes": 0, "no": 1}, "pass": {"yes": 3, "no": 0}}, progress=False
     )
-    trees = sum(len(fold.parts[-1].model.leaves) for fold in advisor.model.plan.folds)
     for count in (0, 3):
         seconds, _ = timed(partial(advisor.decide, frame, reasons=count))
         yield [
-            f"`decide` with {count} reasons, 1,000,000 × 20, {trees:,} trees",
+            f"`decide` with {count} reasons, 1,000,000 × 20",
             duration(seconds),
             "",
             "",
