@@ -12,6 +12,7 @@ import numpy as np
 
 from weighup.data.source import Block
 from weighup.ensemble.fold_data import class_folds
+from weighup.ensemble.margin_bend import bent, fit_bend
 from weighup.ensemble.margins import FEW_CLASSES, Margins
 from weighup.ensemble.view_weights import most_weighing_rows, weigh_views
 from weighup.features.views import Views
@@ -36,6 +37,8 @@ class EmbeddingRidge:
     level: np.ndarray
     #: The penalties that were chosen, one for each view, which a next fit may take over.
     strength: Any
+    #: With many classes, the share of their slope that high scores lose.
+    bend: float = 0.0
 
     def scores(self, embedding: Any, places: np.ndarray) -> np.ndarray:
         """Shape (outputs, rows)."""
@@ -43,7 +46,8 @@ class EmbeddingRidge:
         out = np.zeros((len(self.level), len(places)))
         used, back = np.unique(places[known].astype(np.intp), return_inverse=True)
         if len(used):
-            out[:, known] = (embedding[used] @ self.coef + self.level)[back].T
+            straight = (embedding[used] @ self.coef + self.level).T
+            out[:, known] = bent(straight, self.bend)[:, back]
         return out
 
 
@@ -102,15 +106,23 @@ def fit_ridge(
     )
 
     blend = np.tile(shift, (len(rows), 1))
-    for stretch, fit, view in zip(stretches.tolist(), fits, views, strict=True):
+    for stretch, fit in zip(stretches.tolist(), fits, strict=True):
         blend += stretch * fit.held_out
+    bend = 0.0
+    if are_classes and len(baseline) > FEW_CLASSES:
+        further, bend = fit_bend(family, blend.T, scores_without_columns(baseline, rows), rows)
+        stretches *= further
+        shift *= further
+        blend *= further
+    out_of_fold[:, known] = bent(blend.T, bend)
+
+    for stretch, fit, view in zip(stretches.tolist(), fits, views, strict=True):
         np.multiply(fit.coef, stretch, out=fit.coef)
         if len(baseline) > _MOST_DENSE_OUTPUTS and not isinstance(view, np.ndarray):
             fit.coef[np.abs(fit.coef) < _NEGLIGIBLE] = 0
-    out_of_fold[:, known] = blend.T
     coef = np.vstack([fit.coef for fit in fits], dtype=np.float32)
     level = stretches @ np.array([fit.level for fit in fits]) + shift
-    return EmbeddingRidge(place, coef, level, [fit.strength for fit in fits]), out_of_fold
+    return EmbeddingRidge(place, coef, level, [fit.strength for fit in fits], bend), out_of_fold
 
 
 def scores_without_columns(baseline: np.ndarray, rows: Block) -> np.ndarray:

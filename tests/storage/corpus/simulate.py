@@ -238,6 +238,17 @@ def readings(rows, seed):
     )
 
 
+def requests(rows, seed):
+    """Texts on 25 topics, which name theirs up to five times. A tenth are filed under the next."""
+    random = np.random.default_rng(seed)
+    topic = random.integers(25, size=rows)
+    is_named = random.random((rows, 5)) < random.random((rows, 1))
+    named = np.where(is_named, topic[:, None], random.integers(25, size=(rows, 5)))
+    texts = [" ".join(f"about{chr(97 + each) * 2}" for each in own) for own in named]
+    filed = (topic + (random.random(rows) < 0.1)) % 25
+    return pl.DataFrame({"request": texts, "topic": [f"topic {each}" for each in filed]})
+
+
 def strands(rows, seed):
     """DNA that binds if it has a motif, with remarks of which many words are rare."""
     random = np.random.default_rng(seed)

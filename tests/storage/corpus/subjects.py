@@ -107,12 +107,19 @@ def histories(folder):
 
 
 def sizes(folder):
-    """A large table has fewer folds, and over 100 classes have their own members."""
+    """A large table has fewer folds. Many classes have their own members, and bent margins."""
     past = past_cases(folder, simulate.readings, 80_000, ["kind", "risk"])
     yield "readings-large", wu.fit(past, "risk", RISK, drop="kind")
     labels = past["kind"].unique().sort()
     costs = {"lift": {label: label.endswith("0") * 9 for label in labels}, "leave": 1}
     yield "readings-classes", wu.fit(past.head(1200), "kind", costs, drop="risk", model="additive")
+
+    past = past_cases(folder, simulate.requests, 600, ["topic"])
+    labels = past["topic"].unique().sort()
+    costs = {"lift": {label: label.endswith("0") * 9 for label in labels}, "leave": 1}
+    fitted = wu.fit(past, "topic", costs, kinds={"request": "text"})
+    assert fitted.model.stack.folds[0].features.ridges[0].bend > 0.1
+    yield "requests-best", fitted
 
 
 def unusual_columns(folder):

@@ -81,6 +81,10 @@ def _members(record: Record) -> None:
     record.fields = {"features": Record("FoldFeatures", features), "members": members}
 
 
+def _ridge(record: Record) -> None:
+    record.fields["bend"] = 0.0
+
+
 def _ridge_sum(record: Record) -> None:
     record.fields["derived"] = 0
 
@@ -198,6 +202,7 @@ CHANGES: dict[str, Callable[[Record], None]] = {
     "Costs": _costs,
     "Column": _column,
     "Members": _members,
+    "Specialist": _ridge,
     "Specialists": _ridge_sum,
     "Stack": _stack,
     "Forest": _forest,
