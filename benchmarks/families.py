@@ -1,8 +1,11 @@
 """Poisson and ordinal regression
 
-Maximum likelihood on simulated tables with correlation 0.3. The answer is the loss, within 1e-8.
-Peers: scikit-learn's two solvers and glum for Poisson, and statsmodels for ordinal. Several classes
-are under logistic regression.
+Maximum likelihood on simulated tables, of which the dense ones have correlation 0.3. The answer is
+the loss, within 1e-8. Peers: scikit-learn's two solvers and glum for Poisson, and statsmodels for
+ordinal. Several classes are under logistic regression.
+
+A pass over a sparse table takes as long as SciPy's, and gathering into vector lanes was no quicker.
+With 100 columns, weighup then spends 40% of its time on the standard errors.
 """
 
 from functools import partial
@@ -18,8 +21,7 @@ from benchmarks.logistic import TOLERANCES
 from benchmarks.race import HEADER, Race
 
 
-def poisson(rows, count):
-    X = simulated.columns(rows, count, 0.3)
+def poisson(X, remark=""):
     y = np.random.default_rng(5).poisson(np.exp(simulated.signal(X, 0.7)))
     peers = {
         f"scikit-learn {solver}": [
@@ -37,9 +39,8 @@ def poisson(rows, count):
         eta = X @ model.coef_ + model.intercept_
         return np.sum(np.exp(eta) - y * eta + y)
 
-    return Race(
-        f"Poisson, {rows:,} × {count}", partial(wu.PoissonRegression().fit, X, y), peers, loss, 2
-    ).row()
+    task = f"Poisson, {X.shape[0]:,} × {X.shape[1]:,}{remark}"
+    return Race(task, partial(wu.PoissonRegression().fit, X, y), peers, loss, 2).row()
 
 
 def ordinal(rows, count):
@@ -70,7 +71,9 @@ def ordinal(rows, count):
 
 def table():
     yield HEADER
-    yield poisson(300_000, 50)
-    yield poisson(1000, 20)
+    for shape in [(300_000, 50), (8000, 80), (1000, 20)]:
+        yield poisson(simulated.columns(*shape, 0.3))
+    yield poisson(simulated.scattered(30_000, 100, 0.3), ", sparse, 30% filled")
+    yield poisson(simulated.scattered(100_000, 1000, 0.02), ", sparse, 2% filled")
     yield ordinal(20_000, 20)
     yield ordinal(1000, 10)

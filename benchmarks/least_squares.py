@@ -2,7 +2,8 @@
 
 On simulated tables. The answer is the squared error, within 1e-8; where the penalty is chosen, from
 20 or more, it is that on new rows, within 0.5%. Peers: SciPy's gelsy and scikit-learn. Its
-`Ridge(0)` solves the normal equations, which is quick but loses half the digits.
+`Ridge(0)` solves the normal equations, which is quick but loses half the digits. On a sparse table
+it iterates, and gives no standard errors, for which weighup factorises the columns' Gram matrix.
 """
 
 from functools import partial
@@ -17,7 +18,7 @@ from benchmarks.race import HEADER, Race
 
 
 def outcome(X):
-    return simulated.signal(X) + np.random.default_rng(5).standard_normal(len(X))
+    return simulated.signal(X) + np.random.default_rng(5).standard_normal(X.shape[0])
 
 
 def coefficients(model, X, y):
@@ -42,6 +43,15 @@ def plain(task, X, target, peers):
         {name: [known[name]] for name in peers},
         lambda b: np.sum((y - X @ b) ** 2),
         target,
+    ).row()
+
+
+def sparse(task, X):
+    y = outcome(X)
+    peer = [partial(linear_model.LinearRegression(tol=tol).fit, X, y) for tol in (1e-4, 1e-6, 1e-8)]
+    ours = partial(wu.LinearRegression().fit, X, y)
+    return Race(
+        task, ours, {"scikit-learn": peer}, lambda m: np.sum((y - m.predict(X)) ** 2), 2
     ).row()
 
 
@@ -74,5 +84,8 @@ def table():
         exact,
     )
     yield plain("1,000 × 20, against scikit-learn", simulated.columns(1000, 20), 2, exact[1:])
+    yield sparse("30,000 × 120 sparse dummies of 6 categories", simulated.dummies(30_000, 6, 20))
+    yield sparse("30,000 × 600 sparse dummies of 12 categories", simulated.dummies(30_000, 12, 50))
+    yield sparse("100,000 × 1,000, sparse, 2% filled", simulated.scattered(100_000, 1000, 0.02))
     yield ridge(100_000, 200, 10)
     yield ridge(500, 20_000, 2)

@@ -77,13 +77,14 @@ def test_triangles_add_up_to_the_gram_matrix(shape):
     assert not np.tril(R, -1).any()
 
 
-def test_residual_sums_equal_exact_arithmetic():
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_residual_sums_equal_exact_arithmetic(layout):
     random = np.random.default_rng(0)
     X, coef, weight = 1e9 + random.normal(size=(70, 2)), np.array([1.1, -0.7]), random.random(70)
     y, exact = X @ coef + 3.3, np.vectorize(Fraction, otypes=[object])
     pulls = exact(weight) * (exact(y) - Fraction(3.3) - exact(X) @ exact(coef))
     halves = [
-        ResidualSums.of(X[rows], y[rows], weight[rows], 3.3, coef)
+        ResidualSums.of(layout(X[rows]), y[rows], weight[rows], 3.3, coef)
         for rows in (slice(33), slice(33, None))
     ]
     expected = [float(value) for value in (pulls.sum(), *(pulls @ (exact(X) - 10**9)))]

@@ -213,3 +213,19 @@ def test_a_full_set_of_dummies_beside_timestamps_has_one_answer_dense_or_sparse(
         slopes = wu.LinearRegression().fit(table, y).coef_
         np.testing.assert_allclose(slopes[0], reduced.coef_[0], rtol=1e-13)
         np.testing.assert_allclose(slopes[1:-1] - slopes[-1], reduced.coef_[1:], atol=1e-13)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_full_sets_of_sparse_dummies_are_solved_without_a_dense_row(intercept, monkeypatch):
+    random = np.random.default_rng(0)
+    X = np.hstack([np.eye(levels)[random.integers(levels, size=2000)] for levels in (3, 9, 30)])
+    y = X @ random.normal(size=42) + random.normal(size=2000)
+    weight = random.uniform(0.5, 2, 2000)
+    root = np.sqrt(weight)
+    expected = X @ np.linalg.lstsq(X * root[:, None], y * root)[0]
+
+    with monkeypatch.context() as patch:
+        patch.delattr("weighup.data.source.Block.dense_parts")
+        model = wu.LinearRegression(fit_intercept=intercept)
+        model.fit(scipy.sparse.csr_array(X), y, weight)
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-11)

@@ -91,6 +91,13 @@ class Design:
         np.multiply(X - self.scaling.shift, 1 / self.scaling.scale, out=Z[:, self.has_intercept :])
         return Z
 
+    def times_transposed(self, X: Any, factors: np.ndarray) -> np.ndarray:
+        """`standardized(X).T @ factors` for a sparse X, which is shifted after the product."""
+        totals = factors.sum(axis=0)
+        shifted = X.T @ factors - np.outer(self.scaling.shift, totals)
+        by_slope = shifted / self.scaling.scale[:, None]
+        return np.vstack([totals, by_slope]) if self.has_intercept else by_slope
+
     def eta_covariance(self, X: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         """Each dense row's covariance between its predictors: (rows, predictors, predictors)."""
         Z, count = self.standardized(X), self.family.predictors

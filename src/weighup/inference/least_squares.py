@@ -19,6 +19,7 @@ from weighup.inference.priors import Prior
 from weighup.numerics.gram import gram
 from weighup.numerics.qr import Triangle
 from weighup.numerics.residuals import ResidualSums
+from weighup.numerics.threads import row_blocks
 from weighup.optimize.curvature import Curvature, Products
 
 _QR_BELOW = 1e-10  # the Gram matrix's conditioning
@@ -107,13 +108,21 @@ class LeastSquares:
 
     def _times_gram(self, vectors: np.ndarray) -> Products:
         """The columns' Gram matrix times some vectors, and their squares under it, row by row."""
+        design = self.likelihood.design
 
         def of_block(block: Block) -> np.ndarray:
             sums = np.zeros((len(vectors) + 1, vectors.shape[1]))
-            for part in block.dense_parts():
-                rows = self.likelihood.design.standardized(part.X)
-                images = rows @ vectors
-                sums[:-1] += rows.T @ (images * part.weight[:, None])
+            if isinstance(block.X, np.ndarray):
+                for part in block.dense_parts():
+                    rows = design.standardized(part.X)
+                    images = rows @ vectors
+                    sums[:-1] += rows.T @ (images * part.weight[:, None])
+                    sums[-1] += part.weight @ np.square(images)
+                return sums
+            for cut in row_blocks(len(block), vectors.shape[1], shares=1):
+                part = block.take(cut)
+                images = design.eta(part.X, vectors.T)[:, 0].T
+                sums[:-1] += design.times_transposed(part.X, images * part.weight[:, None])
                 sums[-1] += part.weight @ np.square(images)
             return sums
 
@@ -185,11 +194,9 @@ class LeastSquares:
         intercept, coef = np.split(coefficients, [self.likelihood.design.intercepts])
 
         def of_block(block: Block) -> ResidualSums:
-            parts = (
-                ResidualSums.of(p.X, p.y, p.weight, intercept.sum(), coef)
-                for p in block.dense_parts()
-            )
-            return reduce(operator.add, parts)
+            parts = block.dense_parts() if isinstance(block.X, np.ndarray) else [block]
+            sums = (ResidualSums.of(p.X, p.y, p.weight, intercept.sum(), coef) for p in parts)
+            return reduce(operator.add, sums)
 
         return self.likelihood.source.sum(of_block)
 

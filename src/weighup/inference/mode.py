@@ -43,10 +43,12 @@ def hessian_cost(likelihood: Likelihood) -> float:
     if design.size > LARGEST_HESSIAN:
         return math.inf
     gradient = source.rows * (source.width + 16) * design.vectors + 2e5  # a call's fixed cost
-    sparse_penalty = 1 if source.width == source.columns else 50
-    products = source.rows * (source.width * design.vectors) ** 2 * sparse_penalty
-    packing = source.rows * source.width * design.vectors
-    return (packing + products / 50 + design.size**3 / 8) / gradient
+    entries = source.width * design.vectors
+    if source.width == source.columns:  # they are packed, and then multiplied in vector lanes
+        per_row = 2.5 * entries + entries**2 / 20
+    else:
+        per_row = entries + entries**2
+    return (source.rows * per_row + design.size**3 / 8) / gradient
 
 
 def find_mode(
@@ -72,8 +74,9 @@ def find_mode(
         theta, guess = _solve_samples(likelihood, prior, theta, diagonal)
     cost, steps = hessian_cost(likelihood) if solver == "auto" else math.inf, 0
     if solver == "quasi-newton" or (solver == "auto" and (cost > 0.5 or not curvature)):
-        # With an exact Newton step still to come, the gradient passes can stop early.
-        gap = size * _TOLERANCE * (max(1e4, 50 * _slack(likelihood)) if curvature else 1)
+        # With an exact Newton step still to come, the gradient passes can stop early, though not
+        # so early that it would take a second one.
+        gap = size * _TOLERANCE * (20 * _slack(likelihood) if curvature else 1)
         result = run(QuasiNewton(guess, cost, gap), objective, theta, gap=gap, max_steps=5000)
         _check_finite(likelihood, result.values[0], result.state.gap)
         theta = result.state.point.x + result.converged * result.state.direction

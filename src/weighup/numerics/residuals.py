@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from weighup.numerics.jit import jit_exact
-from weighup.numerics.products import read_only
+from weighup.numerics.products import Rows, as_rows, read_only
 from weighup.numerics.simd import exact_fma
 
 _RUN = 32  # rows that share the vector lanes
@@ -26,13 +26,16 @@ class ResidualSums:
 
     @classmethod
     def of(
-        cls, X: np.ndarray, y: np.ndarray, weight: np.ndarray, intercept: float, coef: np.ndarray
+        cls, X: Any, y: np.ndarray, weight: np.ndarray, intercept: float, coef: np.ndarray
     ) -> "ResidualSums":
+        """X is dense or CSR."""
         high, low = np.zeros((2, len(coef) + 1))
-        arrays = (
-            read_only(np.ascontiguousarray(part, dtype=float)) for part in (X, y, weight, coef)
-        )
-        return cls(high, low, _residual_sums(*arrays, intercept, high, low, np.empty((2, _RUN))))
+        arguments = *map(_as_doubles, (y, weight, coef)), intercept, high, low
+        if isinstance(X, np.ndarray):
+            squares = _residual_sums(_as_doubles(X), *arguments, np.empty((2, _RUN)))
+        else:
+            squares = _sparse_residual_sums(as_rows(X), *arguments)
+        return cls(high, low, squares)
 
     def __add__(self, other: "ResidualSums") -> "ResidualSums":
         high, error = _two_sum.py_func(self.high, other.high)  # type: ignore[attr-defined]
@@ -43,6 +46,10 @@ class ResidualSums:
         sums = np.append(self.high[-1] + self.low[-1], shift)
         _subtract_shift(self.high, self.low, sums[1:])
         return sums
+
+
+def _as_doubles(array: np.ndarray) -> np.ndarray:
+    return read_only(np.ascontiguousarray(array, dtype=float))
 
 
 @jit_exact
@@ -97,4 +104,32 @@ def _residual_sums(
             high[columns], low[columns] = _add_product(
                 high[columns], low[columns], 1.0, pull, pull_low
             )
+    return squares
+
+
+@jit_exact
+def _sparse_residual_sums(
+    rows: Rows,
+    y: np.ndarray,
+    weight: np.ndarray,
+    coef: np.ndarray,
+    intercept: float,
+    high: np.ndarray,
+    low: np.ndarray,
+) -> float:
+    values, indices, ends = rows
+    squares = 0.0
+    for i in range(len(y)):
+        first, end = np.uintp(ends[i]), np.uintp(ends[i + 1])
+        r, r_low = _two_sum(y[i], -intercept)
+        for at in range(first, end):
+            j = np.uintp(indices[at])
+            r, r_low = _add_product(r, r_low, np.float64(values[at]), -coef[j], 0.0)
+        residual, error = _two_sum(r, r_low)
+        pull, pull_low = _add_product(0.0, 0.0, weight[i], residual, error)
+        squares += pull * residual
+        for at in range(first, end):
+            j = np.uintp(indices[at])
+            high[j], low[j] = _add_product(high[j], low[j], np.float64(values[at]), pull, pull_low)
+        high[-1], low[-1] = _add_product(high[-1], low[-1], 1.0, pull, pull_low)
     return squares

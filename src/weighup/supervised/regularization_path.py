@@ -112,6 +112,6 @@ def _ridge_path(
         mode = None
         for strength in strengths:
             mode = find_mode(
-                likelihood, unit * strength, curvature=hessian_cost(likelihood) < 5, start=mode
+                likelihood, unit * strength, curvature=hessian_cost(likelihood) < 12, start=mode
             )
             yield design.in_user_units(mode.theta)
