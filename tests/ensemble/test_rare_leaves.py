@@ -28,6 +28,37 @@ def test_a_leaf_keeps_its_value_only_if_five_people_reach_it():
     assert private.scores(np.array([[-1, 0.5, 2]])).tolist() == [[1, 0, 3]]
 
 
+def test_rare_leaves_of_random_trees_are_those_that_a_walk_of_each_row_finds():
+    """The rows are of many blocks, in which most leaves fill early and a few fill late or never."""
+    random = np.random.default_rng(0)
+    trees, splits, rows = 60, 20, 6000
+    parent = random.integers(np.arange(1, splits + 1), size=(trees, splits), dtype=np.int32)
+    feature = random.integers(6, size=(trees, splits), dtype=np.int32)
+    threshold = random.normal(size=(trees, splits))
+    x, people = random.normal(size=(6, rows)), random.integers(3000, size=rows)
+    forest = Forest(
+        sizes=np.full(trees, splits, np.int32),
+        parent=parent.ravel(),
+        feature=feature.ravel(),
+        threshold=threshold.ravel(),
+        missing_right=np.zeros(trees * splits, bool),
+        values=np.ones((trees * (splits + 1), 1)),
+        first_output=np.zeros(trees, np.int32),
+        intercept=np.zeros(1),
+    )
+    holders = []
+    for tree in range(trees):
+        leaves = np.zeros(rows, int)
+        for place in range(splits):
+            goes_right = x[feature[tree, place]] > threshold[tree, place]
+            leaves[goes_right & (leaves == parent[tree, place])] = place + 1
+        holders += [len(set(people[leaves == leaf])) for leaf in range(splits + 1)]
+
+    assert {4, 5} <= set(holders)
+    kept = without_rare_leaves(forest, x, people, np.zeros(6)).values[:, 0]
+    assert kept.tolist() == [count >= 5 for count in holders]
+
+
 @pytest.fixture(scope="module")
 def visits():
     """Simulated patients with eight visits each, who alone could fill a leaf of five rows."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from weighup.features.extremes import FEWEST_SHARING
 from weighup.numerics.jit import jit
+from weighup.numerics.threads import in_parallel, row_blocks
 from weighup.supervised.forest import Forest
 
 _BLOCK_ROWS = 1024  # whose leaves stay in the cache while a tree's splits go over them
@@ -25,9 +26,17 @@ def without_rare_leaves(
     features = np.ascontiguousarray(features, dtype=float)
     counts = np.zeros(len(forest.values), np.int64)
     holders = np.empty((len(counts), FEWEST_SHARING), np.int64)
-    leaves = np.empty(_BLOCK_ROWS, np.int32)
+    units = units.astype(np.int64)
     splits = forest.sizes, forest.parent, forest.feature, forest.threshold, forest.missing_right
-    _count_holders(features, units.astype(np.int64), *splits, leaves, holders, counts)
+
+    def count(trees: slice) -> None:
+        leaves = np.empty(_BLOCK_ROWS, np.int32)
+        flags = np.empty((2, forest.sizes.max(initial=0) + 1), bool)
+        _count_holders(
+            trees.start, trees.stop, features, units, *splits, leaves, *flags, holders, counts
+        )
+
+    list(in_parallel(count, row_blocks(len(forest.sizes), len(units), largest=2**24)))
     is_shared = counts == FEWEST_SHARING
     neutral = np.zeros(len(counts))
     if directions.any():
@@ -76,6 +85,8 @@ def _monotone_bounds(
 
 @jit
 def _count_holders(
+    first_tree: int,
+    end_tree: int,
     features: np.ndarray,
     units: np.ndarray,
     sizes: np.ndarray,
@@ -84,23 +95,36 @@ def _count_holders(
     threshold: np.ndarray,
     missing_right: np.ndarray,
     leaves: np.ndarray,
+    is_open: np.ndarray,
+    matters: np.ndarray,
     holders: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     """Note each leaf's first distinct units in `holders`. A tree is done once all its are full.
 
     Each split looks at every row, which vector instructions make quicker than a walk for each row.
+    A split with only full leaves below it is skipped, and its rows stay in one of those.
     """
     enough = holders.shape[1]
     first_split = 0
-    for tree in range(len(sizes)):
+    for tree in range(first_tree):
+        first_split += sizes[tree]
+    for tree in range(first_tree, end_tree):
         wanted = enough * (sizes[tree] + 1)
         start = 0
         while wanted and start < len(units):
             rows = min(len(leaves), len(units) - start)
             for i in range(rows):
                 leaves[i] = 0
+            for own in range(sizes[tree] + 1):
+                is_open[own] = counts[first_split + tree + own] < enough
+            for place in range(sizes[tree] - 1, -1, -1):
+                divided = parent[first_split + place]
+                is_open[divided] |= is_open[place + 1]
+                matters[place] = is_open[divided]
             for place in range(sizes[tree]):
+                if not matters[place]:
+                    continue
                 split = first_split + place
                 x = features[feature[split], start:]
                 cut = threshold[split]
