@@ -303,7 +303,7 @@ def _rank_panel(
     columns, longest = len(origin), 0.0
     for c in range(len(centres)):
         longest = max(longest, halves[c])
-    fill_panel(X, chosen, origin, factor, panel, (square, slacks))  # for now, the squared lengths
+    fill_panel(X, chosen, origin, factor, panel, (square, slacks))  # squared lengths go in slacks
     for lane in range(len(chosen)):
         panel[columns, lane] = slacks[lane] / 2
     _two_nearest(negated, halves, panel, ranks)
