@@ -231,13 +231,6 @@ def test_a_past_for_a_model_without_a_history_is_refused(plain_advisor, earlier,
         plain_advisor.decide(today, past=earlier)
 
 
-def test_a_second_past_does_not_silently_replace_the_first(capsys):
-    from weighup.cli.main import run
-
-    assert run(["decide", "m.weighup", "new.csv", "--past", "north.csv", "--past=south.csv"]) == 2
-    assert "--past takes one table" in capsys.readouterr().err
-
-
 def test_json_lines_bring_cases_and_late_outcomes(card_advisor, earlier, today):
     from weighup.advisor.deciding.json_lines import answers
 

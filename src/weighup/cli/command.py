@@ -10,6 +10,7 @@ from typing import Any, get_type_hints
 from typer.core import TyperGroup
 
 from weighup.cli.grouped_help import GroupedHelp
+from weighup.cli.repeats import refuse_repeats
 
 
 class _PassingPlainValues:
@@ -26,6 +27,10 @@ class _PassingPlainValues:
 
 class Command(_PassingPlainValues, GroupedHelp):
     """One of weighup's commands."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        refuse_repeats(self, ctx, args)
+        return super().parse_args(ctx, args)
 
 
 class Group(_PassingPlainValues, TyperGroup):

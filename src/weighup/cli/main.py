@@ -52,14 +52,6 @@ def _app(arguments: list[str]) -> typer.Typer:
     return app
 
 
-def _refuse_two_pasts(arguments: list[str]) -> None:
-    """The parser would keep the last alone, and the other's keys would look new."""
-    if sum(argument.partition("=")[0] == "--past" for argument in arguments) > 1:
-        raise InputError(
-            '--past takes one table. For several files, give their folder or a pattern: "log*.csv".'
-        )
-
-
 def run(arguments: list[str]) -> int:
     """Run a command in this process. The status is 0 if done, 2 if the user's input is wrong, and
     1 if the machine failed."""
@@ -69,7 +61,6 @@ def run(arguments: list[str]) -> int:
             f"Warning: {message}", file=sys.stderr
         )
         try:
-            _refuse_two_pasts(arguments)
             with job():
                 _app(arguments)(arguments, prog_name="weighup")
         except InputError as error:
