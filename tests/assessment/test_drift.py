@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from weighup.assessment.intervals import Sample
+from weighup.assessment.intervals import Foreseen, Sample
 
 ROWS = 1000
 PERIODS = np.arange(ROWS) // 200
@@ -57,3 +57,14 @@ def test_a_saving_that_fades_is_not_called_sure():
     saved = blocked * np.where(fraud, 1.0, -1.0)
     interval = Sample(np.ones(ROWS), np.arange(ROWS), PERIODS).saving(saved, 1.0 * fraud, None)
     assert interval.low < 0 < interval.value
+
+
+def test_wild_periods_promise_no_more_than_one_case_can_save():
+    random = np.random.default_rng(0)
+    chance = np.array([0.9, 0.1, 0.95, 0.05, 0.9])[PERIODS]
+    saved = np.where(random.random(ROWS) < chance, 1.0, -1.0)
+    foreseen = Foreseen(
+        np.tile([1.0, -1.0], (ROWS, 1)), np.ones((ROWS, 2)), np.full((ROWS, 2), 0.5)
+    )
+    interval = Sample(np.ones(ROWS), np.arange(ROWS), PERIODS).interval(saved, None, foreseen)
+    assert (interval.low, interval.high) == (-1, 1)

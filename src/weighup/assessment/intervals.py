@@ -89,7 +89,12 @@ class Sample:
             level = (1 + LEVEL) / 2
             below = drift.reach(-1, level, below / scipy.special.ndtri(level))
             above = drift.reach(1, level, above / scipy.special.ndtri(level))
-        return Interval(value, value - below, value + above)
+        low, high = value - below, value + above
+        if foreseen is not None and relative_to is None:
+            # No period's mean lies beyond the worst and the best that one case can bring.
+            low = max(low, float(min(foreseen.values.min(), values.min())))
+            high = min(high, float(max(foreseen.values.max(), values.max())))
+        return Interval(value, low, high)
 
     def saving(
         self, values: np.ndarray, at_stake: np.ndarray, foreseen: Foreseen | None
