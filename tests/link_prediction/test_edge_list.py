@@ -29,6 +29,8 @@ LAYOUTS = {
     "index": (",one,two,year\n", "{row},{a},{b},2020"),
     "tie's own ID": ("record_id,one,two\n", "EBI-{row},{a},{b}"),
     "dated": ("interaction_id,year,one,two\n", "{row},2020,{a},{b}"),
+    "parts of a date": ("year,month,day,one,two\n", "2020,{a},{row},{a},{b}"),
+    "flights": ("delay,carrier,origin,dest\n", "{row},C{b},{a},{b}"),
     "named later": ("Weight,Source,Target\n", "3,{a},{b}"),
     "cytoscape": ("", "{a}\tpp\t{b}"),
     "networkx": ("", "{a} {b} {{'weight': 4, 'kind': 1}}"),

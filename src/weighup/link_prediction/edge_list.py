@@ -17,9 +17,20 @@ from weighup.data.table import Table
 from weighup.errors import InputError, listing
 
 #: Names for the two ends that say nothing of the nodes' kinds.
-PLAIN_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("a", "b"), ("u", "v")]
+PLAIN_ENDS = [
+    ("source", "target"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("source", "destination"),
+    ("origin", "destination"),
+    ("origin", "dest"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("a", "b"),
+    ("u", "v"),
+]
 
-_TIMES = re.compile(r"year|date|time(stamp)?")
+_TIMES = re.compile(r"year|quarter|month|week|(week)?day|hour|minute|date|(date)?time|timestamp")
 _ROW_NUMBERS = re.compile(
     r"(edge|row|tie|link|pair|interaction)?(id|index)?|rownames|(unnamed|column)\d+"
 )
