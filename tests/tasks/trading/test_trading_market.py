@@ -21,7 +21,8 @@ def quiet(prices, edited):
 
 
 @pytest.mark.parametrize(
-    ("factor", "detail"), [(2, "2 for 1"), (1.5, "3 for 2"), (7, "7 for 1"), (0.1, "1 for 10")]
+    ("factor", "detail"),
+    [(2, "2 for 1"), (1.5, "3 for 2"), (7, "7 for 1"), (0.5, "1 for 2"), (0.1, "1 for 10")],
 )
 def test_a_split_is_named_and_is_no_return(quiet, edited, factor, detail):
     found = wu.trade(edited(quiet, "S1", slice(150, None), lambda p: p / factor))
@@ -39,13 +40,22 @@ def test_a_crash_is_named_and_is_a_loss(quiet, edited, left, options):
     assert held_to(found) == pytest.approx((matrix[-1] / matrix[64]).mean())
 
 
-def test_a_halving_with_an_aftershock_is_a_loss(quiet, edited):
-    halved = edited(quiet, "S1", slice(150, None), lambda p: p / 2)
-    crashed = edited(halved, "S1", slice(151, None), lambda p: p * 0.87)
+@pytest.mark.parametrize("ratio", [0.5, 2, 3])
+def test_a_splits_ratio_with_an_aftershock_is_a_real_move(quiet, edited, ratio):
+    shocked = edited(quiet, "S1", slice(150, None), lambda p: p * ratio)
+    crashed = edited(shocked, "S1", slice(151, None), lambda p: p * 0.87)
     found = wu.trade(crashed, fee=0)
     assert [event[:2] for event in seen(found)] == [("S1", "large move")]
     matrix = crashed.drop("date").to_numpy()
     assert held_to(found) == pytest.approx((matrix[-1] / matrix[64]).mean())
+
+
+@pytest.mark.parametrize("rise", [1.8, 2.7])
+def test_a_volatile_asset_that_nearly_doubles_or_trebles_has_gained(prices, edited, rise):
+    steps = np.resize([0.06, 0.06, -0.06, -0.06], len(prices))
+    steps[150] = np.log(rise)
+    found = wu.trade(edited(prices, "S1", slice(None), 100 * np.exp(steps.cumsum())))
+    assert [event[:2] for event in seen(found)] == [("S1", "large move")]
 
 
 def test_a_halving_of_every_asset_in_a_small_table_is_a_loss(prices, edited):
@@ -102,7 +112,16 @@ def test_a_late_listing_is_bought_only_once_it_has_a_past(prices, edited, is_fil
     found = wu.trade(late, min_weight=0.01)
     bought = found.past_weights.filter(found.past_weights["S1"] > 0)["date"]
     assert prices["date"][178] < bought[0] < prices["date"][186]
-    assert "Joined the backtest late, and so not in buy-and-hold: 'S1'" in repr(found)
+    assert "Joined the backtest late: 'S1'" in repr(found)
+
+
+def test_buy_and_hold_gives_a_late_listing_an_equal_weight(prices, edited):
+    found = wu.trade(edited(prices, "S1", slice(0, 10), np.nan), fee=0)
+    matrix = prices.drop("date").to_numpy()
+    late, others = matrix[:, 1], np.delete(matrix, 1, axis=1)
+    in_others = (others / others[64]).mean(axis=1)
+    expected = 5 / 6 * in_others[-1] + in_others[74] / 6 * late[-1] / late[74]
+    assert held_to(found) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("change", [np.nan, lambda p: p / 2])

@@ -19,6 +19,7 @@ GAP, NOT_POSITIVE, STALE, JUMP, BAD_TICK, SPLIT, REAL_MOVE, SOLD_OFF, WRITTEN_OF
 
 _LEAST_JUMP, _JUMP_DEVIATIONS = 0.223, 6.0  # in logarithms: a fall of a fifth, a rise of a quarter
 _LEAST_AFTERSHOCK = 0.05
+_MOST_REAL_FALL, _MOST_REAL_RISE = 2.0, 3.0  # the splits that a real move may well resemble
 _STALE_ROWS = 5
 _PENNY_STOCK, _DEAR_STOCK = 5.0, 30.0
 _COMMON_SPLITS = (2.0, 3.0, 4.0, 5.0, 10.0, 20.0, 100.0)
@@ -128,11 +129,14 @@ def _split_factor(before: float, after: float, common_move: float, deviation: fl
     wide = min(max(3 * deviation, 0.02), 0.15)
     if move < 0 and before < _PENNY_STOCK and abs(move) < 4:  # it would hardly be split
         wide = narrow
+    close = min(wide, 0.06)
     for factor in _COMMON_SPLITS:
-        if abs(abs(move) - np.log(factor)) < wide:
+        # A price that doubles or trebles has more often done so than been merged.
+        tolerance = close if move > 0 and factor <= _MOST_REAL_RISE else wide
+        if abs(abs(move) - np.log(factor)) < tolerance:
             return factor**direction
     for factor in _RARE_SPLITS:
-        if abs(abs(move) - np.log(factor)) < min(wide, 0.06):
+        if abs(abs(move) - np.log(factor)) < close:
             return factor**direction
     # A fall by a third is more often real than three for two, so it must fit closely.
     if before > _DEAR_STOCK and abs(move + np.log(1.5)) < narrow:
@@ -207,10 +211,11 @@ def _follow(
                         if may_split[asset]:
                             then = np.sqrt(variance * (doubted_row - last_row))
                             factor = _split_factor(last, doubted, common_moves[doubted_row], then)
-                            # A crash has aftershocks. A split is followed by an ordinary day.
+                            # A shock has aftershocks. A split is followed by an ordinary day.
                             aftershock = abs(np.log(price / doubted) - common_moves[row])
                             usual = np.sqrt(variance * (row - doubted_row))
-                            if 1 < factor <= 2 and aftershock > max(4 * usual, _LEAST_AFTERSHOCK):
+                            may_be_real = 1 / _MOST_REAL_RISE <= factor <= _MOST_REAL_FALL
+                            if may_be_real and aftershock > max(4 * usual, _LEAST_AFTERSHOCK):
                                 factor = 1.0
                         events[doubted_row, asset] = REAL_MOVE if factor == 1 else SPLIT
                         if factor != 1:

@@ -1,6 +1,7 @@
-"""The rules that are walked forward: weighup's own, and equal weights."""
+"""The rules that are walked forward: weighup's own, equal weights and buy-and-hold."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,6 +47,20 @@ class Rules:
         is_tradable = self.is_tradable[row]
         kept = np.where(is_tradable, 0.0, self._kept(row, held))
         return kept + is_tradable * (1 - kept.sum()) / max(is_tradable.sum(), 1)
+
+    def hold(self, row: int, held: np.ndarray) -> np.ndarray:
+        """An asset that joins gets an equal weight, and the others make room in proportion.
+
+        A halted one does so at its last price, or a holiday could keep a newcomer out for good.
+        """
+        is_new = self.joining_rows == row
+        bought = is_new / np.count_nonzero(is_new | (held > 0))
+        return bought + held * (1 - bought.sum())
+
+    @cached_property
+    def joining_rows(self) -> np.ndarray:
+        """The row on which each asset can first be traded, or −1 if it never can."""
+        return np.where(self.is_tradable.any(axis=0), self.is_tradable.argmax(axis=0), -1)
 
     def _kept(self, row: int, held: np.ndarray) -> np.ndarray:
         return held * (self.market.states[row] != DELISTED)

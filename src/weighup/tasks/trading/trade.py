@@ -199,8 +199,8 @@ def _backtest(rules: Rules, quotes: Quotes, per_year: float, cash: float) -> dic
     # Equal weights that paid to be restored every day would be too easy to beat.
     is_frequent = schedule.rows_in(every, per_year) < schedule.rows_in("month", per_year)
     monthly = schedule.trading_rows(quotes, "month", per_year, start) if is_frequent else ours
-    once = np.arange(len(ours)) == start
-    plans = {OURS: (rules.best, ours), EQUAL: (rules.equal, monthly), HOLD: (rules.equal, once)}
+    joinings = np.isin(np.arange(len(ours)), rules.joining_rows)
+    plans = {OURS: (rules.best, ours), EQUAL: (rules.equal, monthly), HOLD: (rules.hold, joinings)}
     return {
         name: walk(rule, rules.market.returns, rows, rules.options.fee, cash)
         for name, (rule, rows) in plans.items()
@@ -218,7 +218,7 @@ def _listing_notes(assets: list[str], is_tradable: np.ndarray) -> list[str]:
     start = is_tradable.any(axis=1).argmax()
     if len(late := np.flatnonzero(firsts > start)):
         names = listing([assets[asset] for asset in late], 4)
-        notes.append(f"Joined the backtest late, and so not in buy-and-hold: {names}.")
+        notes.append(f"Joined the backtest late: {names}.")
     if len(fixed := np.flatnonzero(~is_tradable[-1])):
         names = listing([assets[asset] for asset in fixed], 4)
         notes.append(f"Left as held, for want of a fresh price or enough of them: {names}.")
