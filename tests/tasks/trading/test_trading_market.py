@@ -65,6 +65,12 @@ def test_a_halving_of_every_asset_in_a_small_table_is_a_loss(prices, edited):
     assert wu.trade(crashed).events["event"].to_list() == ["large move"] * 3
 
 
+def test_a_total_is_no_asset_unless_it_is_a_company(prices):
+    summed = prices.with_columns(Total=prices.drop("date").sum_horizontal().round(2))
+    assert wu.trade(summed).weights == wu.trade(prices).weights
+    assert wu.trade(prices.rename({"S1": "Total"})).weights["Total"] > 0.1
+
+
 def test_parts_of_the_date_are_no_assets(prices):
     dates = prices["date"].dt
     table = prices.with_columns(Weekday=dates.weekday(), week=dates.week(), quarter=dates.quarter())

@@ -48,7 +48,9 @@ def test_without_alphas_it_makes_no_bet_on_beta(volatility, yearly_sharpe):
     neutral = neutral_weights(np.diag(covariance), np.ones(8, bool))
     risk = np.sqrt(neutral @ covariance @ neutral)
     belief = Means(yearly_sharpe / 252**0.5, 0.2**2 / 252, np.zeros(8), np.zeros(8))
-    means = belief.expected(covariance @ neutral / risk, risk, allows_cash=False)
+    means = belief.expected(
+        covariance @ neutral / risk, np.full(8, volatility), risk, allows_cash=False
+    )
     # A fully invested portfolio is the best if every asset has the same marginal utility.
     assert np.ptp(means - 3 * covariance.mean(axis=1)) < 1e-15
 
@@ -85,3 +87,13 @@ def test_twins_and_a_nearly_riskless_fund_are_no_trouble(prices):
     found = wu.trade(prices.with_columns(twin=prices["S0"], bills=bills), fee=0, risk_aversion=500)
     assert found.weights["twin"] == pytest.approx(found.weights["S0"], abs=1e-6)
     assert found.weights["bills"] > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fund_of_bills_earns_its_rate_and_starts_no_bets_among_stocks(simulate, seed):
+    stocks = simulate(1500, seed=seed)
+    steps = np.random.default_rng(seed).normal(0.03 / 252, 0.0001, 1500)
+    found = wu.trade(stocks.with_columns(bills=100 * np.cumprod(1 + steps)), every="month")
+    *weights, _ = found.weights.values()
+    assert max(weights) < 2 * min(weights)
+    assert found.table["expected_return"][-1] == pytest.approx(0.03, abs=0.003)

@@ -16,7 +16,8 @@ _FIELDS = {*_PRICES, *_OTHER_FIELDS, *_ADJUSTED_FIELDS, "volume"}
 _RETURNS = ("return", "returns", "ret")
 _NAMES = ("ticker", "symbol", "asset", "stock", "fund", "isin", "permno", "code", "name", "id")
 _CALENDAR = "year|quarter|month|week|day|weekday|dayofweek|dayofmonth|dayofyear|weekofyear"
-_NO_ASSET = re.compile(rf"(unnamed\d*|rownames?|index|level\d|row|benchmark|{_CALENDAR})?")
+_SUMMARIES = "benchmark|portfolio|average|mean"
+_NO_ASSET = re.compile(rf"(unnamed\d*|rownames?|index|level\d|row|{_SUMMARIES}|{_CALENDAR})?")
 
 
 def _words(name: str) -> list[str]:
@@ -115,7 +116,16 @@ def wide_columns(table: Table, columns: list[str]) -> dict[str, str]:
                 found[asset or name] = name
         elif _has_numbers(table, name) and not _is_no_asset(table, name, True):
             found[name] = name
-    return found
+    return {asset: name for asset, name in found.items() if not _is_total(table, name, found)}
+
+
+def _is_total(table: Table, column: str, assets: dict[str, str]) -> bool:
+    """Total and SUM are also companies, so the column must add up the others."""
+    if key_of(column) not in ("total", "sum", "grandtotal"):
+        return False
+    others = [table.numbers(name).values for name in assets.values() if name != column]
+    adds_up = np.isclose(table.numbers(column).values, np.nansum(others, axis=0), rtol=0.01)
+    return bool(adds_up.mean() > 0.9)
 
 
 def _has_numbers(table: Table, column: str) -> bool:

@@ -19,6 +19,8 @@ _SPREADS = np.array([0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])
 _SPREAD_CHANCES = np.array([0.5, 0.2, 0.15, 0.09, 0.04, 0.012, 0.005, 0.003])
 #: The odds that alphas differ at all, from which they begin to count.
 _LEAST_ODDS = 3.0
+#: The least variance of its own that an asset is taken to have, as a share of the assets' mean.
+_LEAST_RISK_SHARE = 0.25
 _HALF_LIFE_YEARS = 10
 
 
@@ -31,13 +33,15 @@ class Means:
     alphas: np.ndarray
     alpha_variances: np.ndarray
 
-    def expected(self, market_risks: np.ndarray, risk: float, allows_cash: bool) -> np.ndarray:
+    def expected(
+        self, market_risks: np.ndarray, deviations: np.ndarray, risk: float, allows_cash: bool
+    ) -> np.ndarray:
         """Excess returns, given the neutral portfolio's deviation, and each asset's beta × that.
 
         Were they beta × the market's premium, every change in its estimate or in volatility would
         move money between assets of high and low beta, with no evidence that this pays. So the
         reward for beta is the one at which the neutral portfolio is best, and any more that the
-        market earns goes to all assets alike.
+        market earns goes to all assets alike, unless their `deviations` show little risk.
         """
         neutral_sharpe = USUAL_RISK_AVERSION * risk
         sharpe = self.sharpe
@@ -47,7 +51,8 @@ class Means:
             highest = sharpe + 2 * self.sharpe_variance**0.5
             sharpe = min(max(sharpe, neutral_sharpe), highest)
         for_beta = min(sharpe, neutral_sharpe)
-        return for_beta * market_risks + (sharpe - for_beta) * risk + self.alphas
+        shared = (sharpe - for_beta) * np.minimum(risk, deviations / _LEAST_RISK_SHARE**0.5)
+        return for_beta * market_risks + shared + self.alphas
 
 
 def neutral_weights(variances: np.ndarray, is_listed: np.ndarray) -> np.ndarray:
@@ -109,7 +114,11 @@ class MeanModel:
 
         # For each spread: the variance of the true ratios, over that of their estimates' errors.
         relative = _SPREADS[:, None] ** 2 / self._per_year * counts
-        surprises = np.log1p(relative) + counts * ratios**2 / (1 + relative)
+        # A fund of bills earns a steady 3% at almost no risk, which says nothing of how far stocks'
+        # alphas differ. So to the others, no asset's record is surer than the least risk allows.
+        least_risk = _LEAST_RISK_SHARE * np.average(residuals, weights=counts)
+        quietness = np.maximum(least_risk / residuals, 1)
+        surprises = np.log1p(relative) + counts * ratios**2 / quietness / (1 + relative)
         log_chances = np.log(_SPREAD_CHANCES) - surprises.sum(axis=1) / 2
         chances = np.exp(log_chances - log_chances.max())
         chances /= chances.sum()
@@ -123,4 +132,7 @@ class MeanModel:
         by_chance = 2 + 2 * np.log(np.maximum((counts > 1).sum(), 1))
         evidence = np.maximum(odds / _LEAST_ODDS, squared_scores / by_chance)
         trust = 1 - 1 / np.maximum(evidence, 1)
+        # Such a fund's own record, once it stands out, is believed whatever the others' show.
+        stands_out = 1 - 1 / np.maximum(squared_scores / by_chance, 1)
+        share = np.maximum(share, stands_out * (1 - 1 / quietness))
         return trust * share * ratios * np.sqrt(residuals), variances * residuals

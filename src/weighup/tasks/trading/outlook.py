@@ -117,7 +117,7 @@ class ReturnModel:
         covariances = (common @ neutral) @ common + specific * neutral
         risk = max(covariances @ neutral, 1e-300) ** 0.5
         market_risks = covariances / risk  # beta × the risk
-        means = self._means.expected(market_risks, risk, self._allows_cash)
+        means = self._means.expected(market_risks, deviations, risk, self._allows_cash)
         # An error in a mean is the same in every period, so it weighs more over a long horizon.
         loadings[-1] = market_risks * (horizon * self._means.sharpe_variance) ** 0.5
         specific += horizon * self._means.alpha_variances
