@@ -67,6 +67,15 @@ def test_an_accent_typed_apart_names_the_same_node():
     assert network.find(["Rene\u03010", "Ren\u00e90"], 0).tolist() == [0, 0]
 
 
+def test_a_column_that_a_blank_turned_into_floats_names_the_same_nodes(tmp_path):
+    table = pd.DataFrame([*CLUB.edges(), (0, None)], columns=["source", "target"])
+    table.to_csv(tmp_path / "edges.csv", index=False)
+    network = network_of(tmp_path / "edges.csv")
+    assert len(network.names) == len(CLUB)
+    assert ties_of(network) == club_ties()
+    assert network.find(["7.0", "7"], 0).tolist() == [7, 7]
+
+
 def test_a_matrix_in_a_table_is_refused_by_name(tmp_path):
     matrix = nx.to_pandas_adjacency(CLUB, weight=None).rename(index=str, columns="G{}".format)
     matrix.rename_axis("drug").to_csv(tmp_path / "matrix.csv")

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,8 @@ PLAIN_ENDS = [
 ]
 
 _TIMES = re.compile(r"year|quarter|month|week|(week)?day|hour|minute|date|(date)?time|timestamp")
+#: As pandas writes a column of whole numbers that has a blank, such as each employee's manager.
+_WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")
 _ROW_NUMBERS = re.compile(
     r"(edge|row|tie|link|pair|interaction)?(id|index)?|rownames|(unnamed|column)\d+"
 )
@@ -204,12 +207,19 @@ def _names(table: Table, column: str) -> pl.Series:
     """A blank is null. "NA" is a name like any other."""
     if (cells := table.column(column)).dtype.is_integer():
         return cells
-    return composed(table.text(column).str.strip_chars().replace("", None))
+    return spelt_alike(table.text(column).str.strip_chars().replace("", None))
 
 
-def composed(names: pl.Series) -> pl.Series:
-    """A letter with a separate accent is the same name as the composed letter."""
-    return names if names.dtype.is_integer() else names.str.normalize("NFC")
+def spelt_alike(names: pl.Series) -> pl.Series:
+    """A letter with a separate accent is the composed letter, and 7.0 is 7."""
+    if names.dtype.is_integer():
+        return names
+    return names.str.normalize("NFC").str.replace(_WHOLE_FLOAT.pattern, "$1")
+
+
+def one_spelt_alike(name: Any) -> Any:
+    """`spelt_alike` for one name, without Polars."""
+    return _WHOLE_FLOAT.sub(r"\1", normalize("NFC", name)) if isinstance(name, str) else name
 
 
 def _denials(table: Table, column: str) -> np.ndarray:

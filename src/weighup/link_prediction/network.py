@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ import polars as pl
 from weighup.data.names import name_key
 from weighup.data.table import Table
 from weighup.errors import InputError, listing
-from weighup.link_prediction.edge_list import EdgeList, composed
+from weighup.link_prediction.edge_list import EdgeList, one_spelt_alike, spelt_alike
 from weighup.link_prediction.graph import SPARE_NODES, Graph, distinct, is_among
 from weighup.link_prediction.node_columns import NodeColumn, read_node_column
 from weighup.recommendation.id_map import IdMap, names_of
@@ -61,7 +60,7 @@ class Network:
         return nodes
 
     def _find_on(self, side: int, names: Any) -> np.ndarray:
-        places = self.sides[side].look_up(_composed_names(names), "node", None)[0]
+        places = self.sides[side].look_up(_as_in_the_fit(names), "node", None)[0]
         return np.where(places < 0, -1, places + side * self.graph.first_side)
 
     @cached_property
@@ -78,13 +77,13 @@ class Network:
         return rows
 
 
-def _composed_names(names: Any) -> Any:
+def _as_in_the_fit(names: Any) -> Any:
     """A list or an array stays clear of Polars, so that a forked worker can look it up."""
     if isinstance(names, pl.Series):
-        return composed(names_of(names, "node"))
+        return spelt_alike(names_of(names, "node"))
     if isinstance(names, np.ndarray) and names.dtype.kind not in "UO":
         return names
-    return [normalize("NFC", name) if isinstance(name, str) else name for name in names]
+    return [one_spelt_alike(name) for name in names]
 
 
 def build_network(edges: EdgeList, nodes: Table | None, two_sided: bool | None) -> Network:
@@ -176,7 +175,7 @@ def _may_number_two_kinds(first: pl.Series, second: pl.Series, ends: list[str]) 
 
 
 def _listed_names(nodes: Table) -> pl.Series:
-    return composed(names_of(nodes.column(nodes.columns[0]), f"name in {nodes.name}"))
+    return spelt_alike(names_of(nodes.column(nodes.columns[0]), f"name in {nodes.name}"))
 
 
 def _side_named(nodes: Table, ends: list[str]) -> int | None:
