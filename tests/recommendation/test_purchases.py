@@ -77,6 +77,31 @@ def test_excluded_items_give_way_to_the_next(log, ratings):
         model.top(exclude=["a", "b"])
 
 
+@pytest.mark.parametrize(
+    ("in_purchases", "elsewhere"),
+    [("{}.0", "{}"), ("{}", "{}.0"), ("{:05d}", "{}"), ("K{}", "k{}")],
+)
+def test_other_files_may_spell_the_names_otherwise(log, in_purchases, elsewhere):
+    def offers(spelling):
+        users, items = ([*map(spelling.format, range(count))] for count in (900, 150))
+        bought = ([*map(in_purchases.format, log[name])] for name in ("user", "item"))
+        side = {"item": items, "aisle": [f"a{item // 25}" for item in range(150)]}
+        model = wu.Recommender().fit(*bought, item_features=side)
+        barred = {"user": [users[7]] * 100, "item": items[:100]}
+        worth = {"item": items, "worth": range(1, 151)}
+        return model.top([in_purchases.format(7)], 5, exclude=barred, worth=worth)
+
+    found = offers(elsewhere)
+    assert set(found["item"]) <= {*map(in_purchases.format, range(100, 150))}
+    assert found.equals(offers(in_purchases))
+
+
+def test_two_spellings_in_one_list_of_worths_are_two_items():
+    model = wu.Recommender().fit(list("abb"), ["fig", "fig", "Pear"])
+    top = model.top(["a"], worth={"fig": 1, "Pear": 2, "pear": 50})
+    assert top["expected_worth"][0] == pytest.approx(2 * top["p_like"][0])
+
+
 def test_a_list_without_a_header_loses_no_item(tmp_path):
     (tmp_path / "gone.csv").write_text("pear\nplum\n")
     model = wu.Recommender().fit(list("abbbb"), ["fig", "fig", "pear", "plum", "lime"])

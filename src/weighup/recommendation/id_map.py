@@ -10,6 +10,7 @@ import polars as pl
 
 from weighup.data.forks import refuse_after_fork
 from weighup.data.frames import to_polars
+from weighup.data.names import match_labels
 from weighup.data.read import open_table
 from weighup.data.table import Table
 from weighup.errors import InputError
@@ -69,6 +70,8 @@ class IdMap:
                 f"{table.name} needs one row for each {what}, with its name first and then what "
                 "is known of it."
             )
+        if table is not None:
+            listed = cls(names.unique().sort().to_numpy(), None).respelt(listed)
         names, listed = _alike(names, listed)
         if table is not None and not listed.is_in(names.implode()).any():
             raise InputError(
@@ -96,6 +99,28 @@ class IdMap:
         return names.replace_strict(
             known, np.arange(len(known)), default=-1, return_dtype=pl.Int64
         ).to_numpy()
+
+    def match(self, names: pl.Series) -> np.ndarray:
+        """`find` for names from another file, which may have 7.0 for 7, 7 for 007 or capitals."""
+        places = self.find(names)
+        unknown = names.filter(places < 0).unique()
+        if not len(unknown) or (names.dtype.is_integer() and self.series.dtype.is_integer()):
+            return places
+        matches = match_labels(unknown, self.names.tolist())
+        loose = names.replace_strict(unknown, matches, default=-1, return_dtype=pl.Int64)
+        return np.where(places < 0, loose.to_numpy(), places)
+
+    def respelt(self, names: pl.Series) -> pl.Series:
+        """A list of one row for each name, with the known ones spelt as they are here.
+
+        If the list itself has two spellings, they are two names.
+        """
+        places = self.match(names)
+        spellings = pl.DataFrame({"name": names, "place": places})
+        is_only = spellings.select(pl.col("name").n_unique().over("place") == 1).to_series()
+        rows = np.flatnonzero(is_only.to_numpy() & (places >= 0))
+        names, known = _alike(names, self.series)
+        return names.clone().scatter(rows, known.gather(places[rows]))
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -35,7 +35,8 @@ class Offers:
                     f"{table.name} has {len(table.columns)} columns. Give one of the items to "
                     "exclude for all, or two: the user, and then the item."
                 )
-            excluded = _items_in(table, table.columns[-1], items)
+            excluded = items.match(names_of(table.column(table.columns[-1]), "item"))
+            _require_some(excluded, table, table.columns[-1])
             if len(table.columns) == 1:
                 withdrawn[excluded[excluded >= 0]] = True
             else:
@@ -55,26 +56,24 @@ def _is_column(given: Any) -> bool:
 
 def _with_first_row(table: Table, items: IdMap) -> Table:
     """A list that was saved without a header has had its first item taken for one."""
-    if not table.columns or items.find(pl.Series([table.columns[-1].strip()]))[0] < 0:
+    if not table.columns or items.match(pl.Series([table.columns[-1].strip()]))[0] < 0:
         return table
     columns = [pl.Series(name, [name]).append(table.text(name)) for name in table.columns]
     return Table(pl.DataFrame(columns), table.name)
 
 
-def _items_in(table: Table, column: str, items: IdMap) -> np.ndarray:
-    """Each row's item, or −1. If none is known, the column is surely another's."""
-    places = items.find(names_of(table.column(column), "item"))
+def _require_some(places: np.ndarray, table: Table, column: str) -> None:
+    """If none of a column's items is known, it is surely another's."""
     if len(places) > 1 and (places < 0).all():
         raise InputError(
             f"{table.name}, column {column!r} names no item that the recommender knows. Check the "
             "order of the columns, and how the names are written."
         )
-    return places
 
 
 def _by_user(users: pl.Series, table: Table, excluded: np.ndarray) -> ItemLists:
     asked = IdMap(users.unique().sort().to_numpy(), None)
-    owners = asked.find(names_of(table.column(table.columns[0]), "user"))
+    owners = asked.match(names_of(table.column(table.columns[0]), "user"))
     known = (owners >= 0) & (excluded >= 0)
     return ItemLists.of(owners[known], excluded[known], len(asked.names)).take(asked.find(users))
 
@@ -89,7 +88,8 @@ def _worths(worth: Any, items: IdMap) -> np.ndarray:
     if len(table.columns) != 2:
         raise InputError(f"{table.name} needs two columns: the item, and then its worth.")
     name, column = table.columns
-    places = _items_in(table, name, items)
+    places = items.find(items.respelt(names_of(table.column(name), "item")))
+    _require_some(places, table, name)
     given = table.strict_numbers(column, "a worth", table.unit(column))
     known = (places >= 0) & ~np.isnan(given)
     values = np.full(len(items.names), np.nan)
