@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from weighup.service import access, bodies, schema
+from weighup.service import access, bodies, retries, schema
 from weighup.service.bodies import Record, RefusalError
 from weighup.service.dispatcher import Dispatcher
 from weighup.service.log import Log
@@ -85,7 +85,9 @@ class _Worker:
         if not is_list and (queries := self.dispatcher.model.queries):
             message = f"Send all the rows of a {queries.among!r} as one list, as they compete."
             raise RefusalError(message, queries.among)
-        answers = await _in_kind(self.dispatcher.decide(cases, reasons), is_list)
+        key = request.headers.get(retries.HEADER)
+        keyed = None if key is None else retries.Keyed.of(key, cases, reasons)
+        answers = await _in_kind(self.dispatcher.decide(cases, reasons, keyed), is_list)
         self.metrics.count_decisions(answers)
         return _json(answers if is_list else answers[0])
 

@@ -2,7 +2,8 @@
 
 Requests that arrive together share one turn: one lock, one commit of the counts and one write to
 the log. The counts are saved first. So a worker that is killed in between may have used up places
-for decisions that no client got, but none has a place that was not counted.
+for decisions that no client got, but none has a place that was not counted. The answers that a
+retry may ask for are saved last, so that none is given again unless it is in the log.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ from datetime import datetime
 
 from weighup.service.bodies import Record, RefusalError
 from weighup.service.log import Log
+from weighup.service.retries import Keyed, Replies
 from weighup.service.served_model import ServedModel
 from weighup.service.state import State
 
@@ -32,6 +34,7 @@ class _Request:
 
     records: list[Record]
     reasons: int | None
+    keyed: Keyed | None
     answers: "asyncio.Future[list[Record]]"
 
 
@@ -46,18 +49,22 @@ class Dispatcher:
         self.failure: tuple[float, str] | None = None
         self._waiting: list[_Request] = []
 
-    def decide(self, cases: list[Record], reasons: int) -> "asyncio.Future[list[Record]]":
+    def decide(
+        self, cases: list[Record], reasons: int, keyed: Keyed | None = None
+    ) -> "asyncio.Future[list[Record]]":
         """Answers for all the cases, or a `RefusalError` and no trace of any."""
-        return self._submit(cases, reasons)
+        return self._submit(cases, reasons, keyed)
 
     def add_outcomes(self, outcomes: list[Record]) -> "asyncio.Future[list[Record]]":
-        return self._submit(outcomes, None)
+        return self._submit(outcomes, None, None)
 
-    def _submit(self, records: list[Record], reasons: int | None) -> "asyncio.Future[list[Record]]":
+    def _submit(
+        self, records: list[Record], reasons: int | None, keyed: Keyed | None
+    ) -> "asyncio.Future[list[Record]]":
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._turn)
-        request = _Request(records, reasons, loop.create_future())
+        request = _Request(records, reasons, keyed, loop.create_future())
         self._waiting.append(request)
         return request.answers
 
@@ -74,16 +81,19 @@ class Dispatcher:
     def _turn(self) -> None:
         requests = self._next_requests()
         results: list[list[Record] | Exception]
+        needs_state = self.model.needs_state or any(request.keyed for request in requests)
         try:
             with (
                 self.log.writing() if self.log else nullcontext() as append,
-                self.state.locked() if self.model.needs_state else nullcontext(),
+                self.state.locked() if needs_state else nullcontext(),
             ):
                 self._catch_up()
                 lines: list[bytes] = []
                 now = datetime.now().astimezone()
-                results = [self._answers(request, now, lines) for request in requests]
+                replies = Replies(self.state)
+                results = [self._answers_once(each, now, lines, replies) for each in requests]
                 self._save(lines, append)
+                self._keep(replies)
         except (OSError, sqlite3.Error) as error:
             reason = str(getattr(error, "strerror", None) or error)
             if not isinstance(error, _PausedError):
@@ -106,6 +116,30 @@ class Dispatcher:
         if past.is_ahead and self.failure and time.monotonic() - self.failure[0] < _PAUSE_SECONDS:
             raise _PausedError(self.failure[1])
         past.catch_up()
+
+    def _answers_once(
+        self, request: _Request, now: datetime, lines: list[bytes], replies: Replies
+    ) -> list[Record] | Exception:
+        """A request that has been answered under its key gets those answers again."""
+        if request.keyed is None:
+            return self._answers(request, now, lines)
+        try:
+            earlier = replies.earlier(request.keyed)
+        except RefusalError as error:
+            return error
+        if earlier is not None:
+            return earlier
+        answers = self._answers(request, now, lines)
+        if not isinstance(answers, Exception):
+            replies.add(request.keyed, answers)
+        return answers
+
+    def _keep(self, replies: Replies) -> None:
+        """The decisions are counted and logged by now, so they are answered even if this fails."""
+        try:
+            replies.save()
+        except sqlite3.Error as error:
+            self.failure = time.monotonic(), str(error)
 
     def _answers(
         self, request: _Request, now: datetime, lines: list[bytes]

@@ -13,6 +13,9 @@ import filelock
 from weighup.data.decision_log import is_log
 from weighup.errors import InputError
 
+#: A new log or state holds people's details, so only its owner and group may read it.
+PRIVATE_MODE = 0o640
+
 _POLL_SECONDS = 0.0005
 
 
@@ -67,8 +70,7 @@ class Log:
 
 
 def _privately(path: str, flags: int) -> int:
-    """A new log holds people's details, so only its owner and group may read it."""
-    return os.open(path, flags, 0o640)
+    return os.open(path, flags, PRIVATE_MODE)
 
 
 def _end_of_whole_lines(descriptor: int) -> int:

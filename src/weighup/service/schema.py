@@ -4,7 +4,7 @@ from typing import Any
 
 from weighup.advisor.case_columns import CaseColumn
 from weighup.data.decision_log import DECISION_ID, PROPENSITY
-from weighup.service import bodies
+from weighup.service import bodies, retries
 from weighup.service.served_model import DECISION_ID_PATTERN, MODEL_ID, ServedModel
 
 Schema = dict[str, Any]
@@ -18,6 +18,7 @@ _DESCRIPTIONS = {
     "category": "A category. One that was not seen in training is allowed, and gets a note.",
     "content": "A text, or a list of tags.",
 }
+_RETRIES = "A request that comes again with this key, within a day, gets its first answer."
 _REFUSALS = {
     "401": "The bearer token is missing or wrong.",
     "403": "Without a token, only programs on the server's own machine are answered.",
@@ -30,7 +31,11 @@ _REFUSALS = {
 def openapi(model: ServedModel, has_token: bool) -> Schema:
     reasons = {"type": "integer", "minimum": 0, "maximum": MOST_REASONS, "default": 0}
     decide = _post("Give each case's least-cost action.", "Case", _one_or_many("Answer"))
-    decide["parameters"] = [{"name": "reasons", "in": "query", "schema": reasons}]
+    key = {"type": "string", "minLength": 1, "maxLength": retries.MOST_KEY_CHARACTERS}
+    decide["parameters"] = [
+        {"name": "reasons", "in": "query", "schema": reasons},
+        {"name": retries.HEADER, "in": "header", "schema": key, "description": _RETRIES},
+    ]
     if model.queries:
         decide["description"] = f"Send all the rows of a {model.queries.among!r} as one list."
     health = _json({"type": "object", "required": ["status"]})

@@ -1,5 +1,5 @@
-"""What the workers share, and what outlasts them: the places handed out, and the cases
-and outcomes that a history must remember.
+"""What the workers share, and what outlasts them: the places handed out, the cases and
+outcomes that a history must remember, and the answers to requests that may come again.
 
 It is one SQLite file. A worker holds its lock from reading a count until the decisions are logged.
 """
@@ -17,7 +17,7 @@ from weighup.decisions.budget import Account
 from weighup.decisions.costs import Costs
 from weighup.decisions.rationing import Counter, Usage
 from weighup.errors import InputError
-from weighup.service.log import lock_beside
+from weighup.service.log import PRIVATE_MODE, lock_beside
 
 #: Marks the file as ours: "wgup".
 _APPLICATION_ID = 0x77677570
@@ -31,6 +31,10 @@ CREATE TABLE IF NOT EXISTS events (
     is_outcome INTEGER NOT NULL, time REAL, record TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS events_of_decision ON events (decision_id);
+CREATE TABLE IF NOT EXISTS replies (
+    key TEXT PRIMARY KEY, time REAL NOT NULL, digest BLOB NOT NULL, answers BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS replies_by_age ON replies (time);
 """
 
 #: A capacity, and the period or the value of a column that draws on it. Both are JSON.
@@ -71,6 +75,8 @@ class State:
             ) from error
 
     def connected(self) -> sqlite3.Connection:
+        if not self.path.exists():
+            self.path.touch(PRIVATE_MODE)  # SQLite gives its own files the same mode
         link = sqlite3.connect(self.path, check_same_thread=False)
         (mark,) = link.execute("PRAGMA application_id").fetchone()
         if mark != _APPLICATION_ID:
