@@ -66,6 +66,20 @@ def test_a_part_of_a_race_is_not_sure_to_hold_the_winner(advisor, new):
     assert np.median(totals(advisor, outsiders)) < 0.9
 
 
+@pytest.mark.parametrize("names", [1, 10, 150])
+def test_races_that_share_a_name_are_not_given_one_winner_between_them(advisor, new, names):
+    merged = new.with_columns(race=(pl.col("race").rank("dense") % names).cast(pl.String))
+    for use in (advisor.decide, advisor.predict_dist, advisor.evaluate):
+        with pytest.raises(wu.InputError, match=r"against 7 in the fit.*make them unique"):
+            use(merged)
+    assert totals(advisor, merged) == pytest.approx(np.ones(names))
+
+
+def test_a_large_race_among_others_is_decided(advisor, new):
+    name = pl.when(pl.col("race").rank("dense") <= 6).then(pl.lit("derby")).otherwise("race")
+    assert advisor.predict(new.with_columns(race=name))["p_won"].sum() == pytest.approx(295)
+
+
 def test_a_table_of_clearly_smaller_queries_is_left_alone():
     winner, chances = OneWinner(1, 2, 8.0, 3.0), np.tile([0.9, 0.1], (400, 1))
     assert not winner.shifts(chances, Queries.of(np.arange(400) // 4)).any()

@@ -53,17 +53,17 @@ def open_cases(
     shrink = classes // _CLASSES_IN_A_PIECE if classes > MANY_CLASSES else 1
     with open_pieces(data, model.given_names, scheduler, shrink=shrink, **reading) as pieces:
         if recipe is None or not recipe.needs_tables:
-            yield _with_rivals(model, pieces, [])
+            yield _with_rivals(model, pieces, [], allow_shift)
             return
         from weighup.history.spool import Spool
         from weighup.history.stage import open_sources, staged
 
         with open_sources(recipe, others, pieces.client, reading) as sources, Spool() as spool:
             result = staged(recipe, pieces, sources, spool, checked=not allow_shift)
-            yield _with_rivals(model, result.pieces, result.notes)
+            yield _with_rivals(model, result.pieces, result.notes, allow_shift)
 
 
-def _with_rivals(model: Model, pieces: Pieces, notes: list[str]) -> OpenCases:
+def _with_rivals(model: Model, pieces: Pieces, notes: list[str], allow_shift: bool) -> OpenCases:
     """With the comparisons and, if one row wins, each query's shift, for which all are scored."""
     rivals = model.rivals
     if rivals is None:
@@ -77,6 +77,13 @@ def _with_rivals(model: Model, pieces: Pieces, notes: list[str]) -> OpenCases:
 
     codes, chances = zip(*pieces.map(score), strict=True)
     queries = Queries.of(np.concatenate(codes))
+    if not allow_shift and rivals.winner.seem_merged(queries):
+        raise InputError(
+            f"A value of {rivals.among!r} typically has {np.median(queries.sizes):,.0f} rows here, "
+            f"against {rivals.winner.mean_rows:,.0f} in the fit, and only one of them can win. If "
+            "the values are used again, say on each day, make them unique, and remove any doubled "
+            "rows. If so many rows really compete, go on with --allow-shift."
+        )
     shifts = rivals.winner.shifts(np.concatenate(chances), queries)
     if parts := int(np.sum(~rivals.winner.are_whole(queries))):
         note = (

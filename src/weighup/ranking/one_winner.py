@@ -19,6 +19,8 @@ _MOST_STEPS = 100
 _LARGEST_STEP = 2.0  # in log odds
 #: A table holds parts of queries if they are this much smaller than usual, and beyond doubt.
 _SMALLER, _STANDARD_ERRORS = 0.9, 4.0
+#: Likewise for queries that are run together. Sizes have a long upper tail, so doubt goes further.
+_LARGER, _STANDARD_ERRORS_ABOVE = 1.5, 6.0
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,14 @@ class OneWinner:
             if error and sizes.mean() < least:
                 return np.zeros(len(sizes), bool)
         return sizes >= self.fewest_rows
+
+    def seem_merged(self, queries: Queries) -> bool:
+        """Whether most queries are so large that each may be several, with a winner apiece."""
+        if not len(queries):
+            return False
+        error = self.spread_of_rows / np.sqrt(len(queries))
+        most = max(_LARGER * self.mean_rows, self.mean_rows + _STANDARD_ERRORS_ABOVE * error)
+        return bool(np.median(queries.sizes) > most)
 
     def shifts(self, chances: np.ndarray, queries: Queries) -> np.ndarray:
         """What to add to each row's log odds of the second label, given its two `chances`.

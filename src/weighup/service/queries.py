@@ -38,7 +38,9 @@ class QueryDecider:
     def read(self, cases: list[Record]) -> Batch:
         """The cases, with the columns that compare each with its rivals among them."""
         model = self.decider.model
-        return model.read(case_tables.described(model, cases, OtherTables(), False, {}))
+        # The checks of a whole table do not apply to a request.
+        described = case_tables.described(model, cases, OtherTables(), allow_shift=True, reading={})
+        return model.read(described)
 
     def decide(self, cases: list[Record], reasons: int) -> list[Record]:
         if not cases:
