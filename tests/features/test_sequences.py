@@ -71,6 +71,7 @@ def test_a_motif_is_found_anywhere_in_sequences_of_any_length(alphabet, motif):
 def test_the_ways_of_writing_a_sequence_agree(aligned):
     plain = "ACGTACGTACTATAGGCCAATTGGCCAATT"
     forms = [plain, plain.lower(), plain.replace("T", "U"), f">a gene\n{plain[:9]}\n{plain[9:]}"]
+    forms += [f"5'-{plain}-3'", f"5\u2032 {plain} 3\u2032"]
     assert aligned.predict({"x": forms})["p_true"].n_unique() == 1
 
 
@@ -80,6 +81,29 @@ def test_a_cell_that_does_not_fit_is_named(aligned):
     assert "has '7', which is no base" in notes[1]
     assert "has no known base" in notes[2]
     assert notes[3] is None
+
+
+def test_a_masked_motif_is_not_taken_for_an_absent_one(aligned):
+    masked = aligned.decide({"x": ["ACGTACGT" + "N" * 8 + "GCCAATTGGCCAAT"]})
+    assert "has 27% of its bases in doubt" in masked["notes"][0]
+    assert masked["p_true"][0] is None or 0.2 < masked["p_true"][0] < 0.8
+
+
+def test_padding_that_the_fit_saw_is_no_fault():
+    def padded(seed):
+        table = simulate(BASES, (20, 41), "TATA", place=10, seed=seed)
+        return table.with_columns(pl.col("x").str.pad_end(40, "N"))
+
+    new = padded(1)
+    decided = wu.fit(padded(0), "binds", COSTS, model="linear").decide(new)
+    assert ((decided["action"] == "make") == new["binds"]).mean() > 0.95
+
+
+def test_sequences_with_trimmed_ends_are_learned_by_place():
+    """Four in ten have the motif somewhere by chance, so only its place tells."""
+    past, new = (simulate(BASES, (36, 45), "TAT", place=10, seed=seed) for seed in (0, 1))
+    decided = wu.fit(past, "binds", COSTS, model="linear").decide(new)
+    assert ((decided["action"] == "make") == new["binds"]).mean() > 0.95
 
 
 @pytest.mark.parametrize("alphabet", ["ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789abcdef", "acdef"])

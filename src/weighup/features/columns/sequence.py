@@ -1,7 +1,7 @@
 """A column of DNA, RNA or protein sequences, as their short motifs.
 
-Where the sequences are aligned, one view has each motif at its place. The other always has the
-motifs wherever they occur (k-mers).
+Where the sequences are about equally long, one view has each motif at its place from the start.
+The other always has the motifs wherever they occur (k-mers).
 """
 
 import re
@@ -27,6 +27,10 @@ _EITHER_NAME = r"seqs?|sequences?|motifs?|[a-z]?mers?"
 _BASES_NAME = rf"{_EITHER_NAME}|(c|g|m|t|r|mi|si|sh|sg|cr)?[dr]na|oligos?|primers?|guides?|spacers?"
 _PROTEIN_NAME = rf"{_EITHER_NAME}|peptides?|proteins?|epitopes?|cdr[a-z]?"
 _ALIGNED = 0.95  # the share of the sequences that must have one length
+#: Trimmed sequences may still start at one place, if this share is this near the median length.
+_NEARLY_ALIGNED, _NEAR = 0.8, 0.25
+#: The share of a sequence's letters that may be in doubt, unless the fit often saw more.
+_USUAL_DOUBT = 0.1
 #: The sizes of the motifs that are learned at their places, and of those learned anywhere.
 _PLACED = {BASES: (1, 2, 3), AMINO_ACIDS: (1, 2)}
 _ANYWHERE = {BASES: (1, 2, 3, 4, 5, 6), AMINO_ACIDS: (1, 2, 3)}
@@ -37,12 +41,16 @@ _PART_OF_MOTIF = 0.3  # of the peak's push, which a neighbour needs to be named 
 
 @dataclass(frozen=True, eq=False)
 class SequenceColumn(Embedded):
-    """`length` is that of aligned sequences, or 0. There is a view for each of the `motifs`."""
+    """`length` is that of aligned sequences, or 0. There is a view for each of the `motifs`.
+
+    A motif under letters in doubt would count as absent, so `most_doubt` limits their share.
+    """
 
     description: ClassVar[str] = "DNA, RNA or protein sequences"
 
     alphabet: str
     length: int
+    most_doubt: float
     motifs: list[Motifs]
 
     @classmethod
@@ -73,7 +81,7 @@ class SequenceColumn(Embedded):
     ) -> tuple[Self, Embedding]:
         bare = _bare(cells)
         alphabet = BASES if _are_nucleotides(bare.head(1000)) else AMINO_ACIDS
-        column = cls(name, missing_share, alphabet, 0, [])
+        column = cls(name, missing_share, alphabet, 0, 1.0, [])
         problems = column._problems(bare)
         if 2 * len(problems) >= len(cells):
             example = [f"{cells[place][:60]!r} {why}" for place, why in problems.items()][:1]
@@ -82,15 +90,12 @@ class SequenceColumn(Embedded):
                 f"{(example or ['it is blank'])[0]}. Correct them, or use --drop or --as."
             )
         sound = bare.filter(~np.isin(np.arange(len(bare)), list(problems)))
-        lengths, counts = np.unique(sound.str.len_bytes().to_numpy(), return_counts=True)
-        length = int(lengths[counts.argmax()])
-        letters = Letters.of(sound, alphabet)
-        motifs = [Motifs.learn(letters, _ANYWHERE[alphabet], are_placed=False)]
-        if counts.max() >= _ALIGNED * len(sound) and length <= _LONGEST_ALIGNED:
-            aligned = Letters.of(sound.filter(sound.str.len_bytes() == length), alphabet)
-            motifs.append(Motifs.learn(aligned, _PLACED[alphabet], are_placed=True))
-            column = replace(column, length=length)
-        column = replace(column, motifs=motifs)
+        motifs = [Motifs.learn(Letters.of(sound, alphabet), _ANYWHERE[alphabet], are_placed=False)]
+        length, placed = _with_common_start(sound)
+        if placed is not None:
+            motifs.append(Motifs.learn(Letters.of(placed, alphabet), _PLACED[alphabet], True))
+        most_doubt = max(_USUAL_DOUBT, float(np.quantile(column._doubt(sound), 0.99)))
+        column = replace(column, length=length, most_doubt=most_doubt, motifs=motifs)
         return column, column.embed(table, cells)
 
     def embed(self, table: Table, cells: pl.Series) -> Embedding:
@@ -101,12 +106,21 @@ class SequenceColumn(Embedded):
         letters = Letters.of(bare, self.alphabet)
         return Embedding(Views([each.features(letters) for each in self.motifs]), problems)
 
+    def _doubt(self, bare: pl.Series) -> np.ndarray:
+        """The share of each sequence's letters that are not known, such as N among bases."""
+        known = self.alphabet + "U" if self.alphabet == BASES else self.alphabet
+        counts = bare.str.count_matches(f"[^{known}-]").to_numpy()
+        return counts / np.maximum(bare.str.len_chars().to_numpy(), 1)
+
     def _problems(self, bare: pl.Series) -> dict[int, str]:
         is_protein = self.alphabet == AMINO_ACIDS
         allowed = "A-Z*" if is_protein else _NUCLEOTIDES
         noun = "amino acid" if is_protein else "base"
         problems = {}
         lengths = bare.str.len_chars().to_numpy()
+        doubt = self._doubt(bare)
+        for place in np.flatnonzero(doubt > self.most_doubt).tolist():
+            problems[place] = f"has {doubt[place]:.0%} of its {noun}s in doubt"
         if self.length:
             for place in np.flatnonzero(lengths != self.length).tolist():
                 problems[place] = (
@@ -162,9 +176,22 @@ class SequenceColumn(Embedded):
 
 
 def _bare(cells: pl.Series) -> pl.Series:
-    """In capitals, without a FASTA header, spaces, line breaks, or a protein's final stop."""
+    """In capitals, without a FASTA header, spaces, the marks 5' and 3', or a final stop."""
     cells = cells.str.replace(r"^>[^\n]*\n", "").str.replace_all(r"\s+", "")
+    cells = cells.str.replace(r"^5['\u2019\u2032]-?", "").str.replace(r"-?3['\u2019\u2032]$", "")
     return cells.str.strip_chars_end("*").str.replace_all(".", "-", literal=True).str.to_uppercase()
+
+
+def _with_common_start(sound: pl.Series) -> tuple[int, pl.Series | None]:
+    """The aligned length or 0, and the sequences to learn places from, if there are any."""
+    lengths = sound.str.len_bytes().cast(pl.Int64).to_numpy()
+    usual = int(np.quantile(lengths, 0.5, method="lower"))
+    if usual > _LONGEST_ALIGNED:
+        return 0, None
+    if np.mean(lengths == usual) >= _ALIGNED:
+        return usual, sound.filter(lengths == usual)
+    is_near = np.abs(lengths - usual) <= _NEAR * usual
+    return 0, sound.filter(is_near) if is_near.mean() >= _NEARLY_ALIGNED else None
 
 
 def _is_named(name: str, pattern: str) -> bool:
