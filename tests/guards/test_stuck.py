@@ -90,3 +90,35 @@ def test_a_number_that_goes_with_another_column_is_shared_in_any_order():
     past = machines(np.arange(150), 0).sample(fraction=1, shuffle=True, seed=0)
     week, humidity = past["week", "humidity"].to_numpy().T
     assert is_shared(humidity, [week], None)
+
+
+def complaints(rows, seed):
+    """Simulated. Each has its own `remark`, and one of a few `topics`."""
+    random = np.random.default_rng(seed)
+    left, topic = random.random(rows) < 0.3, random.integers(0, 3, rows)
+    words = random.choice(["the", "parcel", "came", "today", "and", "it", "was", "big"], (rows, 7))
+    moods = np.where(left ^ (random.random(rows) < 0.15), "broken", "lovely")
+    return pl.DataFrame(
+        {
+            "remark": [" ".join([*own, mood]) for own, mood in zip(words, moods, strict=True)],
+            "topics": np.array(["post|delay", "price|fee", "post|fee"])[topic],
+            "left": left | (topic == 1) & (random.random(rows) < 0.5),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def reader():
+    options = {"kinds": {"topics": "tags"}, "encoders": {"remark": "none"}}
+    return wu.fit(complaints(800, 0), "left", model="linear", **options)
+
+
+def test_a_stand_in_for_every_text_is_stopped(reader):
+    batch = complaints(50, 1).with_columns(remark=pl.lit("[redacted]"))
+    with pytest.raises(wu.InputError, match=r"'remark': 50 of 50 values are '\[redacted\]'"):
+        reader.predict(batch)
+
+
+def test_a_selection_by_a_cell_that_repeated_in_training_passes(reader):
+    batch = complaints(150, 1).filter(topics="price|fee")
+    assert reader.predict(batch)["p_true"].mean() == pytest.approx(0.65, abs=0.15)

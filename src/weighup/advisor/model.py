@@ -51,7 +51,7 @@ class Model:
     cost_columns: list[Column] = field(default_factory=list)
     #: The columns in which unreadable cells were common in training.
     often_unreadable: list[str] = field(default_factory=list)
-    #: The numbers that whole groups of cases had in common, such as a week's interest rate.
+    #: The columns that whole groups of cases had in common, such as a week's interest rate.
     shared: list[str] = field(default_factory=list)
     #: If its recipe keeps the training rows, each of them in words.
     described_cases: np.ndarray | None = None

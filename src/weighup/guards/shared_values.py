@@ -1,4 +1,4 @@
-"""Finding the numbers that whole groups of cases share, such as a week's interest rate.
+"""Finding the columns that whole groups of cases share, such as a week's interest rate.
 
 A batch may rightly have one value of such a column on every row. In any other measurement that is
 the sign of a dead feed.
@@ -7,7 +7,17 @@ the sign of a dead feed.
 import numpy as np
 
 _PAIRS = 300  # of rows with the same value, in which to look for what else they share
+_RARE = 0.05  # of the rows
 COMPARED = 200  # other inputs, at most
+
+
+def has_repeated_cells(places: np.ndarray) -> bool:
+    """Whether texts or files came again, as a query does for each answer, or "no comment".
+
+    `places` numbers each row's cell, and is NaN for a blank.
+    """
+    counts = np.unique(places[np.isfinite(places)], return_counts=True)[1]
+    return bool(2 * len(counts) <= counts.sum() or counts.max() > _RARE * len(places))
 
 
 def is_shared(values: np.ndarray, others: list[np.ndarray], times: np.ndarray | None) -> bool:

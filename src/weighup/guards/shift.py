@@ -23,12 +23,20 @@ def batch_problems(watched: list[tuple[Column, EncodedCells]], shared: list[str]
     # One case in many variants, as in a what-if table, holds nearly every column still.
     is_one_case = varying <= 1 and len(watched) - varying >= 2
     for column, cells, value, count in stuck:
-        if value == 0 or not is_one_case:
+        is_zero = value == 0 and not column.has_features
+        if is_zero or not is_one_case:
             problems[cells.name] = (
-                f"{count:,} of {len(cells.table):,} values are {column.show(value)}, which was "
-                "rare in training, as if its feed were stuck"
+                f"{count:,} of {len(cells.table):,} values are {_shown(column, cells, value)}, "
+                "which was rare in training, as if its feed were stuck"
             )
     return [f"column {name!r}: {problem}" for name, problem in problems.items()]
+
+
+def _shown(column: Column, cells: EncodedCells, value: float) -> str:
+    if not column.has_features:
+        return column.show(value)
+    first = np.flatnonzero(cells.values == value)[:1]
+    return repr(cells.table.text(cells.name, first)[0][:60])
 
 
 def differing(columns: list[Column], table: Table, chosen: np.ndarray) -> list[str]:

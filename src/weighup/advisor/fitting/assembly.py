@@ -172,12 +172,16 @@ def _often_unreadable(dataset: Dataset, batch: Batch, rows: int) -> list[str]:
 
 
 def _shared_columns(dataset: Dataset, batch: Batch, side_columns: list[Column]) -> list[str]:
-    """The numbers of many values that whole groups of cases have in common."""
+    """The columns of many values that whole groups of cases have in common."""
     rows = slice(0, _MOST_ROWS)  # one stretch, so that neighbours stay neighbours
     compared = slice(0, shared_values.COMPARED)
     lines = batch.input_lines(rows)[compared]
     inputs = list(zip(owners(batch.columns)[compared], lines, strict=True))
-    shared = []
+    shared = [
+        column.name
+        for column, cells in batch.by_column()
+        if column.has_features and shared_values.has_repeated_cells(cells.values)
+    ]
     for column in (*batch.columns, *side_columns):
         if not column.repeats_values(len(dataset)):
             continue

@@ -15,6 +15,7 @@ import polars as pl
 from weighup.data.table import Reading, Table
 from weighup.expressions.form import Expression, NotExportableError
 from weighup.features.columns.base import Column, EncodedCells
+from weighup.features.columns.frequencies import dominant_value
 from weighup.features.columns.notes import Note
 from weighup.features.spellings import spellings
 from weighup.wording import counted
@@ -118,6 +119,10 @@ class Embedded(Column):
                 f"{_problems(cells)[0]}"
             )
         return super().drift(cells)
+
+    def stuck_value(self, values: np.ndarray) -> tuple[float, int] | None:
+        """Such as "[redacted]", or the path of a stand-in picture."""
+        return dominant_value(values)
 
 
 def _distinct_cells(table: Table, name: str) -> tuple[np.ndarray, pl.Series]:

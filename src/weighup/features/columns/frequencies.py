@@ -3,6 +3,8 @@
 import numpy as np
 
 _CHANCE = 1e-6  # of an ordinary batch looking as odd
+_FEWEST_STUCK = 10  # rows
+_NEARLY_ALL = 0.9
 
 
 def is_common(share: float, rows: int) -> bool:
@@ -23,3 +25,18 @@ def is_most(count: int | np.intp, rows: int, usual: float) -> bool:
     rest = (1 - share) * np.log((1 - share) / (1 - usual)) if share < 1 else 0.0
     divergence = share * np.log(share / usual) + rest
     return bool(rows * divergence > -np.log(_CHANCE))
+
+
+def dominant_value(values: np.ndarray) -> tuple[float, int] | None:
+    """A value that nearly every row holds, with its count."""
+    if len(values) < _FEWEST_STUCK:
+        return None
+    # A value that nearly all the rows hold is also the commonest among a few of them.
+    few, counts = np.unique(values[:: max(len(values) // 20, 1)], return_counts=True)
+    if 2 * counts.max() < counts.sum():
+        return None
+    value = float(few[counts.argmax()])
+    count = int(np.count_nonzero(values == value))
+    if count < _NEARLY_ALL * len(values):
+        return None
+    return value, count

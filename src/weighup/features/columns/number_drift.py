@@ -3,10 +3,7 @@
 import numpy as np
 
 from weighup.features.columns.continuous import MEDIAN, Q10, Q25, Q75, SHARES
-from weighup.features.columns.frequencies import is_most
-
-_FEWEST_STUCK = 10  # rows
-_NEARLY_ALL = 0.9
+from weighup.features.columns.frequencies import dominant_value, is_most
 
 
 def are_years(values: np.ndarray, quantiles: np.ndarray) -> bool:
@@ -48,16 +45,10 @@ def _mostly_beyond(values: np.ndarray, quantiles: np.ndarray, innermost: int) ->
 
 def dominant_rare_value(values: np.ndarray, quantiles: np.ndarray) -> tuple[float, int] | None:
     """A value that was rare in training and that nearly every row holds, with its count."""
-    if len(values) < _FEWEST_STUCK:
+    found = dominant_value(values)
+    if found is None:
         return None
-    # A value that nearly all the rows hold is also the commonest among a few of them.
-    few, counts = np.unique(values[:: max(len(values) // 20, 1)], return_counts=True)
-    if 2 * counts.max() < counts.sum():
-        return None
-    value = float(few[counts.argmax()])
-    count = int(np.count_nonzero(values == value))
-    if count < _NEARLY_ALL * len(values):
-        return None
+    value, count = found
     held = SHARES[quantiles == value]
     was_rare = not len(held) or np.ptp(held) <= 0.05 + 1e-9
     return (value, count) if was_rare else None

@@ -164,13 +164,15 @@ def _advisor(record: Record) -> None:
     """It was one record, and some of what bears on an answer was only in its summary."""
     old = record.fields
     card = old["summary"].fields
+    embedded = [tag for tag, _ in _EMBEDDED.values()]
     kept = ("outcome", "columns", "stack", "roles", "spelling", "ids", "cost_columns")
     model = {name: old[name] for name in kept} | {
         "rows": card["rows"],
         "influences": [effect.fields["influence"] for effect in card["effects"]],
         "real_shares": card["real_shares"],
         "often_unreadable": [],
-        "shared": [],
+        # It is not known whether a text or a file came again, so any may.
+        "shared": [each.fields["name"] for each in old["columns"] if each.tag in embedded],
         "described_cases": old["precedents"],
         "sketches": [],  # so the rows that it learned from cannot be recognised
         "shortfall": [],
