@@ -13,8 +13,12 @@ from weighup.inference import row_losses
 from weighup.inference.families.base import Curvatures, Family
 
 
-def _sigmoid(eta: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(np.minimum(-eta, 700)))
+def _chances_against(log_odds: np.ndarray) -> np.ndarray:
+    """σ(−x), written over its argument, as new arrays would take as long as the arithmetic."""
+    np.minimum(log_odds, 700, out=log_odds)
+    odds = np.exp(log_odds, out=log_odds)
+    odds += 1
+    return np.reciprocal(odds, out=odds)
 
 
 def _sigmoid_slope(eta: np.ndarray) -> np.ndarray:
@@ -56,7 +60,7 @@ class Binomial(ClassFamily):
     link = "logit"
 
     def probabilities(self, eta: np.ndarray) -> np.ndarray:
-        return _sigmoid(eta * np.array([[-1.0], [1.0]]))
+        return _chances_against(eta * np.array([[1.0], [-1.0]]))
 
     def expressed_chances(self, eta: list[Expression]) -> list[Expression]:
         return [form.sigmoid(-eta[0]), form.sigmoid(eta[0])]
@@ -117,7 +121,8 @@ class Ordinal(ClassFamily):
         return len(self.labels) - 1
 
     def probabilities(self, eta: np.ndarray) -> np.ndarray:
-        above = np.minimum.accumulate(_sigmoid(eta), axis=-2)  # a draw may cross two thresholds
+        # A draw may cross two thresholds.
+        above = np.minimum.accumulate(_chances_against(-1.0 * eta), axis=-2)
         return -np.diff(above, axis=-2, prepend=1.0, append=0.0) + 0.0
 
     def expressed_chances(self, eta: list[Expression]) -> list[Expression]:
