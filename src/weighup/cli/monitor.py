@@ -41,7 +41,8 @@ def monitor(
     join: Joins = None,
     as_of: AsOf = None,
     allow_shift: Annotated[
-        bool, Option("--allow-shift", help="Go on with a --past or --join that looks incomplete.")
+        bool,
+        Option("--allow-shift", help="Go on if --past, --join or --among's queries look wrong."),
     ] = False,
     allow_seen: AllowSeen = False,
     query: Sql = None,

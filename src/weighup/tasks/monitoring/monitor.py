@@ -69,7 +69,7 @@ def monitor(
     since : Leave out the cases before this date, or this value of a time that is a number.
     baseline : Cases to compare with, in place of those that the model has learned.
     past, join, as_of, allow_seen : As in `Advisor.evaluate`.
-    allow_shift : Go on with a `past` or a `join` that looks incomplete.
+    allow_shift : Go on if `past` or `join` looks incomplete, or queries seem run together.
     reading : The options of `read_table`.
     """
     check_choice("every", every, (None, *_LENGTHS))
